@@ -1,0 +1,184 @@
+//! Joining segments into one rule's bins. Segments are non-empty, in order and do not overlap.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::edges::Edges;
+use super::{Ranks, Rule};
+use crate::moments::Moments;
+use crate::{memory, Failure, Result};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bin {
+    /// From 1.
+    pub number: usize,
+    pub lower: f64,
+    pub upper: f64,
+    pub moments: Moments,
+}
+
+#[derive(Debug, Default)]
+pub struct Binning {
+    pub asked: usize,
+    /// The bins that hold a case.
+    pub bins: Vec<Bin>,
+    /// Whether some equal values lie on both sides of a cut, in row order.
+    pub splits_ties: bool,
+}
+
+enum Cuts<'a> {
+    Ranks(Ranks),
+    Edges(Edges<'a>),
+}
+
+fn cuts<'a>(segments: &[Moments], rule: &Rule<'a>, index: usize) -> Result<(Cuts<'a>, usize)> {
+    let (cases, weight) = segments.iter().fold((0.0, 0.0), |(n, w), s| (n + s.n, w + s.weight));
+    let (min, max) = (segments[0].min, segments[segments.len() - 1].max);
+    let cuts = match rule.edges(cases, (min, max)) {
+        Some(edges) if edges.covers(min, max) => Cuts::Edges(edges),
+        Some(_) => return Err(Failure::OutsideEdges { rule: index, min, max }),
+        None => Cuts::Ranks(rule.ranks(cases, weight).expect("a rule has edges or ranks")),
+    };
+    Ok((cuts, rule.bins(cases)))
+}
+
+/// Marks the segments that hold different values on both sides of one of the rule's cuts. They
+/// must be divided before [`into_bins`] is exact.
+pub fn mark_straddling(
+    segments: &[Moments],
+    rule: &Rule,
+    index: usize,
+    marks: &mut [bool],
+) -> Result<()> {
+    let cuts = cuts(segments, rule, index)?.0;
+    let (mut below, mut cut) = (0.0, 0);
+    for (segment, mark) in segments.iter().zip(marks) {
+        let through = below + segment.weight;
+        *mark |= segment.min < segment.max
+            && match cuts {
+                Cuts::Edges(edges) => edges.bin_of(segment.min) != edges.bin_of(segment.max),
+                Cuts::Ranks(ranks) => {
+                    while cut < ranks.cuts() && ranks.target(cut) <= below {
+                        cut += 1;
+                    }
+                    cut < ranks.cuts() && ranks.target(cut) < through
+                }
+            };
+        below = through;
+    }
+    Ok(())
+}
+
+/// The bins of rule number `index`. If it splits ties, only their sizes and ranges are final.
+pub fn into_bins(segments: &[Moments], rule: &Rule, index: usize) -> Result<Binning> {
+    if segments.is_empty() {
+        return Ok(Binning::default());
+    }
+    let (cuts, asked) = cuts(segments, rule, index)?;
+    let bins = memory::with_capacity(asked.min(segments.len()))?;
+    let mut binning = Binning { asked, bins, splits_ties: false };
+    match cuts {
+        Cuts::Edges(edges) => binning.join_between(segments, edges)?,
+        Cuts::Ranks(ranks) => {
+            binning.join_at_ranks(segments, ranks, rule.splits_ties())?;
+            binning.number_quantiles();
+        }
+    }
+    Ok(binning)
+}
+
+impl Binning {
+    fn add(&mut self, segment: &Moments, starts_bin: bool) -> Result<()> {
+        match self.bins.last_mut() {
+            Some(bin) if !starts_bin => bin.moments.merge(segment),
+            _ => memory::push(&mut self.bins, Bin { moments: *segment, ..Bin::default() })?,
+        }
+        Ok(())
+    }
+
+    fn join_between(&mut self, segments: &[Moments], edges: Edges) -> Result<()> {
+        let mut threshold = f64::NEG_INFINITY;
+        for segment in segments {
+            let starts_bin = segment.min > threshold;
+            self.add(segment, starts_bin)?;
+            if let Some(bin) = self.bins.last_mut().filter(|_| starts_bin) {
+                let j = edges.bin_of(segment.min);
+                (bin.number, bin.lower, bin.upper) = (j, edges.edge(j - 1), edges.edge(j));
+                threshold = if j < edges.bins() { edges.threshold(j) } else { f64::INFINITY };
+            }
+        }
+        Ok(())
+    }
+
+    fn join_at_ranks(&mut self, segments: &[Moments], ranks: Ranks, split: bool) -> Result<()> {
+        let mut targets = ranks.targets().peekable();
+        let (mut below, mut starts_bin) = (0.0, true);
+        for segment in segments {
+            let through = below + segment.weight;
+            let mut rest = *segment;
+            let mut ends_bin = false;
+            while let Some(target) = targets.next_if(|&target| target <= through) {
+                if split && target < through {
+                    self.splits_ties = true;
+                    self.add(&Moments { n: rest.n - (through - target), ..rest }, starts_bin)?;
+                    (rest.n, starts_bin) = (through - target, true);
+                } else if ranks.moves_up(target, below, through) {
+                    ends_bin = true;
+                } else {
+                    starts_bin = true;
+                }
+            }
+            self.add(&rest, starts_bin)?;
+            (below, starts_bin) = (through, ends_bin);
+        }
+        Ok(())
+    }
+
+    fn number_quantiles(&mut self) {
+        for (index, bin) in self.bins.iter_mut().enumerate() {
+            (bin.number, bin.lower, bin.upper) = (index + 1, bin.moments.min, bin.moments.max);
+        }
+    }
+
+    /// Merges the smallest bin into its smaller neighbour until none has fewer than `min_n` cases.
+    /// The lower bin goes first when two are as small, and a merged bin takes the lower number.
+    pub fn merge_small(&mut self, rule: &Rule) -> Result<()> {
+        let bins = &mut self.bins;
+        let len = bins.len();
+        let is_small = |bin: &Bin| bin.moments.n < rule.min_n;
+        if !bins.iter().any(is_small) {
+            return Ok(());
+        }
+        let entry = |i: usize, bin: &Bin| Reverse((bin.moments.n as u64, i));
+        let small = bins.iter().enumerate().filter(|(_, bin)| is_small(bin));
+        let mut queue = BinaryHeap::from(memory::collect(small.map(|(i, bin)| entry(i, bin)))?);
+        let mut previous = memory::collect((0..len).map(|i| i.checked_sub(1)))?;
+        let mut next = memory::collect((1..=len).map(|i| (i < len).then_some(i)))?;
+        while let Some(Reverse((size, i))) = queue.pop() {
+            if bins[i].moments.n as u64 != size {
+                continue;
+            }
+            let (kept, gone) = match (previous[i], next[i]) {
+                (Some(a), Some(b)) if bins[b].moments.n < bins[a].moments.n => (i, b),
+                (Some(a), _) => (a, i),
+                (None, Some(b)) => (i, b),
+                (None, None) => break,
+            };
+            let absorbed = std::mem::take(&mut bins[gone]);
+            bins[kept].moments.merge(&absorbed.moments);
+            bins[kept].upper = absorbed.upper;
+            next[kept] = next[gone];
+            if let Some(after) = next[kept] {
+                previous[after] = Some(kept);
+            }
+            if is_small(&bins[kept]) {
+                queue.push(entry(kept, &bins[kept]));
+            }
+        }
+        bins.retain(|bin| !bin.moments.is_empty());
+        if rule.is_quantile() {
+            self.number_quantiles();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! From a sample and some rules to bins, without sorting.
+//!
+//! 1. `select` finds the values at the ranks where equal-count bins are cut; `edges` knows where
+//!    the other rules cut.
+//! 2. `tally` sums the moments of each segment between the cuts of all rules together, with
+//!    `locate` to find a value's segment.
+//! 3. `merge` joins segments into each rule's bins. A database can supply the segments instead.
+//!
+//! `members` tells which rows are in which bin, for what moments cannot give.
+
+mod edges;
+mod locate;
+pub mod members;
+pub mod merge;
+mod rule;
+mod select;
+mod tally;
+
+pub use merge::{Bin, Binning};
+pub use rule::{Closed, Count, Method, Ranks, Rule, Ties};
+
+use crate::data::{profile, Sample};
+use crate::moments::Moments;
+use crate::{memory, Result, Runner};
+use locate::Locator;
+use select::Histogram;
+
+/// The bins of one sample under each rule.
+pub fn bin(sample: &Sample, rules: &[Rule], runner: Runner) -> Result<Vec<Binning>> {
+    let locator = Locator::new(thresholds(&sample.keys_only(), rules, runner)?, sample.span())?;
+    let mut segments: Vec<Moments> = tally::segments(sample, &locator, runner)?;
+    segments.retain(|segment| !segment.is_empty());
+    let mut binnings = Vec::new();
+    for (index, rule) in rules.iter().enumerate() {
+        runner.check()?;
+        let mut binning = merge::into_bins(&segments, rule, index)?;
+        if binning.splits_ties {
+            members::retally(sample, &mut binning, runner)?;
+        }
+        binning.merge_small(rule)?;
+        binnings.push(binning);
+    }
+    Ok(binnings)
+}
+
+/// Every value after which some rule cuts, in order.
+fn thresholds(keys: &Sample, rules: &[Rule], runner: Runner) -> Result<Vec<f64>> {
+    let mut thresholds = Vec::new();
+    let span = keys.span() as f64;
+    let most_cuts: usize = rules.iter().filter(|r| r.is_quantile()).map(|r| r.bins(span) - 1).sum();
+    let is_auto = |rule: &Rule| rule.count() == Count::Auto;
+    let mut cases = span;
+    if most_cuts > 0 || rules.iter().any(is_auto) {
+        let histogram = Histogram::new(keys, most_cuts, runner)?;
+        cases = histogram.cases();
+        histogram.thresholds(keys, rules, &mut thresholds, runner)?;
+    }
+    let mut extent = (0.0, 0.0);
+    if rules.iter().any(Rule::spans_data) {
+        let profile = profile::of_keys(keys, runner)?;
+        extent = (profile.min, profile.max);
+    }
+    for edges in rules.iter().filter_map(|rule| rule.edges(cases, extent)) {
+        if edges.bins() <= keys.span() {
+            thresholds.try_reserve(edges.bins())?;
+            thresholds.extend((1..edges.bins()).map(|j| edges.threshold(j)));
+        } else {
+            // Most bins are empty, so only the edges beside a value are worth keeping.
+            keys.read(0..keys.span(), |block, _| {
+                runner.check()?;
+                let bins = block.prediction.iter().map(|&x| edges.bin_of(x));
+                bins.filter(|&bin| bin < edges.bins())
+                    .try_for_each(|bin| memory::push(&mut thresholds, edges.threshold(bin)))
+            })?;
+        }
+    }
+    thresholds.retain(|threshold| threshold.is_finite());
+    thresholds.sort_unstable_by(f64::total_cmp);
+    thresholds.dedup();
+    Ok(thresholds)
+}
+
+/// The largest double below a finite one.
+fn just_below(x: f64) -> f64 {
+    if x > 0.0 {
+        f64::from_bits(x.to_bits() - 1)
+    } else {
+        -f64::from_bits(x.abs().to_bits() + 1)
+    }
+}

@@ -1,0 +1,232 @@
+//! The values at which equal-count bins are cut, in two passes: one counts the rows in each cell of
+//! a fine histogram, and one gathers only the cells that hold a cut.
+
+use super::{just_below, Rule};
+use crate::data::{Block, Rows, Sample, BLOCK};
+use crate::runner::CHUNK_ROWS;
+use crate::scale::{example_positions, Scale};
+use crate::sort::{self, Keyed};
+use crate::{memory, Result, Runner};
+
+/// Up to this many rows, one cell holds them all.
+const FEW_ROWS: usize = 160;
+
+pub struct Histogram {
+    scale: Scale,
+    examples: Vec<f64>,
+    /// The weight in all cells up to and including each.
+    cumulative: Vec<f64>,
+    cases: f64,
+}
+
+/// The values in one cell with their weights. The commonest value is kept as a single entry, so a
+/// spike takes no memory.
+#[derive(Clone, Default)]
+struct Contents {
+    mode: Keyed<f64>,
+    others: Vec<Keyed<f64>>,
+}
+
+/// A run of equal values, and the cumulative weight at its end.
+type Run = (f64, f64);
+
+impl Histogram {
+    pub fn new(keys: &Sample, cuts: usize, runner: Runner) -> Result<Self> {
+        let span = keys.span();
+        let examples = if span <= FEW_ROWS { Vec::new() } else { examples(keys) };
+        let scale = Scale::fit(&examples, (cuts * 1024).clamp(8192, 1 << 17).min(span / 4));
+        let cells = scale.cells();
+        let mut cumulative = memory::filled(0.0, cells)?;
+        let mut cases = 0.0;
+        for (weights, chunk_cases) in runner.chunks(span, CHUNK_ROWS.max(span / 8), |chunk| {
+            // Integers add faster when row after row falls in the same cell.
+            let plain = keys.columns.is_plain();
+            let mut rows = memory::filled(0u32, if plain { cells } else { 0 })?;
+            let mut weights = memory::filled(0.0, if plain { 0 } else { cells })?;
+            let (mut buffer, mut cases) = ([0; BLOCK], 0.0);
+            keys.read(
+                chunk,
+                #[inline(always)]
+                |block, _| {
+                    let cells = scale.cells_of(block.prediction, &mut buffer);
+                    if plain {
+                        let rows = &mut rows[..];
+                        cells.iter().for_each(|&cell| rows[cell as usize] += 1);
+                    } else {
+                        let weights = &mut weights[..];
+                        for (&cell, mass) in cells.iter().zip(masses(block)) {
+                            weights[cell as usize] += mass;
+                        }
+                    }
+                    cases += block.count.map_or(cells.len() as f64, |counts| counts.iter().sum());
+                    Ok(())
+                },
+            )?;
+            Ok((
+                if plain { memory::collect(rows.into_iter().map(f64::from))? } else { weights },
+                cases,
+            ))
+        })? {
+            cumulative.iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
+            cases += chunk_cases;
+        }
+        for cell in 1..cells {
+            cumulative[cell] += cumulative[cell - 1];
+        }
+        Ok(Histogram { scale, examples, cumulative, cases })
+    }
+
+    pub fn cases(&self) -> f64 {
+        self.cases
+    }
+
+    fn cell_at(&self, target: f64) -> usize {
+        self.cumulative.partition_point(|&weight| weight < target).min(self.cumulative.len() - 1)
+    }
+
+    /// Appends the value after which each cut of the equal-count rules falls. Where ties are to be
+    /// split, both ends of the run are cut, which leaves it a segment of its own.
+    pub fn thresholds(
+        &self,
+        keys: &Sample,
+        rules: &[Rule],
+        out: &mut Vec<f64>,
+        runner: Runner,
+    ) -> Result<()> {
+        let weight = self.cumulative[self.cumulative.len() - 1];
+        let all_ranks = || rules.iter().filter_map(|r| Some((r, r.ranks(self.cases, weight)?)));
+        // A cell's slot counts from 1; 0 marks a cell that holds no cut.
+        let mut slots = memory::filled(0u32, self.cumulative.len())?;
+        let mut wanted = Vec::new();
+        for target in all_ranks().flat_map(|(_, ranks)| ranks.targets()) {
+            let cell = self.cell_at(target);
+            if slots[cell] == 0 {
+                memory::push(&mut wanted, cell)?;
+                slots[cell] = wanted.len() as u32;
+            }
+        }
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let before = |cell: usize| if cell == 0 { 0.0 } else { self.cumulative[cell - 1] };
+        let contents = self.gather(keys, &slots, wanted.len(), runner)?;
+        let runs = runner.each(contents.into_iter().zip(wanted), |(contents, cell)| {
+            contents.into_runs(before(cell), runner)
+        })?;
+        for (rule, ranks) in all_ranks() {
+            runner.check()?;
+            for target in ranks.targets() {
+                let cell = self.cell_at(target);
+                let runs = &runs[slots[cell] as usize - 1];
+                let at =
+                    runs.partition_point(|run| run.1 < target).min(runs.len().saturating_sub(1));
+                let Some(&(value, through)) = runs.get(at) else { continue };
+                let below = if at == 0 { before(cell) } else { runs[at - 1].1 };
+                let splits = rule.splits_ties() && target < through;
+                let up = ranks.moves_up(target, below, through);
+                if (splits || !up) && below > 0.0 {
+                    memory::push(out, just_below(value))?;
+                }
+                if (splits || up) && out.last() != Some(&value) {
+                    memory::push(out, value)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn gather(
+        &self,
+        keys: &Sample,
+        slots: &[u32],
+        wanted: usize,
+        runner: Runner,
+    ) -> Result<Vec<Contents>> {
+        // A majority vote among the examples finds any value that fills its cell.
+        let mut votes = memory::filled((f64::NAN, 0), wanted + 1)?;
+        for &x in &self.examples {
+            let (leader, lead) = &mut votes[slots[self.scale.cell(x)] as usize];
+            *leader = if *lead == 0 { x } else { *leader };
+            *lead += if *leader == x { 1 } else { -1 };
+        }
+        let is_wanted = memory::collect(slots.iter().map(|&slot| u8::from(slot > 0)))?;
+        let chunks = runner.chunks(keys.span(), CHUNK_ROWS.max(keys.span() / 8), |chunk| {
+            let empty =
+                |&(mode, _): &(f64, i32)| Contents { mode: (mode, 0.0), others: Vec::new() };
+            let mut contents = memory::collect(votes[1..].iter().map(empty))?;
+            let mut repeats = memory::filled(0u32, wanted)?;
+            let (mut buffer, mut hits) = ([0; BLOCK], [0u16; BLOCK]);
+            keys.read(
+                chunk,
+                #[inline(always)]
+                |block, _| {
+                    let cells = self.scale.cells_of(block.prediction, &mut buffer);
+                    let (counts, weights) =
+                        (block.or_ones(block.count), block.or_ones(block.weight));
+                    let (is_wanted, mut found) = (&is_wanted[..], 0);
+                    for (i, &cell) in cells.iter().enumerate() {
+                        hits[found % BLOCK] = i as u16;
+                        found += usize::from(is_wanted[cell as usize]);
+                    }
+                    for i in hits[..found].iter().map(|&i| usize::from(i)) {
+                        let slot = slots[cells[i] as usize] as usize - 1;
+                        let (x, cell) = (block.prediction[i], &mut contents[slot]);
+                        if x != cell.mode.0 {
+                            memory::push(&mut cell.others, (x, counts[i] * weights[i]))?;
+                        } else if block.is_plain() {
+                            repeats[slot] += 1;
+                        } else {
+                            cell.mode.1 += counts[i] * weights[i];
+                        }
+                    }
+                    Ok(())
+                },
+            )?;
+            contents.iter_mut().zip(repeats).for_each(|(cell, n)| cell.mode.1 += f64::from(n));
+            Ok(contents)
+        })?;
+        let mut chunks = chunks.into_iter();
+        let mut all = chunks.next().unwrap_or_default();
+        for chunk in chunks {
+            for (all, part) in all.iter_mut().zip(chunk) {
+                all.mode.1 += part.mode.1;
+                memory::append(&mut all.others, &part.others)?;
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl Contents {
+    fn into_runs(self, mut cumulative: f64, runner: Runner) -> Result<Vec<Run>> {
+        let Contents { mode, others: mut entries } = self;
+        if mode.1 > 0.0 {
+            memory::push(&mut entries, mode)?;
+        }
+        let mut runs = sort::sorted(entries.len(), |i| entries[i], runner)?;
+        for run in &mut runs {
+            cumulative += run.1;
+            run.1 = cumulative;
+        }
+        runs.dedup_by(|later, run| {
+            let same = later.0 == run.0;
+            run.1 = if same { later.1 } else { run.1 };
+            same
+        });
+        Ok(runs)
+    }
+}
+
+#[inline(always)]
+fn masses<'a>(block: &Block<'a>) -> impl Iterator<Item = f64> + 'a {
+    block.or_ones(block.count).iter().zip(block.or_ones(block.weight)).map(|(c, w)| c * w)
+}
+
+fn examples(keys: &Sample) -> Vec<f64> {
+    let positions = example_positions(keys.span(), (keys.span() / 128).clamp(32, 2048));
+    let rows = positions.map(|position| keys.rows.get(position)).filter(|&row| keys.keeps(row));
+    let rows: Vec<u32> = rows.map(|row| row as u32).collect();
+    let mut examples = Vec::new();
+    keys.columns.prediction.copy_to(&Rows::Listed(&rows), &mut examples);
+    examples
+}

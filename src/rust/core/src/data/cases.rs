@@ -1,0 +1,124 @@
+//! A sample with random access: complete rows only, as doubles.
+
+use std::borrow::Cow;
+
+use super::{keys, Column, Fields, Outcome, Rows, Sample};
+use crate::{memory, Result, Runner};
+
+#[derive(Clone)]
+pub struct Clusters {
+    /// Each row's cluster, numbered from 0 without gaps.
+    pub codes: Vec<u32>,
+    pub count: usize,
+}
+
+#[derive(Clone)]
+pub struct Cases<'a> {
+    pub outcome: Outcome,
+    pub fields: Fields<Cow<'a, [f64]>>,
+    pub clusters: Option<Clusters>,
+}
+
+impl<'a> Sample<'a> {
+    /// The caller's row number of each case.
+    pub fn row_numbers(&self) -> Result<Vec<u32>> {
+        let rows = (0..self.span()).map(|position| self.rows.get(position));
+        memory::collect(rows.filter(|&row| self.keeps(row)).map(|row| row as u32))
+    }
+
+    pub fn to_cases(&self) -> Result<Cases<'a>> {
+        let kept = self.is_filtered().then(|| self.row_numbers()).transpose()?;
+        let rows = kept.as_deref().map_or(self.rows.clone(), Rows::Listed);
+        let fields = self.columns.map(|column| -> Result<_> {
+            if let Some(values) = column.borrow(&rows) {
+                return Ok(Cow::Borrowed(values));
+            }
+            let mut values = memory::with_capacity(rows.len())?;
+            column.copy_to(&rows, &mut values);
+            Ok(Cow::Owned(values))
+        });
+        let clusters = self.cluster.map(|ids| Clusters::new(rows.len(), |i| ids[rows.get(i)]));
+        Ok(Cases {
+            outcome: self.outcome,
+            fields: fields.transpose()?,
+            clusters: clusters.transpose()?,
+        })
+    }
+}
+
+impl Clusters {
+    fn new(len: usize, id: impl Fn(usize) -> i32) -> Result<Self> {
+        let mut codes = memory::filled(0, len)?;
+        let count = keys::number_integers(len, id, |row, code| codes[row] = code)?.len();
+        Ok(Clusters { codes, count })
+    }
+}
+
+impl Cases<'_> {
+    pub fn len(&self) -> usize {
+        self.fields.prediction.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn predictions(&self) -> &[f64] {
+        &self.fields.prediction
+    }
+
+    pub fn outcomes(&self) -> &[f64] {
+        self.fields.outcome.as_deref().unwrap_or_default()
+    }
+
+    pub fn times(&self) -> &[f64] {
+        self.fields.time.as_deref().unwrap_or_default()
+    }
+
+    #[inline(always)]
+    pub fn count(&self, row: usize) -> f64 {
+        self.fields.count.as_ref().map_or(1.0, |counts| counts[row])
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.fields.weight.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// What a row adds to a weighted total.
+    #[inline(always)]
+    pub fn mass(&self, row: usize) -> f64 {
+        self.count(row) * self.weight(row)
+    }
+
+    pub fn total_count(&self) -> f64 {
+        self.fields.count.as_ref().map_or(self.len() as f64, |counts| counts.iter().sum())
+    }
+
+    /// Whether the cases are independent and unweighted, so that a likelihood describes them.
+    pub fn is_simple(&self) -> bool {
+        self.fields.weight.is_none() && self.clusters.is_none()
+    }
+
+    /// The same cases as a stream, without their clusters.
+    pub fn as_sample(&self) -> Sample<'_> {
+        Sample::new(self.outcome, self.fields.map(|values| Column::Doubles(values)))
+    }
+
+    /// These rows in this order. Clusters keep their numbers.
+    pub fn take(&self, rows: &[u32], runner: Runner) -> Result<Cases<'static>> {
+        let fields = self.fields.map(|values| {
+            let values: &[f64] = values;
+            runner.tabulate(rows.len(), |i| values[rows[i] as usize]).map(Cow::Owned)
+        });
+        let clusters = self.clusters.as_ref().map(|Clusters { codes, count }| -> Result<_> {
+            let codes = runner.tabulate(rows.len(), |i| codes[rows[i] as usize])?;
+            Ok(Clusters { codes, count: *count })
+        });
+        Ok(Cases {
+            outcome: self.outcome,
+            fields: fields.transpose()?,
+            clusters: clusters.transpose()?,
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! What is known about each case, whatever holds it: whole columns, a block, or owned vectors.
+
+use super::BLOCK;
+
+#[derive(Clone, Copy, Default)]
+pub struct Fields<T> {
+    pub prediction: T,
+    /// With `time`: 0 for censored, 1 for the event and 2 for a competing event.
+    pub outcome: Option<T>,
+    /// What to bin on, where that is not the prediction.
+    pub along: Option<T>,
+    pub weight: Option<T>,
+    pub count: Option<T>,
+    pub time: Option<T>,
+}
+
+impl<T> Fields<T> {
+    pub fn new(prediction: T) -> Self {
+        Fields { prediction, outcome: None, along: None, weight: None, count: None, time: None }
+    }
+
+    /// Pairs each field that is present with the same field of `other`, which is made if absent.
+    #[inline(always)]
+    pub fn zip<'a, U: Default, V>(
+        &'a self,
+        other: &'a mut Fields<U>,
+        mut pair: impl FnMut(&'a T, &'a mut U) -> V,
+    ) -> Fields<V> {
+        // Spelt out, since a closure here would be compiled without the caller's vector features.
+        macro_rules! optional {
+            ($field:ident) => {
+                match &self.$field {
+                    Some(field) => Some(pair(field, other.$field.get_or_insert_default())),
+                    None => None,
+                }
+            };
+        }
+        Fields {
+            prediction: pair(&self.prediction, &mut other.prediction),
+            outcome: optional!(outcome),
+            along: optional!(along),
+            weight: optional!(weight),
+            count: optional!(count),
+            time: optional!(time),
+        }
+    }
+
+    pub fn map<'a, U>(&'a self, mut change: impl FnMut(&'a T) -> U) -> Fields<U> {
+        Fields {
+            prediction: change(&self.prediction),
+            outcome: self.outcome.as_ref().map(&mut change),
+            along: self.along.as_ref().map(&mut change),
+            weight: self.weight.as_ref().map(&mut change),
+            count: self.count.as_ref().map(&mut change),
+            time: self.time.as_ref().map(&mut change),
+        }
+    }
+
+    /// The values that the bins are cut on.
+    pub fn key(&self) -> &T {
+        self.along.as_ref().unwrap_or(&self.prediction)
+    }
+
+    /// Whether every row is one case of weight 1.
+    pub fn is_plain(&self) -> bool {
+        self.weight.is_none() && self.count.is_none()
+    }
+}
+
+impl<T, E> Fields<Result<T, E>> {
+    pub fn transpose(self) -> Result<Fields<T>, E> {
+        Ok(Fields {
+            prediction: self.prediction?,
+            outcome: self.outcome.transpose()?,
+            along: self.along.transpose()?,
+            weight: self.weight.transpose()?,
+            count: self.count.transpose()?,
+            time: self.time.transpose()?,
+        })
+    }
+}
+
+/// At most [`BLOCK`] rows, none with a missing value.
+pub type Block<'a> = Fields<&'a [f64]>;
+
+static ONES: [f64; BLOCK] = [1.0; BLOCK];
+
+impl<'a> Block<'a> {
+    #[inline(always)]
+    pub fn or_ones(&self, field: Option<&'a [f64]>) -> &'a [f64] {
+        &field.unwrap_or(&ONES)[..self.prediction.len()]
+    }
+}

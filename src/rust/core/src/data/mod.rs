@@ -1,0 +1,16 @@
+//! The caller's columns, and the ways in which the algorithms read them.
+
+mod cases;
+mod column;
+mod fields;
+pub mod keys;
+pub mod profile;
+mod sample;
+mod study;
+pub mod top_label;
+
+pub use cases::{Cases, Clusters};
+pub use column::{Column, Rows, BLOCK, MISSING_INTEGER};
+pub use fields::{Block, Fields};
+pub use sample::{Outcome, Sample};
+pub use study::{Study, Task};

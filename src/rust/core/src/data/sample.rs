@@ -1,0 +1,91 @@
+//! The cases of one model, class and group, streamed from the caller's columns without a copy.
+
+use std::ops::Range;
+
+use super::{Block, Column, Fields, Rows, BLOCK};
+use crate::runner::vectorized;
+use crate::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    Events,
+    Numbers,
+    Survival { horizon: f64 },
+}
+
+#[derive(Clone)]
+pub struct Sample<'a> {
+    pub outcome: Outcome,
+    pub columns: Fields<Column<'a>>,
+    pub cluster: Option<&'a [i32]>,
+    pub rows: Rows<'a>,
+    /// 1 for a row that is complete and has weight. `None` when all are.
+    pub usable: Option<&'a [u8]>,
+    /// Keeps only the rows at which these codes equal this one.
+    pub only: Option<(&'a [i32], i32)>,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(outcome: Outcome, columns: Fields<Column<'a>>) -> Self {
+        let rows = Rows::Span(0..columns.prediction.len());
+        Sample { outcome, columns, cluster: None, rows, usable: None, only: None }
+    }
+
+    /// The rows to read, including any that will be passed over.
+    pub fn span(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.usable.is_some() || self.only.is_some()
+    }
+
+    /// The same rows with only what decides their ranks: the key, the weights and the counts.
+    pub fn keys_only(&self) -> Self {
+        let Fields { weight, count, .. } = self.columns;
+        let columns = Fields { weight, count, ..Fields::new(*self.columns.key()) };
+        Sample { columns, ..self.clone() }
+    }
+
+    #[inline(always)]
+    pub fn keeps(&self, row: usize) -> bool {
+        self.usable.is_none_or(|usable| usable[row] != 0)
+            & self.only.is_none_or(|(codes, code)| codes[row] == code)
+    }
+
+    /// Shows `visit` the usable rows at these positions, in order, with their row numbers.
+    #[inline(always)]
+    pub fn read(
+        &self,
+        positions: Range<usize>,
+        mut visit: impl FnMut(&Block, &Rows) -> Result<()>,
+    ) -> Result<()> {
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut buffers = Fields::<Vec<f64>>::default();
+                let mut kept = [0; BLOCK];
+                for mut rows in self.rows.slice(positions).blocks() {
+                    if self.is_filtered() {
+                        let mut len = 0;
+                        for position in 0..rows.len() {
+                            let row = rows.get(position);
+                            kept[len % BLOCK] = row as u32;
+                            len += usize::from(self.keeps(row));
+                        }
+                        if len < rows.len() {
+                            rows = Rows::Listed(&kept[..len]);
+                        }
+                    }
+                    let block = self.columns.zip(
+                        &mut buffers,
+                        #[inline(always)]
+                        |column, buffer| column.read(&rows, buffer),
+                    );
+                    visit(&block, &rows)?;
+                }
+                Ok(())
+            },
+        )
+    }
+}

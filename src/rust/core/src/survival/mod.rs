@@ -1,0 +1,8 @@
+//! Time-to-event outcomes, judged at a horizon.
+
+pub mod incidence;
+
+/// 0 for censored, or one of the two below.
+type Status = u8;
+const EVENT: Status = 1;
+const COMPETING: Status = 2;
