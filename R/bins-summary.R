@@ -1,0 +1,82 @@
+#' Totals of a bin table
+#'
+#' @param object A result of [calibration_bins()].
+#' @param ... Must be empty.
+#' @return A tibble with a row for each group, model and rule: its cases `n`,
+#'   `observed_total`, `expected_total`, their ratio `oe_ratio`, the bins' mean
+#'   absolute gap `ece`, and `if_calibrated`, the `ece` that a calibrated model
+#'   would be expected to score in the same bins.
+#' @examples
+#' fit <- glm(am ~ wt, binomial, mtcars)
+#' summary(calibration_bins(mtcars, am, fitted(fit), bins = 2:3))
+#' @export
+summary.calibration_bins <- function(object, ...) {
+  call <- current_env()
+  check_no_dots(..., .call = call)
+  absent <- setdiff(c("std_error", "gap", "observed_total", "expected_total", "z"), names(object))
+  if (length(absent) > 0) {
+    fail("The table has lost columns that the summary needs: {list_values(absent)}.", call)
+  }
+  table <- as.list(object)
+  keys <- vctrs::new_data_frame(table[c(source_names(object), key_names(object), "binning")])
+  set <- vctrs::vec_group_id(keys)
+  total <- \(x) sum_by(x, set)
+
+  error <- abs(table$gap / table$z)
+  error[!is.finite(error)] <- table$std_error[!is.finite(error)]
+  if (!is.null(table$expected_sd)) {
+    error <- table$expected_sd / table$n
+  }
+  size <- if (about(object)$outcome[[1]] != "numbers") {
+    if (is.null(table$expected_sd)) table$predicted * (1 - table$predicted) / error^2 else table$n
+  }
+  weight <- table[["weight"]] %||% table$n
+  tibble::tibble(
+    vctrs::vec_unique(keys),
+    n = total(table$n),
+    observed_total = total(table$observed_total),
+    expected_total = total(table$expected_total),
+    oe_ratio = total(table$observed_total) / total(table$expected_total),
+    ece = total(weight * abs(table$gap)) / total(weight),
+    if_calibrated = total(weight * expected_gap(table, error, size)) / total(weight)
+  )
+}
+
+# Sums within sets that are numbered from 1 in order of appearance.
+sum_by <- function(x, set) {
+  as.vector(rowsum(x, set, reorder = FALSE))
+}
+
+# The mean absolute gap of a calibrated bin whose gap has standard deviation
+# `error`. A count of events among `size` cases is taken as the binomial with
+# the same mean and variance, whose mean deviation is de Moivre's.
+expected_gap <- function(table, error, size) {
+  normal <- error * sqrt(2 / pi)
+  if (is.null(size)) {
+    # A lone case is its own best guide to the noise.
+    return(ifelse(table$n == 1, abs(table$gap), normal))
+  }
+  mean <- size * pmin(table$predicted, 1 - table$predicted)
+  chance <- pmax(1 - (size * error)^2 / mean, 1e-12)
+  above <- floor(mean) + 1
+  exact <- 2 *
+    chance *
+    (1 - chance) *
+    stats::dbeta(chance, above, pmax(mean / chance - above + 1, 0)) /
+    size
+  ifelse(is.finite(exact) & error > 0, exact, normal)
+}
+
+# Columns of the user's that tell apart tables bound together, as `bind_rows(.id = )` does.
+source_names <- function(x) {
+  own <- c(key_names(x), "binning", "bin")
+  extra <- setdiff(names(x), c(own, bin_columns))
+  distinct <- \(names) vctrs::vec_unique_count(vctrs::new_data_frame(as.list(x)[names]))
+  chosen <- character()
+  for (name in extra) {
+    if (distinct(c(own, chosen, name)) > distinct(c(own, chosen))) {
+      chosen <- c(chosen, name)
+    }
+  }
+  chosen
+}

@@ -1,0 +1,224 @@
+#' Compare predictions with outcomes, bin by bin
+#'
+#' Groups cases with similar predictions and reports, for each group, the mean
+#' prediction and what happened. [autoplot()][autoplot.calibration_bins] draws
+#' the result. [calibins-input] has the rules that all functions share for
+#' reading data, and [calibins-statistics] defines every number.
+#'
+#' @param data A data frame, a survey design or a
+#'   [database table][calibins-databases]. Leave it out to pass vectors.
+#' @param truth <[`data-masked`][rlang::args_data_masking]> What happened: 0/1,
+#'   logical, a factor, text, a number, `cbind(events, non_events)` or
+#'   `Surv(time, status)`.
+#' @param estimate The predictions: a [tidyselect][tidyselect::language]
+#'   selection with a column for each model or class, such as
+#'   `c(Forest = rf, nb)`, or an expression with a value or a matrix row for each
+#'   case, such as `plogis(lp)`.
+#' @param ... Must be empty.
+#' @param bins Numbers of equal-count bins, a [binning rule][bins_quantile], or a
+#'   list of rules.
+#' @param by Groups that are each analysed on their own: a selection, or a vector
+#'   with a value for each case. [dplyr::group_by()] does the same.
+#' @param event The level of `truth` that `estimate` is the probability of. It
+#'   is needed unless `truth` is 0/1 or logical, or the column is named for it.
+#' @param type `"auto"`, `"binary"`, `"continuous"`, or for classes:
+#'   `"classwise"` (each class against the rest, which `"auto"` picks),
+#'   `"confidence"` (the largest probability against being right) or
+#'   `"top_label"` (confidence, by predicted class).
+#' @param weights <`data-masked`> Sampling weights or exposures. Their scale
+#'   changes only the totals.
+#' @param counts <`data-masked`> How many identical cases each row stands for.
+#' @param cluster <`data-masked`> Rows with the same value are not independent.
+#' @param horizon With `Surv()`, the time by which `estimate` is the predicted
+#'   risk. Several times take one column of `estimate` each.
+#' @param along <`data-masked`> A number to bin on in place of the prediction.
+#' @param interval `"auto"` (Wilson for events, Student's t for numbers, log-log
+#'   for `Surv()`), `"wilson"`, `"exact"` (Clopper-Pearson), `"t"`, or `"normal"`
+#'   (the mean plus and minus z standard errors, not clipped).
+#' @param level The confidence level.
+#' @param simultaneous Widen the intervals so that all of a model's bins, in one
+#'   group and under one rule, hold at once? `"auto"` is then `"exact"` for
+#'   events.
+#' @return A tibble of class `calibration_bins` with a row for each bin:
+#'
+#' | column | meaning |
+#' | --- | --- |
+#' | the `by` columns, `model`, `class`, `horizon` | what the bin belongs to |
+#' | `n_bins`, `bin` | the bins asked for, and this bin's number |
+#' | `n`, `weight` | its cases, and their weight if there are weights |
+#' | `n_events`, `n_at_risk` | with `Surv()`: events by the horizon, and cases still followed at it |
+#' | `along` | the mean of `along` |
+#' | `predicted`, `observed` | the mean prediction and the mean outcome |
+#' | `conf_low`, `conf_high`, `std_error` | for `observed` |
+#' | `gap` | `observed - predicted` |
+#' | `observed_total`, `expected_total` | the sums of outcomes and of predictions |
+#' | `expected_sd` | the standard deviation of a calibrated model's count of events |
+#' | `z` | the gap in standard errors |
+#' | `lower`, `upper` | the edges; for equal-count bins, the least and greatest value |
+#' | `binning` | the rule |
+#'
+#' It keeps its header and still plots after dplyr verbs and `saveRDS()`.
+#' `attr(x, "about")$dropped` counts each model's cases with a missing value.
+#' @examples
+#' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
+#' test <- transform(MASS::Pima.te, risk = predict(fit, MASS::Pima.te, "response"))
+#'
+#' cal <- calibration_bins(test, type, risk, event = "Yes", bins = c(5, 10))
+#' cal
+#' summary(cal)
+#' autoplot(cal)
+#'
+#' # Does the model hold at every age?
+#' calibration_bins(test, type, risk, event = "Yes", along = age, bins = 4)
+#' @export
+calibration_bins <- function(
+  data = NULL,
+  truth,
+  estimate,
+  ...,
+  bins = 10,
+  by = NULL,
+  event = NULL,
+  type = "auto",
+  weights = NULL,
+  counts = NULL,
+  cluster = NULL,
+  horizon = NULL,
+  along = NULL,
+  interval = "auto",
+  level = 0.95,
+  simultaneous = FALSE
+) {
+  call <- environment()
+  check_no_dots(..., .call = call)
+  check_level(level, call)
+  check_flag(simultaneous, call)
+  check_choice(interval, c("auto", "wilson", "exact", "t", "normal"), call)
+  input <- read_input(call)
+  rules <- as_rules(bins, bins_probabilities(input), call)
+  interval <- choose_interval(interval, input$outcome, simultaneous, call)
+
+  table <- bin_table(input, rules)
+  note_unknown_risks(table)
+  tails <- tail_probability(level, if (simultaneous) family_sizes(table, input))
+  table[c("conf_low", "conf_high")] <- bin_intervals(table, input, interval, tails)
+  labels <- rule_labels(rules)
+  table$binning <- as_factor(table$rule, labels)
+  about <- list(
+    format = 1L,
+    rules = set_names(rules, labels),
+    interval = interval,
+    level = level,
+    simultaneous = simultaneous,
+    short = short_rules(table, rules, labels)
+  )
+  new_result(input, table, bin_columns[bin_columns %in% names(table)], "calibration_bins", about)
+}
+
+bin_columns <- c(
+  "n_bins",
+  "bin",
+  "n",
+  "weight",
+  "n_events",
+  "n_at_risk",
+  "along",
+  "predicted",
+  "observed",
+  "conf_low",
+  "conf_high",
+  "std_error",
+  "gap",
+  "observed_total",
+  "expected_total",
+  "expected_sd",
+  "z",
+  "lower",
+  "upper",
+  "binning"
+)
+
+bins_probabilities <- function(input) {
+  input$outcome != "numbers" && is.null(input$along)
+}
+
+# The columns of the bin table as a list, keyed by `group`, `series` and `rule`.
+bin_table <- function(input, rules) {
+  check_rules(input, rules)
+  is_events <- input$outcome == "events"
+  columns <- c(
+    "n",
+    "predicted",
+    "observed",
+    "std_error",
+    "observed_total",
+    "expected_total",
+    "lower",
+    "upper",
+    if (!is.null(input$weights)) c("weight", "kish_size"),
+    if (!is.null(input$cluster)) "clusters",
+    if (!is.null(input$along)) "along",
+    if (is_events && is_simple(input)) "expected_sd",
+    if (input$outcome == "numbers") "gap_error",
+    if (input$outcome == "survival") c("n_events", "n_at_risk", "n_known")
+  )
+  table <- if (is.null(input$lazy)) {
+    from_core(core_bins(input, rules, columns, input$threads), input$call, rules)
+  } else {
+    lazy_bins(input, rules, columns)
+  }
+  if (!is.null(input$cluster)) {
+    table$df <- table$clusters - 1
+  }
+  if (!is.null(input$survey)) {
+    table <- survey_errors(table, input, rules)
+  }
+  if (!is.null(input$weights)) {
+    totals <- c("weight", "observed_total", "expected_total")
+    table[totals] <- lapply(table[totals], `*`, input$weight_unit)
+  }
+  table$gap <- table$observed - table$predicted
+  table$size <- if (input$outcome != "numbers") effective_size(table, input)
+  table$z <- bin_z(table)
+  table
+}
+
+check_rules <- function(input, rules) {
+  cases <- max(input$about$used)
+  most <- 0
+  for (rule in rules) {
+    splits <- identical(rule$ties, "split")
+    obstacle <- if (!splits) {
+      NULL
+    } else if (!is.null(input$lazy)) {
+      "a database table, which has no row order"
+    } else if (!is.null(input$weights)) {
+      "weights, where a case can't be divided"
+    } else if (isTRUE(input$trials)) {
+      "`cbind(events, non_events)`, whose cases have no order"
+    }
+    if (!is.null(obstacle)) {
+      fail("{.code ties = \"split\"} has no meaning with {obstacle}.", input$call)
+    }
+    asked <- (rule[["n"]] %||% ceiling(cases^(1 / 3))) * (input$groups$size %||% 1)
+    most <- most + min(asked, if (splits) cases else 2 * input$rows, cases)
+  }
+  check_result_size(most * length(input$series), input$call)
+}
+
+# The equal-count rules under which some model has fewer bins than were asked for.
+short_rules <- function(table, rules, labels) {
+  last <- c(table$bin[-1] == 1, TRUE)
+  short <- unique(table$rule[last & table$bin < table$n_bins])
+  labels[short[vapply(rules[short], \(rule) rule$method == "quantile", NA)]]
+}
+
+note_unknown_risks <- function(table) {
+  if (anyNA(table$observed)) {
+    note(
+      "In {count_of(sum(is.na(table$observed)), 'bin')}, follow-up ends before the horizon, so the
+       observed risk is {.code NA}.",
+      i = "Use fewer bins or an earlier {.arg horizon}."
+    )
+  }
+}

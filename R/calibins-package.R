@@ -1,0 +1,25 @@
+#' @section Threads:
+#' Large inputs use every core. `options(calibins.threads = 2)` sets another
+#' number, which never changes a result.
+#'
+#' @section Limits:
+#' A call past one of these is refused at once: 10 million bins in a rule, 100
+#' million rows in a result, 1 million resamples, and numbers beyond 1e100 in
+#' size.
+#'
+#' @section Conditions:
+#' Errors have class `calibins_error`, and messages `calibins_message`.
+#' @keywords internal
+#' @useDynLib calibins, .registration = TRUE
+#' @import rlang
+#' @importFrom ggplot2 aes
+#' @importFrom vctrs vec_size vec_slice
+"_PACKAGE"
+
+#' @importFrom ggplot2 autoplot
+#' @export
+ggplot2::autoplot
+
+#' @importFrom ggplot2 autolayer
+#' @export
+ggplot2::autolayer

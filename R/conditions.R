@@ -1,0 +1,75 @@
+# Users' text reaches a message only as an interpolated value, which cli never
+# reads as markup.
+fail <- function(message, call, ..., parent = NULL, .envir = parent.frame()) {
+  cli::cli_abort(
+    c(message, ...),
+    class = "calibins_error",
+    call = call,
+    parent = parent,
+    .envir = .envir
+  )
+}
+
+note <- function(..., .envir = parent.frame()) {
+  cli::cli_inform(c(...), class = "calibins_message", .envir = .envir)
+}
+
+# Gives an error in other code, such as the user's own expression, our class.
+rethrow <- function(expr, message, call, .envir = parent.frame()) {
+  withCallingHandlers(expr, error = function(cnd) {
+    if (!inherits(cnd, "calibins_error")) {
+      fail(message, call, parent = cnd, .envir = .envir)
+    }
+  })
+}
+
+format_count <- function(x) {
+  formatC(x, format = "f", digits = 0, big.mark = ",")
+}
+
+count_of <- function(n, noun, plural = paste0(noun, "s")) {
+  paste(format_count(n), ifelse(n == 1, noun, plural))
+}
+
+format_number <- function(x, digits = 3) {
+  vapply(x, format, "", digits = digits, USE.NAMES = FALSE)
+}
+
+# A few values as one string. Quotes make stray spaces visible.
+list_values <- function(x, most = 8, quote = is.character(x)) {
+  shown <- utils::head(x, most)
+  shown <- if (quote) {
+    encodeString(shorten(shown, 40), quote = "\"")
+  } else if (is.double(shown)) {
+    format_number(shown, 15)
+  } else {
+    as.character(shown)
+  }
+  more <- if (length(x) > most) {
+    paste("and", format_count(length(x) - most), "more")
+  }
+  paste(c(shown, more), collapse = ", ")
+}
+
+shorten <- function(x, width) {
+  x <- valid_text(x)
+  ifelse(nchar(x) > width, paste0(substr(x, 1, width - 3), "..."), x)
+}
+
+# Bytes that are not valid in the text's encoding are shown as <xx>.
+valid_text <- function(x) {
+  x <- enc2utf8(x)
+  invalid <- !validUTF8(x)
+  x[invalid] <- iconv(x[invalid], "UTF-8", "UTF-8", sub = "byte")
+  x
+}
+
+describe <- function(x) {
+  if (is.atomic(x) && !is.object(x) && length(x) %in% 1:4) {
+    list_values(x)
+  } else if (is.null(x)) {
+    "NULL"
+  } else {
+    sprintf("an object of class <%s> and length %d", class(x)[[1]], length(x))
+  }
+}

@@ -1,0 +1,43 @@
+# The R side of every call into Rust.
+
+# 0 leaves the choice to the core.
+thread_count <- function(call) {
+  threads <- getOption("calibins.threads")
+  if (is.null(threads)) {
+    # R CMD check allows two.
+    return(if (nzchar(Sys.getenv("_R_CHECK_LIMIT_CORES_"))) 2L else 0L)
+  }
+  check_whole(threads, 1, 1024, call, arg = "options(calibins.threads)")
+  as.integer(threads)
+}
+
+from_core <- function(result, call, rules = NULL) {
+  if (!inherits(result, "calibins_failure")) {
+    return(result)
+  }
+  switch(
+    result$cause,
+    interrupted = interrupt(),
+    memory = fail("There is not enough memory for this job.", call),
+    edges = stop_outside_edges(rules[[result$rule]], result$range, call)
+  )
+}
+
+# Which of `n` rows each of the core's results belongs to, as key columns.
+result_keys <- function(input, group, series) {
+  keys <- if (!is.null(input$groups)) as.list(vec_slice(input$groups$keys, group))
+  field <- \(name) unlist(lapply(input$series, `[[`, name))[series]
+  keys[["model"]] <- keys[["model"]] %||% as_factor(field("model"), input$models)
+  if (!is.null(input$classes)) {
+    keys$class <- as_factor(field("class"), input$classes)
+  }
+  if (input$outcome == "survival") {
+    keys$horizon <- field("horizon")
+  }
+  keys[c(input$by, intersect(c("model", "class", "horizon"), setdiff(names(keys), input$by)))]
+}
+
+as_factor <- function(codes, levels) {
+  attributes(codes) <- list(levels = levels, class = "factor")
+  codes
+}

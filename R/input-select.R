@@ -1,0 +1,205 @@
+# Evaluating the user's expressions as fields.
+
+evaluate_arguments <- function(quosures, data, call) {
+  mask <- if (!is.null(data)) data_mask(data, call)
+  fields <- list(rows = if (!is.null(data)) nrow(data))
+  for (arg in setdiff(names(quosures), c("estimate", "by"))) {
+    field <- evaluate_field(quosures[[arg]], arg, mask, call)
+    if (!is.null(field$value) || arg == "truth") {
+      fields[[arg]] <- field
+    }
+  }
+  rows <- fields$rows %||% NROW(fields$truth$value)
+  fields$estimate <- select_fields(quosures$estimate, "estimate", mask, rows, call)
+  if (length(fields$estimate) == 0) {
+    fail("{.arg estimate} must select at least one column.", call)
+  }
+  if (inherits(data, "grouped_df")) {
+    grouping <- setdiff(names(attr(data, "groups")), ".rows")
+    fields$by <- column_fields(grouping, "by", mask, call)
+  }
+  if (!is.null(quosures$by)) {
+    by <- select_fields(quosures$by, "by", mask, rows, call)
+    is_new <- vapply(by, \(field) !list(field) %in% fields$by, NA)
+    fields$by <- c(fields$by, by[is_new])
+  }
+  fields
+}
+
+# The columns as a plain list. A name that stands twice is refused when it is used.
+data_mask <- function(data, call) {
+  columns <- unclass(data)
+  attributes(columns) <- list(names = names(data))
+  named <- !is.na(names(columns)) & nzchar(names(columns))
+  if (all(named)) columns else columns[named]
+}
+
+check_unambiguous <- function(names, mask, call) {
+  if (anyDuplicated(names(mask)) > 0) {
+    twice <- intersect(names, names(mask)[duplicated(names(mask))])
+    if (length(twice) > 0) {
+      fail("{.arg data} has more than one column named {list_values(twice)}.", call)
+    }
+  }
+}
+
+evaluate_field <- function(quosure, arg, mask, call) {
+  expr <- quo_get_expr(quosure)
+  if (is.name(expr) || is_string(expr)) {
+    name <- as.character(expr)
+    if (name %in% names(mask)) {
+      return(column_fields(name, arg, mask, call)[[1]])
+    }
+  }
+  label <- if (is.name(expr)) name else expression_label(expr, arg)
+  check_unambiguous(all.vars(expr), mask, call)
+  value <- rethrow(
+    eval_tidy(quosure, mask),
+    "Can't evaluate {field_name(list(arg = arg, label = label))}.",
+    call
+  )
+  if (is_string(value) && value %in% names(mask)) {
+    return(column_fields(value, arg, mask, call)[[1]])
+  }
+  list(
+    arg = arg,
+    label = label,
+    name = extracted_name(expr) %||% label,
+    value = value,
+    quosure = quosure
+  )
+}
+
+expression_label <- function(expr, arg) {
+  if (!is.call(expr)) {
+    return(arg)
+  }
+  if (is_call(expr, c("$", "[[")) && identical(expr[[2]], quote(.data))) {
+    return(as_label(expr))
+  }
+  label <- deparse(quo_squash(expr), width.cutoff = 60L, nlines = 1L)
+  if (nchar(label) > 50) paste0(substr(label, 1, 47), "...") else label
+}
+
+# The column that `x$name`, `x[["name"]]` or `x[, "name"]` takes, which may name an event.
+extracted_name <- function(expr) {
+  if (is_call(expr, c("$", "[[", "["))) {
+    last <- as.list(expr)[length(expr)]
+    if (is_string(last[[1]]) || is_call(expr, "$")) as.character(last[[1]])
+  }
+}
+
+column_fields <- function(names, arg, mask, call) {
+  check_unambiguous(names, mask, call)
+  labels <- names(names) %||% names
+  labels[!nzchar(labels)] <- names[!nzchar(labels)]
+  field <- function(i) {
+    list(arg = arg, label = labels[[i]], name = names[[i]], value = mask[[names[[i]]]])
+  }
+  lapply(seq_along(names), field)
+}
+
+# `estimate` and `by` are selections where they can only be selections, and
+# values everywhere else.
+select_fields <- function(quosure, arg, mask, rows, call) {
+  expr <- quo_get_expr(quosure)
+  if (is_quosure(expr)) {
+    return(select_fields(expr, arg, mask, rows, call))
+  }
+  if (is.call(expr) && is_selection(expr, arg, mask)) {
+    return(tidyselect_fields(quosure, arg, mask, call))
+  }
+  if (is_call(expr, "c") && !any(vapply(expr, identical, NA, quote(...)))) {
+    return(combine_fields(quosure, arg, mask, rows, call))
+  }
+  field <- evaluate_field(quosure, arg, mask, call)
+  value <- field$value
+  if (is.null(value)) {
+    if (arg == "estimate") {
+      fail("{field_name(field)} is NULL.", call)
+    }
+    list()
+  } else if (
+    is.character(value) && !is.null(field$quosure) && length(value) < max(rows, 2) && !is.null(mask)
+  ) {
+    tidyselect_fields(quo(tidyselect::all_of(!!value)), arg, mask, call)
+  } else {
+    list(field)
+  }
+}
+
+tidyselect_fields <- function(quosure, arg, mask, call) {
+  if (is.null(mask)) {
+    fail("{.arg {arg}} selects columns, so {.arg data} must be supplied.", call)
+  }
+  chosen <- rethrow(
+    tidyselect::eval_select(quosure, mask[!duplicated(names(mask))], error_call = NULL),
+    "Can't select the columns of {.arg {arg}}.",
+    call
+  )
+  chosen <- set_names(unique(names(mask))[chosen], names(chosen))
+  if (arg == "estimate" && length(chosen) > 1) {
+    # tidymodels keeps its hard labels beside its probabilities.
+    chosen <- chosen[chosen != ".pred_class" | is.numeric(mask[[".pred_class"]])]
+  }
+  column_fields(chosen, arg, mask, call)
+}
+
+is_selection <- function(expr, arg, mask) {
+  if (is_call(expr, c(names(tidyselect::vars_select_helpers), "where"))) {
+    return(TRUE)
+  }
+  if (!is_call(expr, c(":", "!", "&", "|", "-", "("))) {
+    return(FALSE)
+  }
+  operands <- as.list(expr)[-1]
+  are_columns <- function(x) {
+    if (is_call(x, "c")) {
+      return(all(vapply(as.list(x)[-1], are_columns, NA)))
+    }
+    name <- if (is.name(x) || is_string(x)) as.character(x) else ""
+    name %in% names(mask) && !(arg == "by" && !is_call(expr, ":") && is.logical(mask[[name]]))
+  }
+  any(vapply(operands, is_selection, NA, arg, mask)) ||
+    (!is_call(expr, c("-", "(")) && all(vapply(operands, are_columns, NA)))
+}
+
+# `c(a, b)` is several fields if each part has a value for every row, and
+# otherwise one vector, such as `c(0.1, 0.4)`.
+combine_fields <- function(quosure, arg, mask, rows, call) {
+  exprs <- as.list(quo_get_expr(quosure))[-1]
+  exprs <- exprs[!vapply(exprs, is_missing, NA)]
+  labels <- names2(exprs)
+  negated <- vapply(exprs, is_call, NA, "-", n = 1) & !nzchar(labels)
+  for (expr in exprs[negated & !is.null(mask)]) {
+    if (length(all.vars(expr)) > 0 || is_selection(expr, arg, mask)) {
+      stop_ambiguous_minus(expr, arg, call)
+    }
+  }
+  parts <- lapply(seq_along(exprs), function(i) {
+    part <- as_quosure(exprs[[i]], quo_get_env(quosure))
+    fields <- select_fields(part, arg, mask, rows, call)
+    for (j in seq_along(fields)[nzchar(labels[[i]])]) {
+      fields[[j]]$label <- paste0(labels[[i]], if (length(fields) > 1) j)
+    }
+    fields
+  })
+  fields <- unlist(parts, recursive = FALSE)
+  is_column <- vapply(fields, \(field) is.null(field$quosure), NA)
+  sizes <- vapply(fields, \(field) NROW(field$value), 0)
+  if (any(is_column) || any(sizes == rows) || length(fields) == 0) {
+    return(fields[!duplicated(lapply(fields, `[`, c("label", "name", "quosure")))])
+  }
+  value <- rethrow(do.call(c, lapply(fields, `[[`, "value")), "Can't combine {.arg {arg}}.", call)
+  list(list(arg = arg, label = arg, name = arg, value = value, quosure = quosure))
+}
+
+stop_ambiguous_minus <- function(expr, arg, call) {
+  operand <- as_label(expr[[2]])
+  fail(
+    "In {.arg {arg}}, {.code c(..., -{operand})} could leave a column out or negate it.",
+    call,
+    i = "To leave it out, write {.code c(...) & !{operand}}.",
+    i = "To negate it, give it a name: {.code c(..., negated = -{operand})}."
+  )
+}

@@ -1,0 +1,119 @@
+# The tibbles that calibins returns. Each has a class of its own and the class
+# `calibins_result`, and describes its data in the attribute "about". It stays
+# that class while it has the columns that its plot needs.
+
+essential_columns <- list(
+  calibration_bins = c(
+    "model",
+    "bin",
+    "n",
+    "predicted",
+    "observed",
+    "conf_low",
+    "conf_high",
+    "binning"
+  ),
+  calibration_curve = c("model", "predicted", "observed"),
+  calibration_metrics = c("model", "metric", "estimate"),
+  calibration_test = c("model", "test", "p_value"),
+  calibration_sensitivity = c("model", "lower", "upper", "n", "gap_min", "gap_max", "verdict"),
+  calibration_compare = c("model", "reference", "metric", "difference", "conf_low", "conf_high")
+)
+
+# `table` is a list with the `columns` to show, and the `group` and `series` of each row.
+new_result <- function(input, table, columns, class, about = list()) {
+  taken <- c(columns, if (!is.null(input$classes)) "class", if (!is.null(input$time)) "horizon")
+  if (any(input$by %in% taken)) {
+    stop_name_clash(intersect(input$by, taken), input$call)
+  }
+  columns <- c(result_keys(input, table$group, table$series), table[columns])
+  as_result(columns, class, c(input$about, about), length(table$group))
+}
+
+as_result <- function(columns, class, about, rows = nrow(columns)) {
+  essential <- c(
+    essential_columns[[class]],
+    if (!is.null(about$along) && class == "calibration_bins") "along"
+  )
+  keeps_class <- !is.null(about) && all(essential %in% names(columns))
+  attributes(columns) <- list(
+    names = names(columns),
+    row.names = .set_row_names(force(rows)),
+    class = c(if (keeps_class) c(class, "calibins_result"), "tbl_df", "tbl", "data.frame"),
+    about = if (keeps_class) about
+  )
+  columns
+}
+
+about <- function(x) {
+  attr(x, "about", exact = TRUE)
+}
+
+result_class <- function(x) {
+  class(x)[[match("calibins_result", class(x)) - 1]]
+}
+
+restore_result <- function(x, to) {
+  if (is.data.frame(x)) as_result(x, result_class(to), about(to), nrow(x)) else x
+}
+
+# The columns that say whose result a row is.
+key_names <- function(x) {
+  intersect(c(about(x)$by, "model", "class", "horizon"), names(x))
+}
+
+#' @export
+`[.calibins_result` <- function(x, ...) {
+  restore_result(NextMethod(), x)
+}
+
+#' @export
+`names<-.calibins_result` <- function(x, value) {
+  restore_result(NextMethod(), x)
+}
+
+#' @export
+`$<-.calibins_result` <- function(x, name, value) {
+  restore_result(NextMethod(), x)
+}
+
+#' @export
+`[[<-.calibins_result` <- function(x, ..., value) {
+  restore_result(NextMethod(), x)
+}
+
+#' @exportS3Method dplyr::dplyr_reconstruct
+dplyr_reconstruct.calibins_result <- function(data, template) {
+  # Rows bound from several tables arrive already described, by vec_ptype2().
+  as_result(data, result_class(template), about(data) %||% about(template), nrow(data))
+}
+
+#' @exportS3Method vctrs::vec_restore
+vec_restore.calibins_result <- function(x, to, ...) {
+  restore_result(NextMethod(), to)
+}
+
+#' @exportS3Method vctrs::vec_ptype2
+vec_ptype2.calibration_bins.calibration_bins <- function(x, y, ...) {
+  as_result(vctrs::tib_ptype2(x, y, ...), "calibration_bins", merge_about(about(x), about(y)), 0L)
+}
+
+#' @exportS3Method vctrs::vec_cast
+vec_cast.calibration_bins.calibration_bins <- function(x, to, ...) {
+  restore_result(vctrs::tib_cast(x, to, ...), to)
+}
+
+#' @export
+rbind.calibration_bins <- function(...) {
+  vctrs::vec_rbind(...)
+}
+
+# The header of tables bound together says all that was true of any of them.
+merge_about <- function(a, b) {
+  for (name in union(names(a), names(b))) {
+    both <- c(a[[name]], b[[name]])
+    repeated <- duplicated(if (is.null(names(both))) both else Map(list, names(both), both))
+    a[name] <- list(both[!repeated])
+  }
+  a
+}

@@ -1,0 +1,160 @@
+#' Binning rules
+#'
+#' Rules say how [calibration_bins()] and [assign_bins()] group cases. Under
+#' every rule each case is counted once.
+#'
+#' * `bins_quantile()` makes bins of equal count, cut where [dplyr::ntile()]
+#'   cuts (larger bins first). With weights, bins have equal weight.
+#' * `bins_width()` makes bins of equal width.
+#' * `bins_breaks()` takes your own edges.
+#'
+#' A value within a few units of rounding error of an edge is on that edge, and
+#' a value outside the edges is an error. An empty bin has no row, and the
+#' others keep their numbers. Equal-count bins are numbered without gaps.
+#'
+#' @param n The number of bins, up to 10 million. Several numbers make several
+#'   rules. `"auto"` is the cube root of the number of cases, rounded up.
+#' @param ties `"keep"` moves a cut that falls among equal values to the nearer
+#'   end of their run (the upper end when both are as near), so there may be
+#'   fewer bins than asked for. `"split"` is exactly `ntile()`: tied cases are
+#'   divided in row order, so the result depends on how the rows are sorted.
+#' @param min_n A bin with fewer cases is merged into its smaller neighbour,
+#'   smallest bin first.
+#' @param range Two numbers, or `"data"` for the range of each model's values in
+#'   each group. The default is 0 to 1 for probabilities and `"data"` otherwise.
+#' @param closed `"right"` for bins (a, b], the first being \[a, b\]; `"left"`
+#'   for the mirror image.
+#' @param breaks The edges, in increasing order. The ends may be infinite.
+#' @return An object of class `calibins_rule`.
+#' @examples
+#' bins_quantile(c(5, 10))
+#' bins_width(20, min_n = 30)
+#' bins_breaks(c(0, 0.05, 0.2, 1), closed = "left")
+#' @export
+bins_quantile <- function(n = 10, ties = "keep", min_n = 1) {
+  call <- current_env()
+  check_choice(ties, c("keep", "split"), call)
+  new_rule("quantile", min_n, call, n = check_bin_count(n, "n", call), ties = ties)
+}
+
+#' @rdname bins_quantile
+#' @export
+bins_width <- function(n = 10, range = NULL, closed = "right", min_n = 1) {
+  call <- current_env()
+  check_choice(closed, c("right", "left"), call)
+  if (!is.null(range) && !identical(range, "data")) {
+    valid <- is_plain_numeric(range) && length(range) == 2
+    if (!valid || range[[1]] >= range[[2]] || any(abs(range) > largest_number)) {
+      stop_setting(range, "range", "two increasing finite numbers or \"data\"", call)
+    }
+    range <- as.double(range)
+  }
+  n <- check_bin_count(n, "n", call)
+  new_rule("width", min_n, call, n = n, range = range, closed = closed)
+}
+
+#' @rdname bins_quantile
+#' @export
+bins_breaks <- function(breaks, closed = "right", min_n = 1) {
+  call <- current_env()
+  check_choice(closed, c("right", "left"), call)
+  breaks <- maybe_missing(breaks, NULL)
+  if (length(breaks) > most_bins + 1) {
+    fail("{.arg breaks} makes more than the limit of 10 million bins.", call)
+  }
+  if (!is_plain_numeric(breaks) || length(breaks) < 2 || is.unsorted(breaks, strictly = TRUE)) {
+    stop_setting(breaks, "breaks", "two or more strictly increasing numbers", call)
+  }
+  n <- length(breaks) - 1
+  new_rule("breaks", min_n, call, n = n, breaks = as.double(breaks), closed = closed)
+}
+
+most_bins <- 1e7
+
+new_rule <- function(method, min_n, call, ...) {
+  check_whole(min_n, 1, 2^53, call)
+  rule <- list(method = method, min_n = min_n, ...)
+  class(rule) <- "calibins_rule"
+  rule
+}
+
+check_bin_count <- function(n, arg, call) {
+  if (!identical(n, "auto") && (length(n) == 0 || !is_whole_between(n, 1, most_bins))) {
+    stop_setting(n, arg, "whole numbers from 1 to 10 million, or \"auto\"", call)
+  }
+  n
+}
+
+# One plain list for each rule and bin count, as the core reads them: no `n`
+# means "auto", and no `range` means the data's.
+as_rules <- function(bins, probabilities, call) {
+  if (is_bare_list(bins) && length(bins) > 0) {
+    return(unique(do.call(c, unname(lapply(bins, as_rules, probabilities, call)))))
+  }
+  if (inherits(bins, "calibins_rule")) {
+    rule <- unclass(bins)
+  } else if (is.numeric(bins) || is.character(bins)) {
+    n <- check_bin_count(bins, "bins", call)
+    rule <- list(method = "quantile", min_n = 1, n = n, ties = "keep")
+  } else {
+    stop_setting(bins, "bins", "numbers, a binning rule or a list of rules", call)
+  }
+  if (rule$method == "width") {
+    range <- rule$range %||% if (probabilities) c(0, 1)
+    rule$range <- if (is.numeric(range)) range
+  }
+  lapply(unique(rule[["n"]]), function(n) {
+    rule[["n"]] <- if (is.numeric(n)) as.double(n)
+    rule
+  })
+}
+
+as_one_rule <- function(bins, probabilities, call) {
+  rules <- as_rules(bins, probabilities, call)
+  if (length(rules) > 1) {
+    fail("{.arg bins} must be one rule with one number of bins.", call)
+  }
+  rules
+}
+
+stop_outside_edges <- function(rule, range, call) {
+  edges <- if (rule$method == "breaks") range(rule$breaks) else rule$range
+  arg <- if (rule$method == "breaks") "breaks" else "range"
+  fail(
+    "{.arg {arg}} must cover every value that is binned.",
+    call,
+    x = "The edges run from {edges[[1]]} to {edges[[2]]}, but the values from
+         {format_number(range[[1]], 15)} to {format_number(range[[2]], 15)}."
+  )
+}
+
+#' Find each case's bin
+#'
+#' Bins a vector exactly as [calibration_bins()] bins predictions.
+#'
+#' @param x Numbers. If all lie from 0 to 1 they count as probabilities for the
+#'   default range of [bins_width()].
+#' @param bins One [binning rule][bins_quantile], or a number of equal-count
+#'   bins.
+#' @return An integer vector as long as `x`, with `NA` where `x` is missing.
+#' @examples
+#' assign_bins(c(0.1, 0.4, 0.4, 0.9), 2)
+#' assign_bins(c(0.1, 0.4, 0.4, 0.9), bins_width(10))
+#' @export
+assign_bins <- function(x, bins = 10) {
+  call <- current_env()
+  context <- new_context(call)
+  if (missing(x)) {
+    fail("{.arg x} is missing.", call)
+  }
+  x <- as_numbers(list(arg = "x", value = x), context)
+  profile <- profile_numbers(x, context)
+  probabilities <- is_probability(profile)
+  rules <- as_one_rule(bins, probabilities, call)
+  if (probabilities && rules[[1]]$method == "width") {
+    x <- check_probabilities(x, profile, context)
+  }
+  usable <- if (profile$missing) usable_rows(list(x$value), context)$mask
+  input <- list(outcome = "events", series = list(list(estimate = x$value, usable = usable)))
+  from_core(core_assign(input, rules, context$threads), call, rules)
+}

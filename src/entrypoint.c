@@ -1,0 +1,8 @@
+// R looks for this symbol, and calling into Rust from here keeps the linker from dropping the
+// static library.
+
+void R_init_calibins_extendr(void *dll);
+
+void R_init_calibins(void *dll) {
+    R_init_calibins_extendr(dll);
+}

@@ -1,0 +1,111 @@
+//! The passes over the rows that R's input checks need.
+
+use calibins_core::data::{keys, profile, top_label};
+use calibins_core::memory;
+use extendr_api::prelude::*;
+
+use crate::read::Value;
+use crate::threads::run;
+use crate::write::{collect, reply, vector};
+
+// The doc comment heads R/extendr-wrappers.R.
+/// Generated from src/rust/src by `make document`: do not edit by hand.
+/// @noRd
+#[extendr]
+fn core_profile(columns: Robj, present: Robj, threads: i32) -> Robj {
+    let columns = Value::new(&columns).columns();
+    let present = Value::new(&present).present().map(|mask| mask.bytes());
+    let work = columns.len() * columns[0].len() / 4;
+    reply(|| {
+        let found = run(threads, work, |runner| profile::of_columns(&columns, present, runner))?;
+        let [missing, whole] =
+            [found.has_missing, found.whole].map(|flag| f64::from(u8::from(flag)));
+        Ok([found.min, found.max, missing, whole].into())
+    })
+}
+
+// The rows of `present` at which no column is missing or, with `zeros`, zero.
+#[extendr]
+fn core_mask(columns: Robj, present: Robj, zeros: bool, counts: Robj, threads: i32) -> Robj {
+    let columns = Value::new(&columns).columns();
+    let present = Value::new(&present).present().map(|mask| mask.bytes());
+    let counts = Value::new(&counts).present().map(|counts| counts.column());
+    reply(|| {
+        let (mask, cases) = vector(columns[0].len(), |mask: &mut [u8]| {
+            run(threads, columns.len() * mask.len(), |runner| {
+                match present {
+                    Some(present) => mask.copy_from_slice(present),
+                    None => mask.fill(1),
+                }
+                let accept = |x: f64| if zeros { x != 0.0 } else { !x.is_nan() };
+                profile::restrict(mask, &columns, accept, runner)?;
+                Ok(profile::count_cases(mask, counts))
+            })
+        })?;
+        Ok(list!(mask = mask, cases = cases).into())
+    })
+}
+
+// Codes from 1 in order of appearance, and the first row of each.
+#[extendr]
+fn core_distinct(values: Robj) -> Robj {
+    let (len, values) = (values.len(), Value::new(&values));
+    reply(|| {
+        let (codes, first) = vector(len, |codes: &mut [i32]| {
+            let store = |row: usize, code: u32| codes[row] = code as i32 + 1;
+            match values.kind() {
+                Rtype::Strings => {
+                    let addresses = values.string_addresses();
+                    keys::number(len, |row| addresses[row] as u64, store)
+                }
+                Rtype::Doubles => {
+                    let doubles = values.doubles();
+                    keys::number(len, |row| doubles[row].to_bits(), store)
+                }
+                _ => {
+                    let integers = values.integers();
+                    keys::number_integers(len, |row| integers[row], store)
+                }
+            }
+        })?;
+        let first = collect(first.len(), first.iter().map(|&row| row as i32 + 1))?;
+        Ok(list!(codes = codes, first = first).into())
+    })
+}
+
+// For each label, the first that is the same apart from case and spaces; 0 for a blank one.
+#[extendr]
+fn core_lookalikes(labels: Strings) -> Robj {
+    reply(|| {
+        let labels =
+            memory::collect(labels.iter().map(|x| if x.is_na() { "" } else { x.as_ref() }))?;
+        let firsts = keys::lookalikes(&labels)?;
+        collect(firsts.len(), firsts.iter().map(|first| first.map_or(0, |at| at as i32 + 1)))
+    })
+}
+
+#[extendr]
+fn core_most_probable(columns: Robj, classes: &[i32], threads: i32) -> Robj {
+    let columns = Value::new(&columns).columns();
+    let rows = columns[0].len();
+    let classes: Vec<_> = columns.into_iter().zip(classes.iter().copied()).collect();
+    reply(|| {
+        let (confidence, (labels, ())) = vector(rows, |confidence| {
+            vector(rows, |labels| {
+                run(threads, rows * classes.len(), |runner| {
+                    top_label::most_probable(&classes, confidence, labels, runner)
+                })
+            })
+        })?;
+        Ok(list!(confidence = confidence, labels = labels).into())
+    })
+}
+
+extendr_module! {
+    mod input;
+    fn core_profile;
+    fn core_mask;
+    fn core_distinct;
+    fn core_lookalikes;
+    fn core_most_probable;
+}

@@ -1,0 +1,155 @@
+//! Building R's vectors from the core's results.
+
+use std::ffi::c_void;
+
+use calibins_core::{memory, Failure, Result};
+use extendr_api::prelude::*;
+use extendr_api::{AsTypedSlice, SEXP};
+
+type Body = unsafe extern "C" fn(*mut c_void) -> SEXP;
+type Handler = unsafe extern "C" fn(SEXP, *mut c_void) -> SEXP;
+
+#[allow(improper_ctypes)] // SEXP is only ever a pointer.
+extern "C" {
+    fn Rf_allocVector(kind: u32, len: isize) -> SEXP;
+    fn R_tryCatchError(body: Body, data: *mut c_void, handler: Handler, more: *mut c_void) -> SEXP;
+}
+
+/// What an R vector can hold, with R's number for that type of vector.
+pub trait Element: Copy + 'static {
+    const KIND: u32;
+    fn elements(vector: &mut Robj) -> &mut [Self];
+}
+
+macro_rules! element {
+    ($($type:ty => $kind:literal),*) => {$(
+        impl Element for $type {
+            const KIND: u32 = $kind;
+            fn elements(vector: &mut Robj) -> &mut [Self] {
+                vector.as_typed_slice_mut().expect("the type just allocated")
+            }
+        }
+    )*};
+}
+element!(i32 => 13, f64 => 14, u8 => 24);
+
+/// A new vector, every element of which `fill` must write, and whatever else `fill` returns.
+pub fn vector<T: Element, U>(
+    len: usize,
+    fill: impl FnOnce(&mut [T]) -> Result<U>,
+) -> Result<(Robj, U)> {
+    unsafe extern "C" fn allocate(request: *mut c_void) -> SEXP {
+        let (kind, len) = *request.cast::<(u32, isize)>();
+        Rf_allocVector(kind, len)
+    }
+    unsafe extern "C" fn failed(condition: SEXP, _: *mut c_void) -> SEXP {
+        condition
+    }
+    let mut request = (T::KIND, len as isize);
+    let request = (&raw mut request).cast();
+    // SAFETY: this is R's thread. R reports a failed allocation by jumping, which would leak all
+    // that Rust holds, so a large request is caught. Catching is too slow for small ones.
+    let mut vector = unsafe {
+        Robj::from_sexp(match len {
+            0..100_000 => allocate(request),
+            _ => R_tryCatchError(allocate, request, failed, std::ptr::null_mut()),
+        })
+    };
+    if vector.is_list() {
+        return Err(Failure::OutOfMemory);
+    }
+    let extra = fill(T::elements(&mut vector))?;
+    Ok((vector, extra))
+}
+
+pub fn collect<T: Element>(len: usize, values: impl Iterator<Item = T>) -> Result<Robj> {
+    let fill = |out: &mut [T]| {
+        out.iter_mut().zip(values).for_each(|(out, value)| *out = value);
+        Ok(())
+    };
+    Ok(vector(len, fill)?.0)
+}
+
+/// The core marks what cannot be estimated with NaN, and R with `NA`.
+pub fn nan_to_na(value: f64) -> f64 {
+    const NA: f64 = f64::from_bits(0x7ff0_0000_0000_07a2);
+    if value.is_nan() {
+        NA
+    } else {
+        value
+    }
+}
+
+pub fn doubles(values: &[f64]) -> Result<Robj> {
+    collect(values.len(), values.iter().copied().map(nan_to_na))
+}
+
+/// Rows of a result, held by column.
+#[derive(Default)]
+pub struct Table(Vec<Vec<f64>>);
+
+impl Table {
+    pub fn push(&mut self, row: &[f64]) -> Result<()> {
+        self.0.resize(row.len(), Vec::new());
+        self.0.iter_mut().zip(row).try_for_each(|(column, &value)| memory::push(column, value))
+    }
+
+    pub fn extend(
+        &mut self,
+        column: usize,
+        values: impl ExactSizeIterator<Item = f64>,
+    ) -> Result<()> {
+        if self.0.len() <= column {
+            self.0.resize(column + 1, Vec::new());
+        }
+        self.0[column].try_reserve(values.len())?;
+        self.0[column].extend(values);
+        Ok(())
+    }
+}
+
+/// Stacks tables into a named list whose first `integers` columns are integers.
+pub fn stack(mut tables: Vec<Table>, names: &[&str], integers: usize) -> Result<Robj> {
+    tables.retain(|table| !table.0.is_empty());
+    let len = tables.iter().map(|table| table.0[0].len()).sum();
+    let columns = (0..names.len()).map(|k| {
+        let parts = tables.iter_mut().map(|table| std::mem::take(&mut table.0[k]));
+        if k < integers {
+            concatenate(len, parts, |value| value as i32)
+        } else {
+            concatenate(len, parts, nan_to_na)
+        }
+    });
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    Ok(List::from_names_and_values(names, columns).expect("a name for each column").into())
+}
+
+fn concatenate<T: Element>(
+    len: usize,
+    parts: impl Iterator<Item = Vec<f64>>,
+    convert: impl Fn(f64) -> T,
+) -> Result<Robj> {
+    let fill = |mut out: &mut [T]| {
+        for part in parts {
+            out.iter_mut().zip(&part).for_each(|(out, &value)| *out = convert(value));
+            out = &mut out[part.len()..];
+        }
+        Ok(())
+    };
+    Ok(vector(len, fill)?.0)
+}
+
+/// The result, or a description of the failure for `from_core()` in R to word.
+pub fn reply(attempt: impl FnOnce() -> Result<Robj>) -> Robj {
+    attempt().unwrap_or_else(|failure| {
+        let mut details = match failure {
+            Failure::Interrupted => list!(cause = "interrupted"),
+            Failure::OutOfMemory => list!(cause = "memory"),
+            Failure::OutsideEdges { rule, min, max } => {
+                list!(cause = "edges", rule = rule + 1, range = [min, max])
+            }
+        };
+        details.set_class(["calibins_failure"]).expect("a list takes a class");
+        details.into()
+    })
+}

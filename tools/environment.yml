@@ -1,0 +1,57 @@
+# The project-local R environment. `make` builds it in .env when the machine's own R will not do.
+channels:
+  - conda-forge
+dependencies:
+  - r-base=4.5
+  # Imports
+  - r-cli
+  - r-ggplot2
+  - r-rlang
+  - r-tibble
+  - r-tidyselect
+  - r-vctrs
+  # Tests
+  - r-arrow
+  - r-bit64
+  - r-callr
+  - r-data.table
+  - r-dbplyr
+  - r-dplyr
+  - r-duckdb
+  - r-hardhat
+  - r-haven
+  - r-nnet
+  - r-parsnip
+  - r-plotly
+  - r-readr
+  - r-readxl
+  - r-riskregression
+  - r-rms
+  - r-rsample
+  - r-rsqlite
+  - r-survey
+  - r-survival
+  - r-testthat
+  - r-tune
+  - r-vdiffr
+  - r-withr
+  - r-workflows
+  - r-yardstick
+  # Manual
+  - pandoc
+  - r-e1071
+  - r-glmnet
+  - r-grf
+  - r-knitr
+  - r-pkgdown
+  - r-ragg
+  - r-rmarkdown
+  - r-roxygen2
+  # Checks and benchmarks
+  - air
+  - qpdf
+  - r-bench
+  - r-collapse
+  - r-lintr
+  - r-prodlim
+  - r-remotes
