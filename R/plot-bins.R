@@ -1,0 +1,159 @@
+#' Plot a bin table
+#'
+#' `autoplot()` draws each bin's mean outcome against its mean prediction, with
+#' a dashed red diagonal for perfect calibration. Points below the diagonal are
+#' over-predicted. Rules, groups and horizons get panels; classes share one,
+#' unless you add `facet_wrap(~class)`. Where bins differ in size, so do their
+#' points. `autolayer()` adds the same marks to another plot.
+#'
+#' The result is an ordinary ggplot with no theme or palette of its own, and
+#' works with `plotly::ggplotly()`.
+#'
+#' @param object A result of [calibration_bins()].
+#' @param ... Must be empty.
+#' @param interval `"ribbon"`, `"bars"` or `"none"`. A bin without neighbours
+#'   gets a bar in place of a ribbon.
+#' @param view `"calibration"`, or `"gap"` for observed minus predicted, which
+#'   is easier to read when the intervals are tiny.
+#' @param distribution Show a histogram of the predictions along the bottom?
+#' @param scale `"linear"`, or for rare events `"sqrt"` or `"logit"`. The logit
+#'   scale bends at its ends, so that rates of 0 and 1 stay on it.
+#' @param square Give both axes the same limits and length?
+#' @return A ggplot, or for `autolayer()` a list of layers.
+#' @examples
+#' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
+#' risk <- predict(fit, MASS::Pima.te, "response")
+#' cal <- calibration_bins(MASS::Pima.te, type, risk, event = "Yes")
+#'
+#' autoplot(cal, distribution = TRUE, square = TRUE)
+#' autoplot(cal, interval = "bars", view = "gap")
+#' @export
+autoplot.calibration_bins <- function(
+  object,
+  ...,
+  interval = "ribbon",
+  view = "calibration",
+  distribution = FALSE,
+  scale = "linear",
+  square = FALSE
+) {
+  call <- current_env()
+  check_no_dots(..., .call = call)
+  check_flag(distribution, call)
+  data <- bin_plot_data(object, interval, view, call)
+  canvas <- plot_canvas(object, data, view, scale, square, call, room_below = distribution)
+  sized <- max(data$n) > 1.25 * min(data$n)
+  canvas +
+    (if (distribution) distribution_layer(object, data, call)) +
+    bin_layers(object, data, interval, view, sized) +
+    (if (sized) size_scale(data$n)) +
+    ggplot2::labs(
+      caption = plot_caption(
+        describe_bins(about(object)),
+        if (!sized) describe_sizes(data$n),
+        if (interval != "none") paste(describe_interval(about(object)), "intervals"),
+        describe_design(about(object))
+      ),
+      alt = bins_alt_text(object)
+    )
+}
+
+#' @rdname autoplot.calibration_bins
+#' @export
+autolayer.calibration_bins <- function(object, ..., interval = "bars", view = "calibration") {
+  call <- current_env()
+  check_no_dots(..., .call = call)
+  bin_layers(object, bin_plot_data(object, interval, view, call), interval, view, FALSE)
+}
+
+bin_plot_data <- function(object, interval, view, call) {
+  check_choice(interval, c("ribbon", "bars", "none"), call)
+  data <- plot_data(object, view, call)
+  data$.lone <- is_lone(data$.series, !is.na(data$conf_low))
+  data
+}
+
+# A ribbon needs two neighbouring intervals.
+is_lone <- function(series, has_interval) {
+  n <- length(series)
+  linked <- series[-1] == series[-n] & has_interval[-1] & has_interval[-n]
+  has_interval & !c(FALSE, linked) & !c(linked, FALSE)
+}
+
+bin_layers <- function(object, data, interval, view, sized) {
+  map <- \(...) plot_mapping(object, view, ...)
+  bars <- if (interval == "ribbon") data$.lone else interval == "bars" & !is.na(data$conf_low)
+  most_bins <- max(tabulate(data$.series))
+  points <- map("y", "colour")
+  points$text <- quo(hover_text(.data$n, .data$conf_low, .data$conf_high))
+  points$size <- if (sized) quo(.data$n)
+  list(
+    if (interval == "ribbon") ribbon_layer(object, data, view),
+    if (any(bars)) {
+      ggplot2::geom_linerange(
+        map("ymin", "ymax", "colour"),
+        data = data[bars, ],
+        alpha = 0.7,
+        inherit.aes = FALSE,
+        show.legend = FALSE
+      )
+    },
+    if ("class" %in% names(data) && most_bins > 1) line_layer(object, data, view, 0.5),
+    # layer() lets through the `text` that plotly shows on hover.
+    ggplot2::layer(
+      geom = "point",
+      stat = "identity",
+      position = "identity",
+      mapping = points,
+      data = data,
+      params = c(
+        list(alpha = 0.75, shape = 16, na.rm = TRUE),
+        if (!sized) list(size = if (most_bins > 60) 1.2 else 2.4)
+      ),
+      inherit.aes = FALSE,
+      check.aes = FALSE
+    )
+  )
+}
+
+hover_text <- function(n, low, high) {
+  sprintf("n: %s<br />interval: %.3g to %.3g", format_count(n), low, high)
+}
+
+size_scale <- function(n) {
+  breaks <- unique(c(min(n), signif(sqrt(min(n) * max(n)), 1)[max(n) > 8 * min(n)], max(n)))
+  ggplot2::scale_size(
+    "Cases",
+    range = c(0.6, 4),
+    limits = c(0, max(n)),
+    breaks = breaks,
+    labels = format_count,
+    guide = ggplot2::guide_legend(order = 3)
+  )
+}
+
+describe_sizes <- function(n) {
+  paste(
+    paste(format_count(unique(range(n))), collapse = " to "),
+    if (max(n) == 1) "case" else "cases",
+    "per bin"
+  )
+}
+
+bins_alt_text <- function(object) {
+  below <- sum(object$conf_high < object$predicted, na.rm = TRUE)
+  above <- sum(object$conf_low > object$predicted, na.rm = TRUE)
+  paste0(
+    "Calibration plot of ",
+    either(about(object)$truth),
+    " for ",
+    list_values(unique(as.character(object$model))),
+    ". Of ",
+    count_of(nrow(object), "bin"),
+    ", ",
+    format_count(below),
+    " have an interval below the prediction and ",
+    format_count(above),
+    " have one above it."
+  )
+}
