@@ -27,7 +27,7 @@ summary.calibration_bins <- function(object, ...) {
   if (!is.null(table$expected_sd)) {
     error <- table$expected_sd / table$n
   }
-  size <- if (about(object)$outcome[[1]] != "numbers") {
+  size <- if (about(object)$outcome != "numbers") {
     if (is.null(table$expected_sd)) table$predicted * (1 - table$predicted) / error^2 else table$n
   }
   weight <- table[["weight"]] %||% table$n

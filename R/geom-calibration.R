@@ -18,8 +18,8 @@
 #' @param na.rm Drop rows with a missing value without a message?
 #' @section Computed variables:
 #' The columns of [calibration_bins()], such as `after_stat(n)` and
-#' `after_stat(gap)`. `x`, `y`, `ymin` and `ymax` are `predicted`, `observed`,
-#' `conf_low` and `conf_high`.
+#' `after_stat(gap)`, with the edges as `bin_lower` and `bin_upper`. `x`, `y`,
+#' `ymin` and `ymax` are `predicted`, `observed`, `conf_low` and `conf_high`.
 #' @return A ggplot2 layer.
 #' @examples
 #' library(ggplot2)
@@ -140,7 +140,9 @@ stat_calibration_bins <- ggplot2::ggproto(
       ))
     }
     bins <- if (params$na.rm) suppressMessages(compute()) else compute()
-    bins <- vctrs::new_data_frame(as.list(bins)[setdiff(names(bins), c("model", "weight"))])
+    # ggplot2 would read `lower` and `upper` as positions on the y axis.
+    bins <- as.list(bins)[setdiff(names(bins), c("model", "weight"))]
+    bins <- vctrs::new_data_frame(set_names(bins, sub("^(lower|upper)$", "bin_\\1", names(bins))))
 
     keys <- c("PANEL", "group")
     first <- vctrs::vec_match(bins[keys], data[keys])

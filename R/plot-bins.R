@@ -49,10 +49,13 @@ autoplot.calibration_bins <- function(
     (if (sized) size_scale(data$n)) +
     ggplot2::labs(
       caption = plot_caption(
+        object,
         describe_bins(about(object)),
-        if (!sized) describe_sizes(data$n),
-        if (interval != "none") paste(describe_interval(about(object)), "intervals"),
-        describe_design(about(object))
+        c(
+          if (!sized) describe_sizes(data$n),
+          if (interval != "none") paste(describe_interval(about(object)), "intervals"),
+          describe_design(about(object))
+        )
       ),
       alt = bins_alt_text(object)
     )
@@ -124,7 +127,7 @@ size_scale <- function(n) {
   breaks <- unique(c(min(n), signif(sqrt(min(n) * max(n)), 1)[max(n) > 8 * min(n)], max(n)))
   ggplot2::scale_size(
     "Cases",
-    range = c(0.6, 4),
+    range = c(1, 3.8),
     limits = c(0, max(n)),
     breaks = breaks,
     labels = format_count,
@@ -145,7 +148,7 @@ bins_alt_text <- function(object) {
   above <- sum(object$conf_low > object$predicted, na.rm = TRUE)
   paste0(
     "Calibration plot of ",
-    either(about(object)$truth),
+    valid_text(about(object)$truth),
     " for ",
     list_values(unique(as.character(object$model))),
     ". Of ",

@@ -113,8 +113,8 @@ plot_canvas <- function(object, data, view, scale, square, call, room_below = FA
     (if (!is.null(limits)) ggplot2::coord_fixed(xlim = limits, ylim = limits)) +
     (if (square && !diagonal) ggplot2::theme(aspect.ratio = 1)) +
     ggplot2::labs(!!!axis_titles(object, view), colour = NULL, fill = NULL) +
-    ggplot2::guides(
-      colour = if (many) {
+    ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
+    ggplot2::guides(colour = if (many) {
         "none"
       } else {
         ggplot2::guide_legend(order = 1, override.aes = list(size = 2.4))
@@ -197,7 +197,7 @@ panel_titles <- function(keys) {
 axis_titles <- function(object, view) {
   about <- about(object)
   titles <- switch(
-    about$type[[1]],
+    about$type,
     continuous = c("Predicted value", "Observed mean"),
     confidence = ,
     top_label = c("Confidence", "Accuracy"),
@@ -208,13 +208,16 @@ axis_titles <- function(object, view) {
     c("Predicted probability", "Observed proportion")
   )
   list(
-    x = if (is.null(about$along)) titles[[1]] else either(about$along),
+    x = if (is.null(about$along)) titles[[1]] else valid_text(about$along),
     y = if (view == "gap") "Observed - predicted" else titles[[2]]
   )
 }
 
-plot_caption <- function(...) {
-  parts <- c(...)
-  substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
-  wrap_text(paste0(parts, ".", collapse = " "), 80)
+# Each of `...` is a line of the caption, given as its sentences.
+plot_caption <- function(object, ...) {
+  lines <- vapply(Filter(length, list(...)), function(parts) {
+    substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
+    wrap_text(paste0(parts, ".", collapse = " "), 85)
+  }, "")
+  paste0(if (isTRUE(about(object)$combined)) "First table: ", paste(lines, collapse = "\n"))
 }

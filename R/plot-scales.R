@@ -2,7 +2,7 @@
 
 plot_scales <- function(object, data, view, scale, room_below, call) {
   about <- about(object)
-  is_probability <- about$outcome[[1]] != "numbers"
+  is_probability <- about$outcome != "numbers"
   if (scale == "logit" && !is_probability) {
     fail("{.code scale = \"logit\"} is for probabilities, but the outcome is a number.", call)
   }
@@ -40,7 +40,9 @@ signed_sqrt <- function() {
     if (limits[[1]] > -0.1 * limits[[2]]) {
       limits[[1]] <- max(limits[[1]], 0)
     }
-    square(scales::extended_breaks()(root(limits)))
+    even <- square(seq(root(limits[[1]]), root(limits[[2]]), length.out = 6))
+    rounded <- unique(signif(even, 1))
+    if (length(rounded) >= 5) rounded else scales::extended_breaks()(limits)
   }
   scales::trans_new("sqrt", root, square, breaks = breaks, format = plain_labels)
 }
@@ -56,7 +58,7 @@ bent_logit <- function(values) {
   breaks <- function(limits) {
     lower <- c(0.5, 0.1, 10^-(2:9), 0.2, 0.03, 0.3, 0.05, 0.02, 0.003, 0.4)
     candidates <- c(0, 1, rbind(lower, 1 - lower))
-    candidates <- candidates[candidates >= limits[[1]] & candidates <= limits[[2]]]
+    candidates <- candidates[candidates >= limits[[1]] - ease / 100 & candidates <= limits[[2]] + ease / 100]
     spacing <- diff(transform(limits)) / 9
     kept <- numeric()
     for (candidate in candidates) {

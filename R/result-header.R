@@ -14,6 +14,7 @@ tbl_sum.calibins_result <- function(x, ...) {
   )
   c(
     set_names(NextMethod()[[1]], title),
+    Combined = if (isTRUE(about$combined)) "several tables; the lines below describe the first",
     Outcome = describe_outcome(about),
     Cases = describe_cases(about),
     Design = describe_design(about),
@@ -24,14 +25,10 @@ tbl_sum.calibins_result <- function(x, ...) {
   )
 }
 
-either <- function(x) {
-  paste(valid_text(x), collapse = " / ")
-}
-
 describe_outcome <- function(about) {
   event <- if (!is.null(about$event)) paste("event", list_values(about$event))
   kind <- switch(
-    about$type[[1]],
+    about$type,
     continuous = "a number",
     classwise = if (is.null(event)) "each class against the rest",
     confidence = "whether the most probable class is right",
@@ -39,7 +36,7 @@ describe_outcome <- function(about) {
     survival = paste("risk by time", list_values(about$horizon))
   )
   join_details(c(
-    either(about$truth),
+    valid_text(about$truth),
     kind,
     event,
     if (length(about$non_events) > 0) paste("non-events", list_values(about$non_events)),
@@ -60,15 +57,15 @@ describe_cases <- function(about) {
 
 describe_design <- function(about) {
   design <- c(
-    if (!is.null(about$weights)) paste("weighted by", either(about$weights)),
-    if (!is.null(about$cluster)) paste("clustered by", either(about$cluster))
+    if (!is.null(about$weights)) paste("weighted by", valid_text(about$weights)),
+    if (!is.null(about$cluster)) paste("clustered by", valid_text(about$cluster))
   )
   if (!is.null(design)) join_details(design)
 }
 
 describe_bins <- function(about) {
   if (!is.null(about$rules)) {
-    along <- if (!is.null(about$along)) paste("along", either(about$along))
+    along <- if (!is.null(about$along)) paste("along", valid_text(about$along))
     paste(c(describe_rules(about$rules), along), collapse = "; ")
   }
 }
@@ -84,14 +81,8 @@ describe_interval <- function(about) {
     normal = "normal",
     `log-log` = "log-log"
   )
-  paste(
-    c(
-      either(paste0(format_number(100 * about$level, 6), "%")),
-      if (!is.null(about$interval)) either(names[about$interval]),
-      if (any(about$simultaneous)) either(ifelse(about$simultaneous, "simultaneous", "pointwise"))
-    ),
-    collapse = " "
-  )
+  percent <- paste0(format_number(100 * about$level, 6), "%")
+  paste(c(percent, if (isTRUE(about$simultaneous)) "simultaneous", names[about$interval]), collapse = " ")
 }
 
 describe_short <- function(about) {

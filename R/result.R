@@ -84,8 +84,12 @@ key_names <- function(x) {
 
 #' @exportS3Method dplyr::dplyr_reconstruct
 dplyr_reconstruct.calibins_result <- function(data, template) {
-  # Rows bound from several tables arrive already described, by vec_ptype2().
-  as_result(data, result_class(template), about(data) %||% about(template), nrow(data))
+  about <- about(template)
+  # bind_rows() shows us only its first table, which can't speak for the rest.
+  if (nrow(data) > nrow(template)) {
+    about$combined <- TRUE
+  }
+  as_result(data, result_class(template), about, nrow(data))
 }
 
 #' @exportS3Method vctrs::vec_restore
@@ -95,7 +99,11 @@ vec_restore.calibins_result <- function(x, to, ...) {
 
 #' @exportS3Method vctrs::vec_ptype2
 vec_ptype2.calibration_bins.calibration_bins <- function(x, y, ...) {
-  as_result(vctrs::tib_ptype2(x, y, ...), "calibration_bins", merge_about(about(x), about(y)), 0L)
+  about <- about(x)
+  if (!identical(about, about(y))) {
+    about$combined <- TRUE
+  }
+  as_result(vctrs::tib_ptype2(x, y, ...), "calibration_bins", about, 0L)
 }
 
 #' @exportS3Method vctrs::vec_cast
@@ -106,14 +114,4 @@ vec_cast.calibration_bins.calibration_bins <- function(x, to, ...) {
 #' @export
 rbind.calibration_bins <- function(...) {
   vctrs::vec_rbind(...)
-}
-
-# The header of tables bound together says all that was true of any of them.
-merge_about <- function(a, b) {
-  for (name in union(names(a), names(b))) {
-    both <- c(a[[name]], b[[name]])
-    repeated <- duplicated(if (is.null(names(both))) both else Map(list, names(both), both))
-    a[name] <- list(both[!repeated])
-  }
-  a
 }

@@ -19,7 +19,7 @@ impl Locator {
     /// The table is sized for about `lookups` uses.
     pub fn new(mut thresholds: Vec<f64>, lookups: usize) -> Result<Self> {
         let most_cells = (lookups / 4).min(1 << 22);
-        let mut cells = (32 * thresholds.len()).min(most_cells);
+        let mut cells = (32 * thresholds.len()).min(most_cells).max(2);
         loop {
             let scale = Scale::fit(&thresholds, cells);
             let mut earlier = memory::filled(0u32, scale.cells() + 1)?;

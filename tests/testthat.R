@@ -1,0 +1,4 @@
+library(testthat)
+library(calibins)
+
+test_check("calibins")

@@ -1,0 +1,43 @@
+# Slow, obvious versions of what the package computes.
+
+reference_quantile_bins <- function(x, n, ties = "keep", weights = rep(1, length(x))) {
+  size <- length(x)
+  n <- min(n, size)
+  ranks <- cumsum(size %/% n + (seq_len(n) <= size %% n))[-n]
+  if (ties == "split") {
+    return(findInterval(rank(x, ties.method = "first"), ranks + 1) + 1L)
+  }
+  values <- sort(unique(x))
+  ends <- c(0, cumsum(as.vector(rowsum(weights / mean(weights), match(x, values)))))
+  nearest <- vapply(ranks, \(rank) max(which(abs(ends - rank) <= min(abs(ends - rank)) + 1e-9)), 0)
+  bins <- findInterval(match(x, values), unique(nearest))
+  match(bins, sort(unique(bins)))
+}
+
+reference_table <- function(y, p, bins) {
+  over <- \(x, f) as.vector(tapply(x, bins, f))
+  list(
+    bin = sort(unique(bins)),
+    n = over(y, length),
+    predicted = over(p, mean),
+    observed = over(y, mean),
+    std_error = over(y, stats::sd) / sqrt(over(y, length)),
+    observed_total = over(y, sum),
+    expected_total = over(p, sum)
+  )
+}
+
+expect_columns <- function(table, expected, tolerance = 1e-10) {
+  found <- lapply(as.list(table)[names(expected)], as.vector)
+  testthat::expect_equal(found, lapply(expected, as.vector), tolerance = tolerance)
+}
+
+# Compares the numbers of two results, whatever their labels.
+expect_same_numbers <- function(a, b, tolerance = 1e-10) {
+  expect_columns(a, Filter(is.numeric, as.list(b)[names(b)]), tolerance)
+}
+
+expect_refusal <- function(object, pattern) {
+  error <- testthat::expect_error(object, class = "calibins_error")
+  testthat::expect_match(gsub("\\s+", " ", cli::ansi_strip(conditionMessage(error))), pattern)
+}
