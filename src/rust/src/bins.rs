@@ -53,6 +53,7 @@ fn field(name: &str) -> fn(&BinRow) -> f64 {
         "predicted" => |row| row.predicted,
         "observed" => |row| row.observed,
         "std_error" => |row| row.std_error,
+        "gap" => |row| row.bin.moments.mean(row.bin.moments.residual),
         "gap_error" => |row| row.gap_error,
         "observed_total" => |row| row.observed_total,
         "expected_total" => |row| row.bin.moments.expected,

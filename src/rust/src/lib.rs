@@ -2,8 +2,12 @@
 //! checked the arguments already, and R words every failure.
 
 mod bins;
+mod curves;
 mod input;
 mod read;
+mod recalibrate;
+mod segments;
+mod statistics;
 mod threads;
 mod write;
 
@@ -13,4 +17,8 @@ extendr_module! {
     mod calibins;
     use input;
     use bins;
+    use segments;
+    use statistics;
+    use curves;
+    use recalibrate;
 }

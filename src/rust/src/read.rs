@@ -1,6 +1,9 @@
 //! Borrowing R's vectors and lists as the core's types.
 
+use std::ops::Range;
+
 use calibins_core::binning::{Closed, Count, Method, Rule, Ties};
+use calibins_core::curve::Smoother;
 use calibins_core::data::keys::Partition;
 use calibins_core::data::{Column, Fields, Outcome, Sample, Study};
 use calibins_core::{Result, Runner};
@@ -114,11 +117,25 @@ impl<'a> Value<'a> {
         self.items().iter().map(Value::column).collect()
     }
 
+    /// Ranges from 0, given where each ends.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> + 'a {
+        let ends = self.integers().iter().map(|&end| end as usize);
+        ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
+    }
+
+    pub fn smoother(&self) -> Smoother {
+        match self.get("smoother").text().as_str() {
+            "spline" => Smoother::Spline { df: self.get("df").count() },
+            "lowess" => Smoother::Lowess,
+            _ => Smoother::Isotonic,
+        }
+    }
+
     pub fn rules(&self) -> Vec<Rule<'a>> {
         self.items().iter().map(Value::rule).collect()
     }
 
-    fn rule(&self) -> Rule<'a> {
+    pub fn rule(&self) -> Rule<'a> {
         let is = |name, text| self.get(name).text() == text;
         let count = || self.optional("n").map_or(Count::Auto, |n| Count::Fixed(n.count()));
         let closed = || if is("closed", "left") { Closed::Left } else { Closed::Right };

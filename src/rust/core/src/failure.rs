@@ -21,3 +21,38 @@ impl From<TryReserveError> for Failure {
         Failure::OutOfMemory
     }
 }
+
+/// Why one statistic has no value. The rest of the call goes on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    TooFewCases = 1,
+    /// No events, or nothing else.
+    OneOutcome,
+    ConstantPredictions,
+    /// The likelihood has no maximum.
+    Separation,
+    /// Follow-up ends, censored, before the horizon.
+    ShortFollowUp,
+    /// Higher predictions go with fewer events.
+    Backwards,
+}
+
+pub type Attempt<T> = std::result::Result<T, Reason>;
+
+/// The value of an [`Attempt`], or an early return of its reason from a `Result<Attempt<_>>`.
+macro_rules! attempt {
+    ($attempt:expr) => {
+        match $attempt {
+            Ok(value) => value,
+            Err(reason) => return Ok(Err(reason)),
+        }
+    };
+}
+pub(crate) use attempt;
+
+/// With fewer cases than this, nothing is fitted or tested.
+pub const FEWEST_CASES: f64 = 5.0;
+
+pub fn require(condition: bool, reason: Reason) -> Attempt<()> {
+    condition.then_some(()).ok_or(reason)
+}

@@ -63,7 +63,7 @@ impl<'a> Sandwich<'a> {
 }
 
 #[inline(always)]
-fn add_product(products: &mut [f64], values: &[f64], factor: f64) {
+pub fn add_product(products: &mut [f64], values: &[f64], factor: f64) {
     for (row, a) in products.chunks_exact_mut(values.len()).zip(values) {
         row.iter_mut().zip(values).for_each(|(product, b)| *product += factor * a * b);
     }

@@ -80,7 +80,8 @@ fn quantile_bins_match_sorting() {
         let most = if random.random_bool(0.3) { 5 } else { 1 };
         let counts: Vec<i32> = (0..len).map(|_| random.random_range(1..=most)).collect();
         let share = if random.random_bool(0.3) { 0.7 } else { 1.0 };
-        let usable: Vec<u8> = (0..len).map(|i| u8::from(i == 0 || random.random_bool(share))).collect();
+        let usable: Vec<u8> =
+            (0..len).map(|i| u8::from(i == 0 || random.random_bool(share))).collect();
         let columns = Fields {
             outcome: Some(Column::Doubles(&y)),
             count: (most > 1).then_some(Column::Integers(&counts)),

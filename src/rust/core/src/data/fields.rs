@@ -83,7 +83,7 @@ impl<T, E> Fields<Result<T, E>> {
 /// At most [`BLOCK`] rows, none with a missing value.
 pub type Block<'a> = Fields<&'a [f64]>;
 
-static ONES: [f64; BLOCK] = [1.0; BLOCK];
+pub static ONES: [f64; BLOCK] = [1.0; BLOCK];
 
 impl<'a> Block<'a> {
     #[inline(always)]

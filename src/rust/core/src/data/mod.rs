@@ -11,6 +11,6 @@ pub mod top_label;
 
 pub use cases::{Cases, Clusters};
 pub use column::{Column, Rows, BLOCK, MISSING_INTEGER};
-pub use fields::{Block, Fields};
+pub use fields::{Block, Fields, ONES};
 pub use sample::{Outcome, Sample};
 pub use study::{Study, Task};

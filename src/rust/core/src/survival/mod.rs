@@ -1,6 +1,10 @@
 //! Time-to-event outcomes, judged at a horizon.
 
+pub mod cox;
+mod follow_up;
 pub mod incidence;
+
+pub use follow_up::FollowUp;
 
 /// 0 for censored, or one of the two below.
 type Status = u8;

@@ -1,0 +1,101 @@
+//! Isotonic regression, by pooling adjacent violators.
+
+use crate::calibrated::{Cells, Random};
+use crate::ranked::Ranked;
+use crate::{memory, Result, Runner};
+
+/// Consecutive items that share one fitted value.
+#[derive(Clone, Copy, Debug)]
+pub struct Pool {
+    pub total: f64,
+    pub mass: f64,
+    /// The item after its last.
+    pub end: usize,
+}
+
+impl Pool {
+    pub fn mean(&self) -> f64 {
+        self.total / self.mass
+    }
+}
+
+/// Pools the items until their means rise strictly.
+#[inline(always)]
+pub fn pool(items: impl Iterator<Item = Pool>, pools: &mut Vec<Pool>) -> Result<()> {
+    pools.clear();
+    for mut item in items {
+        while let Some(last) =
+            pools.last().filter(|last| last.total * item.mass >= item.total * last.mass)
+        {
+            item.total += last.total;
+            item.mass += last.mass;
+            pools.pop();
+        }
+        memory::push(pools, item)?;
+    }
+    Ok(())
+}
+
+/// The pools of the rows, ties first. `mass` may leave rows out by giving them none.
+#[inline(always)]
+pub fn fit_with(ranked: &Ranked, mass: impl Fn(usize) -> f64) -> Result<Vec<Pool>> {
+    let y = ranked.cases.outcomes();
+    let runs = ranked.runs().map(|run| {
+        let empty = Pool { total: 0.0, mass: 0.0, end: run.end };
+        run.fold(empty, |sum, row| Pool {
+            total: sum.total + mass(row) * y[row],
+            mass: sum.mass + mass(row),
+            ..sum
+        })
+    });
+    let mut pools = Vec::new();
+    pool(runs.filter(|run| run.mass > 0.0), &mut pools)?;
+    Ok(pools)
+}
+
+pub fn fit(ranked: &Ranked) -> Result<Vec<Pool>> {
+    match ranked.masses() {
+        Some(masses) => fit_with(ranked, |row| masses[row]),
+        None => fit_with(ranked, |_| 1.0),
+    }
+}
+
+pub fn value_at(pools: &[Pool], item: usize) -> f64 {
+    pools[pools.partition_point(|pool| pool.end <= item)].mean()
+}
+
+pub fn fit_cells(cells: &Cells, means: &[f64], pools: &mut Vec<Pool>) -> Result<()> {
+    let items = means.iter().zip(&cells.masses).enumerate();
+    pool(items.map(|(k, (mean, &mass))| Pool { total: mean * mass, mass, end: k + 1 }), pools)
+}
+
+/// At each of the `rows`, the band that holds the fit to a calibrated model with chance `level`.
+pub fn null_band(
+    ranked: &Ranked,
+    rows: &[usize],
+    (times, level): (usize, f64),
+    random: &mut Random,
+    runner: Runner,
+) -> Result<Option<Vec<[f64; 2]>>> {
+    let Some(cells) = Cells::for_isotonic(ranked)?.filter(|_| times > 0) else { return Ok(None) };
+    let mut fitted = memory::filled(0.0, rows.len() * times)?;
+    let cell_of =
+        memory::collect(rows.iter().map(|&row| cells.ends.partition_point(|&end| end <= row)))?;
+    let (mut means, mut pools) = (Vec::new(), Vec::new());
+    for time in 0..times {
+        runner.check()?;
+        cells.draw(random, &mut means);
+        fit_cells(&cells, &means, &mut pools)?;
+        let mut pool = 0;
+        for (k, &cell) in cell_of.iter().enumerate() {
+            pool += pools[pool..].iter().take_while(|pool| pool.end <= cell).count();
+            fitted[k * times + time] = pools[pool].mean();
+        }
+    }
+    let outside = (((times + 1) as f64 * (1.0 - level) / 2.0).round() as usize).max(1) - 1;
+    let band = runner.each(fitted.chunks_mut(times), |values| {
+        Ok([outside, times - 1 - outside]
+            .map(|k| *values.select_nth_unstable_by(k, f64::total_cmp).1))
+    })?;
+    Ok(Some(band))
+}

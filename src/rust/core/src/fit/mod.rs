@@ -1,0 +1,107 @@
+//! Regression of outcomes on a function of the predictions.
+
+pub mod basis;
+pub mod glm;
+pub mod linear_algebra;
+pub mod model;
+pub mod newton;
+
+use ndarray::{Array1, Array2, ArrayView1};
+
+use crate::data::{Outcome, BLOCK};
+use crate::runner::vectorized;
+use crate::{math, Result, Runner};
+use basis::{Basis, Columns};
+
+/// The scale on which predictions enter a fit, and on which the fit is linear.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Identity,
+    Logit,
+    ComplementaryLogLog,
+}
+
+impl Link {
+    pub fn of(outcome: Outcome) -> Link {
+        match outcome {
+            Outcome::Numbers => Link::Identity,
+            Outcome::Events => Link::Logit,
+            Outcome::Survival { .. } => Link::ComplementaryLogLog,
+        }
+    }
+
+    #[inline(always)]
+    pub fn apply(self, p: f64) -> f64 {
+        match self {
+            Link::Identity => p,
+            Link::Logit => math::logit(p),
+            Link::ComplementaryLogLog => (-(-p).ln_1p()).ln(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn invert(self, x: f64) -> f64 {
+        match self {
+            Link::Identity => x,
+            Link::Logit => math::expit(x),
+            Link::ComplementaryLogLog => -(-math::exp(x)).exp_m1(),
+        }
+    }
+
+    pub fn apply_all(self, p: &[f64], runner: Runner) -> Result<Vec<f64>> {
+        let mut x = runner.tabulate(p.len(), |row| p[row])?;
+        runner.fill(&mut x, |_, x| {
+            vectorized(
+                #[inline(always)]
+                || match self {
+                    Link::Logit => x.iter_mut().for_each(|x| *x = math::logit(*x)),
+                    _ => x.iter_mut().for_each(|x| *x = self.apply(*x)),
+                },
+            );
+            Ok(())
+        })?;
+        Ok(x)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub link: Link,
+    pub basis: Basis,
+    pub coefficients: Array1<f64>,
+    pub covariance: Array2<f64>,
+    pub log_likelihood: f64,
+}
+
+impl Fit {
+    /// The value and standard error of a combination of the coefficients.
+    pub fn contrast(&self, weights: ArrayView1<f64>) -> (f64, f64) {
+        let variance = weights.dot(&self.covariance.dot(&weights));
+        (weights.dot(&self.coefficients), if variance < 0.0 { 0.0 } else { variance.sqrt() })
+    }
+
+    /// The linear predictor at `x`, without any offset, and its standard error.
+    pub fn at(&self, x: f64) -> (f64, f64) {
+        self.contrast(self.basis.row(x).view())
+    }
+
+    /// Replaces each `x`, on the scale of the link, by the mean outcome fitted there.
+    pub fn predict(&self, x: &mut [f64]) {
+        let mut columns = Columns::new(self.basis.dimension(), x.len());
+        let coefficients = self.coefficients.as_slice().expect("contiguous");
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut linear = [0.0; BLOCK];
+                for x in x.chunks_mut(BLOCK) {
+                    let linear = self.basis.linear(x, coefficients, &mut columns, &mut linear);
+                    let pairs = x.iter_mut().zip(linear);
+                    match self.link {
+                        Link::Logit => pairs.for_each(|(x, &linear)| *x = math::expit(linear)),
+                        link => pairs.for_each(|(x, &linear)| *x = link.invert(linear)),
+                    }
+                }
+            },
+        );
+    }
+}

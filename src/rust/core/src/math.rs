@@ -1,0 +1,120 @@
+//! Elementary functions without branches or library calls, so that loops over them use vector
+//! instructions. Each is within a few ulps of the exact value.
+
+use crate::data::profile::{larger, smaller};
+
+/// Adding this leaves a small number's nearest integer in the low bits.
+const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+/// ln 2 as a part whose small multiples are exact, and the rest.
+const LN_2_HEAD: f64 = f64::from_bits(std::f64::consts::LN_2.to_bits() & !0xffff_ffff);
+const LN_2_TAIL: f64 = 4.749_325_039_031_672_6e-7;
+
+/// Saturates at e^±700.
+#[inline(always)]
+pub fn exp(x: f64) -> f64 {
+    const INVERSE_FACTORIALS: [f64; 13] = {
+        let (mut terms, mut k) = ([1.0; 13], 1);
+        while k < 13 {
+            terms[k] = terms[k - 1] / k as f64;
+            k += 1;
+        }
+        terms
+    };
+    let x = smaller(larger(x, -700.0), 700.0);
+    let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
+    let twos = rounded - ROUNDER;
+    let rest = x - twos * LN_2_HEAD - twos * LN_2_TAIL;
+    let power = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
+    polynomial(rest, &INVERSE_FACTORIALS) * power
+}
+
+/// For finite `x` of zero or more.
+#[inline(always)]
+pub fn ln(x: f64) -> f64 {
+    const ODD_RECIPROCALS: [f64; 10] = {
+        let (mut terms, mut k) = ([0.0; 10], 0);
+        while k < 10 {
+            terms[k] = 2.0 / (2 * k + 1) as f64;
+            k += 1;
+        }
+        terms
+    };
+    // Scaling first makes denormals normal. The mantissa is taken from √½ to √2.
+    let bits = (x * (1u64 << 54) as f64).to_bits();
+    let exponent =
+        bits.wrapping_add(1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits()) >> 52;
+    let mantissa = f64::from_bits(bits.wrapping_add(1023u64.wrapping_sub(exponent) << 52));
+    let twos = f64::from_bits(ROUNDER.to_bits() | exponent) - (ROUNDER + 1023.0 + 54.0);
+    let ratio = (mantissa - 1.0) / (mantissa + 1.0);
+    let series = ratio * polynomial(ratio * ratio, &ODD_RECIPROCALS);
+    let value = twos * LN_2_HEAD + (series + twos * LN_2_TAIL);
+    if x > 0.0 {
+        value
+    } else {
+        f64::NEG_INFINITY
+    }
+}
+
+/// Horner's rule on the even and the odd terms side by side.
+#[inline(always)]
+fn polynomial<const N: usize>(x: f64, terms: &[f64; N]) -> f64 {
+    let square = x * x;
+    let mut halves = [0.0; 2];
+    for k in (0..N).rev() {
+        halves[k % 2] = if k + 2 >= N { terms[k] } else { halves[k % 2] * square + terms[k] };
+    }
+    halves[0] + x * halves[1]
+}
+
+/// For `p` strictly between 0 and 1.
+#[inline(always)]
+pub fn logit(p: f64) -> f64 {
+    ln(p / (1.0 - p))
+}
+
+#[inline(always)]
+pub fn expit(x: f64) -> f64 {
+    1.0 / (1.0 + exp(-x))
+}
+
+/// ln(1 + e^x)
+#[inline(always)]
+pub fn softplus(x: f64) -> f64 {
+    larger(x, 0.0) + ln(1.0 + exp(-x.abs()))
+}
+
+const LANES: usize = 16;
+
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let (a, b) = (a.chunks_exact(LANES), b[..a.len()].chunks_exact(LANES));
+    let rest: f64 = a.remainder().iter().zip(b.remainder()).map(|(a, b)| a * b).sum();
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.zip(b) {
+        for k in 0..LANES {
+            sums[k] += a[k] * b[k];
+        }
+    }
+    for width in [8, 4, 2, 1] {
+        for k in 0..width {
+            sums[k] += sums[k + width];
+        }
+    }
+    sums[0] + rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exp_and_ln_agree_with_the_standard_library() {
+        for k in -70_000..70_000 {
+            let x = f64::from(k) / 100.003;
+            assert!((exp(x) / x.exp() - 1.0).abs() < 1e-15, "exp({x})");
+            let y = (x / 2.0 - 390.0).exp();
+            assert!((ln(y) - y.ln()).abs() <= 1e-15 * y.ln().abs(), "ln({y})");
+        }
+        assert_eq!((ln(0.0), ln(1.0), exp(0.0)), (f64::NEG_INFINITY, 0.0, 1.0));
+    }
+}

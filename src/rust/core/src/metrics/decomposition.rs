@@ -1,0 +1,78 @@
+//! The mean squared error as miscalibration − discrimination + uncertainty, by isotonic regression
+//! (Dimitriadis, Gneiting and Jordan's CORP).
+
+use super::Estimate;
+use crate::calibrated::{fixed_random, Cells};
+use crate::curve::isotonic::{self, Pool};
+use crate::data::Outcome;
+use crate::ranked::Ranked;
+use crate::{Result, Runner};
+
+/// How much less the squared error is about the pools' means than about the predictions.
+fn improvement(pools: &[Pool], y: &[f64], p: &[f64], mass: impl Fn(usize) -> f64) -> f64 {
+    let (mut sum, mut start) = (0.0, 0);
+    for pool in pools {
+        let fitted = pool.mean();
+        sum += (start..pool.end)
+            .map(|i| mass(i) * (fitted - p[i]) * (2.0 * y[i] - fitted - p[i]))
+            .sum::<f64>();
+        start = pool.end;
+    }
+    sum.max(0.0)
+}
+
+/// Miscalibration, discrimination and uncertainty.
+pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<[Estimate; 3]> {
+    let cases = &ranked.cases;
+    let (y, p, mass) = (cases.outcomes(), cases.predictions(), ranked.total_mass());
+    let average = |term: &dyn Fn(usize) -> f64| {
+        (0..p.len()).map(|row| cases.mass(row) * term(row)).sum::<f64>() / mass
+    };
+    let observed = || {
+        let pools = isotonic::fit(ranked)?;
+        let mean = pools.iter().map(|pool| pool.total).sum::<f64>() / mass;
+        let between: f64 = pools.iter().map(|pool| pool.mass * (pool.mean() - mean).powi(2)).sum();
+        let uncertainty = match cases.outcome {
+            Outcome::Events => mean * (1.0 - mean),
+            _ => average(&|row| (y[row] - mean).powi(2)),
+        };
+        Ok([improvement(&pools, y, p, |row| cases.mass(row)) / mass, between / mass, uncertainty])
+    };
+    let expected = || {
+        let Some(cells) = details.then(|| Cells::for_isotonic(ranked)).transpose()?.flatten()
+        else {
+            return Ok([f64::NAN; 3]);
+        };
+        let miscalibration = expected_miscalibration(&cells, runner)? / mass;
+        if cases.outcome == Outcome::Numbers {
+            return Ok([miscalibration, f64::NAN, f64::NAN]);
+        }
+        let (mut mean, mut brier, mut noise) = (0.0, 0.0, 0.0);
+        for (row, &p) in p.iter().enumerate() {
+            let expected = cases.mass(row) * p;
+            (mean, brier) = (mean + expected, brier + expected * (1.0 - p));
+            noise += cases.weight(row) * expected * (1.0 - p);
+        }
+        let uncertainty = mean / mass * (1.0 - mean / mass) - noise / mass / mass;
+        Ok([miscalibration, (miscalibration + uncertainty - brier / mass).max(0.0), uncertainty])
+    };
+    let (observed, expected) = runner.join(observed, expected)?;
+    Ok(std::array::from_fn(|k| Estimate {
+        if_calibrated: expected[k],
+        ..Estimate::new(observed[k])
+    }))
+}
+
+fn expected_miscalibration(cells: &Cells, runner: Runner) -> Result<f64> {
+    // With more cells the fit has more steps, and varies less from sample to sample.
+    let times = (150_000 / cells.len()).clamp(30, 5000);
+    let (random, mut means, mut pools) = (&mut fixed_random(), Vec::new(), Vec::new());
+    let mut sum = 0.0;
+    for _ in 0..times {
+        runner.check()?;
+        cells.draw(random, &mut means);
+        isotonic::fit_cells(cells, &means, &mut pools)?;
+        sum += improvement(&pools, &means, &cells.predictions, |cell| cells.masses[cell]);
+    }
+    Ok(sum / times as f64)
+}

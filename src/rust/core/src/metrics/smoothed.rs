@@ -1,0 +1,175 @@
+//! The distance between a calibration curve and the diagonal: its mean (ICI), median, 90th
+//! percentile and maximum.
+
+use ndarray::Array1;
+
+use super::Estimate;
+use crate::calibrated::{fixed_random, Cells};
+use crate::curve::{self, isotonic, lowess, Smoother};
+use crate::data::Outcome;
+use crate::failure::{attempt, Attempt};
+use crate::fit::model::Model;
+use crate::fit::{glm, Link};
+use crate::ranked::{weighted_quantiles, Ranked};
+use crate::{memory, Result, Runner};
+
+const SAMPLES: usize = 600;
+/// From this many expected cases of the rarer outcome, a spline fit is nearly linear in its noise.
+const MANY_EVENTS: f64 = 150.0;
+
+/// The curve at each row. A spline leaves predictions of 0 or 1 out of its fit, and reads them at
+/// the ends of the curve.
+fn fitted(model: &Model, smoother: Smoother, runner: Runner) -> Result<Attempt<Vec<f64>>> {
+    let (ranked, p) = (model.ranked, model.ranked.cases.predictions());
+    Ok(Ok(match smoother {
+        Smoother::Spline { df } => {
+            let fit = attempt!(model.spline(df, runner)?);
+            let x = |row: usize| {
+                model.x[row.clamp(model.rows.start, model.rows.end - 1) - model.rows.start]
+            };
+            let mut values = runner.tabulate(p.len(), x)?;
+            runner.fill(&mut values, |_, values| {
+                fit.predict(values);
+                Ok(())
+            })?;
+            values
+        }
+        Smoother::Lowess => {
+            attempt!(curve::check(ranked));
+            let line = lowess::fit(ranked, runner)?;
+            runner.tabulate(p.len(), |row| line.at(p[row]))?
+        }
+        Smoother::Isotonic => {
+            attempt!(curve::check(ranked));
+            let pools = isotonic::fit(ranked)?;
+            runner.tabulate(p.len(), |row| isotonic::value_at(&pools, row))?
+        }
+    }))
+}
+
+fn summarize(mut fitted: Vec<f64>, ranked: &Ranked) -> Result<[f64; 4]> {
+    let p = ranked.cases.predictions();
+    fitted.iter_mut().zip(p).for_each(|(value, p)| *value = (*value - p).abs());
+    let mut distances = fitted;
+    let largest = distances.iter().copied().fold(0.0, crate::data::profile::larger);
+    let Some(masses) = ranked.masses() else {
+        let mean = distances.iter().sum::<f64>() / p.len() as f64;
+        let [median, ninetieth] = [0.5, 0.9].map(|share| quantile(&mut distances, share));
+        return Ok([mean, median, ninetieth, largest]);
+    };
+    let mean = crate::math::dot(masses, &distances) / ranked.total_mass();
+    let sized =
+        distances.iter().enumerate().map(|(row, &d)| (d, ranked.rank(row + 1) - ranked.rank(row)));
+    let [median, ninetieth] = weighted_quantiles(&mut memory::collect(sized)?, [0.5, 0.9])?;
+    Ok([mean, median, ninetieth, largest])
+}
+
+/// R's default quantile of values that are not negative, whose bits are in the same order.
+fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let position = (values.len() - 1) as f64 * share;
+    let (_, &mut below, above) =
+        values.select_nth_unstable_by_key(position as usize, |v| v.to_bits());
+    let next = above.iter().copied().reduce(crate::data::profile::smaller).unwrap_or(below);
+    below + position.fract() * (next - below)
+}
+
+pub fn distances(
+    model: &Model,
+    smoother: Smoother,
+    details: bool,
+    runner: Runner,
+) -> Result<Attempt<[Estimate; 4]>> {
+    let (observed, expected) = runner.join(
+        || {
+            fitted(model, smoother, runner)?
+                .map_or_else(|reason| Ok(Err(reason)), |f| summarize(f, model.ranked).map(Ok))
+        },
+        || Ok(if details { expected(model, smoother, runner)? } else { None }),
+    )?;
+    let expected = expected.unwrap_or([f64::NAN; 4]);
+    Ok(observed.map(|found| {
+        std::array::from_fn(|k| Estimate { if_calibrated: expected[k], ..Estimate::new(found[k]) })
+    }))
+}
+
+/// The mean of the summaries over samples from a calibrated model.
+fn expected(model: &Model, smoother: Smoother, runner: Runner) -> Result<Option<[f64; 4]>> {
+    let cases = &model.ranked.cases;
+    let cells = match smoother {
+        Smoother::Isotonic => Cells::for_isotonic(model.ranked)?,
+        _ => Cells::new(model.ranked, 40)?,
+    };
+    let Some(cells) = cells.filter(|_| !model.x.is_empty()) else { return Ok(None) };
+    let p = &cells.predictions;
+    let events = crate::math::dot(&cells.sizes, p);
+    let is_sparse = events.min(cells.sizes.iter().sum::<f64>() - events) < MANY_EVENTS;
+    let linearized = match smoother {
+        Smoother::Spline { df }
+            if !(is_sparse && cases.is_simple() && cases.outcome == Outcome::Events) =>
+        {
+            let Some(linearized) = Linearized::new(model, &cells, df) else { return Ok(None) };
+            Some(linearized)
+        }
+        _ => None,
+    };
+    let (random, mut means) = (&mut fixed_random(), Vec::new());
+    let template = Ranked::of_counts(cases.outcome, p, p, &cells.sizes)?;
+    let (mut sums, mut samples) = ([0.0; 4], 0.0);
+    for _ in 0..SAMPLES.min(300_000 / cells.len()).max(50) {
+        runner.check()?;
+        cells.draw(random, &mut means);
+        let curve = match &linearized {
+            Some(linearized) => Ok(linearized.fitted(&cells, &means)),
+            None => {
+                let drawn = Ranked::of_counts(cases.outcome, p, &means, &cells.sizes)?;
+                let mut model = Model::new(&drawn, None, runner.alone())?;
+                model.roughly();
+                fitted(&model, smoother, runner.alone())?
+            }
+        };
+        if let Ok(curve) = curve {
+            let found = summarize(curve, &template)?;
+            sums = std::array::from_fn(|k| sums[k] + found[k]);
+            samples += 1.0;
+        }
+    }
+    Ok(Some(sums.map(|sum| sum / samples)))
+}
+
+/// A spline fit to the cells, by one Newton step from the diagonal.
+struct Linearized {
+    link: Link,
+    x: Array1<f64>,
+    to_coefficients: ndarray::Array2<f64>,
+    design: ndarray::Array2<f64>,
+}
+
+impl Linearized {
+    fn new(model: &Model, cells: &Cells, df: usize) -> Option<Self> {
+        let (link, ends) = (model.link, (model.x[0], model.x[model.x.len() - 1]));
+        let x: Vec<f64> = cells
+            .predictions
+            .iter()
+            .map(|&p| {
+                if link == Link::Logit && p >= 1.0 {
+                    ends.1
+                } else {
+                    link.apply(p).clamp(ends.0, ends.1)
+                }
+            })
+            .collect();
+        let variance =
+            |(p, mass): (&f64, &f64)| mass * if link == Link::Logit { p * (1.0 - p) } else { 1.0 };
+        let variances: Vec<f64> =
+            cells.predictions.iter().zip(&cells.masses).map(variance).collect();
+        let project = |df| glm::projection(&model.spline_basis(df)?, &x, &variances).ok();
+        let (to_coefficients, design) = (1..=model.bearable_df(df)).rev().find_map(project)?;
+        Some(Linearized { link, x: Array1::from(x), to_coefficients, design })
+    }
+
+    fn fitted(&self, cells: &Cells, means: &[f64]) -> Vec<f64> {
+        let residual = |k: usize| cells.masses[k] * (means[k] - cells.predictions[k]);
+        let step = self.to_coefficients.dot(&Array1::from_shape_fn(means.len(), residual));
+        (self.design.dot(&step) + &self.x).iter().map(|&linear| self.link.invert(linear)).collect()
+    }
+}

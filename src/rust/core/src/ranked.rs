@@ -1,0 +1,140 @@
+//! Cases in order of prediction: the one sort that the curves, metrics and tests share.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::data::{Cases, Outcome, Sample};
+use crate::{memory, sort, Result, Runner};
+
+pub struct Ranked<'a> {
+    pub cases: Cases<'a>,
+    /// The cases before each row and in all, with weights scaled to mean 1. `None` where that is
+    /// the row's number.
+    ranks: Option<Vec<f64>>,
+    mass: Option<Vec<f64>>,
+}
+
+impl Ranked<'static> {
+    pub fn new(sample: &Sample, runner: Runner) -> Result<Self> {
+        let cases = sample.to_cases()?;
+        Ranked::from_sorted(cases.take(&sort::order(cases.predictions(), runner)?, runner)?)
+    }
+}
+
+impl<'a> Ranked<'a> {
+    pub fn from_sorted(cases: Cases<'a>) -> Result<Self> {
+        if cases.fields.is_plain() {
+            return Ok(Ranked { cases, ranks: None, mass: None });
+        }
+        let mass = memory::collect((0..cases.len()).map(|row| cases.mass(row)))?;
+        let mut ranks = memory::with_capacity(cases.len() + 1)?;
+        let mut total = 0.0;
+        ranks.push(total);
+        ranks.extend(mass.iter().map(|mass| {
+            total += mass;
+            total
+        }));
+        if cases.fields.weight.is_some() {
+            let scale = cases.total_count() / total;
+            ranks.iter_mut().for_each(|rank| *rank *= scale);
+        }
+        Ok(Ranked { cases, ranks: Some(ranks), mass: Some(mass) })
+    }
+
+    pub fn len(&self) -> usize {
+        self.cases.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cases.is_empty()
+    }
+
+    /// Each row's count times its weight; `None` where all are 1.
+    pub fn masses(&self) -> Option<&[f64]> {
+        self.mass.as_deref()
+    }
+
+    pub fn total_mass(&self) -> f64 {
+        self.masses().map_or(self.len() as f64, |masses| masses.iter().sum())
+    }
+
+    /// The cases before `row`.
+    pub fn rank(&self, row: usize) -> f64 {
+        self.ranks.as_ref().map_or(row as f64, |ranks| ranks[row])
+    }
+
+    /// The row of the case that has `rank` cases before it.
+    pub fn row_at(&self, rank: f64) -> usize {
+        let row = match &self.ranks {
+            Some(ranks) => ranks.partition_point(|&before| before <= rank + 1e-9).saturating_sub(1),
+            None => rank as usize,
+        };
+        row.min(self.len() - 1)
+    }
+
+    /// The quantile (R's default type) over `rows` of a `value` that does not fall with the row.
+    pub fn quantile(&self, rows: &Range<usize>, share: f64, value: impl Fn(usize) -> f64) -> f64 {
+        let (first, end) = (self.rank(rows.start), self.rank(rows.end));
+        let position = (end - first - 1.0).max(0.0) * share;
+        let at =
+            |position: f64| value(self.row_at(first + position).clamp(rows.start, rows.end - 1));
+        let below = at(position.floor());
+        below + position.fract() * (at(position.ceil()) - below)
+    }
+
+    /// The rows of each run of equal predictions.
+    #[inline(always)]
+    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+        let mut end = 0;
+        self.cases.predictions().chunk_by(|a, b| a == b).map(move |run| {
+            end += run.len();
+            end - run.len()..end
+        })
+    }
+
+    /// The rows that a fit can use. Probabilities of exactly 0 or 1 have no logit.
+    pub fn fitting_rows(&self) -> Range<usize> {
+        let p = self.cases.predictions();
+        match self.cases.outcome {
+            Outcome::Numbers => 0..p.len(),
+            _ => p.partition_point(|&p| p <= 0.0)..p.partition_point(|&p| p < 1.0),
+        }
+    }
+
+    /// Cases with these predictions, outcomes and counts, already in order.
+    pub fn of_counts(
+        outcome: Outcome,
+        p: &'a [f64],
+        y: &'a [f64],
+        counts: &'a [f64],
+    ) -> Result<Self> {
+        let fields = crate::data::Fields {
+            outcome: Some(Cow::Borrowed(y)),
+            count: Some(Cow::Borrowed(counts)),
+            ..crate::data::Fields::new(Cow::Borrowed(p))
+        };
+        Ranked::from_sorted(Cases { outcome, fields, clusters: None })
+    }
+}
+
+/// The quantile (R's default type) of values that stand for so many cases each. Sorts them.
+pub fn weighted_quantiles<const N: usize>(
+    values: &mut [(f64, f64)],
+    shares: [f64; N],
+) -> Result<[f64; N]> {
+    sort::sort(values)?;
+    let cases: f64 = values.iter().map(|value| value.1).sum();
+    let at = |position: f64| {
+        let mut through = 0.0;
+        let reached = |value: &&(f64, f64)| {
+            through += value.1;
+            through > position + 1e-9
+        };
+        values.iter().find(reached).or(values.last()).map_or(f64::NAN, |value| value.0)
+    };
+    Ok(shares.map(|share| {
+        let position = (cases - 1.0).max(0.0) * share;
+        let below = at(position.floor());
+        below + position.fract() * (at(position.ceil()) - below)
+    }))
+}

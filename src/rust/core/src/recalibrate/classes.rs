@@ -1,0 +1,375 @@
+//! Recalibrating a probability for each class, as a softmax of the log probabilities.
+//!
+//! The parameter of temperature scaling is the temperature. Those of the multinomial fit are, for
+//! each class but the first, an intercept and a coefficient on each log ratio to the first class.
+
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, Slice};
+
+use super::{fold_tolerance, refuse, Folds, Outcome, Recalibration, CERTAINTY, FEWEST_CASES};
+use crate::data::profile::larger;
+use crate::data::{Cases, Column, Rows, BLOCK};
+use crate::failure::{attempt, require, Attempt, Reason};
+use crate::fit::newton::{self, Evaluation};
+use crate::runner::vectorized;
+use crate::{math, memory, Result, Runner};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    Temperature,
+    Multinomial,
+}
+
+/// Some rows of the caller's class probabilities.
+pub struct Probabilities<'a> {
+    pub columns: &'a [Column<'a>],
+    pub rows: Rows<'a>,
+}
+
+impl Probabilities<'_> {
+    fn classes(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Shows `visit` each class's number and probabilities at these positions.
+    #[inline(always)]
+    fn each_class(&self, positions: &Range<usize>, mut visit: impl FnMut(usize, &[f64])) {
+        let (rows, mut buffer) = (self.rows.slice(positions.clone()), Vec::new());
+        for (class, column) in self.columns.iter().enumerate() {
+            visit(class, column.read(&rows, &mut buffer));
+        }
+    }
+
+    /// A column of ones, then each log ratio to the first class.
+    fn log_ratios(&self, positions: &Range<usize>) -> Array2<f64> {
+        let mut logs = Array2::zeros((positions.len(), self.classes()));
+        self.each_class(positions, |class, p| {
+            let values = p.iter().map(|&p| if p > 0.0 { math::ln(p) } else { -CERTAINTY });
+            logs.column_mut(class).iter_mut().zip(values).for_each(|(out, value)| *out = value);
+        });
+        for mut row in logs.rows_mut() {
+            row -= row[0];
+            row[0] = 1.0;
+        }
+        logs
+    }
+
+    fn blocks(&self, positions: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        positions.clone().step_by(BLOCK).map(move |start| start..positions.end.min(start + BLOCK))
+    }
+}
+
+/// The class probabilities from the multinomial fit's linear predictors.
+fn softmax(features: &Array2<f64>, coefficients: &[f64]) -> Array2<f64> {
+    let classes = features.ncols();
+    let coefficients =
+        ArrayView2::from_shape((classes - 1, classes), coefficients).expect("a row per class");
+    let mut scores = Array2::zeros(features.raw_dim());
+    scores.slice_axis_mut(Axis(1), (1..).into()).assign(&features.dot(&coefficients.t()));
+    for mut row in scores.rows_mut() {
+        let top = row.fold(0.0, |top, &score| larger(score, top));
+        row.mapv_inplace(|score| math::exp(score - top));
+        row /= row.sum();
+    }
+    scores
+}
+
+/// Writes recalibrated probabilities, a column for each class. `parameters` gives those for a
+/// position. A row with a missing value is missing.
+pub fn apply<'a>(
+    method: Method,
+    p: &Probabilities,
+    parameters: impl Fn(usize) -> &'a [f64] + Sync,
+    out: &mut [f64],
+    runner: Runner,
+) -> Result<()> {
+    let mut out =
+        ArrayViewMut2::from_shape((p.rows.len(), p.classes()).f(), out).expect("one value each");
+    runner.each(out.axis_chunks_iter_mut(Axis(0), BLOCK).enumerate(), |(block, mut out)| {
+        let positions = block * BLOCK..block * BLOCK + out.nrows();
+        // NaN where any class is missing.
+        let mut totals = vec![0.0; positions.len()];
+        if method == Method::Multinomial {
+            p.each_class(&positions, |_, p| {
+                totals.iter_mut().zip(p).for_each(|(total, p)| *total += 0.0 * p)
+            });
+            let features = p.log_ratios(&positions);
+            for (i, mut row) in out.rows_mut().into_iter().enumerate() {
+                let one = features.select(Axis(0), &[i]);
+                row.assign(
+                    &(softmax(&one, parameters(positions.start + i)).row(0).to_owned() + totals[i]),
+                );
+            }
+            return Ok(());
+        }
+        let sharpness: Vec<f64> = positions.clone().map(|i| 1.0 / parameters(i)[0]).collect();
+        vectorized(
+            #[inline(always)]
+            || {
+                let tops = top_logs(p, &positions);
+                p.each_class(
+                    &positions,
+                    #[inline(always)]
+                    |class, p| {
+                        let column = out.column_mut(class).into_slice().expect("contiguous");
+                        let rows = column
+                            .iter_mut()
+                            .zip(&mut totals)
+                            .zip(p)
+                            .zip(sharpness.iter().zip(&tops));
+                        for (((out, total), &p), (sharpness, &top)) in rows {
+                            *out = tempered(p, top, *sharpness).0 + 0.0 * p;
+                            *total += *out;
+                        }
+                    },
+                );
+                for column in out.columns_mut() {
+                    let column = column.into_slice().expect("contiguous");
+                    column.iter_mut().zip(&totals).for_each(|(out, total)| *out /= total);
+                }
+            },
+        );
+        Ok(())
+    })?;
+    Ok(())
+}
+
+/// The log of each row's largest probability.
+#[inline(always)]
+fn top_logs(p: &Probabilities, positions: &Range<usize>) -> Vec<f64> {
+    let mut tops = vec![0.0; positions.len()];
+    p.each_class(
+        positions,
+        #[inline(always)]
+        |_, p| tops.iter_mut().zip(p).for_each(|(top, &p)| *top = larger(p, *top)),
+    );
+    tops.iter_mut().for_each(|top| *top = math::ln(*top));
+    tops
+}
+
+/// A probability raised to a power, relative to the row's largest, and its log before the power.
+/// Zero stays zero, unless the whole row is.
+#[inline(always)]
+fn tempered(p: f64, top: f64, sharpness: f64) -> (f64, f64) {
+    let log = if p > 0.0 { math::ln(p) - top } else { 0.0 };
+    (if p > 0.0 || top == f64::NEG_INFINITY { math::exp(sharpness * log) } else { 0.0 }, log)
+}
+
+struct Problem<'a> {
+    method: Method,
+    p: &'a Probabilities<'a>,
+    /// Each row's class, from 0.
+    classes: Vec<usize>,
+    /// Zero for the rows that are left out.
+    mass: Vec<f64>,
+    /// For temperature scaling, each row's top log probability, and its true class's less that.
+    tops: Vec<f64>,
+    true_logs: Vec<f64>,
+}
+
+impl Problem<'_> {
+    fn evaluate(
+        &self,
+        point: &[f64],
+        without: Option<(&Folds, u32)>,
+        runner: Runner,
+    ) -> Result<Evaluation> {
+        let mass = |i: usize| {
+            if without.is_some_and(|(folds, fold)| folds.of_row[i] == fold) {
+                0.0
+            } else {
+                self.mass[i]
+            }
+        };
+        let parts = runner.chunks(self.mass.len(), BLOCK, |chunk| {
+            let mut sum = Evaluation::zero(point.len());
+            for positions in self.p.blocks(chunk) {
+                runner.check()?;
+                let mass = Array1::from_iter(positions.clone().map(mass));
+                match self.method {
+                    Method::Temperature => {
+                        self.add_temperature(point[0], &positions, &mass, &mut sum)
+                    }
+                    Method::Multinomial => self.add_multinomial(point, &positions, &mass, &mut sum),
+                }
+            }
+            Ok(sum)
+        })?;
+        Ok(Evaluation::sum(point.len(), parts))
+    }
+
+    /// The likelihood is concave in the sharpness, which is one over the temperature.
+    fn add_temperature(
+        &self,
+        sharpness: f64,
+        positions: &Range<usize>,
+        mass: &Array1<f64>,
+        sum: &mut Evaluation,
+    ) {
+        let [mut totals, mut firsts, mut seconds] = [[0.0; BLOCK]; 3];
+        let tops = &self.tops[positions.clone()];
+        vectorized(
+            #[inline(always)]
+            || {
+                self.p.each_class(
+                    positions,
+                    #[inline(always)]
+                    |_, p| {
+                        let sums = totals.iter_mut().zip(&mut firsts).zip(&mut seconds);
+                        for (((total, first), second), (&p, &top)) in sums.zip(p.iter().zip(tops)) {
+                            let (power, log) = tempered(p, top, sharpness);
+                            (*total, *first, *second) =
+                                (*total + power, *first + power * log, *second + power * log * log);
+                        }
+                    },
+                );
+            },
+        );
+        for (i, (&mass, &own)) in mass.iter().zip(&self.true_logs[positions.clone()]).enumerate() {
+            let mean = firsts[i] / totals[i];
+            sum.value += mass * (sharpness * own - totals[i].ln());
+            sum.gradient[0] += mass * (own - mean);
+            sum.information[[0, 0]] += mass * (seconds[i] / totals[i] - mean * mean);
+        }
+    }
+
+    fn add_multinomial(
+        &self,
+        point: &[f64],
+        positions: &Range<usize>,
+        mass: &Array1<f64>,
+        sum: &mut Evaluation,
+    ) {
+        let features = self.p.log_ratios(positions);
+        let fitted = softmax(&features, point);
+        let (rows, classes) = features.dim();
+        let mut residuals = -&fitted;
+        for (i, &class) in self.classes[positions.clone()].iter().enumerate() {
+            sum.value += mass[i] * fitted[[i, class]].ln();
+            residuals[[i, class]] += 1.0;
+        }
+        let weighted = &features * &mass.view().insert_axis(Axis(1));
+        sum.gradient +=
+            &Array1::from_iter(residuals.slice_axis(Axis(1), (1..).into()).t().dot(&weighted));
+        // The information is the blocks' diagonal less an outer product, each by matrix products.
+        let spread = |of: &Array2<f64>| {
+            Array2::from_shape_fn((rows, point.len()), |(i, k)| {
+                fitted[[i, k / classes + 1]] * of[[i, k % classes]]
+            })
+        };
+        let (plain, heavy) = (spread(&features), spread(&weighted));
+        sum.information -= &heavy.t().dot(&plain);
+        let diagonal = heavy.t().dot(&features);
+        for first in (0..point.len()).step_by(classes) {
+            let own = Slice::from(first..first + classes);
+            let mut block = sum.information.slice_each_axis_mut(|_| own);
+            block += &diagonal.slice_axis(Axis(0), own);
+        }
+    }
+
+    fn solve(
+        &self,
+        start: Array1<f64>,
+        tolerance: f64,
+        without: Option<(&Folds, u32)>,
+        runner: Runner,
+    ) -> Result<Attempt<Array1<f64>>> {
+        let point = attempt!(
+            newton::maximize(start, tolerance, |point| self.evaluate(point, without, runner))?
+        )
+        .point;
+        // No temperature helps predictions that are worse than a blind guess.
+        Ok(require(self.method == Method::Multinomial || point[0] > 0.0, Reason::Backwards)
+            .map(|()| point))
+    }
+
+    fn parameters(&self, point: &Array1<f64>) -> Vec<f64> {
+        match self.method {
+            Method::Temperature => vec![1.0 / point[0]],
+            Method::Multinomial => point.to_vec(),
+        }
+    }
+}
+
+/// The outcomes of the `cases` are the numbers of their classes, from 1.
+pub fn recalibrate(
+    cases: &Cases,
+    p: &Probabilities,
+    method: Method,
+    folds: Option<&Folds>,
+    runner: Runner,
+) -> Result<Outcome> {
+    let (len, n_classes) = (cases.len(), p.classes());
+    let classes = memory::collect(cases.outcomes().iter().map(|&class| class as usize - 1))?;
+    // Each row's top log probability, its true class's probability, and whether any is zero.
+    let facts = runner.each(p.blocks(0..len), |positions| {
+        let mut facts: Vec<_> =
+            top_logs(p, &positions).into_iter().map(|top| (top, 0.0, false)).collect();
+        p.each_class(&positions, |class, p| {
+            for ((fact, &p), &own) in facts.iter_mut().zip(p).zip(&classes[positions.clone()]) {
+                (fact.1, fact.2) = (if own == class { p } else { fact.1 }, fact.2 | (p == 0.0));
+            }
+        });
+        Ok(facts)
+    })?;
+    let fact = |i: usize| facts[i / BLOCK][i % BLOCK];
+    let is_used = |i: usize| fact(i).1 > 0.0 && (method == Method::Temperature || !fact(i).2);
+    let count = |test: &dyn Fn(usize) -> bool| {
+        (0..len).filter(|&i| test(i)).map(|i| cases.count(i)).sum::<f64>()
+    };
+    let dimension = if method == Method::Temperature { 1 } else { n_classes * (n_classes - 1) };
+    refuse!(
+        require(count(&is_used) >= FEWEST_CASES.max(2.0 * dimension as f64), Reason::TooFewCases),
+        false
+    );
+    let mut seen = vec![false; n_classes];
+    (0..len).filter(|&i| is_used(i)).for_each(|i| seen[classes[i]] = true);
+    let needed = if method == Method::Temperature { 2 } else { n_classes };
+    refuse!(
+        require(seen.iter().filter(|&&seen| seen).count() >= needed, Reason::OneOutcome),
+        false
+    );
+
+    let problem = Problem {
+        method,
+        p,
+        mass: runner.tabulate(len, |i| if is_used(i) { cases.mass(i) } else { 0.0 })?,
+        tops: runner.tabulate(len, |i| fact(i).0)?,
+        true_logs: runner.tabulate(len, |i| tempered(fact(i).1, fact(i).0, 1.0).1)?,
+        classes,
+    };
+    let start = Array1::from_elem(dimension, if method == Method::Temperature { 1.0 } else { 0.0 });
+    let full =
+        refuse!(problem.solve(start, newton::tolerance(len * n_classes), None, runner)?, false);
+    let mut result = Recalibration {
+        parameters: problem.parameters(&full),
+        out_of_fold: Vec::new(),
+        certain: [count(&|i| !is_used(i)), count(&|i| fact(i).1 == 0.0)],
+        squared_errors: [f64::NAN; 2],
+        mass: (0..len).map(|i| cases.mass(i)).sum(),
+    };
+    let Some(folds) = folds else { return Ok(Ok(result)) };
+
+    let mut by_fold = Vec::new();
+    for fold in 0..folds.count {
+        let point =
+            problem.solve(full.clone(), fold_tolerance(len), Some((folds, fold)), runner)?;
+        memory::push(&mut by_fold, problem.parameters(&refuse!(point, true)))?;
+    }
+    result.out_of_fold = runner.tabulate(len * n_classes, |_| 0.0)?;
+    apply(method, p, |i| &by_fold[folds.of_row[i] as usize], &mut result.out_of_fold, runner)?;
+    let errors = runner.each(
+        result.out_of_fold.chunks(len).zip(p.columns).enumerate(),
+        |(class, (after, before))| {
+            let error = |values: &[f64]| -> f64 {
+                let miss = |i: usize| f64::from(u8::from(problem.classes[i] == class)) - values[i];
+                (0..len).map(|i| cases.mass(i) * miss(i) * miss(i)).sum()
+            };
+            Ok([error(before.read(&p.rows, &mut memory::with_capacity(len)?)), error(after)])
+        },
+    )?;
+    result.squared_errors =
+        errors.iter().fold([0.0; 2], |sum, error| [sum[0] + error[0], sum[1] + error[1]]);
+    Ok(Ok(result))
+}
