@@ -33,3 +33,10 @@ document:
 format:
 	cargo fmt --manifest-path src/rust/Cargo.toml --all
 	$(DEV_R) air format .
+
+test-engines:
+	tools/engines/with-postgres tools/engines/test.R
+	tools/engines/with-spark tools/engines/test.R
+
+test-oldest:
+	tools/with-debian-r Rscript -e 'source("tests/testthat.R", chdir = TRUE)'

@@ -1,0 +1,266 @@
+# Exact bins from a database, without a sort.
+#
+# The first scan sums the moments of each cell of a histogram. The core says
+# which cells straddle a cut of any rule, and the next scan divides just those.
+# When none is left, the core merges the cells into bins as it does in memory.
+#
+# A later scan finds its rows by joining on the cells of the scans before it.
+# It never compares a value with an edge, so no rounding can lose a row.
+
+# About how many cells one scan may return.
+cell_budget <- 150000
+most_remote_cuts <- 1e5
+
+lazy_bins <- function(input, rules, columns) {
+  groups <- input$groups$size %||% 1
+  cases <- max(input$about$used) / groups
+  cuts <- sum(vapply(rules, \(rule) rule[["n"]] %||% cases^(1 / 3), 0))
+  if (cuts * groups > most_remote_cuts) {
+    fail(
+      "There would be more than 100,000 bins per model, the limit for a database table.",
+      input$call
+    )
+  }
+  # This many cells make the first scan about as large as the second.
+  cells <- ceiling(max(min(sqrt(input$rows / groups * cuts), 16384, cell_budget / groups), 8))
+  progress <- cli::cli_progress_bar("Scanning the table", total = length(input$series))
+  segments <- lapply(seq_along(input$series), function(series) {
+    found <- series_segments(input, series, rules, cells, \() {
+      cli::cli_progress_update(0, id = progress)
+    })
+    cli::cli_progress_update(id = progress)
+    found
+  })
+  segments <- vctrs::vec_rbind(!!!segments)
+  segments <- vec_slice(segments, order(segments$group, segments$series, segments$min))
+  design <- list(weighted = !is.null(input$weights), on_prediction = is.null(input$along))
+  from_core(
+    core_merge_segments(segments, task_ends(segments), rules, columns, design),
+    input$call,
+    rules
+  )
+}
+
+task_ends <- function(segments) {
+  cumsum(vctrs::vec_unrep(segments[c("group", "series")])$times)
+}
+
+series_segments <- function(input, index, rules, cells, tick) {
+  series <- input$series[[index]]
+  rows <- remote_rows(input, series)
+  levels <- list(first_parents(input, series, cells))
+  segments <- NULL
+  repeat {
+    parents <- levels[[length(levels)]]
+    children <- scan_cells(input, rows, levels)
+    check_children(children, parents, input, series)
+    if (nrow(children) == 0) {
+      return(NULL)
+    }
+    tick()
+    children$series <- index
+    children$newest <- TRUE
+    segments <- vctrs::vec_rbind(segments, children)
+    segments <- vec_slice(segments, order(segments$group, segments$min))
+    straddles <- from_core(
+      core_straddling(segments, task_ends(segments), rules),
+      input$call,
+      rules
+    ) ==
+      1
+    open <- segments$newest & (straddles | segments$imprecise)
+    if (!any(open)) {
+      return(segments)
+    }
+    levels <- c(levels, list(next_parents(vec_slice(segments, open), straddles[open], input)))
+    segments <- vec_slice(segments, !open)
+    segments$newest <- rep(FALSE, nrow(segments))
+  }
+}
+
+# A parent is divided into `cells` of equal width from `min` to `max`, or of
+# equal width on a signed log scale. Its cells' sums are taken about its centres.
+first_parents <- function(input, series, cells) {
+  groups <- seq_len(input$groups$size %||% 1)
+  key <- input$along %||% if (is.null(series$model_codes)) series$estimate
+  is_numbers <- input$outcome == "numbers"
+  y <- if (is_numbers) group_mean(input, series$truth) else 0
+  vctrs::data_frame(
+    group = groups,
+    min = if (is.null(key)) 0 else group_fact(input, key, "min", min),
+    max = if (is.null(key)) 1 else group_fact(input, key, "max", max),
+    cells = cells,
+    logarithmic = FALSE,
+    y_centre = y,
+    r_centre = if (is_numbers) y - group_mean(input, series$estimate) else 0
+  )
+}
+
+next_parents <- function(open, straddles, input) {
+  allowed <- max(cell_budget %/% max(sum(straddles), 1), 8)
+  # Few enough rows are all told apart at once.
+  open$cells <- straddles * ifelse(open$rows <= allowed, 2^28, allowed)
+  # Rows that crowd into one even cell beside zero are spread over orders of magnitude.
+  wide <- open$max - open$min > pmin(abs(open$min), abs(open$max))
+  open$logarithmic <- open$crowded & wide & open$rows > allowed & !open$from_log
+  open$y_total <- open$y_centre * open$weight + open$y_sum
+  if (input$outcome == "numbers") {
+    open$y_centre <- open$y_total / open$weight
+    open$r_centre <- open$r_centre + open$r_sum / open$weight
+  }
+  open
+}
+
+signed_log <- function(x) {
+  ifelse(x == 0, 0, sign(x) * (log(abs(x)) + 746))
+}
+
+# What a scan needs to know about each parent, as SQL.
+parent_values <- function(parents) {
+  ends <- lapply(parents[c("min", "max")], \(x) ifelse(parents$logarithmic, signed_log(x), x))
+  width <- ends$max - ends$min
+  values <- list(
+    low = ends$min,
+    width = ifelse(width > 0, width, 1),
+    cells = parents$cells,
+    y_centre = parents$y_centre,
+    r_centre = parents$r_centre
+  )
+  c(
+    list(id = seq_len(nrow(parents)), logarithmic = as.integer(parents$logarithmic)),
+    lapply(values, sql_number)
+  )
+}
+
+# Whether a cast rounds or truncates does not matter: the cells need only keep their order.
+sql_cell <- function(parents, engine) {
+  x <- "x"
+  if (any(parents$logarithmic)) {
+    size <- sprintf("(%s(ABS(x)) + 746)", engine$ln)
+    x <- sprintf("CASE WHEN logarithmic = 0 OR x = 0 THEN x ELSE SIGN(x) * %s END", size)
+  }
+  sql_cast(sprintf("(%s - low) / width * cells", x), "INTEGER")
+}
+
+scan_cells <- function(input, rows, levels) {
+  joined <- join_groups(input, rows, parent_values(levels[[1]]))
+  own <- set_names(rows$columns)
+  with_cell <- function(query, parents) {
+    kept <- set_names(c("id", "y_centre", "r_centre"))
+    sql_subquery(
+      sql_select(c(own, kept, cell = sql_cell(parents, input$lazy$engine)), sql_subquery(query)),
+      "r"
+    )
+  }
+  for (depth in seq_along(levels)[-1]) {
+    name <- paste0("cb_level", depth)
+    values <- parent_values(levels[[depth]])
+    joined$with <- c(
+      joined$with,
+      sql_values(name, c(lapply(levels[[depth]][c("parent", "cell")], as.integer), values))
+    )
+    from <- paste(
+      with_cell(joined$query, levels[[depth - 1]]),
+      "JOIN",
+      name,
+      "g ON r.cell = g.cell AND r.id = g.parent"
+    )
+    joined$query <- sql_select(
+      set_names(c(paste0("r.", own), paste0("g.", names(values))), c(own, names(values))),
+      from
+    )
+  }
+  parents <- levels[[length(levels)]]
+  found <- run_aggregates(
+    input$lazy$engine,
+    cell_aggregates(input),
+    with_cell(joined$query, parents),
+    c(parent = "id", cell = "cell"),
+    joined$with
+  )
+  if (anyNA(found, recursive = TRUE)) {
+    stop_table_changed(input$call)
+  }
+  found$parent <- as.integer(found$parent)
+  found$cell <- as.integer(found$cell)
+  parents <- vec_slice(parents, found$parent)
+  found[c("group", "y_centre", "r_centre", "from_log")] <- parents[c(
+    "group",
+    "y_centre",
+    "r_centre",
+    "logarithmic"
+  )]
+  found$crowded <- found$rows > rowsum(found$rows, found$parent)[as.character(found$parent), ] / 8
+  judge_precision(as_moments(found), input, parents$cells == 0)
+}
+
+cell_aggregates <- function(input) {
+  aggregates <- c(
+    rows = "COUNT(*)",
+    min = "MIN(x)",
+    max = "MAX(x)",
+    expected = sql_weighted(input, "p"),
+    key = if (!is.null(input$along)) sql_weighted(input, "x")
+  )
+  if (input$outcome == "events") {
+    return(c(
+      aggregates,
+      sql_spread(input, "y", "y"),
+      bernoulli = if (is_simple(input)) sql_weighted(input, "p * (1 - p)")
+    ))
+  }
+  spreads <- c(
+    sql_spread(input, "y", "(y - y_centre)"),
+    sql_spread(input, "r", "(y - p - r_centre)")
+  )
+  c(
+    aggregates,
+    spreads[!duplicated(names(spreads))],
+    y_min = "MIN(y)",
+    y_max = "MAX(y)",
+    r_min = "MIN(y - p)",
+    r_max = "MAX(y - p)"
+  )
+}
+
+# Sums about a far centre lose a cell's variance, so it is marked to be summed again about its own.
+judge_precision <- function(cells, input, centred) {
+  cells$imprecise <- logical(nrow(cells))
+  for (prefix in if (input$outcome == "numbers") c("y_", "r_")) {
+    column <- \(name) paste0(prefix, name)
+    range <- cells[[column("max")]] - cells[[column("min")]]
+    far <- abs(cells[[column("min")]] - cells[[column("centre")]]) > 1000 * range
+    # A cell of equal values needs no sums.
+    constant <- range == 0
+    cells[[column("centre")]][constant] <- cells[[column("min")]][constant]
+    cells[constant, column(c("sum", "cross", "square"))] <- list(0)
+    cells$imprecise <- cells$imprecise | (far & !constant & !centred)
+  }
+  cells
+}
+
+# The cells must add up to what the scan before saw.
+check_children <- function(children, parents, input, series) {
+  if (is.null(parents[["n"]])) {
+    expected <- input$about$used[[series$model]]
+    same <- if (is.null(series$model_classes)) {
+      sum(children$n) == expected
+    } else {
+      sum(children$n) <= expected
+    }
+  } else {
+    total <- \(x) as.vector(tapply(x, factor(children$parent, seq_len(nrow(parents))), sum))
+    near <- \(a, b, size) all(abs(a - b) <= 1e-9 * size)
+    y_total <- children$y_centre * children$weight + children$y_sum
+    y_size <- total(abs(y_total)) + abs(parents$y_total) + sqrt(parents$y_square * parents$rows)
+    same <- all(total(children$n) == parents$n) &&
+      near(total(children$weight), parents$weight, parents$weight) &&
+      near(total(y_total), parents$y_total, y_size)
+  }
+  slack <- if (input$outcome == "numbers") 0 else probability_slack
+  inside <- children$min >= parents$min[children$parent] - slack &
+    children$max <= parents$max[children$parent] + slack
+  if (!isTRUE(same && all(inside))) {
+    stop_table_changed(input$call)
+  }
+}

@@ -1,0 +1,274 @@
+# Input from a database. One scan profiles the columns. The ordinary input
+# checks then run on stand-ins: short vectors with the same range and kind of
+# values, which carry their column's SQL in an attribute.
+
+read_lazy <- function(data, quosures, settings, context) {
+  call <- context$call
+  check_installed(c("DBI", "dbplyr", "dplyr", if (!inherits(data, "tbl_lazy")) "duckdb"))
+  grouping <- dplyr::group_vars(data)
+  if (!inherits(data, "tbl_lazy")) {
+    data <- rethrow(
+      arrow::to_duckdb(dplyr::ungroup(data)),
+      "Can't open {.arg data} in DuckDB.",
+      call
+    )
+  }
+  table <- dplyr::ungroup(data)
+  engine <- new_engine(table, call)
+  mask <- data_mask(column_types(engine, render_query(engine, table)), call)
+  attr(mask, "deferred") <- TRUE
+  fields <- evaluate_fields(quosures, mask, Inf, grouping, call)
+  truth <- quo_squash(quosures$truth)
+  if (!is.null(fields$cluster) || !is.null(settings$horizon) || is_call(truth, "Surv")) {
+    fail("Can't allow for clusters or censoring: {rows_obstacle}.", call)
+  }
+  trials <- is_call(truth, "cbind", n = 2)
+  if (trials) {
+    read_trial_outcome(list(), settings, context)
+  }
+
+  source <- select_remote(engine, table, mask, fields, trials)
+  source <- profile_remote(source)
+  labels <- new_environment()
+  context$stand_in <- TRUE
+  context$locate <- \(...) locate_remote(source, ...)
+  context$read_levels <- \(field, context) remote_levels(source, field, context, labels)
+  input <- check_input(stand_ins(source), settings, context)
+
+  by <- Map(
+    \(field, keys) replace(field, "value", list(keys)),
+    source$by,
+    source$profile[names(source$by)]
+  )
+  input$groups <- read_groups(unname(by), input$models, call)
+  input$by <- input$about$by <- input$groups$by
+  input$trials <- trials
+  input$lazy <- c(source, list(labels = as.list(labels)))
+  count_remote_cases(input)
+}
+
+# The query for just the columns in use. `values` and `by` are their fields, named for their aliases.
+select_remote <- function(engine, table, mask, fields, trials) {
+  if (trials) {
+    ends <- lapply(call_args(fields$truth$quosure), as_quosure, quo_get_env(fields$truth$quosure))
+    times <- if (is.null(fields$counts)) 1 else remote_expression(fields$counts, mask, engine)
+    ends <- lapply(ends, \(end) {
+      remote_expression(list(quosure = end, deferred = TRUE), mask, engine)
+    })
+    fields$counts <- fields$truth
+  }
+  singles <- fields[intersect(c("truth", "weights", "counts", "along"), names(fields))]
+  values <- c(singles, set_names(fields$estimate, paste0("p", seq_along(fields$estimate))))
+  by <- set_names(fields$by %||% list(), sprintf("k%d", seq_along(fields$by)))
+  columns <- c(
+    lapply(values, remote_expression, mask, engine),
+    lapply(by, remote_expression, mask, engine, FALSE)
+  )
+  select <- function(...) {
+    chosen <- utils::modifyList(columns, list(...))
+    chosen <- rethrow(
+      dplyr::transmute(table, !!!set_names(chosen, paste0("cb_", names(chosen)))),
+      "Can't translate the columns to SQL.",
+      engine$call
+    )
+    render_query(engine, chosen)
+  }
+  query <- if (trials) {
+    # A row of events and a row of non-events. If either count is missing, so is one case.
+    events <- select(truth = 1, counts = expr((!!ends[[1]] + 0 * !!ends[[2]]) * !!times))
+    others <- select(
+      truth = 0,
+      counts = expr(coalesce((!!ends[[2]] + 0 * !!ends[[1]]) * !!times, 0))
+    )
+    paste("SELECT * FROM", sql_subquery(c(events, others)), collapse = " UNION ALL ")
+  } else {
+    select()
+  }
+  types <- column_types(engine, query)
+  for (alias in names(values)) {
+    values[[alias]]$type <- types[[paste0("cb_", alias)]]
+    values[[alias]]$raw <- paste0("cb_", alias)
+    values[[alias]]$sql <- sql_double(engine, values[[alias]]$raw, values[[alias]]$type)
+  }
+  amounts <- vapply(values[intersect(c("weights", "counts"), names(values))], `[[`, "", "sql")
+  present <- sprintf("COALESCE(%s, 1) <> 0", amounts)
+  query <- paste("SELECT * FROM", sql_subquery(query), "WHERE", sql_and(present))
+  list(engine = engine, from = sql_subquery(query), values = values, by = by)
+}
+
+# Arithmetic is done in doubles, where integers neither divide as integers nor overflow.
+remote_expression <- function(field, mask, engine, in_doubles = TRUE) {
+  if (is.null(field$quosure)) {
+    return(expr(.data[[!!field$name]]))
+  }
+  if (!isTRUE(field$deferred)) {
+    fail("{field_name(field)} must be made from columns of the database table.", engine$call)
+  }
+  rewrite <- function(x, is_operand = FALSE) {
+    if (is_quosure(x)) {
+      return(quo_set_expr(x, rewrite(quo_get_expr(x), is_operand)))
+    }
+    if (is_call(x, c("plogis", "qlogis"), n = 1)) {
+      x <- if (is_call(x, "plogis")) {
+        expr(1 / (1 + exp(-(!!x[[2]]))))
+      } else {
+        expr(log((!!x[[2]]) / (1 - (!!x[[2]]))))
+      }
+    }
+    if (is.call(x) && !is_call(x, c("$", "[["))) {
+      x[-1] <- lapply(x[-1], rewrite, in_doubles && is_call(x, c("+", "-", "*", "/", "^")))
+    }
+    # as.numeric() would be NUMERIC in some engines, which rounds or stays an integer.
+    if (is_operand) expr((!!x) * (!!dbplyr::sql(sql_cast(1, engine$double)))) else x
+  }
+  rewrite(field$quosure)
+}
+
+is_text_column <- function(field) {
+  is.character(field$type) || is.factor(field$type)
+}
+
+# For each group as the engine sees them: its rows, and each column's range, sum and missing values.
+profile_remote <- function(source) {
+  engine <- source$engine
+  counts <- source$values$counts$sql
+  aggregates <- c(
+    rows = "COUNT(*)",
+    cases = if (is.null(counts)) "COUNT(*)" else sprintf("SUM(COALESCE(%s, 1))", counts)
+  )
+  for (alias in names(source$values)) {
+    field <- source$values[[alias]]
+    if (is.numeric(field$type) || is.logical(field$type)) {
+      facts <- c(min = "MIN(x)", max = "MAX(x)", sum = "SUM(x)", known = "COUNT(x)")
+      if (alias %in% c("truth", "counts")) {
+        facts[["fraction"]] <- "MAX(CASE WHEN x <> ROUND(x) THEN x END)"
+      }
+      facts <- gsub("\\bx\\b", field$sql, facts)
+      if (engine$is_sqlite) {
+        facts[["texts"]] <- sprintf("SUM(typeof(%s) = 'text')", field$raw)
+      }
+      aggregates[paste(alias, names(facts))] <- facts
+    }
+  }
+  raw_keys <- sprintf("cb_%s", names(source$by))
+  source$key_texts <- set_names(
+    sprintf("COALESCE(%s, '')", sql_cast(raw_keys, engine$text)),
+    sprintf("t%d", seq_along(raw_keys))
+  )
+  keys <- c(set_names(raw_keys, names(source$by)), source$key_texts)
+  if (length(keys) > 0) {
+    check_group_count(source, keys)
+  }
+  source$profile <- run_aggregates(engine, aggregates, source$from, keys)
+  if (sum(source$profile$rows) == 0) {
+    fail("There are no usable rows: the table is empty, or every weight is zero.", engine$call)
+  }
+  source
+}
+
+most_remote_groups <- 1e4
+
+check_group_count <- function(source, keys) {
+  groups <- paste(
+    sql_select(keys, source$from, group_by = unname(keys)),
+    "LIMIT",
+    most_remote_groups + 1
+  )
+  if (
+    run_aggregates(source$engine, c(n = "COUNT(*)"), sql_subquery(groups))$n > most_remote_groups
+  ) {
+    fail(
+      "{.arg by} makes more than 10,000 groups, the limit for a database table.",
+      source$engine$call
+    )
+  }
+}
+
+remote_fact <- function(source, alias, fact) {
+  source$profile[[paste(alias, fact)]]
+}
+
+stand_ins <- function(source) {
+  fields <- lapply(set_names(names(source$values)), function(alias) {
+    field <- source$values[[alias]]
+    field$value <- structure(stand_in(source, alias), alias = alias)
+    field
+  })
+  is_estimate <- grepl("^p[0-9]+$", names(fields))
+  c(fields[!is_estimate], list(estimate = unname(fields[is_estimate])))
+}
+
+stand_in <- function(source, alias) {
+  field <- source$values[[alias]]
+  fact <- \(name) stats::na.omit(remote_fact(source, alias, name))
+  if (is_text_column(field) || sum(fact("texts")) > 0) {
+    where <- if (source$engine$is_sqlite) sprintf("typeof(%s) = 'text'", field$raw)
+    examples <- if (alias != "truth") distinct_remote(source, field$raw, 5, where)
+    return(rep_len(c(as.character(examples), NA), 23))
+  }
+  if (sum(fact("known")) == 0) {
+    return(rep_len(if (is.null(remote_fact(source, alias, "known"))) field$type else NA, 23))
+  }
+  ends <- c(min(fact("min")), max(fact("max")))
+  # The means come first, where class probabilities are checked to sum to 1.
+  usual <- sum(fact("sum")) / sum(fact("known"))
+  usual <- if (alias %in% c("truth", "counts") || !is.finite(usual)) {
+    ends[[1]]
+  } else {
+    min(max(usual, ends[[1]]), ends[[2]])
+  }
+  values <- c(rep(usual, 20), ends, c(fact("fraction"), usual)[[1]])
+  if (is.logical(field$type) && !source$engine$is_sqlite) as.logical(values) else values
+}
+
+distinct_remote <- function(source, sql, limit, where = NULL) {
+  query <- sql_select(c(label = sql), source$from, where, group_by = sql)
+  run_query(source$engine, sprintf("%s LIMIT %d", query, limit))$label
+}
+
+# Leaves in `labels` the SQL of the outcome, its distinct values as SQL, and the level of each.
+remote_levels <- function(source, field, context, labels) {
+  is_text <- is.character(field$value)
+  labels$sql <- if (is_text) sql_cast(field$raw, source$engine$text) else field$sql
+  values <- distinct_remote(source, labels$sql, 10001)
+  if (length(values) > 10000) {
+    fail(
+      "{field_name(field)} has more than 10,000 different labels.",
+      context$call,
+      i = "If it is a count, use {.code type = \"continuous\"}."
+    )
+  }
+  field$value <- if (is_text) as.character(values) else as.double(values)
+  found <- read_levels(field, context)
+  known <- !is.na(found$codes)
+  labels$values <- if (is_text) {
+    sql_text(source$engine, field$value[known])
+  } else {
+    sql_number(field$value[known])
+  }
+  labels$codes <- found$codes[known]
+  labels$missing <- found$missing
+  # The stand-ins have no missing labels, and every level is in use.
+  list(levels = found$levels, codes = labels$codes, missing = FALSE)
+}
+
+locate_remote <- function(source, field, min, max, whole, context) {
+  found <- list(count = 0, where = "one of them")
+  for (column in field_columns(field)) {
+    x <- source$values[[attr(column, "alias")]]$sql
+    tests <- c(
+      if (is.finite(min)) paste(x, "<", sql_number(min)),
+      if (is.finite(max)) paste(x, ">", sql_number(max)),
+      if (whole) sprintf("%s <> ROUND(%s)", x, x)
+    )
+    bad <- sprintf("CASE WHEN %s THEN %s END", paste(tests, collapse = " OR "), x)
+    part <- run_aggregates(
+      source$engine,
+      c(n = sprintf("COUNT(%s)", bad), x = sprintf("MAX(%s)", bad)),
+      source$from
+    )
+    found$count <- found$count + part$n
+    found$value <- found$value %||% if (part$n > 0) part$x
+  }
+  found
+}

@@ -1,0 +1,216 @@
+# The SQL for the usable rows of one series.
+
+# A checked column. Tests for what the profile has ruled out would only slow the scans.
+remote_column <- function(input, stand_in) {
+  if (is.null(stand_in)) {
+    return(NULL)
+  }
+  alias <- attr(stand_in, "alias")
+  field <- input$lazy$values[[alias]]
+  complete <- !has_remote_missing(input, alias) && is.numeric(field$type)
+  if (complete) sql_cast(field$raw, input$lazy$engine$double) else field$sql
+}
+
+has_remote_missing <- function(input, alias) {
+  sum(remote_fact(input$lazy, alias, "known")) < sum(input$lazy$profile$rows)
+}
+
+remote_prediction <- function(input, stand_in) {
+  p <- remote_column(input, stand_in)
+  ends <- remote_range(input, stand_in)
+  if (input$outcome == "numbers" || (ends[[1]] >= 0 && ends[[2]] <= 1)) {
+    return(p)
+  }
+  sprintf("(CASE WHEN %s < 0 THEN 0 WHEN %s > 1 THEN 1 ELSE %s END)", p, p, p)
+}
+
+remote_range <- function(input, stand_in) {
+  fact <- \(name) remote_fact(input$lazy, attr(stand_in, "alias"), name)
+  range(fact("min"), fact("max"), na.rm = TRUE)
+}
+
+# The condition that the outcome is the level with this code.
+remote_is_level <- function(input, code) {
+  labels <- input$lazy$labels
+  if (is.null(labels$sql)) {
+    return(paste(input$lazy$values$truth$sql, "=", code))
+  }
+  values <- labels$values[labels$codes == code]
+  if (length(values) == 0) "1 = 0" else sprintf("%s IN (%s)", labels$sql, sql_list(values))
+}
+
+# The conditions under which a row has all that a model needs.
+remote_usable <- function(input, series) {
+  source <- input$lazy
+  labels <- source$labels
+  aliases <- c(
+    intersect(
+      c(if (is.null(labels$sql)) "truth", "weights", "counts", "along"),
+      names(source$values)
+    ),
+    vapply(series$model_columns, attr, "", "alias")
+  )
+  aliases <- Filter(\(alias) has_remote_missing(input, alias), aliases)
+  c(
+    sprintf("%s IS NOT NULL", vapply(source$values[aliases], `[[`, "", "sql")),
+    if (isTRUE(labels$missing)) sprintf("%s IN (%s)", labels$sql, sql_list(labels$values))
+  )
+}
+
+count_remote_cases <- function(input) {
+  source <- input$lazy
+  models <- vapply(input$series, `[[`, 0L, "model")
+  usable <- lapply(input$series[!duplicated(models)], \(series) remote_usable(input, series))
+  cases <- sum(source$profile$cases)
+  used <- rep(cases, length(usable))
+  if (any(lengths(usable) > 0)) {
+    sums <- sprintf(
+      "SUM(CASE WHEN %s THEN %s ELSE 0 END)",
+      vapply(usable, sql_and, ""),
+      source$values$counts$sql %||% "1"
+    )
+    used <- unlist(
+      run_aggregates(source$engine, set_names(sums, seq_along(sums)), source$from),
+      use.names = FALSE
+    )
+  }
+  if (anyNA(used) || any(used > cases)) {
+    stop_table_changed(input$call)
+  }
+  report_dropped(input$models, used, cases - used, !is.null(input$counts), input$call)
+  input$about$used[] <- used
+  input$about$dropped[] <- cases - used
+  input$rows <- sum(source$profile$rows)
+  input
+}
+
+# A subquery with the prediction `p`, the outcome `y`, the value `x` that is
+# binned, any weight `w` and count `c`, and the groups' keys as text.
+remote_rows <- function(input, series) {
+  source <- input$lazy
+  indicator <- \(condition) {
+    sql_cast(sprintf("CASE WHEN %s THEN 1 ELSE 0 END", condition), source$engine$double)
+  }
+  where <- remote_usable(input, series)
+  if (is.null(series$model_codes)) {
+    p <- remote_prediction(input, series$estimate)
+    y <- if (is.null(series$level)) {
+      remote_column(input, series$truth)
+    } else {
+      indicator(remote_is_level(input, series$level))
+    }
+  } else {
+    classes <- vapply(series$model_columns, \(column) remote_prediction(input, column), "")
+    p <- sprintf("%s(%s)", source$engine$greatest, sql_list(classes))
+    if_top <- \(values) {
+      paste("CASE", paste("WHEN", classes, "=", p, "THEN", values, collapse = " "), "END")
+    }
+    y <- if_top(indicator(vapply(series$model_codes, \(code) remote_is_level(input, code), "")))
+    where <- c(
+      where,
+      if (!is.null(series$class)) paste(if_top(series$model_classes), "=", series$class)
+    )
+  }
+  weight <- remote_column(input, input$weights)
+  if (!is.null(weight) && input$weight_unit != 1) {
+    weight <- paste(weight, "/", sql_number(input$weight_unit))
+  }
+  columns <- c(
+    x = remote_column(input, input$along) %||% p,
+    p = p,
+    y = y,
+    w = weight,
+    c = remote_column(input, input$counts)
+  )
+  list(
+    columns = names(columns),
+    query = sql_select(c(columns, source$key_texts), source$from, where)
+  )
+}
+
+# Gives each of the `rows` the `values` of its group, which are SQL with an element for each group.
+join_groups <- function(input, rows, values) {
+  source <- input$lazy
+  own <- set_names(paste0("r.", rows$columns), rows$columns)
+  if (is.null(input$groups)) {
+    return(list(query = sql_select(c(own, unlist(values)), sql_subquery(rows$query, "r"))))
+  }
+  keys <- names(source$key_texts)
+  texts <- vctrs::new_data_frame(lapply(source$profile[keys], \(text) {
+    sql_text(source$engine, text)
+  }))
+  # A missing key and an empty one have the same text, and are the same group.
+  first <- vctrs::vec_unique_loc(texts)
+  groups <- remote_groups(input)[first]
+  from <- paste(
+    sql_subquery(rows$query, "r"),
+    "LEFT JOIN cb_groups g ON",
+    sql_and(sprintf("r.%s = g.%s", keys, keys))
+  )
+  list(
+    with = sql_values("cb_groups", c(vec_slice(texts, first), lapply(values, `[`, groups))),
+    query = sql_select(c(own, set_names(paste0("g.", names(values)), names(values))), from)
+  )
+}
+
+# The group of each row of the profile.
+remote_groups <- function(input) {
+  if (is.null(input$groups)) 1L else input$groups$lookup[input$groups$codes]
+}
+
+# A fact from the profile for each group, combined by `combine` where the engine saw several.
+group_fact <- function(input, stand_in, fact, combine) {
+  values <- remote_fact(input$lazy, attr(stand_in, "alias") %||% "", fact) %||%
+    (0 * input$lazy$profile$rows)
+  found <- vapply(
+    split(values, remote_groups(input)),
+    \(x) if (all(is.na(x))) 0 else combine(x, na.rm = TRUE),
+    0
+  )
+  unname(found)
+}
+
+group_mean <- function(input, stand_in) {
+  group_fact(input, stand_in, "sum", sum) / pmax(group_fact(input, stand_in, "known", sum), 1)
+}
+
+# The sums of `Moments` in the core for a variable's `distance` from its centre.
+sql_spread <- function(input, prefix, distance, counted = NULL) {
+  mass <- c(if (!is.null(input$counts)) "c", if (!is.null(input$weights)) "w", counted)
+  heavy <- c(mass, if (!is.null(input$weights)) "w")
+  sums <- c(
+    sum = sql_product(mass, distance),
+    cross = sql_product(heavy, distance),
+    # Zeros and ones are their own squares.
+    square = sql_product(
+      heavy,
+      distance,
+      if (distance != "y" || input$outcome == "numbers") distance
+    )
+  )
+  sums <- c(
+    set_names(sums, paste0(prefix, "_", names(sums))),
+    weight = sql_product(mass),
+    weight_squared = sql_product(heavy)
+  )
+  sql_sums(c(sums, n = if (is.null(input$counts)) "1" else "c"))
+}
+
+sql_sums <- function(terms) {
+  ifelse(terms == "1", "COUNT(*)", sprintf("SUM(%s)", terms))
+}
+
+sql_weighted <- function(input, term) {
+  sprintf(
+    "SUM(%s)",
+    sql_product(if (!is.null(input$counts)) "c", if (!is.null(input$weights)) "w", term)
+  )
+}
+
+# A data frame with every column that the core reads as moments. Those not given are zero.
+as_moments <- function(columns) {
+  spreads <- paste0(rep(c("y_", "r_"), each = 4), c("centre", "sum", "cross", "square"))
+  absent <- setdiff(c("min", "max", "key", "expected", "bernoulli", spreads), names(columns))
+  columns[absent] <- list(numeric(length(columns$n)))
+  vctrs::new_data_frame(columns)
+}

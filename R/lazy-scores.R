@@ -1,0 +1,98 @@
+# The metrics and tests that are the mean of a score, from one scan for each series.
+
+# A score for the outcome `y`, and the cases that count toward it.
+sql_score <- function(name, y, threshold, engine) {
+  right <- sprintf(
+    "(CASE WHEN p >= %s THEN %s ELSE 1 - %s END)",
+    sql_number(threshold %||% 0),
+    y,
+    y
+  )
+  chance <- sprintf("(CASE WHEN %s = 1 THEN p ELSE 1 - p END)", y)
+  list(
+    score = switch(
+      name,
+      outcome = y,
+      prediction = "p",
+      gap = sprintf("(%s - p)", y),
+      squared_gap = sprintf("((%s - p) * (%s - p))", y, y),
+      spiegelhalter = sprintf("((%s - p) * (1 - 2 * p))", y),
+      # Some engines refuse the log of 0, so impossible outcomes are counted apart.
+      log_loss = sprintf("(CASE WHEN %s > 0 THEN -%s(%s) ELSE 0 END)", chance, engine$ln, chance),
+      right
+    ),
+    counted = switch(name, sensitivity = y, specificity = sprintf("(1 - %s)", y))
+  )
+}
+
+score_aggregates <- function(input, name, threshold) {
+  own <- sql_score(name, "y", threshold, input$lazy$engine)
+  centred <- input$outcome == "numbers" && name != "squared_gap"
+  distance <- if (centred) sprintf("(%s - %s_centre)", own$score, name) else own$score
+  aggregates <- sql_spread(input, "y", distance, own$counted)
+  if (input$outcome == "events") {
+    yes <- sql_score(name, "1", threshold, input$lazy$engine)
+    no <- sql_score(name, "0", threshold, input$lazy$engine)
+    expected <- \(yes, no) {
+      sql_weighted(input, sprintf("(p * %s + (1 - p) * %s)", sql_product(yes), sql_product(no)))
+    }
+    change <- sprintf("(%s - %s)", yes$score, no$score)
+    aggregates <- c(
+      aggregates,
+      null_weight = expected(yes$counted, no$counted),
+      null_total = expected(unlist(yes), unlist(no)),
+      null_variance = if (name == "spiegelhalter") {
+        sql_weighted(input, c("p * (1 - p)", change, change))
+      },
+      impossible = if (name == "log_loss") "SUM(CASE WHEN p = 1 - y THEN 1 ELSE 0 END)"
+    )
+  }
+  set_names(aggregates, paste(name, names(aggregates)))
+}
+
+lazy_scores <- function(input, names, settings) {
+  aggregates <- unlist(lapply(names, \(name) score_aggregates(input, name, settings$threshold)))
+  moments <- lapply(cli::cli_progress_along(input$series, "Scanning the table"), function(index) {
+    series <- input$series[[index]]
+    y <- group_mean(input, series$truth)
+    p <- group_mean(input, series$estimate)
+    centres <- list(outcome_centre = y, prediction_centre = p, gap_centre = y - p)
+    joined <- join_groups(
+      input,
+      remote_rows(input, series),
+      c(list(id = seq_along(y)), lapply(centres, sql_number))
+    )
+    found <- run_aggregates(
+      input$lazy$engine,
+      aggregates,
+      sql_subquery(joined$query),
+      c(id = "id"),
+      joined$with
+    )
+    cases <- sum(found[[paste(names[[1]], "n")]])
+    if (
+      anyNA(found$id) ||
+        (is.null(series$model_classes) && cases != input$about$used[[series$model]])
+    ) {
+      stop_table_changed(input$call)
+    }
+    if (cases > 0) {
+      vctrs::vec_rbind(
+        !!!lapply(names, score_moments, found, index, if (input$outcome == "numbers") centres)
+      )
+    }
+  })
+  moments <- vctrs::vec_rbind(!!!moments)
+  from_core(core_mean_scores(vec_slice(moments, order(moments$group, moments$series))), input$call)
+}
+
+score_moments <- function(name, found, series, centres) {
+  columns <- found[startsWith(names(found), paste0(name, " "))]
+  names(columns) <- sub(".* ", "", names(columns))
+  group <- as.integer(found$id)
+  columns$y_sum[columns$impossible > 0] <- Inf
+  columns$y_centre <- centres[[paste0(name, "_centre")]][group]
+  unknown <- setdiff(c("null_weight", "null_total", "null_variance"), names(columns))
+  columns[unknown] <- list(rep(NA_real_, length(group)))
+  as_moments(c(columns, list(group = group, series = rep(series, length(group)))))
+}
