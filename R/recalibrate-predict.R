@@ -1,0 +1,167 @@
+#' Use a recalibration
+#'
+#' * `predict()` repairs new predictions. A missing one stays missing. The
+#'   regressions read exactly 0 and 1 as just inside, and the isotonic map is
+#'   level beyond the range that it was fitted on.
+#' * `fitted()` gives each training row's out-of-fold value, and `NA` for a row
+#'   that was dropped.
+#' * `augment()` adds one or the other to a data frame, as `.fitted`.
+#' * `tidy()` gives the coefficients, or the corners of the isotonic map.
+#' * `autoplot()` shows the bins before and, out of fold, after.
+#'
+#' @param object,x A result of [recalibrate()].
+#' @param new_data A vector of predictions, a matrix with a named column for each
+#'   class, or a data frame with the columns that were fitted, including those of
+#'   `by`. Nothing is looked up elsewhere.
+#' @param data The training data, to which `augment()` adds the out-of-fold values.
+#' @param ... For `autoplot()`, passed to [autoplot.calibration_bins()]. Otherwise
+#'   must be empty.
+#' @return `predict()` and `fitted()` give a vector, or for classes a matrix whose
+#'   rows sum to 1. `tidy()` and `augment()` give a tibble, and `autoplot()` a
+#'   ggplot.
+#' @examples
+#' diamonds <- ggplot2::diamonds
+#' diamonds$guess <- 5000 * diamonds$carat
+#' repair <- recalibrate(diamonds, price, guess, by = cut)
+#'
+#' tidy(repair)
+#' augment(repair, diamonds[1:3, c("cut", "guess")])
+#' @importFrom stats predict fitted
+#' @export
+predict.calibins_recalibration <- function(object, new_data, ...) {
+  call <- current_env()
+  check_no_dots(..., .call = call)
+  check_format(object, call)
+  if (missing(new_data) || is.null(new_data)) {
+    fail("{.arg new_data} is missing.", call, i = "{.fn fitted} gives the out-of-fold values.")
+  }
+  context <- new_context(call)
+  field <- read_estimates(list(new_predictions(object, new_data, call)), context)[[1]]
+  if (object$outcome == "classes") {
+    field$columns <- field$columns[class_columns(object, field$names, call)]
+  } else if (length(field$columns) > 1) {
+    fail("{.arg new_data} must be one column of predictions, not {length(field$columns)}.", call)
+  }
+  if (object$outcome != "numbers") {
+    field <- as_probabilities(field, context)
+  }
+  groups <- new_groups(object, new_data, call)
+  values <- core_predict(field$columns, object$method, object$parameters, groups, context$threads)
+  values <- from_core(values, call)
+  if (object$outcome == "classes") {
+    classes <- length(object$classes)
+    attributes(values) <- list(
+      dim = c(length(values) / classes, classes),
+      dimnames = list(NULL, object$classes)
+    )
+  }
+  values
+}
+
+check_format <- function(fit, call) {
+  if (!isTRUE(fit$format <= recalibration_format)) {
+    fail(
+      "This recalibration has format {describe(fit$format)}, but this version of calibins reads
+       only format {recalibration_format}.",
+      call,
+      i = "It was made by a newer version. Update calibins."
+    )
+  }
+}
+
+new_predictions <- function(fit, new_data, call) {
+  value <- new_data
+  if (is.data.frame(new_data)) {
+    mask <- data_mask(new_data, call)
+    has_classes <- fit$outcome == "classes"
+    # Classes may have come as one matrix column, or as a column each.
+    wanted <- if (has_classes && NCOL(mask[[fit$model]]) > 1) fit$model else fit$columns
+    if (has_classes && !all(wanted %in% names(mask))) {
+      wanted <- names(mask)[class_columns(fit, names(mask), call)]
+    } else if (!all(wanted %in% names(mask))) {
+      fail(
+        "{.arg new_data} has no column {list_values(fit$columns)}.",
+        call,
+        i = "Add that column, or pass the predictions as a vector."
+      )
+    }
+    check_unambiguous(wanted, mask, call)
+    value <- if (length(wanted) == 1) mask[[wanted]] else vctrs::new_data_frame(mask[wanted])
+  }
+  list(arg = "new_data", name = "new_data", value = value)
+}
+
+class_columns <- function(fit, names, call) {
+  found <- match(fit$columns, names)
+  if (anyNA(found)) {
+    found <- match(seq_along(fit$classes), named_levels(names %||% "", fit$classes))
+  }
+  if (anyNA(found)) {
+    fail("{.arg new_data} has no column named for {list_values(fit$classes[is.na(found)])}.", call)
+  }
+  found
+}
+
+# The position of each row's group among the fit's.
+new_groups <- function(fit, new_data, call) {
+  if (is.null(fit$keys)) {
+    return(NULL)
+  }
+  names <- names(fit$keys)
+  if (!is.data.frame(new_data) || !all(names %in% names(new_data))) {
+    fail(
+      "The fit has groups, so {.arg new_data} must be a data frame with {list_values(names)}.",
+      call
+    )
+  }
+  if (nrow(new_data) == 0) {
+    return(integer())
+  }
+  groups <- read_groups(column_fields(names, "new_data", data_mask(new_data, call), call), "", call)
+  # As text, a key matches whether it comes as a factor, text or a number.
+  as_text <- \(keys) vctrs::new_data_frame(lapply(keys[names], as.character))
+  found <- vctrs::vec_match(as_text(groups$keys), as_text(fit$keys))
+  if (anyNA(found)) {
+    unseen <- describe_keys(vec_slice(groups$keys, is.na(found)))
+    fail("{.arg new_data} has groups that the fit has not seen: {list_values(unseen)}.", call)
+  }
+  found[groups$lookup][groups$codes]
+}
+
+#' @rdname predict.calibins_recalibration
+#' @export
+fitted.calibins_recalibration <- function(object, ...) {
+  call <- current_env()
+  check_no_dots(..., .call = call)
+  check_folds(object, call)
+  object$fitted
+}
+
+check_folds <- function(fit, call) {
+  check_format(fit, call)
+  if (fit$folds == 0) {
+    fail("There are no out-of-fold values, because the fit has {.code folds = 0}.", call)
+  }
+}
+
+#' @importFrom generics augment
+#' @export
+generics::augment
+
+#' @rdname predict.calibins_recalibration
+#' @export
+augment.calibins_recalibration <- function(x, new_data = NULL, ..., data = NULL) {
+  call <- current_env()
+  check_no_dots(..., .call = call)
+  if (!is.null(new_data) && !is.null(data)) {
+    fail("Give {.arg new_data} or {.arg data}, not both.", call)
+  }
+  values <- if (is.null(new_data)) fitted(x) else predict(x, new_data)
+  table <- new_data %||% data
+  if (!is.null(data) && NROW(data) != NROW(values)) {
+    fail("{.arg data} must have the {count_of(NROW(values), 'row')} that were fitted.", call)
+  }
+  columns <- if (is.data.frame(table)) as.list(table)[names(table)] else list()
+  columns[[".fitted"]] <- values
+  tibble::new_tibble(columns, nrow = NROW(values))
+}

@@ -1,0 +1,209 @@
+#' Repair a miscalibrated model
+#'
+#' Fits a map from a model's predictions to better calibrated ones. Fit it on
+#' cases that the model has not seen. [fitted()] gives out-of-fold values, so
+#' that a check of the repair on the same cases is honest, and
+#' [predict()][predict.calibins_recalibration] repairs new predictions.
+#'
+#' | outcome | `method` | the map |
+#' | --- | --- | --- |
+#' | events | `"logistic"` (default) | a line on the logit scale |
+#' | | `"intercept"` | a shift on the logit scale |
+#' | | `"beta"` | logistic on `log(p)` and `-log(1 - p)`; a term that would turn the map back is dropped |
+#' | | `"isotonic"` | the best rising map, with its steps joined by lines |
+#' | classes | `"temperature"` (default) | log probabilities divided by one number |
+#' | | `"multinomial"` | logistic on the log ratios to the first class; up to 30 classes |
+#' | numbers | `"linear"` (default) | least squares |
+#' | | `"isotonic"` | as for events |
+#'
+#' Fewer than ten cases, a single outcome, constant predictions and separation
+#' are errors.
+#'
+#' @inheritParams calibration_bins
+#' @param data A data frame or a survey design. Leave it out to pass vectors.
+#' @param estimate One model's predictions, as in [calibration_bins()].
+#' @param method See Details. The default suits the outcome.
+#' @param folds The folds behind `fitted()`, up to 1,000; 0 skips them. Rows and
+#'   clusters stay whole. The folds follow [set.seed()].
+#' @param type `"auto"`, `"binary"`, `"continuous"` or `"classwise"`.
+#' @return A plain list of class `calibins_recalibration`, which [saveRDS()] keeps
+#'   whole. Its `format` is 1. Of the training data it holds only the out-of-fold
+#'   values and a table of bins before and after.
+#' @examples
+#' fit <- MASS::qda(type ~ ., MASS::Pima.tr)
+#' test <- transform(MASS::Pima.te, risk = predict(fit, MASS::Pima.te)$posterior[, "Yes"])
+#'
+#' set.seed(1)
+#' repair <- recalibrate(test, type, risk, event = "Yes")
+#' repair
+#' autoplot(repair)
+#' predict(repair, c(0.01, 0.5, 0.99))
+#' @export
+recalibrate <- function(
+  data = NULL,
+  truth,
+  estimate,
+  ...,
+  method = NULL,
+  folds = 10,
+  by = NULL,
+  event = NULL,
+  type = "auto",
+  weights = NULL,
+  counts = NULL,
+  cluster = NULL
+) {
+  call <- environment()
+  check_no_dots(..., .call = call)
+  check_choice(type, c("auto", "binary", "continuous", "classwise"), call)
+  check_whole(folds, 0, 1000, call)
+  if (folds == 1) {
+    stop_setting(folds, "folds", "0, or at least 2", call)
+  }
+  input <- read_input(call, survival = FALSE)
+  refuse_lazy(input, "a recalibration")
+  if (length(input$models) > 1) {
+    fail("{.arg estimate} must be one model, not {list_values(input$models)}.", call)
+  }
+  outcome <- if (length(input$series) > 1) "classes" else input$outcome
+  method <- choose_method(method, outcome, length(input$series), call)
+
+  columns <- lapply(input$series, `[[`, "estimate")
+  settings <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
+  found <- from_core(core_recalibrate(fitting_input(input), columns, settings, input$threads), call)
+  groups <- found$groups
+  stop_if_refused(groups, input)
+  note_certain(groups$certain, groups$impossible)
+
+  fit <- list(
+    format = recalibration_format,
+    method = method,
+    outcome = outcome,
+    about = input$about[c("truth", "event", "used", "dropped")],
+    model = input$models,
+    columns = vapply(input$series, \(series) series$name %||% input$models, ""),
+    classes = if (outcome == "classes") input$classes,
+    keys = input$groups$keys,
+    parameters = vctrs::vec_chop(
+      found$parameters,
+      unname(split(seq_along(found$parameters), rep(groups$group, groups$length)))
+    ),
+    folds = folds
+  )
+  if (folds > 0) {
+    values <- found$out_of_fold
+    found$out_of_fold <- NULL
+    if (outcome == "classes") {
+      attributes(values) <- list(
+        dim = c(input$rows, length(columns)),
+        dimnames = list(NULL, input$classes)
+      )
+    }
+    fit$errors <- c(before = sum(groups$before), after = sum(groups$after)) / sum(groups$mass)
+    fit$bins <- before_and_after(input, values)
+    fit$fitted <- if (isTRUE(input$trials)) fold_trials(values, input$rows) else values
+  }
+  structure(fit, class = "calibins_recalibration")
+}
+
+recalibration_format <- 1L
+
+choose_method <- function(method, outcome, classes, call) {
+  methods <- switch(
+    outcome,
+    events = c("logistic", "intercept", "beta", "isotonic"),
+    classes = c("temperature", "multinomial"),
+    numbers = c("linear", "isotonic")
+  )
+  method <- method %||% methods[[1]]
+  if (!is_string(method) || !method %in% methods) {
+    fail(
+      "For {outcome}, {.arg method} must be one of {list_values(methods)}, not {describe(method)}.",
+      call,
+      i = if (outcome == "classes") "To repair one class's probability, name it as {.arg event}."
+    )
+  }
+  if (method == "multinomial" && classes > 30) {
+    fail(
+      "The multinomial fit takes at most 30 classes, not {classes}. Use {.val temperature}.",
+      call
+    )
+  }
+  method
+}
+
+# One series, whose outcome for classes is the position of the true class's column.
+fitting_input <- function(input) {
+  series <- input$series[[1]]
+  if (length(input$series) > 1) {
+    truth <- match(series$truth, vapply(input$series, `[[`, 0L, "level"))
+    if (anyNA(truth) && any(is.na(truth) & as.logical(series$usable %||% TRUE))) {
+      fail("{.arg estimate} must have a column for every class in {.arg truth}.", input$call)
+    }
+    series[c("truth", "level")] <- list(truth, NULL)
+  }
+  input$series <- list(series)
+  if (isTRUE(input$trials)) {
+    # A row's events and non-events go to the same fold.
+    input$cluster <- input$cluster %||% rep(seq_len(input$rows), 2)
+  }
+  input
+}
+
+fold_trials <- function(values, rows) {
+  pmin(values[seq_len(rows)], values[-seq_len(rows)], na.rm = TRUE)
+}
+
+stop_if_refused <- function(groups, input) {
+  first <- match(TRUE, groups$reason > 0)
+  if (is.na(first)) {
+    return(NULL)
+  }
+  whose <- if (is.null(input$groups)) {
+    ""
+  } else {
+    paste(" the group", list_values(describe_keys(vec_slice(input$groups$keys, first))))
+  }
+  in_fold <- groups$in_fold[[first]] == 1
+  fail(
+    "Can't recalibrate{whose}{if (in_fold) ' with a fold left out' else ''}: {reasons[groups$reason[first]]}.",
+    input$call,
+    i = if (in_fold) "The fit rests on very few cases. {.code folds = 0} skips the check.",
+    i = if (length(input$series) > 1 && groups$reason[[first]] == 2) {
+      "Or some class has no usable case."
+    }
+  )
+}
+
+# The bins of the predictions and of their out-of-fold values. Many classes are shown by confidence.
+before_and_after <- function(input, values) {
+  before <- input$series
+  after <- lapply(seq_along(before), function(j) {
+    replace(
+      before[[j]],
+      c("estimate", "model"),
+      list(if (is.matrix(values)) list(values, j) else values, 2L)
+    )
+  })
+  input$series <- c(before, after)
+  if (length(before) > 10) {
+    context <- new_context(input$call)
+    input$series <- lapply(list(before, after), function(series) {
+      model <- c(
+        series[[1]][c("truth", "usable")],
+        list(columns = lapply(series, `[[`, "estimate"), codes = vapply(series, `[[`, 0L, "level"))
+      )
+      top_label_series(model, series[[1]]$model, "confidence", context)[[1]]
+    })
+    input$classes <- NULL
+    input$about$type <- "confidence"
+  }
+  if (!is.null(input$groups)) {
+    # Group names must not clash with the table's own.
+    keys <- names(input$groups$keys)
+    keys <- ifelse(keys %in% c("model", "class", bin_columns), paste0("by_", keys), keys)
+    names(input$groups$keys) <- input$by <- input$about$by <- keys
+  }
+  input$models <- c("Before", "After (out of fold)")
+  new_bins(input, as_rules(10, TRUE, input$call))
+}

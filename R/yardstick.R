@@ -1,0 +1,172 @@
+#' Use a calibration metric in tidymodels
+#'
+#' Makes a yardstick metric, for `metric_set()`, `fit_resamples()`, `tune_grid()`
+#' and `select_best()`. It follows yardstick's `event_level`, groups and case
+#' weights; frequency weights are counts. With more than two classes it is the
+#' mean over the classes, each against the rest.
+#'
+#' tune finds a metric by the name that it has in the set, so assign it to a
+#' variable of the metric's own name, or of the name that you give as `name`.
+#'
+#' @inheritParams calibration_metrics
+#' @param metric A metric of [calibration_metrics()] that has a better direction,
+#'   which is any but `oe_ratio`, `slope` and `uncertainty`.
+#' @param outcome `"classes"` for a metric of class probabilities, or `"numbers"`
+#'   for one of regression.
+#' @param name What the results call the metric.
+#' @return A yardstick metric function.
+#' @examplesIf rlang::is_installed("yardstick")
+#' ece <- as_yardstick_metric("ece", bins = 5)
+#' scores <- yardstick::metric_set(ece, yardstick::roc_auc)
+#' scores(yardstick::two_class_example, truth, Class1)
+#' @export
+as_yardstick_metric <- function(
+  metric,
+  ...,
+  outcome = if (identical(metric, "mse")) "numbers" else "classes",
+  name = metric,
+  bins = 10,
+  smoother = "spline",
+  df = 4,
+  threshold = 0.5
+) {
+  call <- current_env()
+  check_no_dots(..., .call = call)
+  check_choice(
+    maybe_missing(metric, NULL),
+    intersect(all_metrics, names(metric_directions)),
+    call,
+    "metric"
+  )
+  check_choice(outcome, c("classes", "numbers"), call)
+  if (!is_string(name)) {
+    stop_setting(name, "name", "one string", call)
+  }
+  kind <- if (outcome == "numbers") "numbers" else "events"
+  choose_statistics(metric, metric_obstacles(list(outcome = kind), smoother), "metric", call)
+  check_installed("yardstick")
+  spec <- list(
+    metric = metric,
+    rules = as_one_rule(bins, kind == "events", call),
+    settings = metric_settings(smoother, df, threshold, call)
+  )
+  if (kind == "numbers") {
+    yardstick::new_numeric_metric(numeric_metric(name, spec), metric_directions[[metric]])
+  } else {
+    yardstick::new_prob_metric(probability_metric(name, spec), metric_directions[[metric]])
+  }
+}
+
+metric_directions <- c(
+  squared_error = "minimize",
+  ece = "minimize",
+  mce = "minimize",
+  rmsce = "minimize",
+  rmsce_debiased = "minimize",
+  brier = "minimize",
+  mse = "minimize",
+  log_loss = "minimize",
+  miscalibration = "minimize",
+  ici = "minimize",
+  e50 = "minimize",
+  e90 = "minimize",
+  emax = "minimize",
+  discrimination = "maximize",
+  auc = "maximize",
+  accuracy = "maximize",
+  sensitivity = "maximize",
+  specificity = "maximize",
+  mean_gap = "zero",
+  intercept = "zero",
+  joint_intercept = "zero"
+)
+
+probability_metric <- function(name, spec) {
+  force(name)
+  score <- function(
+    truth,
+    estimate,
+    case_weights = NULL,
+    na_rm = TRUE,
+    event_level = "first",
+    ...
+  ) {
+    call <- caller_env()
+    check_choice(event_level, c("first", "second"), call)
+    if (!is.factor(truth) || NCOL(estimate) != if (nlevels(truth) == 2) 1 else nlevels(truth)) {
+      fail(
+        "{.arg truth} must be a factor, with one column of probabilities if it has two levels and otherwise one for each.",
+        call
+      )
+    }
+    event <- NULL
+    if (nlevels(truth) == 2) {
+      event <- levels(truth)[[match(event_level, c("first", "second"))]]
+    } else {
+      # yardstick gives the columns in the order of the levels; names, where they tell, come first.
+      named <- named_levels(colnames(estimate) %||% "", levels(truth))
+      colnames(estimate) <- levels(truth)[if (anyNA(named)) seq_len(nlevels(truth)) else named]
+    }
+    score_metric(spec, truth, estimate, case_weights, na_rm, event = event, call = call)
+  }
+  function(
+    data,
+    truth,
+    ...,
+    estimator = NULL,
+    na_rm = TRUE,
+    event_level = "first",
+    case_weights = NULL
+  ) {
+    yardstick::prob_metric_summarizer(
+      name,
+      score,
+      data,
+      !!enquo(truth),
+      ...,
+      estimator = estimator,
+      na_rm = na_rm,
+      event_level = event_level,
+      case_weights = !!enquo(case_weights)
+    )
+  }
+}
+
+numeric_metric <- function(name, spec) {
+  force(name)
+  score <- function(truth, estimate, case_weights = NULL, na_rm = TRUE, ...) {
+    score_metric(
+      spec,
+      truth,
+      estimate,
+      case_weights,
+      na_rm,
+      type = "continuous",
+      call = caller_env()
+    )
+  }
+  function(data, truth, estimate, na_rm = TRUE, case_weights = NULL, ...) {
+    yardstick::numeric_metric_summarizer(
+      name,
+      score,
+      data,
+      !!enquo(truth),
+      !!enquo(estimate),
+      na_rm = na_rm,
+      case_weights = !!enquo(case_weights)
+    )
+  }
+}
+
+score_metric <- function(spec, truth, estimate, weights, na_rm, event = NULL, type = "auto", call) {
+  if (!na_rm && (anyNA(truth) || anyNA(estimate) || anyNA(weights))) {
+    return(NA_real_)
+  }
+  field <- \(arg, value) list(arg = arg, label = arg, name = arg, value = value)
+  fields <- list(truth = field("truth", truth), estimate = list(field("estimate", estimate)))
+  fields$weights <- if (!is.null(weights)) field("weights", weights)
+  input <- check_input(fields, list(event = event, type = type), new_context(call))
+  table <- metric_table(input, spec$metric, spec$rules, spec$settings)
+  note_missing(table, table$metric, input)
+  mean(table$estimate)
+}

@@ -1,0 +1,165 @@
+d <- events(1000)
+multi <- classes(900)
+tight <- glm.control(1e-14, 100)
+
+test_that("coefficients and predictions equal glm()'s and lm()'s", {
+  references <- list(
+    intercept = glm(y ~ offset(qlogis(q)), binomial, d, control = tight),
+    logistic = glm(y ~ qlogis(q), binomial, d, control = tight),
+    beta = glm(y ~ log(q) + I(-log(1 - q)), binomial, d, control = tight)
+  )
+  new <- data.frame(q = c(1e-6, 0.3, NA, 0.9999))
+  for (method in names(references)) {
+    fit <- recalibrate(d, y, q, method = method, folds = 0)
+    expect_equal(tidy(fit)$estimate, unname(coef(references[[method]])))
+    expect_equal(predict(fit, new), unname(predict(references[[method]], new, "response")))
+  }
+  fit <- recalibrate(d, amount, forecast, weights = w)
+  expect_equal(tidy(fit)$estimate, unname(coef(lm(amount ~ forecast, d, weights = w))))
+})
+
+test_that("the isotonic map equals isoreg(), and is level beyond its range", {
+  sorted <- d[order(d$forecast), ]
+  fit <- recalibrate(d, amount, forecast, method = "isotonic")
+  expected <- isoreg(sorted$amount)$yf
+  expect_equal(predict(fit, sorted), expected)
+  expect_equal(predict(fit, c(-1e6, 1e6)), range(expected))
+})
+
+test_that("class fits equal optimize() and nnet::multinom()", {
+  softmax <- \(x) exp(x) / rowSums(exp(x))
+  loss <- \(t) -sum(log(softmax(log(multi$sharp) / t)[cbind(1:900, multi$y)]))
+  best <- optimize(loss, c(0.1, 10), tol = 1e-10)$minimum
+  fit <- recalibrate(multi, y, sharp)
+  expect_equal(tidy(fit)$estimate, best, tolerance = 1e-6)
+  expect_equal(predict(fit, multi$sharp[, 3:1]), softmax(log(multi$sharp) / best), tolerance = 1e-6)
+  skip_if_not_installed("nnet")
+  ratios <- log(multi$sharp[, -1] / multi$sharp[, 1])
+  reference <- nnet::multinom(multi$y ~ ratios, trace = FALSE, reltol = 1e-14)
+  fit <- recalibrate(multi, y, sharp, method = "multinomial")
+  expect_equal(tidy(fit)$estimate, as.vector(t(coef(reference))), tolerance = 1e-5)
+  expect_equal(predict(fit, multi), fitted(reference), tolerance = 1e-5, ignore_attr = TRUE)
+})
+
+test_that("certain and missing predictions give sensible values", {
+  for (method in c("intercept", "logistic", "beta", "isotonic")) {
+    values <- predict(recalibrate(d, y, q, method = method), c(0, 1e-300, 0.5, 1, NaN))
+    expect_true(!is.unsorted(values[1:4]) && values[1] >= 0 && values[4] <= 1)
+    expect_identical(values[5], NA_real_)
+  }
+  edge <- rbind(c(a = 1, b = 0, c = 0), c(0, 0, 0), c(NA, 0.5, 0.5))
+  for (method in c("temperature", "multinomial")) {
+    expect_equal(rowSums(predict(recalibrate(multi, y, sharp, method = method), edge)), c(1, 1, NA))
+  }
+  expect_message(fit <- recalibrate(truth = c(d$y, 1), estimate = c(d$q, 0)), "1 impossible")
+  expect_equal(tidy(fit), tidy(recalibrate(d, y, q)))
+  expect_false(anyNA(fitted(fit)))
+})
+
+test_that("fitted() is out of fold, with clusters whole and dropped rows missing", {
+  d$fold <- d$id %% 4
+  multi$fold <- 1:900 %% 4
+  d$q[1] <- NA
+  check <- function(data, ...) {
+    fit <- suppressMessages(recalibrate(data, ..., cluster = fold))
+    held <- data$fold == 2
+    without <- suppressMessages(recalibrate(data[!held, ], ..., folds = 0))
+    expect_equal(
+      vctrs::vec_slice(fitted(fit), held),
+      predict(without, data[held, ]),
+      tolerance = 1e-7
+    )
+    fit
+  }
+  for (method in c("logistic", "beta", "isotonic")) {
+    expect_identical(which(is.na(fitted(check(d, y, q, method = method)))), 1L)
+  }
+  check(d, amount, forecast, by = site)
+  check(multi, y, sharp)
+  check(multi, y, sharp, method = "multinomial")
+  run <- \() withr::with_seed(1, fitted(recalibrate(d, y, p)))
+  expect_identical(run(), run())
+})
+
+test_that("counts and groups equal the plain fits, and an unseen group is named", {
+  expect_equal(tidy(recalibrate(d, y, q, counts = k)), tidy(recalibrate(repeated(d), y, q)))
+  fit <- recalibrate(d, cbind(k, 4 - k), q)
+  expect_equal(tidy(fit)$estimate, unname(coef(glm(cbind(k, 4 - k) ~ qlogis(q), binomial, d))))
+  expect_length(fitted(fit), 1000)
+  fit <- recalibrate(d, y, q, by = site)
+  west <- d$site == "west"
+  expect_equal(
+    predict(fit, transform(d, site = factor(site)))[west],
+    predict(recalibrate(d[west, ], y, q), d$q[west])
+  )
+  expect_refusal(predict(fit, data.frame(q = 0.5, site = "east")), "not seen: \"east\"")
+  expect_refusal(predict(fit, 0.5), "data frame with \"site\"")
+  q <- d$q
+  expect_refusal(predict(fit, d["site"]), "no column \"q\"")
+})
+
+test_that("it reports the change, and says when it is for the worse", {
+  set.seed(1)
+  fit <- recalibrate(d, y, q)
+  expect_equal(fit$errors, c(before = mean((d$y - d$q)^2), after = mean((d$y - fitted(fit))^2)))
+  expect_output(print(fit), "slope.*Brier score goes from")
+  expect_output(
+    print(recalibrate(d[1:60, ], y, p, method = "isotonic")),
+    "made\\s+the\\s+predictions\\s+worse"
+  )
+  expect_identical(augment(fit, data = d)$.fitted, fitted(fit))
+  expect_identical(augment(fit, d)$.fitted, predict(fit, d$q))
+  repaired <- augment(recalibrate(multi, y, sharp), data = multi)
+  expect_s3_class(calibration_bins(repaired, y, c(sharp, .fitted)), "calibration_bins")
+})
+
+test_that("data that can't support a fit is refused", {
+  for (method in c("logistic", "beta", "isotonic")) {
+    run <- \(y, p) recalibrate(truth = y, estimate = p, method = method)
+    expect_refusal(run(rep(0:1, each = 10), 1:20 / 21), "separate")
+    expect_refusal(run(rep(1, 20), 1:20 / 21), "same outcome")
+    expect_refusal(run(c(0, 1, 0), 1:3 / 4), "too few")
+  }
+  expect_refusal(recalibrate(multi, colnames(good)[max.col(good)], good), "separate")
+  expect_refusal(recalibrate(d, y, c(p, q)), "one model")
+  expect_refusal(recalibrate(d, y, p, method = "temperature"), "For events")
+  expect_refusal(fitted(recalibrate(d, y, p, folds = 0)), "folds = 0")
+})
+
+test_that("a fit is plain data, and stored results of format 1 still open", {
+  fit <- recalibrate(d, y, q, by = site)
+  is_plain <- \(x) {
+    if (is.list(x)) {
+      all(vapply(c(unclass(x), attributes(x)[-1]), is_plain, NA))
+    } else {
+      is.atomic(x) || is.null(x)
+    }
+  }
+  expect_true(is_plain(fit))
+  stored <- readRDS(test_path("fixtures", "format-1.rds"))
+  for (case in stored$fits) {
+    expect_equal(predict(case$fit, case$new_data), case$predictions)
+    expect_output(print(case$fit), "Out of fold")
+    expect_silent(ggplot2::ggplot_build(autoplot(case$fit)))
+  }
+  expect_identical(tibble::tbl_sum(stored$bins)[-1], stored$header[-1])
+  expect_equal(summary(stored$bins), stored$summary)
+  expect_silent(ggplot2::ggplot_build(autoplot(stored$bins)))
+  fit$format <- 2L
+  expect_refusal(predict(fit, d), "newer version")
+})
+
+test_that("a fit predicts the same in a new process", {
+  skip_if_not_installed("callr")
+  file <- withr::local_tempfile()
+  fit <- recalibrate(d, y, q, method = "beta")
+  saveRDS(fit, file)
+  elsewhere <- callr::r(
+    function(file, q) {
+      loadNamespace("calibins")
+      predict(readRDS(file), q)
+    },
+    list(file, d$q)
+  )
+  expect_identical(elsewhere, predict(fit, d$q))
+})
