@@ -96,8 +96,11 @@ calibration_bins <- function(
   check_choice(interval, c("auto", "wilson", "exact", "t", "normal"), call)
   input <- read_input(call)
   rules <- as_rules(bins, bins_probabilities(input), call)
-  interval <- choose_interval(interval, input$outcome, simultaneous, call)
+  new_bins(input, rules, interval, level, simultaneous)
+}
 
+new_bins <- function(input, rules, interval = "auto", level = 0.95, simultaneous = FALSE) {
+  interval <- choose_interval(interval, input$outcome, simultaneous, input$call)
   table <- bin_table(input, rules)
   note_unknown_risks(table)
   tails <- tail_probability(level, if (simultaneous) family_sizes(table, input))
@@ -159,7 +162,7 @@ bin_table <- function(input, rules) {
     if (!is.null(input$cluster)) "clusters",
     if (!is.null(input$along)) "along",
     if (is_events && is_simple(input)) "expected_sd",
-    if (input$outcome == "numbers") "gap_error",
+    if (input$outcome == "numbers") c("gap", "gap_error"),
     if (input$outcome == "survival") c("n_events", "n_at_risk", "n_known")
   )
   table <- if (is.null(input$lazy)) {
@@ -177,7 +180,8 @@ bin_table <- function(input, rules) {
     totals <- c("weight", "observed_total", "expected_total")
     table[totals] <- lapply(table[totals], `*`, input$weight_unit)
   }
-  table$gap <- table$observed - table$predicted
+  # For numbers the core averages y - p, which a large offset does not round away.
+  table[["gap"]] <- table[["gap"]] %||% (table$observed - table$predicted)
   table$size <- if (input$outcome != "numbers") effective_size(table, input)
   table$z <- bin_z(table)
   table

@@ -192,7 +192,8 @@ as_series <- function(models, type, context) {
         model = index,
         class = model$classes[j],
         horizon = model$horizons[j],
-        name = model$names[j]
+        name = model$names[j],
+        model_columns = model$all_columns %||% model$columns
       )
     })
   })
@@ -200,16 +201,21 @@ as_series <- function(models, type, context) {
 }
 
 top_label_series <- function(model, index, type, context) {
-  top <- from_core(core_most_probable(model$columns, model$codes, context$threads), context$call)
   series <- list(
-    estimate = top$confidence,
-    truth = top$labels == as.vector(model$truth),
     usable = model$usable,
-    model = index
+    model = index,
+    model_columns = model$columns,
+    model_codes = model$codes
   )
+  # A database finds the most probable class itself.
+  if (!isTRUE(context$stand_in)) {
+    top <- from_core(core_most_probable(model$columns, model$codes, context$threads), context$call)
+    series$estimate <- top$confidence
+    series$truth <- top$labels == as.vector(model$truth)
+    series$top_labels <- if (type == "top_label") model$classes[match(top$labels, model$codes)]
+  }
   if (type == "confidence") {
     return(list(series))
   }
-  series$top_labels <- model$classes[match(top$labels, model$codes)]
-  lapply(model$classes, \(class) c(series, class = class))
+  lapply(model$classes, \(class) c(series, list(class = class, model_classes = model$classes)))
 }

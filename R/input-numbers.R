@@ -125,7 +125,7 @@ check_probabilities <- function(field, profile, context, hint = NULL) {
     stop_values(field, problem, -slack, 1 + slack, context, hints = c(i = cause, i = hint))
   }
   if (profile$min < 0 || profile$max > 1) {
-    clamp <- \(column) pmin(pmax(column_values(column), 0), 1)
+    clamp <- \(column) pmin(pmax(if (is.list(column)) column_values(column) else column, 0), 1)
     field$columns <- lapply(field_columns(field), clamp)
     field$value <- field$columns[[1]]
   }
@@ -134,11 +134,7 @@ check_probabilities <- function(field, profile, context, hint = NULL) {
 
 # The error for values outside `min` to `max` or, with `whole`, with a fraction.
 stop_values <- function(field, problem, min, max, context, whole = FALSE, hints = NULL) {
-  is_bad <- expr(x < !!min | x > !!max)
-  if (whole) {
-    is_bad <- expr(!!is_bad | x != floor(x))
-  }
-  found <- context$locate(field, is_bad, context)
+  found <- context$locate(field, min, max, whole, context)
   fail(
     "{field_name(field)} {problem}.",
     context$call,
@@ -148,11 +144,13 @@ stop_values <- function(field, problem, min, max, context, whole = FALSE, hints 
   )
 }
 
-locate_rows <- function(field, is_bad, context) {
+locate_rows <- function(field, min, max, whole, context) {
   found <- list(count = 0, row = Inf)
   for (column in field_columns(field)) {
     x <- column_values(column)
-    rows <- which(eval(is_bad, list(x = x)) & as.logical(context$present %||% TRUE))
+    rows <- which(
+      (x < min | x > max | (whole & x != floor(x))) & as.logical(context$present %||% TRUE)
+    )
     found$count <- found$count + length(rows)
     if (length(rows) > 0 && rows[[1]] < found$row) {
       found[c("row", "value")] <- list(rows[[1]], x[[rows[[1]]]])

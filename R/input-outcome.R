@@ -9,7 +9,7 @@ read_outcome <- function(fields, design, settings, context) {
   truth <- as_vector(fields$truth, call)
   value <- truth$value
   if (is.factor(value) || is.character(value)) {
-    return(read_labelled(truth, read_levels(truth, context), estimates, settings, context))
+    return(read_labelled(truth, context$read_levels(truth, context), estimates, settings, context))
   }
   truth <- read_numbers(truth, context)
   profile <- truth$profile
@@ -20,7 +20,7 @@ read_outcome <- function(fields, design, settings, context) {
   }
   wants_labels <- !is.null(settings$event) || !settings$type %in% c("auto", "continuous")
   if (profile$whole && (wants_labels || (settings$type == "auto" && suggest_labels(estimates)))) {
-    labels <- (context$read_levels %||% read_levels)(truth, context)
+    labels <- context$read_levels(truth, context)
     return(read_labelled(truth, labels, estimates, settings, context))
   }
   if (wants_labels) {
@@ -84,7 +84,7 @@ read_labelled <- function(truth, labels, estimates, settings, context) {
   }
   outcome$models <- lapply(outcome$models, attach_truth, labels)
   outcome$incomplete <- if (labels$missing) list(labels$codes)
-  outcome$about$levels <- labels$levels
+
   outcome
 }
 
@@ -237,6 +237,7 @@ only_event <- function(model, event, levels, call) {
   if (!any(keep)) {
     fail("{field_name(model)} has no column for the event {list_values(levels[event])}.", call)
   }
+  model$all_columns <- model$columns
   parts <- c("columns", "names", "levels")
   model[parts] <- lapply(model[parts], `[`, keep)
   model

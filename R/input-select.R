@@ -2,7 +2,12 @@
 
 evaluate_arguments <- function(quosures, data, call) {
   mask <- if (!is.null(data)) data_mask(data, call)
-  fields <- list(rows = if (!is.null(data)) nrow(data))
+  grouping <- if (inherits(data, "grouped_df")) setdiff(names(attr(data, "groups")), ".rows")
+  evaluate_fields(quosures, mask, if (!is.null(data)) nrow(data), grouping, call)
+}
+
+evaluate_fields <- function(quosures, mask, rows, grouping, call) {
+  fields <- list(rows = rows)
   for (arg in setdiff(names(quosures), c("estimate", "by"))) {
     field <- evaluate_field(quosures[[arg]], arg, mask, call)
     if (!is.null(field$value) || arg == "truth") {
@@ -14,8 +19,7 @@ evaluate_arguments <- function(quosures, data, call) {
   if (length(fields$estimate) == 0) {
     fail("{.arg estimate} must select at least one column.", call)
   }
-  if (inherits(data, "grouped_df")) {
-    grouping <- setdiff(names(attr(data, "groups")), ".rows")
+  if (length(grouping) > 0) {
     fields$by <- column_fields(grouping, "by", mask, call)
   }
   if (!is.null(quosures$by)) {
@@ -52,22 +56,21 @@ evaluate_field <- function(quosure, arg, mask, call) {
     }
   }
   label <- if (is.name(expr)) name else expression_label(expr, arg)
+  field <- list(arg = arg, label = label, name = extracted_name(expr) %||% label, quosure = quosure)
   check_unambiguous(all.vars(expr), mask, call)
+  # A database evaluates expressions of its own columns.
+  if (!is.null(attr(mask, "deferred")) && any(all.vars(expr) %in% c(names(mask), ".data"))) {
+    return(c(field, value = NA, deferred = TRUE))
+  }
   value <- rethrow(
     eval_tidy(quosure, mask),
-    "Can't evaluate {field_name(list(arg = arg, label = label))}.",
+    "Can't evaluate {field_name(field)}.",
     call
   )
   if (is_string(value) && value %in% names(mask)) {
     return(column_fields(value, arg, mask, call)[[1]])
   }
-  list(
-    arg = arg,
-    label = label,
-    name = extracted_name(expr) %||% label,
-    value = value,
-    quosure = quosure
-  )
+  c(field, list(value = value))
 }
 
 expression_label <- function(expr, arg) {
@@ -185,7 +188,7 @@ combine_fields <- function(quosure, arg, mask, rows, call) {
     fields
   })
   fields <- unlist(parts, recursive = FALSE)
-  is_column <- vapply(fields, \(field) is.null(field$quosure), NA)
+  is_column <- vapply(fields, \(field) is.null(field$quosure) || isTRUE(field$deferred), NA)
   sizes <- vapply(fields, \(field) NROW(field$value), 0)
   if (any(is_column) || any(sizes == rows) || length(fields) == 0) {
     return(fields[!duplicated(lapply(fields, `[`, c("label", "name", "quosure")))])

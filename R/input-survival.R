@@ -2,6 +2,9 @@
 
 read_survival <- function(fields, settings, context) {
   call <- context$call
+  if (isFALSE(settings$survival)) {
+    fail("This function has no method for a censored {.fn Surv} outcome.", call)
+  }
   if (!settings$type %in% c("auto", "binary")) {
     fail("{.code type = \"{settings$type}\"} does not apply to a {.fn Surv} outcome.", call)
   }

@@ -12,13 +12,15 @@
 # A column is a vector or `list(matrix, j)`, so that none is ever copied. On its
 # way here an argument is a "field": `list(arg, label, value)`.
 
-read_input <- function(frame, call = frame) {
+read_input <- function(frame, survival = TRUE) {
+  call <- frame
   quosures <- capture_arguments(frame, call)
   data <- rethrow(frame$data, "Can't evaluate {.arg data}.", call)
   settings <- list(
     event = frame$event,
     type = frame$type %||% "auto",
-    horizon = frame$horizon
+    horizon = frame$horizon,
+    survival = survival
   )
   context <- new_context(call)
   if (is.null(data) || is.data.frame(data)) {
@@ -32,9 +34,16 @@ read_input <- function(frame, call = frame) {
   }
 }
 
-# What the checks share. `present` masks out the rows that have no weight.
+# What the checks share. `present` masks out the rows that have no weight. A
+# database has its own ways to locate bad values and to read levels.
 new_context <- function(call) {
-  list(call = call, threads = thread_count(call), present = NULL, locate = locate_rows)
+  list(
+    call = call,
+    threads = thread_count(call),
+    present = NULL,
+    locate = locate_rows,
+    read_levels = read_levels
+  )
 }
 
 data_arguments <- c("truth", "estimate", "by", "weights", "counts", "cluster", "along")

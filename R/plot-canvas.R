@@ -114,7 +114,8 @@ plot_canvas <- function(object, data, view, scale, square, call, room_below = FA
     (if (square && !diagonal) ggplot2::theme(aspect.ratio = 1)) +
     ggplot2::labs(!!!axis_titles(object, view), colour = NULL, fill = NULL) +
     ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
-    ggplot2::guides(colour = if (many) {
+    ggplot2::guides(
+      colour = if (many) {
         "none"
       } else {
         ggplot2::guide_legend(order = 1, override.aes = list(size = 2.4))
@@ -215,9 +216,13 @@ axis_titles <- function(object, view) {
 
 # Each of `...` is a line of the caption, given as its sentences.
 plot_caption <- function(object, ...) {
-  lines <- vapply(Filter(length, list(...)), function(parts) {
-    substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
-    wrap_text(paste0(parts, ".", collapse = " "), 85)
-  }, "")
+  lines <- vapply(
+    Filter(length, list(...)),
+    function(parts) {
+      substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
+      wrap_text(paste0(parts, ".", collapse = " "), 85)
+    },
+    ""
+  )
   paste0(if (isTRUE(about(object)$combined)) "First table: ", paste(lines, collapse = "\n"))
 }

@@ -67,6 +67,7 @@ to_basic.GeomBinMass <- function(data, prestats_data, layout, params, p, ...) {
   data$ymin <- panels$y_min
   data$ymax <- panels$y_min + data$height * distribution_height * (panels$y_max - panels$y_min)
   data$colour <- NA
+  data$hovertext <- NULL
   class(data) <- c("GeomRect", "data.frame")
   plotly::to_basic(data, prestats_data, layout, params, p, ...)
 }

@@ -52,13 +52,15 @@ bent_logit <- function(values) {
   nearest <- pmin(values, 1 - values)
   ease <- max(min(nearest[nearest > 0], 0.1, na.rm = TRUE) / 2, 1e-9)
   transform <- function(x) {
-    x <- pmin(pmax(x, 0), 1)
-    log((x + ease) / (1 - x + ease))
+    inside <- pmin(pmax(x, 0), 1)
+    ifelse(is.infinite(x), x, log((inside + ease) / (1 - inside + ease)))
   }
   breaks <- function(limits) {
     lower <- c(0.5, 0.1, 10^-(2:9), 0.2, 0.03, 0.3, 0.05, 0.02, 0.003, 0.4)
     candidates <- c(0, 1, rbind(lower, 1 - lower))
-    candidates <- candidates[candidates >= limits[[1]] - ease / 100 & candidates <= limits[[2]] + ease / 100]
+    candidates <- candidates[
+      candidates >= limits[[1]] - ease / 100 & candidates <= limits[[2]] + ease / 100
+    ]
     spacing <- diff(transform(limits)) / 9
     kept <- numeric()
     for (candidate in candidates) {

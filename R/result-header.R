@@ -21,7 +21,8 @@ tbl_sum.calibins_result <- function(x, ...) {
     Bins = describe_bins(about),
     Method = about$method,
     Interval = describe_interval(about),
-    `Fewer bins` = describe_short(about)
+    `Fewer bins` = describe_short(about),
+    Missing = if (!is.null(about$missing)) paste(about$missing, collapse = " ")
   )
 }
 
@@ -82,7 +83,10 @@ describe_interval <- function(about) {
     `log-log` = "log-log"
   )
   percent <- paste0(format_number(100 * about$level, 6), "%")
-  paste(c(percent, if (isTRUE(about$simultaneous)) "simultaneous", names[about$interval]), collapse = " ")
+  paste(
+    c(percent, if (isTRUE(about$simultaneous)) "simultaneous", names[about$interval]),
+    collapse = " "
+  )
 }
 
 describe_short <- function(about) {

@@ -9,7 +9,10 @@ test_that("quantile bins match sorting, on both sides of each change of algorith
       rule <- bins_quantile(count, ties)
       bins <- reference_quantile_bins(p, count, ties)
       expect_identical(assign_bins(p, rule), bins)
-      expect_columns(calibration_bins(truth = y, estimate = p, bins = rule), reference_table(y, p, bins))
+      expect_columns(
+        calibration_bins(truth = y, estimate = p, bins = rule),
+        reference_table(y, p, bins)
+      )
     }
   }
 })
@@ -19,7 +22,10 @@ test_that("splitting ties is dplyr::ntile()", {
   set.seed(2)
   for (count in c(1, 3, 10, 64, 500)) {
     x <- round(rnorm(333), 1)
-    expect_identical(assign_bins(x, bins_quantile(count, "split")), as.integer(dplyr::ntile(x, count)))
+    expect_identical(
+      assign_bins(x, bins_quantile(count, "split")),
+      as.integer(dplyr::ntile(x, count))
+    )
   }
 })
 
@@ -40,7 +46,10 @@ test_that("several models and rules equal the calls one by one", {
   rules <- list(5, bins_width(4), bins_breaks(c(0, 0.2, 1)))
   all <- calibration_bins(d, y, c("Over-sure" = q, p), bins = rules)
   expect_identical(levels(all$model), c("Over-sure", "p"))
-  expect_identical(levels(all$binning), c("5 equal-count bins", "4 equal-width bins", "2 custom bins"))
+  expect_identical(
+    levels(all$binning),
+    c("5 equal-count bins", "4 equal-width bins", "2 custom bins")
+  )
   for (i in 1:3) {
     one <- all[all$model == "p" & as.integer(all$binning) == i, ]
     expect_same_numbers(one, calibration_bins(d, y, p, bins = rules[[i]]))
@@ -59,7 +68,11 @@ test_that("ties stay together and cuts go to the nearer end of their run", {
 })
 
 test_that("a bin sits at its mean, and a constant prediction is reported exactly", {
-  x <- calibration_bins(truth = rep(0:1, c(700, 300)), estimate = rep(0.3, 1000), bins = bins_width(4))
+  x <- calibration_bins(
+    truth = rep(0:1, c(700, 300)),
+    estimate = rep(0.3, 1000),
+    bins = bins_width(4)
+  )
   expect_identical(x$predicted, 0.3)
   expect_columns(x, list(bin = 2, gap = 0, lower = 0.25, upper = 0.5))
 })
@@ -71,7 +84,11 @@ test_that("moments stay accurate under a large offset and across magnitudes", {
   bins <- assign_bins(p, 5)
   y <- 1e9 + noise
   expected <- reference_table(y - 1e9, p, bins)$std_error
-  expect_equal(calibration_bins(truth = y, estimate = 1e9 + p, bins = 5)$std_error, expected, tolerance = 1e-6)
+  expect_equal(
+    calibration_bins(truth = y, estimate = 1e9 + p, bins = 5)$std_error,
+    expected,
+    tolerance = 1e-6
+  )
   y <- 100^bins * (1 + noise / 1e4)
   x <- calibration_bins(truth = y, estimate = p, bins = 5)
   expect_equal(x$std_error / reference_table(y, p, bins)$std_error, rep(1, 5), tolerance = 1e-10)
@@ -114,7 +131,10 @@ test_that("z measures the gap against what a calibrated model would show", {
   expect_columns(calibration_bins(d, y, p, bins = 4), list(z = z))
   paired <- tapply(d$amount - d$forecast, bins, \(gap) t.test(gap)$statistic)
   expect_columns(calibration_bins(d, amount, forecast, bins = 4), list(z = paired))
-  expect_equal(calibration_bins(truth = c(0, 0, 1, 0), estimate = c(0, 0, 1, 1), bins = 2)$z, c(0, -Inf))
+  expect_equal(
+    calibration_bins(truth = c(0, 0, 1, 0), estimate = c(0, 0, 1, 1), bins = 2)$z,
+    c(0, -Inf)
+  )
 })
 
 test_that("summary() gives totals and what a calibrated model would score", {
@@ -145,7 +165,10 @@ test_that("confidence and top-label use the most probable class", {
   d <- classes()
   top <- colnames(d$sharp)[max.col(d$sharp, "first")]
   flat <- data.frame(right = top == d$y, sure = apply(d$sharp, 1, max), top)
-  expect_same_numbers(calibration_bins(d, y, sharp, type = "confidence"), calibration_bins(flat, right, sure))
+  expect_same_numbers(
+    calibration_bins(d, y, sharp, type = "confidence"),
+    calibration_bins(flat, right, sure)
+  )
   x <- calibration_bins(d, y, sharp, type = "top_label", bins = 3)
   expect_same_numbers(x, calibration_bins(flat, right, sure, by = top, bins = 3))
   expect_refusal(calibration_bins(d, y, c(a, b), type = "confidence"), "no column for \"c\"")

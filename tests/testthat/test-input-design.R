@@ -18,7 +18,14 @@ test_that("keys of any type make the same groups, small or large", {
   big <- events(6e5)
   big$half <- big$id %% 2L
   expected <- calibration_bins(big[big$half == 1, ], y, p)
-  for (key in list(big$half, big$half * 1e9L, big$half + 0.5, factor(big$half), letters[big$half + 1], big$half == 1)) {
+  for (key in list(
+    big$half,
+    big$half * 1e9L,
+    big$half + 0.5,
+    factor(big$half),
+    letters[big$half + 1],
+    big$half == 1
+  )) {
     expect_same_numbers(calibration_bins(big, y, p, by = key)[11:20, ], expected)
   }
   text <- c("caf\u00e9", iconv("caf\u00e9", "UTF-8", "latin1"))[d$y + 1]
@@ -28,7 +35,10 @@ test_that("keys of any type make the same groups, small or large", {
 
 test_that("group_by() and long data work, and clashing names are refused", {
   skip_if_not_installed("dplyr")
-  expect_equal(calibration_bins(dplyr::group_by(d, site), y, p), calibration_bins(d, y, p, by = site))
+  expect_equal(
+    calibration_bins(dplyr::group_by(d, site), y, p),
+    calibration_bins(d, y, p, by = site)
+  )
   long <- data.frame(model = rep(c("p", "q"), each = 600), y = d$y, risk = c(d$p, d$q))
   x <- calibration_bins(long, y, risk, by = model)
   wide <- calibration_bins(d, y, c(p, q))
@@ -55,10 +65,24 @@ test_that("counts give the result of repeated rows under every rule and design",
 
 test_that("cbind() and frequency weights are counts, past 2^31 too", {
   d <- data.frame(hit = c(2, 0, 7, 5), miss = c(8, 4, 3, 0), p = c(0.2, 0.3, 0.6, 0.9))
-  long <- data.frame(y = rep(rep(1:0, each = 4), c(d$hit, d$miss)), p = rep(c(d$p, d$p), c(d$hit, d$miss)))
-  expect_same_numbers(calibration_bins(d, cbind(hit, miss), p, bins = 3), calibration_bins(long, y, p, bins = 3))
-  expect_refusal(calibration_bins(d, cbind(hit, miss), p, bins = bins_quantile(2, "split")), "cbind")
-  huge <- calibration_bins(truth = 0:1, estimate = c(0.4, 0.4), counts = c(2e9L, 2e9L), bins = bins_quantile(4, "split"))
+  long <- data.frame(
+    y = rep(rep(1:0, each = 4), c(d$hit, d$miss)),
+    p = rep(c(d$p, d$p), c(d$hit, d$miss))
+  )
+  expect_same_numbers(
+    calibration_bins(d, cbind(hit, miss), p, bins = 3),
+    calibration_bins(long, y, p, bins = 3)
+  )
+  expect_refusal(
+    calibration_bins(d, cbind(hit, miss), p, bins = bins_quantile(2, "split")),
+    "cbind"
+  )
+  huge <- calibration_bins(
+    truth = 0:1,
+    estimate = c(0.4, 0.4),
+    counts = c(2e9L, 2e9L),
+    bins = bins_quantile(4, "split")
+  )
   expect_columns(huge, list(n = rep(1e9, 4), observed = c(0, 0, 1, 1)))
   skip_if_not_installed("hardhat")
   d <- events()
@@ -72,7 +96,10 @@ test_that("weights move the cuts and the means, and their scale only the totals"
   x <- calibration_bins(d, y, p, weights = w, bins = 7)
   bins <- reference_quantile_bins(d$p, 7, weights = d$w)
   total <- \(x) as.vector(rowsum(x, bins))
-  expect_columns(x, list(n = tabulate(bins), weight = total(d$w), predicted = total(d$w * d$p) / total(d$w)))
+  expect_columns(
+    x,
+    list(n = tabulate(bins), weight = total(d$w), predicted = total(d$w * d$p) / total(d$w))
+  )
   expect_columns(x, list(observed_total = total(d$w * d$y), expected_total = total(d$w * d$p)))
   totals <- c("weight", "observed_total", "expected_total")
   for (scale in c(1e-300, 7, 1e300)) {
@@ -81,11 +108,16 @@ test_that("weights move the cuts and the means, and their scale only the totals"
     expect_same_numbers(scaled, x)
   }
   tied <- round(d$p, 1)
-  expect_equal(calibration_bins(d, y, tied, weights = rep(0.1, 600))$n, calibration_bins(d, y, tied)$n)
+  expect_equal(
+    calibration_bins(d, y, tied, weights = rep(0.1, 600))$n,
+    calibration_bins(d, y, tied)$n
+  )
 })
 
 test_that("rows of weight zero are absent, whatever they hold", {
-  expect_silent(x <- calibration_bins(d, amount * k / k, ifelse(k == 0, Inf, forecast), weights = k))
+  expect_silent(
+    x <- calibration_bins(d, amount * k / k, ifelse(k == 0, Inf, forecast), weights = k)
+  )
   expect_same_numbers(x, calibration_bins(d[d$k > 0, ], amount, forecast, weights = k))
 })
 
@@ -94,9 +126,14 @@ test_that("standard errors equal survey::svyby()'s", {
   rule <- bins_breaks(c(0, 0.2, 0.4, 0.6, 1))
   d$bin <- assign_bins(d$p, rule)
   d$gap <- d$amount - d$p
-  errors <- \(formula, design) unname(survey::SE(survey::svyby(formula, ~bin, design, survey::svymean)))
+  errors <- \(formula, design) {
+    unname(survey::SE(survey::svyby(formula, ~bin, design, survey::svymean)))
+  }
   check <- function(design, ...) {
-    expect_equal(calibration_bins(truth = y, estimate = p, bins = rule, ...)$std_error, errors(~y, design))
+    expect_equal(
+      calibration_bins(truth = y, estimate = p, bins = rule, ...)$std_error,
+      errors(~y, design)
+    )
     x <- calibration_bins(truth = amount, estimate = p, bins = rule, ...)
     expect_equal(x$std_error, errors(~amount, design))
     expect_equal(x$gap / x$z, errors(~gap, design))
@@ -145,7 +182,10 @@ test_that("designs that make no sense name their cause", {
   expect_refusal(calibration_bins(d, y, p, counts = w), "`counts`.*whole")
   expect_refusal(calibration_bins(d, y, p, weights = 0 * w), "no usable rows")
   expect_refusal(calibration_bins(d, y, p, cluster = rep("a", 600)), "only one cluster")
-  expect_refusal(calibration_bins(d, y, p, weights = w, bins = bins_quantile(5, "split")), "weights")
+  expect_refusal(
+    calibration_bins(d, y, p, weights = w, bins = bins_quantile(5, "split")),
+    "weights"
+  )
   expect_refusal(calibration_bins(d, y, p, along = site), "`along`.*numbers")
   expect_refusal(calibration_bins(d, y, p, horizon = 5), "Surv")
 })

@@ -28,18 +28,27 @@ test_that("bins equal Kaplan-Meier, with ties, time 0 and events at the horizon"
     x <- calibration_bins(d, Surv(when, status), risk, horizon = 1825, bins = 5)
     bins <- assign_bins(d$risk, 5)
     expect_columns(x, survfit_bins(d, Surv(d$when, d$status), bins, 1825), 1e-8)
-    expect_columns(x, list(
-      n_events = tapply(d$status == 1 & d$when <= 1825, bins, sum),
-      n_at_risk = tapply(d$when >= 1825, bins, sum),
-      observed_total = x$n * x$observed
-    ))
+    expect_columns(
+      x,
+      list(
+        n_events = tapply(d$status == 1 & d$when <= 1825, bins, sum),
+        n_at_risk = tapply(d$when >= 1825, bins, sum),
+        observed_total = x$n * x$observed
+      )
+    )
   }
 })
 
 test_that("bins equal Aalen-Johansen under competing risks", {
   d <- mgus_risks()
   x <- calibration_bins(d, Surv(time, cause), risk, horizon = 120, event = "progression", bins = 4)
-  expected <- survfit_bins(d, Surv(d$time, d$cause), assign_bins(d$risk, 4), 120, state = "progression")
+  expected <- survfit_bins(
+    d,
+    Surv(d$time, d$cause),
+    assign_bins(d$risk, 4),
+    120,
+    state = "progression"
+  )
   expect_columns(x, expected, 1e-8)
   expect_refusal(calibration_bins(d, Surv(time, cause), risk, horizon = 120), "`event`.*\"death\"")
 })
@@ -51,14 +60,24 @@ test_that("weights and clusters give survfit()'s robust error", {
   bins <- assign_bins(d$risk, rule)
   x <- calibration_bins(d, outcome, risk, horizon = 1825, bins = rule, weights = w)
   expect_columns(x, survfit_bins(d, outcome, bins, 1825, d$w), 1e-8)
-  x <- calibration_bins(d, outcome, risk, horizon = 1825, bins = rule, weights = w, cluster = centre)
+  x <- calibration_bins(
+    d,
+    outcome,
+    risk,
+    horizon = 1825,
+    bins = rule,
+    weights = w,
+    cluster = centre
+  )
   expect_columns(x, survfit_bins(d, outcome, bins, 1825, d$w, d$centre)[1:2], 1e-8)
 })
 
 test_that("counts, groups, along and split ties work with censoring", {
   d <- transform(gbsg_risks(), k = pid %% 4)
   rules <- list(bins_quantile(3, "split"), 2)
-  run <- \(d, ...) calibration_bins(d, Surv(time, status), risk, horizon = 900, along = age, bins = rules, ...)
+  run <- \(d, ...) {
+    calibration_bins(d, Surv(time, status), risk, horizon = 900, along = age, bins = rules, ...)
+  }
   expect_same_numbers(run(d, counts = k, by = meno), run(repeated(d), by = meno))
   expect_same_numbers(run(d, by = meno)[1:5, ], run(d[d$meno == 0, ]))
 })
@@ -67,19 +86,41 @@ test_that("several horizons take a column each, or tidymodels' nested survival",
   d <- gbsg_risks()
   x <- calibration_bins(d, Surv(time, status), c(risk, early), horizon = c(1825, 730), bins = 3)
   expect_equal(x$horizon, rep(c(730, 1825), each = 3))
-  expect_same_numbers(x[1:3, ], calibration_bins(d, Surv(time, status), early, horizon = 730, bins = 3))
-  d$.pred <- Map(\(a, b) data.frame(.eval_time = c(730, 1825), .pred_survival = 1 - c(a, b)), d$early, d$risk)
-  expect_same_numbers(calibration_bins(d, Surv(time, status), .pred, horizon = c(730, 1825), bins = 3), x)
-  expect_same_numbers(calibration_bins(d, Surv(time, status), .pred, horizon = 1825, bins = 3), x[4:6, ])
+  expect_same_numbers(
+    x[1:3, ],
+    calibration_bins(d, Surv(time, status), early, horizon = 730, bins = 3)
+  )
+  d$.pred <- Map(
+    \(a, b) data.frame(.eval_time = c(730, 1825), .pred_survival = 1 - c(a, b)),
+    d$early,
+    d$risk
+  )
+  expect_same_numbers(
+    calibration_bins(d, Surv(time, status), .pred, horizon = c(730, 1825), bins = 3),
+    x
+  )
+  expect_same_numbers(
+    calibration_bins(d, Surv(time, status), .pred, horizon = 1825, bins = 3),
+    x[4:6, ]
+  )
   expect_refusal(calibration_bins(d, Surv(time, status), .pred, horizon = 100), "730, 1825")
-  expect_refusal(calibration_bins(d, Surv(time, status), risk, horizon = 1:2), "each of the 2 horizons")
+  expect_refusal(
+    calibration_bins(d, Surv(time, status), risk, horizon = 1:2),
+    "each of the 2 horizons"
+  )
   d$.pred_survival <- 1 - d$risk
-  expect_refusal(calibration_bins(d, Surv(time, status), .pred_survival, horizon = 1825), "risk is needed")
+  expect_refusal(
+    calibration_bins(d, Surv(time, status), .pred_survival, horizon = 1825),
+    "risk is needed"
+  )
 })
 
 test_that("a bin whose follow-up ends early is NA, and one without events has an interval", {
   outcome <- Surv(c(9, 9, 9, 1, 2, 3, 1, 2, 3), c(0, 0, 1, 1, 1, 0, 0, 1, 1))
-  expect_message(x <- calibration_bins(truth = outcome, estimate = 1:9 / 10, horizon = 5, bins = 3), "follow-up ends")
+  expect_message(
+    x <- calibration_bins(truth = outcome, estimate = 1:9 / 10, horizon = 5, bins = 3),
+    "follow-up ends"
+  )
   expect_identical(x$observed, c(0, NA, 1))
   expect_identical(is.na(x$conf_low), c(FALSE, TRUE, FALSE))
   expect_gt(min(x$conf_high - x$conf_low, na.rm = TRUE), 0.4)

@@ -5,8 +5,18 @@ d$answer <- c("no", "yes")[d$y + 1]
 
 test_that("every spelling of a 0/1 outcome gives the same table", {
   spellings <- list(
-    as.double(d$y), d$y == 1, factor(d$y), factor(d$y, 1:0), factor(d$y, c(0, 1, 9)), as.character(d$y),
-    as.character(d$y == 1), array(d$y), matrix(d$y), setNames(d$y, seq_along(d$y)), d["y"], I(d$y),
+    as.double(d$y),
+    d$y == 1,
+    factor(d$y),
+    factor(d$y, 1:0),
+    factor(d$y, c(0, 1, 9)),
+    as.character(d$y),
+    as.character(d$y == 1),
+    array(d$y),
+    matrix(d$y),
+    setNames(d$y, seq_along(d$y)),
+    d["y"],
+    I(d$y),
     paste0(d$y, " ")
   )
   for (truth in spellings) {
@@ -69,7 +79,15 @@ test_that("a class that no case has is still a class", {
 test_that("arithmetic is arithmetic, and selections are selections", {
   d <- transform(d, negative = -p, mu = 3 * p, exposure = 3, rest = 1 - p)
   outside <- d$p
-  for (estimate in rlang::exprs(-negative, mu / exposure, 1 - rest, c(1 - rest), c(a = -negative), outside, .data$p)) {
+  for (estimate in rlang::exprs(
+    -negative,
+    mu / exposure,
+    1 - rest,
+    c(1 - rest),
+    c(a = -negative),
+    outside,
+    .data$p
+  )) {
     rlang::inject(expect_clean(d, y, !!estimate))
   }
   models <- \(x) levels(x$model)
@@ -78,7 +96,10 @@ test_that("arithmetic is arithmetic, and selections are selections", {
   expect_identical(models(calibration_bins(d, y, wanted)), wanted)
   expect_identical(models(calibration_bins(d, y, c(p, 1 - rest))), c("p", "1 - rest"))
   expect_identical(models(calibration_bins(d[1:3], y, !y)), c("p", "q"))
-  expect_identical(models(calibration_bins(truth = d$y, estimate = c(a = d$p, b = d$q))), c("a", "b"))
+  expect_identical(
+    models(calibration_bins(truth = d$y, estimate = c(a = d$p, b = d$q))),
+    c("a", "b")
+  )
   wrapper <- \(data, outcome, risk) calibration_bins(data, {{ outcome }}, c({{ risk }}, q))
   expect_identical(models(wrapper(d, y, p)), c("p", "q"))
   expect_refusal(calibration_bins(d, y, c(p, -q)), "leave a column out or negate it")
@@ -121,7 +142,10 @@ test_that("unusable input names its cause", {
   expect_refusal(calibration_bins(truth = d$y, estimate = d$p[-1]), "80 rows, not 79")
   expect_refusal(calibration_bins(d, y, sub(".", ",", round(p, 2), fixed = TRUE)), "not text.*\"0,")
   expect_refusal(calibration_bins(d, y, factor(answer)), "not predicted classes")
-  expect_refusal(calibration_bins(d, replace(answer, 1:2, c("Yes", "no ")), p), "case or spaces.*\"Yes\"")
+  expect_refusal(
+    calibration_bins(d, replace(answer, 1:2, c("Yes", "no ")), p),
+    "case or spaces.*\"Yes\""
+  )
   expect_refusal(calibration_bins(d, y, p, bnis = 5), "bnis = 5")
   expect_refusal(calibration_bins(d$y, d$p, d$q), "`data` must be a data frame")
   expect_refusal(calibration_bins(d, y), "`estimate` must be supplied")

@@ -5,14 +5,24 @@ header <- function(x) tibble::tbl_sum(x)
 test_that("the header says what a report must", {
   d$grade <- c("mild", "none", "severe")[1 + d$id %% 3]
   d$p[1:2] <- NA
-  x <- suppressMessages(calibration_bins(d, grade, round(p, 1), event = "severe", bins = 30, weights = w))
+  x <- suppressMessages(calibration_bins(
+    d,
+    grade,
+    round(p, 1),
+    event = "severe",
+    bins = 30,
+    weights = w
+  ))
   expect_identical(header(x)[["Outcome"]], 'grade, event "severe", non-events "mild", "none"')
   expect_identical(header(x)[["Cases"]], "598 used, 2 dropped as missing")
   expect_identical(header(x)[["Bins"]], "30 equal-count bins, ties kept together")
   expect_identical(header(x)[["Interval"]], "95% Wilson")
   expect_match(header(x)[["Fewer bins"]], "tied values stay together")
   expect_output(print(x), "weighted by w")
-  expect_match(header(calibration_bins(d, y, q, bins = bins_width(5)))[["Bins"]], "from 0 to 1, closed on the right")
+  expect_match(
+    header(calibration_bins(d, y, q, bins = bins_width(5)))[["Bins"]],
+    "from 0 to 1, closed on the right"
+  )
 })
 
 test_that("the table survives dplyr, subsetting and saving, and still plots", {
@@ -39,7 +49,12 @@ test_that("the table survives dplyr, subsetting and saving, and still plots", {
 
 test_that("without its columns it is a plain tibble", {
   skip_if_not_installed("dplyr")
-  plain <- list(x[1:3], dplyr::select(x, -observed), dplyr::rename(x, rate = observed), dplyr::count(x, model))
+  plain <- list(
+    x[1:3],
+    dplyr::select(x, -observed),
+    dplyr::rename(x, rate = observed),
+    dplyr::count(x, model)
+  )
   x$predicted <- NULL
   for (table in c(plain, list(x))) {
     expect_identical(class(table), c("tbl_df", "tbl", "data.frame"))

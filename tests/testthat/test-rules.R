@@ -15,7 +15,10 @@ test_that("the default range is 0 to 1 for probabilities and the data's otherwis
   edges <- \(x) range(x$lower, x$upper)
   expect_equal(edges(calibration_bins(d, y, p, bins = bins_width(2))), 0:1)
   expect_equal(edges(calibration_bins(d, y, p, bins = bins_width(3, "data"))), range(d$p))
-  expect_equal(edges(calibration_bins(d, amount, forecast, bins = bins_width(3))), range(d$forecast))
+  expect_equal(
+    edges(calibration_bins(d, amount, forecast, bins = bins_width(3))),
+    range(d$forecast)
+  )
   expect_equal(assign_bins(c(7, 7), bins_width(4)), c(1, 1))
   expect_refusal(calibration_bins(d, y, p, bins = bins_width(3, c(0.2, 1))), "`range` must cover")
   expect_refusal(calibration_bins(d, y, p, bins = bins_breaks(c(0, 0.5))), "`breaks` must cover")
@@ -29,7 +32,10 @@ test_that("empty bins have no row, however many there are", {
 test_that("min_n merges a small bin into its smaller neighbour", {
   x <- rep(1:5, c(9, 2, 6, 8, 1))
   table <- calibration_bins(truth = x + 0.5, estimate = x, bins = bins_breaks(0:5, min_n = 5))
-  expect_columns(table, list(bin = c(1, 2, 4), n = c(9, 8, 9), lower = c(0, 1, 3), upper = c(1, 3, 5)))
+  expect_columns(
+    table,
+    list(bin = c(1, 2, 4), n = c(9, 8, 9), lower = c(0, 1, 3), upper = c(1, 3, 5))
+  )
   set.seed(2)
   for (ties in c("keep", "split")) {
     d <- data.frame(y = rbinom(200, 1, 0.4), p = round(runif(200), 1))
@@ -71,5 +77,8 @@ test_that("bad rules are refused by name", {
 test_that("rules print, and their labels tell them apart", {
   expect_output(print(bins_width(c(5, 9), min_n = 3)), "5, 9 equal-width bins.*at least 3 cases")
   x <- calibration_bins(events(), y, p, bins = list(4, bins_quantile(4, "split"), 4))
-  expect_identical(levels(x$binning), c("4 bins, ties kept together", "4 bins, ties split by row order"))
+  expect_identical(
+    levels(x$binning),
+    c("4 bins, ties kept together", "4 bins, ties split by row order")
+  )
 })

@@ -23,7 +23,11 @@ test_that("the GSS tables are the tutorial's", {
   control <- gss[gss$w == 0, ]
   test <- control[-(1:10000), ]
   bayes <- e1071::naiveBayes(y ~ age + polviews + income + educ + marital + sex, control[1:10000, ])
-  x <- expect_tutorial_arithmetic(test$y, predict(bayes, test, type = "raw")[, 2], c(10, 5, 20, 100))
+  x <- expect_tutorial_arithmetic(
+    test$y,
+    predict(bayes, test, type = "raw")[, 2],
+    c(10, 5, 20, 100)
+  )
   printed <- list(
     n = c(382, 381, 381),
     predicted = c(0.099589177, 0.513876991, 0.724995292),

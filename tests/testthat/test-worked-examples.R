@@ -18,18 +18,31 @@ test_that("twelve cases under three binnings", {
   )
   expect_columns(
     calibration_bins(twelve, y, p, bins = bins_breaks(c(0.05, 0.25, 0.45, 0.6))),
-    list(n = 5:3, predicted = c(0.15, 0.375, 0.55), observed = c(0.4, 0.5, 2 / 3), gap = c(0.25, 0.125, 7 / 60))
+    list(
+      n = 5:3,
+      predicted = c(0.15, 0.375, 0.55),
+      observed = c(0.4, 0.5, 2 / 3),
+      gap = c(0.25, 0.125, 7 / 60)
+    )
   )
 })
 
 test_that("one more event moves a bin by one over its size", {
-  change <- grouped(c(0.2, 0.7), c(4, 20), c(2, 6))$observed - grouped(c(0.2, 0.7), c(4, 20), c(1, 5))$observed
+  change <- grouped(c(0.2, 0.7), c(4, 20), c(2, 6))$observed -
+    grouped(c(0.2, 0.7), c(4, 20), c(1, 5))$observed
   expect_equal(change, c(0.25, 0.05))
 })
 
 test_that("eighty policies in four groups", {
   x <- grouped(c(0.1, 0.3, 0.6, 0.8), 20, c(1, 7, 11, 18), bins = 4)
-  expect_columns(x, list(expected_total = c(2, 6, 12, 16), observed = c(0.05, 0.35, 0.55, 0.9), gap = c(-0.05, 0.05, -0.05, 0.1)))
+  expect_columns(
+    x,
+    list(
+      expected_total = c(2, 6, 12, 16),
+      observed = c(0.05, 0.35, 0.55, 0.9),
+      gap = c(-0.05, 0.05, -0.05, 0.1)
+    )
+  )
   expect_columns(summary(x), list(n = 80, observed_total = 37, expected_total = 36))
 })
 
@@ -65,8 +78,18 @@ test_that("the exercises on counts", {
 
 test_that("equal accuracy says nothing about calibration", {
   d <- data.frame(events = c(2, 8), a = c(0.2, 0.8), b = c(0.4, 0.6))
-  x <- calibration_metrics(d, cbind(events, 10 - events), c(a, b), metrics = c("accuracy", "oe_ratio", "ece"))
+  x <- calibration_metrics(
+    d,
+    cbind(events, 10 - events),
+    c(a, b),
+    metrics = c("accuracy", "oe_ratio", "ece")
+  )
   expect_equal(x$estimate, c(0.8, 1, 0, 0.8, 1, 0.2))
-  x <- calibration_metrics(truth = cbind(c(5, 15), c(15, 5)), estimate = c(0.3, 0.7), metrics = "accuracy", threshold = 0.4)
+  x <- calibration_metrics(
+    truth = cbind(c(5, 15), c(15, 5)),
+    estimate = c(0.3, 0.7),
+    metrics = "accuracy",
+    threshold = 0.4
+  )
   expect_equal(x$estimate, 0.75)
 })

@@ -1,0 +1,53 @@
+#' Plot the differences between models
+#'
+#' @param object A result of [calibration_compare()].
+#' @param ... Must be empty.
+#' @return A ggplot with a panel for each metric.
+#' @examples
+#' small <- fitted(lm(mpg ~ wt, mtcars))
+#' full <- fitted(lm(mpg ~ wt * hp, mtcars))
+#' autoplot(calibration_compare(mtcars, mpg, c(small, full), bins = 4, times = 200))
+#' @export
+autoplot.calibration_compare <- function(object, ...) {
+  call <- current_env()
+  check_no_dots(..., .call = call)
+  if (nrow(object) == 0) {
+    fail("There are no rows to plot.", call)
+  }
+  data <- tibble::new_tibble(as.list(object)[names(object)], nrow = nrow(object))
+  labels <- panel_titles(data[key_names(object)])[[1]]
+  data$.label <- factor(labels, rev(unique(labels)))
+  better <- c(minimize = " (lower is better)", maximize = " (higher is better)")[metric_directions[
+    data$metric
+  ]]
+  titles <- paste0(metric_titles(data$metric), ifelse(is.na(better), "", better))
+  data$.title <- factor(titles, unique(titles))
+  reference <- list_values(unique(as.character(data$reference)), quote = FALSE)
+  clear <- sum(data$conf_low > 0 | data$conf_high < 0, na.rm = TRUE)
+  ggplot2::ggplot(data, aes(.data$difference, .data$.label)) +
+    ggplot2::geom_vline(xintercept = 0, colour = "red", linetype = "dashed") +
+    ggplot2::geom_segment(
+      aes(x = .data$conf_low, xend = .data$conf_high, yend = .data$.label),
+      na.rm = TRUE
+    ) +
+    ggplot2::geom_point(size = 2.4, na.rm = TRUE) +
+    ggplot2::facet_wrap(ggplot2::vars(.data$.title), scales = "free_x") +
+    ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
+    ggplot2::labs(
+      x = paste("Difference from", reference),
+      y = NULL,
+      caption = plot_caption(
+        object,
+        c(about(object)$method, paste(describe_interval(about(object)), "intervals"))
+      ),
+      alt = paste0(
+        "Differences from ",
+        reference,
+        " with their intervals, ",
+        clear,
+        " of ",
+        nrow(data),
+        " of which exclude zero."
+      )
+    )
+}

@@ -1,0 +1,195 @@
+#' Check that a conclusion does not rest on the bins
+#'
+#' Bins the predictions in many ways: for each count in `bins`, by equal counts
+#' and by equal widths over the data's range, each also shifted by half a bin.
+#' For each stretch of predictions it then compares the bins that cover it.
+#'
+#' The verdict is
+#' * `"no evidence"` unless one of those bins has a gap that is significant
+#'   after allowing for all the model's bins, in every group and class;
+#' * `"over-predicts"` or `"under-predicts"` if, besides, every binning shows a
+#'   gap of that sign and at least a third show it as significant on its own;
+#' * `"depends on binning"` otherwise.
+#'
+#' A calibrated model therefore gets any verdict but `"no evidence"` at most
+#' `1 - level` of the time. Neighbouring stretches with one verdict are joined.
+#'
+#' @inheritParams calibration_bins
+#' @param bins The bin counts of the family. The largest sets the finest stretch.
+#' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
+#'   they apply, the stretch's `lower` and `upper` ends, its cases `n`, the least
+#'   and greatest gap that any binning shows there, and the `verdict`. It prints
+#'   as sentences, and [autoplot()][autoplot.calibration_sensitivity] draws every
+#'   binning.
+#' @examples
+#' fit <- lm(price ~ carat, ggplot2::diamonds)
+#' verdicts <- calibration_sensitivity(ggplot2::diamonds, price, fitted(fit))
+#' verdicts
+#' autoplot(verdicts)
+#' @export
+calibration_sensitivity <- function(
+  data = NULL,
+  truth,
+  estimate,
+  ...,
+  bins = c(5, 10, 20),
+  by = NULL,
+  event = NULL,
+  type = "auto",
+  weights = NULL,
+  counts = NULL,
+  cluster = NULL,
+  horizon = NULL,
+  along = NULL,
+  level = 0.95
+) {
+  call <- environment()
+  check_no_dots(..., .call = call)
+  check_level(level, call)
+  if (length(bins) == 0 || !is_whole_between(bins, 2, 1000)) {
+    stop_setting(bins, "bins", "whole numbers from 2 to 1,000", call)
+  }
+  input <- read_input(call)
+  rules <- rule_family(sort(unique(bins), decreasing = TRUE))
+  family <- bin_table(input, rules)
+  family$centre <- family$along %||% family$predicted
+  family$p_value <- bin_p_values(family)
+  note_unknown_risks(family)
+
+  stretches <- judge_stretches(family, length(rules), input, 1 - level)
+  shown <- family[c("rule", "lower", "upper", "centre", "gap")]
+  about <- list(
+    method = paste0(length(rules), " binnings, of ", list_values(sort(unique(bins))), " bins"),
+    family = vctrs::new_data_frame(c(
+      result_keys(input, family$group, family$series),
+      set_names(shown, paste0(".", names(shown)))
+    ))
+  )
+  columns <- c("lower", "upper", "n", "gap_min", "gap_max", "verdict")
+  new_result(input, join_stretches(stretches), columns, "calibration_sensitivity", about)
+}
+
+verdicts <- c("over-predicts", "under-predicts", "depends on binning", "no evidence")
+
+# The first rule's bins are the stretches.
+rule_family <- function(counts) {
+  # A bin of a handful of cases would contradict the rest by chance alone.
+  rules <- list(bins_quantile(counts, min_n = 10), bins_width(counts, "data", min_n = 10))
+  plain <- as_rules(rules, FALSE, NULL)
+  c(plain, lapply(plain, c, shifted = TRUE))
+}
+
+# Two-sided. For events it is the binomial's, which holds far out in the tails.
+bin_p_values <- function(table) {
+  if (is.null(table$size)) {
+    return(2 * stats::pt(-abs(table$z), pmax(table$df %||% (table$n - 1), 1)))
+  }
+  events <- table$observed * table$size
+  others <- (1 - table$observed) * table$size
+  tail <- ifelse(
+    table$gap > 0,
+    stats::pbeta(table$predicted, events, others + 1),
+    stats::pbeta(table$predicted, events + 1, others, lower.tail = FALSE)
+  )
+  if (!is.null(table$df)) {
+    tail <- stats::pt(stats::qnorm(tail), pmax(table$df, 1))
+  }
+  replace(pmin(2 * tail, 1), which(table$gap == 0), 1)
+}
+
+judge_stretches <- function(family, n_rules, input, alpha) {
+  own <- which(family$rule == 1)
+  stretches <- lapply(family[c("group", "series", "lower", "upper", "n")], `[`, own)
+  covering <- covering_bins(family, own, n_rules)
+  gaps <- matrix(family$gap[covering], ncol = n_rules)
+  p_values <- matrix(family$p_value[covering], ncol = n_rules)
+  p_values[is.na(p_values)] <- 1
+  by_row <- \(x, f) do.call(f, c(asplit(x, 2), na.rm = TRUE))
+
+  models <- vapply(input$series, `[[`, 0L, "model")[family$series]
+  if (!is.null(input$groups$keys[["model"]])) {
+    models <- vctrs::vec_group_id(input$groups$keys$model)[family$group]
+  }
+  comparisons <- tabulate(models[unique(covering)])[models[own]]
+  stretches$gap_min <- as.vector(by_row(gaps, pmin))
+  stretches$gap_max <- as.vector(by_row(gaps, pmax))
+  evident <- as.vector(by_row(p_values, pmin)) <= alpha / comparisons
+  robust <- rowMeans(p_values <= alpha) >= 1 / 3
+  verdict <- rep(3L, length(own))
+  verdict[which(robust & stretches$gap_max < 0)] <- 1L
+  verdict[which(robust & stretches$gap_min > 0)] <- 2L
+  verdict[!evident] <- 4L
+  stretches$verdict <- verdict
+  stretches
+}
+
+# For each stretch and then each rule, the row of the bin that holds the stretch's centre.
+covering_bins <- function(family, own, n_rules) {
+  task <- family$group * (max(family$series) + 1) + family$series
+  binning <- task * (n_rules + 1) + family$rule
+  wanted <- rep(task[own], n_rules) * (n_rules + 1) + rep(seq_len(n_rules), each = length(own))
+  lower <- replace(family$lower, !duplicated(binning), -Inf)
+  # In one order of all bins and centres, each centre follows its bin.
+  order <- order(c(binning, wanted), c(lower, rep(family$centre[own], n_rules)), method = "radix")
+  is_bin <- order <= length(binning)
+  found <- integer(length(wanted))
+  found[order[!is_bin] - length(binning)] <- order[is_bin][cumsum(is_bin)[!is_bin]]
+  found
+}
+
+join_stretches <- function(stretches) {
+  n <- length(stretches$n)
+  same <- \(name) stretches[[name]][-1] == stretches[[name]][-n]
+  first <- c(TRUE, !(same("group") & same("series") & same("verdict")))
+  run <- cumsum(first)
+  least <- \(x) x[order(run, x)][first]
+  list(
+    group = stretches$group[first],
+    series = stretches$series[first],
+    lower = stretches$lower[first],
+    upper = stretches$upper[c(first[-1], TRUE)],
+    n = sum_by(stretches$n, run),
+    gap_min = least(stretches$gap_min),
+    gap_max = -least(-stretches$gap_max),
+    verdict = as_factor(stretches$verdict[first], verdicts)
+  )
+}
+
+#' @export
+print.calibration_sensitivity <- function(x, ...) {
+  table <- tibble::new_tibble(as.list(x)[names(x)], nrow = nrow(x))
+  whose <- vctrs::vec_group_loc(table[key_names(x)])
+  scale <- if (is.null(about(x)$along)) "predictions" else valid_text(about(x)$along)
+  for (i in seq_len(min(nrow(whose), 6))) {
+    sentence <- paste0(
+      describe_keys(whose$key[i, ]),
+      ": ",
+      describe_verdicts(table[whose$loc[[i]], ], scale)
+    )
+    writeLines(strwrap(sentence, exdent = 2))
+  }
+  if (nrow(whose) > 6) {
+    writeLines(paste("And", format_count(nrow(whose) - 6), "more."))
+  }
+  NextMethod()
+}
+
+describe_verdicts <- function(rows, scale) {
+  ranges <- paste(format_number(rows$lower), "to", format_number(rows$upper))
+  where <- function(verdict, template) {
+    found <- ranges[rows$verdict == verdict]
+    if (length(found) > 0) sprintf(template, scale, paste(found, collapse = " and from "))
+  }
+  sentences <- c(
+    where(verdicts[[1]], "It over-predicts for %s from %s, under every binning."),
+    where(verdicts[[2]], "It under-predicts for %s from %s, under every binning."),
+    where(verdicts[[3]], "For %s from %s, the conclusion depends on the bins.")
+  )
+  if (any(rows$verdict == verdicts[[4]])) {
+    sentences <- c(
+      sentences,
+      paste0("There is no evidence of miscalibration", if (length(sentences) > 0) " elsewhere", ".")
+    )
+  }
+  paste(sentences, collapse = " ")
+}

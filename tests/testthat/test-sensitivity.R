@@ -1,0 +1,48 @@
+test_that("a real bump is found where it is, with every case in one stretch", {
+  set.seed(1)
+  p <- runif(20000)
+  y <- rbinom(20000, 1, p + 0.12 * (p > 0.3 & p < 0.55))
+  x <- calibration_sensitivity(truth = y, estimate = p)
+  found <- x[x$verdict == "under-predicts", ]
+  expect_equal(c(min(found$lower), max(found$upper)), c(0.3, 0.55), tolerance = 0.15)
+  expect_false("over-predicts" %in% x$verdict)
+  expect_equal(sum(x$n), 20000)
+  expect_output(print(x), "It under-predicts for predictions from 0.[23]")
+})
+
+test_that("a wiggle that wide bins cancel depends on the binning", {
+  set.seed(2)
+  p <- runif(1e5, 0.2, 0.8)
+  y <- rbinom(1e5, 1, p + 0.1 * sin((p - 0.2) / 0.6 * 20 * pi))
+  expect_true("depends on binning" %in% calibration_sensitivity(truth = y, estimate = p)$verdict)
+})
+
+test_that("calibrated models seldom get a verdict", {
+  set.seed(3)
+  p <- plogis(rnorm(500, -2))
+  verdict <- replicate(
+    200,
+    any(calibration_sensitivity(truth = rbinom(500, 1, p), estimate = p)$verdict != "no evidence")
+  )
+  expect_lte(mean(verdict), 0.05)
+})
+
+test_that("it works for every outcome and design", {
+  d <- events(3000)
+  expect_same_numbers(
+    calibration_sensitivity(d, y, q, counts = k),
+    calibration_sensitivity(repeated(d), y, q)
+  )
+  x <- calibration_sensitivity(d, amount, forecast + 5, by = site, weights = w, cluster = id)
+  expect_identical(as.character(unique(x$verdict)), "over-predicts")
+  x <- calibration_sensitivity(truth = c(0, 1, 0), estimate = rep(0.4, 3))
+  expect_identical(as.character(x$verdict), "no evidence")
+  skip_if_not_installed("survival")
+  x <- suppressMessages(calibration_sensitivity(
+    gbsg_risks(),
+    survival::Surv(time, status),
+    risk / 4,
+    horizon = 1000
+  ))
+  expect_true("under-predicts" %in% x$verdict)
+})
