@@ -139,7 +139,12 @@ sql_cell <- function(parents, engine) {
     size <- sprintf("(%s(ABS(x)) + 746)", engine$ln)
     x <- sprintf("CASE WHEN logarithmic = 0 OR x = 0 THEN x ELSE SIGN(x) * %s END", size)
   }
-  sql_cast(sprintf("(%s - low) / width * cells", x), "INTEGER")
+  distance <- sprintf("(%s - low)", x)
+  if (!is.null(parents[["parent"]])) {
+    # A planner may try this on rows of other parents before it discards them.
+    distance <- sprintf("%s(%s(%s, -width), 2 * width)", engine$least, engine$greatest, distance)
+  }
+  sql_cast(paste(distance, "/ width * cells"), "INTEGER")
 }
 
 scan_cells <- function(input, rows, levels) {

@@ -17,19 +17,20 @@ new_engine <- function(table, call) {
     table = table,
     # SQLite has no NaN and no booleans, and any column may hold text.
     is_sqlite = is_sqlite,
+    is_spark = is_spark,
     double = if (is_spark) "DOUBLE" else "DOUBLE PRECISION",
     text = if (is_spark) "STRING" else "TEXT",
     ln = sub("\\(.*", "", dbplyr::translate_sql(log(1), con = connection)),
-    greatest = if (is_sqlite) "MAX" else "GREATEST"
+    greatest = if (is_sqlite) "MAX" else "GREATEST",
+    least = if (is_sqlite) "MIN" else "LEAST"
   )
 }
 
 run_query <- function(engine, sql) {
-  rethrow(
-    DBI::dbGetQuery(engine$connection, sql),
-    "The database could not run the query.",
-    engine$call
-  )
+  problem <- "The database could not run the query."
+  found <- rethrow(DBI::dbGetQuery(engine$connection, sql), problem, engine$call)
+  # RPostgreSQL prints its errors and returns NULL.
+  found %||% fail(problem, engine$call)
 }
 
 render_query <- function(engine, table) {
@@ -55,6 +56,11 @@ sql_number <- function(x) {
 }
 
 sql_text <- function(engine, x) {
+  if (engine$is_spark) {
+    # Spark reads a backslash as an escape, which its DBI method overlooks. Bytes need no quoting.
+    bytes <- vapply(enc2utf8(x), \(text) paste(charToRaw(text), collapse = ""), "", USE.NAMES = FALSE)
+    return(sql_cast(sprintf("X'%s'", bytes), engine$text))
+  }
   as.character(DBI::dbQuoteString(engine$connection, x))
 }
 

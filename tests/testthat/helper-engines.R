@@ -20,6 +20,7 @@ test_engine <- function(engine, copy) {
   multi_table <- copy(multi, "classes")
 
   same <- function(f, ..., local = d, remote = table, tolerance = 1e-9) {
+    withr::local_options(cli.progress_show_after = Inf)
     expected <- testthat::evaluate_promise(f(local, ...))
     found <- testthat::evaluate_promise(f(remote, ...))
     testthat::expect_identical(found$messages, expected$messages)
@@ -34,7 +35,9 @@ test_engine <- function(engine, copy) {
       attr(expected$result, "about")$used
     )
   }
-  check <- \(what, code) testthat::test_that(paste0(engine, ": ", what), code)
+  check <- function(what, code) {
+    rlang::inject(testthat::test_that(!!paste0(engine, ": ", what), !!substitute(code)), parent.frame())
+  }
   rules <- list(
     c(3, 10),
     bins_width(7),

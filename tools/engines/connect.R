@@ -20,9 +20,9 @@ if (engine == "PostgreSQL") {
   setwd(tempdir())
   config <- sparklyr::spark_config()
   config$spark.sql.shuffle.partitions <- 4
-  config$spark.ui.enabled <- "false"
+  
   config$spark.sql.catalogImplementation <- "in-memory"
   config$`sparklyr.shell.driver-memory` <- "6g"
-  connection <- sparklyr::spark_connect("local[2]", config = config, version = "3.5")
+  connection <- sparklyr::spark_connect("local[2]", Sys.getenv("SPARK_HOME"), config = config)
   copy <- \(data, name) sparklyr::sdf_copy_to(connection, data, name, repartition = 4)
 }

@@ -1,0 +1,80 @@
+# What the benchmarks and simulations share. Each writes one table to
+# vignettes/figures/, where the page of figures reads it.
+
+library(calibins)
+options(calibins.threads = 2, width = 200)
+set.seed(1)
+
+# The median seconds of a call, after one run to warm up unless it is slow.
+seconds <- function(f, budget = 1) {
+  once <- function() {
+    start <- bench::hires_time()
+    f()
+    as.numeric(bench::hires_time() - start)
+  }
+  gc()
+  first <- once()
+  if (first > 4) {
+    return(first)
+  }
+  stats::median(replicate(min(max(ceiling(budget / first), 3), 2000), once()))
+}
+
+# The megabytes by which a call raises the process's peak memory, Rust's included (Linux only).
+peak_megabytes <- function(f) {
+  status <- function(field) {
+    as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
+  }
+  gc()
+  cat("5", file = "/proc/self/clear_refs")
+  before <- status("^VmRSS")
+  f()
+  status("^VmHWM") - before
+}
+
+results <- new.env()
+
+record <- function(...) {
+  row <- lapply(list(...), \(x) if (is.double(x)) signif(x, 3) else x)
+  results$rows <- rbind(results$rows, as.data.frame(row))
+  message(paste(names(row), row, sep = ": ", collapse = ", "))
+}
+
+save_results <- function(name) {
+  path <- file.path("vignettes", "figures", paste0(name, ".csv"))
+  utils::write.csv(results$rows, path, row.names = FALSE, na = "")
+  results$rows <- NULL
+}
+
+# Times our call beside each peer's, once `agree(ours, theirs)` has held for all.
+race <- function(work, ours, peers, agree, must = NA, aim = NA) {
+  answer <- ours()
+  times <- vapply(names(peers), function(peer) {
+    took <- system.time(theirs <- peers[[peer]]())[["elapsed"]]
+    same <- agree(answer, theirs)
+    if (!isTRUE(same)) {
+      stop(work, ": ", peer, " disagrees: ", toString(same))
+    }
+    if (took > 4) took else seconds(peers[[peer]])
+  }, 0)
+  own <- seconds(ours)
+  record(
+    work = work,
+    calibins_ms = 1000 * own,
+    peer = names(which.min(times)),
+    peer_ms = 1000 * min(times),
+    ratio = min(times) / own,
+    must = must,
+    aim = aim,
+    other_peers_ms = paste(names(times), signif(1000 * times, 3))[-which.min(times)] |> toString()
+  )
+}
+
+close_to <- function(a, b, tolerance = 1e-6) {
+  all.equal(as.vector(a), as.vector(b), tolerance = tolerance, check.attributes = FALSE)
+}
+
+simulate_events <- function(n) {
+  logit <- stats::rnorm(n, -0.5, 1.2)
+  data.frame(y = as.double(stats::rbinom(n, 1, stats::plogis(0.9 * logit))), p = stats::plogis(logit))
+}
