@@ -94,9 +94,14 @@ calibration_bins <- function(
   check_level(level, call)
   check_flag(simultaneous, call)
   check_choice(interval, c("auto", "wilson", "exact", "t", "normal"), call)
-  input <- read_input(call)
-  rules <- as_rules(bins, bins_probabilities(input), call)
-  new_bins(input, rules, interval, level, simultaneous)
+  input <- read_input(call, hopeful = TRUE)
+  compute <- function(input) {
+    new_bins(input, as_rules(bins, bins_probabilities(input), call), interval, level, simultaneous)
+  }
+  if (is.null(input$check_fully)) {
+    return(compute(input))
+  }
+  tryCatch(compute(input), calibins_assumption = \(cnd) NULL) %||% compute(input$check_fully())
 }
 
 new_bins <- function(input, rules, interval = "auto", level = 0.95, simultaneous = FALSE) {
@@ -212,8 +217,9 @@ check_rules <- function(input, rules) {
 
 # The equal-count rules under which some model has fewer bins than were asked for.
 short_rules <- function(table, rules, labels) {
-  last <- c(table$bin[-1] == 1, TRUE)
-  short <- unique(table$rule[last & table$bin < table$n_bins])
+  # A rule is short if fewer of its binnings reach their last bin than start.
+  count <- \(rows) tabulate(table$rule[rows], length(rules))
+  short <- which(count(which(table$bin == table$n_bins)) < count(which(table$bin == 1L)))
   labels[short[vapply(rules[short], \(rule) rule$method == "quantile", NA)]]
 }
 

@@ -18,6 +18,7 @@ from_core <- function(result, call, rules = NULL) {
   switch(
     result$cause,
     interrupted = interrupt(),
+    assumption = abort("The input is not as assumed.", "calibins_assumption"),
     memory = fail("There is not enough memory for this job.", call),
     edges = stop_outside_edges(rules[[result$rule]], result$range, call)
   )
@@ -34,7 +35,7 @@ result_keys <- function(input, group, series) {
   if (input$outcome == "survival") {
     keys$horizon <- field("horizon")
   }
-  keys[c(input$by, intersect(c("model", "class", "horizon"), setdiff(names(keys), input$by)))]
+  keys
 }
 
 as_factor <- function(codes, levels) {

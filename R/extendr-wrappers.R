@@ -7,7 +7,7 @@ core_profile <- function(columns, present, threads) .Call(wrap__core_profile, co
 
 core_mask <- function(columns, present, zeros, counts, threads) .Call(wrap__core_mask, columns, present, zeros, counts, threads)
 
-core_distinct <- function(values) .Call(wrap__core_distinct, values)
+core_distinct <- function(values, threads) .Call(wrap__core_distinct, values, threads)
 
 core_lookalikes <- function(labels) .Call(wrap__core_lookalikes, labels)
 

@@ -1,14 +1,27 @@
 # Fields that hold labels: outcomes, groups and clusters.
 
-# The distinct `values` of a vector in order of appearance, and each row's `codes` into them.
+# The distinct `values` of a vector, and each row's `codes` into them.
 distinct_values <- function(x, call) {
   if (!typeof(x) %in% c("logical", "integer", "double", "character") || length(x) != NROW(x)) {
     codes <- as.vector(vctrs::vec_group_id(x))
     return(list(codes = codes, values = vctrs::vec_unique(x)))
   }
-  found <- from_core(core_distinct(x), call)
-  values <- if (is.object(x)) vec_slice(x, found$first) else .subset(x, found$first)
+  found <- from_core(core_distinct(x, thread_count(call)), call)
+  values <- if (is.object(x)) vec_slice(x, found$rows) else .subset(x, found$rows)
   list(codes = found$codes, values = unname(values))
+}
+
+# Factors and small positive integers are codes already, and need no copy. Only
+# the codes in `used` occur.
+own_codes <- function(x, call) {
+  if (is.factor(x) || is_bare_integer(x)) {
+    profile <- profile_numbers(list(value = x), new_context(call))
+    if (!profile$missing && profile$min >= 1 && profile$max <= length(x)) {
+      used <- which(tabulate(x, profile$max) > 0)
+      values <- if (is.factor(x)) structure(used, levels = levels(x), class = class(x)) else used
+      list(codes = x, values = values, used = used)
+    }
+  }
 }
 
 # Blank text becomes missing, and labels that are probably one label are refused.
@@ -77,7 +90,7 @@ read_keys <- function(field, call) {
   if (!vctrs::vec_is(value) || is.data.frame(value) || vctrs::vec_is_list(value)) {
     fail("{field_name(field)} must be a vector, not {describe(value)}.", call)
   }
-  found <- distinct_values(value, call)
+  found <- own_codes(value, call) %||% distinct_values(value, call)
   values <- found$values
   if (is.character(values)) {
     hint <- "If they really differ, make it a factor."
@@ -92,7 +105,10 @@ read_keys <- function(field, call) {
   }
   lookup <- vctrs::vec_rank(values, ties = "dense")
   keys <- vec_slice(values, match(seq_len(max(lookup)), lookup))
-  list(codes = found$codes, lookup = lookup, keys = keys)
+  if (!is.null(found$used)) {
+    lookup <- replace(rep(1L, max(found$used)), found$used, lookup)
+  }
+  list(codes = unclass(found$codes), lookup = lookup, keys = keys)
 }
 
 read_groups <- function(fields, models, call) {

@@ -82,6 +82,9 @@ column_values <- function(column) {
 
 # One pass that finds all that the checks need to know.
 profile_numbers <- function(field, context, limit = largest_number) {
+  if (isTRUE(context$assumed)) {
+    return(list(min = 0, max = 1, missing = FALSE, whole = TRUE))
+  }
   found <- core_profile(field_columns(field), context$present, context$threads)
   found <- from_core(found, context$call)
   if (found[[1]] < -limit || found[[2]] > limit) {

@@ -8,7 +8,7 @@ evaluate_arguments <- function(quosures, data, call) {
 
 evaluate_fields <- function(quosures, mask, rows, grouping, call) {
   fields <- list(rows = rows)
-  for (arg in setdiff(names(quosures), c("estimate", "by"))) {
+  for (arg in names(quosures)[!names(quosures) %in% c("estimate", "by")]) {
     field <- evaluate_field(quosures[[arg]], arg, mask, call)
     if (!is.null(field$value) || arg == "truth") {
       fields[[arg]] <- field

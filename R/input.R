@@ -12,7 +12,7 @@
 # A column is a vector or `list(matrix, j)`, so that none is ever copied. On its
 # way here an argument is a "field": `list(arg, label, value)`.
 
-read_input <- function(frame, survival = TRUE) {
+read_input <- function(frame, survival = TRUE, hopeful = FALSE) {
   call <- frame
   quosures <- capture_arguments(frame, call)
   data <- rethrow(frame$data, "Can't evaluate {.arg data}.", call)
@@ -24,7 +24,9 @@ read_input <- function(frame, survival = TRUE) {
   )
   context <- new_context(call)
   if (is.null(data) || is.data.frame(data)) {
-    check_input(evaluate_arguments(quosures, data, call), settings, context)
+    fields <- evaluate_arguments(quosures, data, call)
+    (if (hopeful) assume_clean(fields, settings, context)) %||%
+      check_input(fields, settings, context)
   } else if (inherits(data, c("survey.design", "svyrep.design"))) {
     read_survey(data, quosures, settings, context)
   } else if (is_lazy(data)) {
@@ -48,12 +50,18 @@ new_context <- function(call) {
 
 data_arguments <- c("truth", "estimate", "by", "weights", "counts", "cluster", "along")
 
+substitute_arguments <- call(
+  "substitute",
+  call2("list", !!!set_names(syms(data_arguments), data_arguments))
+)
+
 capture_arguments <- function(frame, call) {
   quosures <- list()
+  written <- eval(substitute_arguments, frame)
   for (arg in data_arguments[data_arguments %in% names(frame)]) {
-    name <- as.name(arg)
-    if (!eval(call("missing", name), frame)) {
-      quosure <- eval(call("enquo", name), frame)
+    # Most arguments are left at NULL, which is quicker to see than to capture.
+    if (!is.null(written[[arg]])) {
+      quosure <- eval(call("enquo", as.name(arg)), frame)
       if (!quo_is_null(quosure) && !quo_is_missing(quosure)) {
         quosures[[arg]] <- quosure
       }
@@ -68,6 +76,27 @@ capture_arguments <- function(frame, call) {
     )
   }
   quosures
+}
+
+# On many rows, checking takes as long as binning. So input whose first rows are
+# plain events is assumed to be so throughout, and the core checks each block as
+# it reads it. If that fails, `check_fully()` gives the input or the error.
+assume_clean <- function(fields, settings, context) {
+  first_rows <- \(field) {
+    if (is_bare_numeric(field$value) || is_bare_logical(field$value)) field$value[1:2000] else NA
+  }
+  looks_clean <- NROW(fields$truth$value) > 1e5 &&
+    all(names(fields) %in% c("rows", "truth", "estimate")) &&
+    is.null(settings$event) &&
+    is.null(dim(fields$truth$value)) &&
+    all(first_rows(fields$truth) %in% 0:1) &&
+    isTRUE(all(abs(unlist(lapply(fields$estimate, first_rows)) - 0.5) <= 0.5))
+  if (looks_clean) {
+    input <- check_input(fields, settings, c(context, assumed = TRUE))
+    if (input$about$type == "binary" && is.null(input$series[[1]]$level)) {
+      c(input, check_fully = \() check_input(fields, settings, context))
+    }
+  }
 }
 
 stop_not_data <- function(data, call) {

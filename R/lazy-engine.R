@@ -58,7 +58,12 @@ sql_number <- function(x) {
 sql_text <- function(engine, x) {
   if (engine$is_spark) {
     # Spark reads a backslash as an escape, which its DBI method overlooks. Bytes need no quoting.
-    bytes <- vapply(enc2utf8(x), \(text) paste(charToRaw(text), collapse = ""), "", USE.NAMES = FALSE)
+    bytes <- vapply(
+      enc2utf8(x),
+      \(text) paste(charToRaw(text), collapse = ""),
+      "",
+      USE.NAMES = FALSE
+    )
     return(sql_cast(sprintf("X'%s'", bytes), engine$text))
   }
   as.character(DBI::dbQuoteString(engine$connection, x))

@@ -23,7 +23,7 @@ essential_columns <- list(
 # `table` is a list with the `columns` to show, and the `group` and `series` of each row.
 new_result <- function(input, table, columns, class, about = list()) {
   taken <- c(columns, if (!is.null(input$classes)) "class", if (!is.null(input$time)) "horizon")
-  if (any(input$by %in% taken)) {
+  if (!is.null(input$by) && any(input$by %in% taken)) {
     stop_name_clash(intersect(input$by, taken), input$call)
   }
   columns <- c(result_keys(input, table$group, table$series), table[columns])

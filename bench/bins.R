@@ -24,7 +24,14 @@ race_bins("10 million rows, 10 quantile bins", d, must = 20, aim = 40)
 race_bins("1 million rows", d[1:1e6, ], must = 12, aim = 25)
 race_bins("10 million rows, equal-width bins", d, width = TRUE, must = 15, aim = 30)
 small <- d[1:4000, ]
-race("4,000 rows", \() calibration_bins(small, y, p), list(tutorial = \() bins_tutorial(small)), same_bins, 3, 6)
+race(
+  "4,000 rows",
+  \() calibration_bins(small, y, p),
+  list(tutorial = \() bins_tutorial(small)),
+  same_bins,
+  3,
+  6
+)
 
 for (groups in c(1000, 1e5)) {
   key <- sample.int(groups, n, replace = TRUE)
@@ -32,7 +39,11 @@ for (groups in c(1000, 1e5)) {
   for (type in names(keys)) {
     grouped <- cbind(d, g = keys[[type]])
     race(
-      sprintf("10 million rows, %s groups, %s key", format(groups, big.mark = ",", scientific = FALSE), type),
+      sprintf(
+        "10 million rows, %s groups, %s key",
+        format(groups, big.mark = ",", scientific = FALSE),
+        type
+      ),
       \() calibration_bins(grouped, y, p, by = g),
       list(data.table = \() bins_data_table(grouped, by = "g")),
       \(a, b) close_to(a$observed, b$observed, 1e-4),
@@ -44,7 +55,11 @@ for (groups in c(1000, 1e5)) {
 rm(grouped, keys, key)
 
 clustered <- cbind(d[1:1e6, ], id = sample.int(1e4, 1e6, replace = TRUE), one = 1)
-design <- survey::svydesign(~id, weights = ~one, data = transform(clustered, bin = dplyr::ntile(p, 10)))
+design <- survey::svydesign(
+  ~id,
+  weights = ~one,
+  data = transform(clustered, bin = dplyr::ntile(p, 10))
+)
 race(
   "1 million rows in 10,000 clusters",
   \() calibration_bins(clustered, y, p, cluster = id),
@@ -61,7 +76,9 @@ class <- factor(sample(colnames(scores), 5e4, replace = TRUE), colnames(scores))
 race(
   "50,000 rows by 1,000 classes",
   \() calibration_bins(truth = class, estimate = scores),
-  list(collapse = \() lapply(1:1000, \(j) bins_collapse(as.double(unclass(class) == j), scores[, j]))),
+  list(collapse = \() {
+    lapply(1:1000, \(j) bins_collapse(as.double(unclass(class) == j), scores[, j]))
+  }),
   \(a, b) same_bins(a, dplyr::bind_rows(b)),
   must = 10,
   aim = 20
@@ -94,6 +111,11 @@ w <- rexp(n)
 versus_usual("weights", \() calibration_bins(d, y, p, weights = w))
 changed <- transform(d, y = replace(y, runif(n) < 0.05, NA))
 versus_usual("5% missing", \() suppressMessages(calibration_bins(changed, y, p)), NA, NA)
-versus_usual("reading the two columns once", \() calibins:::core_profile(as.list(d), NULL, 2L), NA, NA)
+versus_usual(
+  "reading the two columns once",
+  \() calibins:::core_profile(as.list(d), NULL, 2L),
+  NA,
+  NA
+)
 save_results("shapes")
 DBI::dbDisconnect(duck)

@@ -9,7 +9,10 @@ rows <- c(DuckDB = 2e8, PostgreSQL = 2e7, Spark = 5e7)[[engine]]
 target <- file.path(getwd(), "vignettes")
 file <- tempfile(fileext = ".parquet")
 numbers <- if (engine == "PostgreSQL") "generate_series(1, %.0f) s" else "range(%.0f) s"
-predictions <- paste("SELECT (RANDOM() + RANDOM() * RANDOM()) / 2 AS p, RANDOM() AS u FROM", sprintf(numbers, rows))
+predictions <- paste(
+  "SELECT (RANDOM() + RANDOM() * RANDOM()) / 2 AS p, RANDOM() AS u FROM",
+  sprintf(numbers, rows)
+)
 cases <- sprintf("SELECT p, CASE WHEN u < p THEN 1 ELSE 0 END AS y FROM (%s) q", predictions)
 
 if (engine == "DuckDB") {

@@ -49,14 +49,18 @@ save_results <- function(name) {
 # Times our call beside each peer's, once `agree(ours, theirs)` has held for all.
 race <- function(work, ours, peers, agree, must = NA, aim = NA) {
   answer <- ours()
-  times <- vapply(names(peers), function(peer) {
-    took <- system.time(theirs <- peers[[peer]]())[["elapsed"]]
-    same <- agree(answer, theirs)
-    if (!isTRUE(same)) {
-      stop(work, ": ", peer, " disagrees: ", toString(same))
-    }
-    if (took > 4) took else seconds(peers[[peer]])
-  }, 0)
+  times <- vapply(
+    names(peers),
+    function(peer) {
+      took <- system.time(theirs <- peers[[peer]]())[["elapsed"]]
+      same <- agree(answer, theirs)
+      if (!isTRUE(same)) {
+        stop(work, ": ", peer, " disagrees: ", toString(same))
+      }
+      if (took > 4) took else seconds(peers[[peer]])
+    },
+    0
+  )
   own <- seconds(ours)
   record(
     work = work,
@@ -76,5 +80,8 @@ close_to <- function(a, b, tolerance = 1e-6) {
 
 simulate_events <- function(n) {
   logit <- stats::rnorm(n, -0.5, 1.2)
-  data.frame(y = as.double(stats::rbinom(n, 1, stats::plogis(0.9 * logit))), p = stats::plogis(logit))
+  data.frame(
+    y = as.double(stats::rbinom(n, 1, stats::plogis(0.9 * logit))),
+    p = stats::plogis(logit)
+  )
 }

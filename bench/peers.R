@@ -24,7 +24,9 @@ bins_data_table <- function(d, width = FALSE, by = NULL) {
     data.table::setorderv(table, c(by, "p"))
     table[, bin := ntile_sorted(.N), by = by]
   }
-  table[, list(n = .N, predicted = mean(p), observed = mean(y), sd = sd(y)), keyby = c(by, "bin")][, std_error := sd / sqrt(n)]
+  table[, list(n = .N, predicted = mean(p), observed = mean(y), sd = sd(y)), keyby = c(by, "bin")][,
+    std_error := sd / sqrt(n)
+  ]
 }
 
 bins_dplyr <- function(d, width = FALSE) {
@@ -43,5 +45,10 @@ bins_tutorial <- function(d) {
   bin <- dplyr::ntile(d$p, 10)
   n <- as.numeric(table(bin))
   over <- \(x, f) tapply(x, bin, f)
-  tibble::tibble(predicted = over(d$p, mean), observed = over(d$y, mean), n = n, std_error = over(d$y, stats::sd) / sqrt(n))
+  tibble::tibble(
+    predicted = over(d$p, mean),
+    observed = over(d$y, mean),
+    n = n,
+    std_error = over(d$y, stats::sd) / sqrt(n)
+  )
 }

@@ -13,14 +13,25 @@ draw <- function(n, mean = -0.7, sd = 1) {
 report <- function(design, bins) {
   covered <- bins$conf_low <= bins$predicted & bins$predicted <= bins$conf_high
   if (attr(bins, "about")$simultaneous) {
-    record(design = design, coverage = 100 * mean(tapply(covered, bins$sample, all)), z_beyond_1.96 = NA)
+    record(
+      design = design,
+      coverage = 100 * mean(tapply(covered, bins$sample, all)),
+      z_beyond_1.96 = NA
+    )
   } else {
-    record(design = design, coverage = 100 * mean(covered, na.rm = TRUE), z_beyond_1.96 = 100 * mean(abs(bins$z) > 1.96, na.rm = TRUE))
+    record(
+      design = design,
+      coverage = 100 * mean(covered, na.rm = TRUE),
+      z_beyond_1.96 = 100 * mean(abs(bins$z) > 1.96, na.rm = TRUE)
+    )
   }
 }
 both <- function(design, d, ...) {
   report(design, calibration_bins(d, y, p, by = sample, ...))
-  report(paste0(design, ", simultaneous"), calibration_bins(d, y, p, by = sample, simultaneous = TRUE, ...))
+  report(
+    paste0(design, ", simultaneous"),
+    calibration_bins(d, y, p, by = sample, simultaneous = TRUE, ...)
+  )
 }
 
 both("1,000 cases", draw(1000))
@@ -38,7 +49,12 @@ shift <- rep(rnorm(30 * samples), each = 50)
 d$y <- as.integer(sqrt(0.15) * shift + sqrt(0.85) * rnorm(nrow(d)) < qnorm(d$p))
 both("30 clusters of 50", d, cluster = id)
 
-d <- transform(draw(1000), y = rnorm(1000 * samples, 10 * p), p = 10 * p, w = rlnorm(1000 * samples, 0, 0.8))
+d <- transform(
+  draw(1000),
+  y = rnorm(1000 * samples, 10 * p),
+  p = 10 * p,
+  w = rlnorm(1000 * samples, 0, 0.8)
+)
 both("numbers, unequal weights", d, weights = w)
 
 # The risks are by time 1, and about half of all cases are censored.
@@ -57,5 +73,10 @@ rate <- exp(rnorm(nrow(d), -1.2, 0.7))
 d$p <- rate / (rate + 0.2) * (1 - exp(-rate - 0.2))
 times <- censor(d, rexp(nrow(d), rate), rexp(nrow(d), 0.2))
 d$y <- survival::Surv(times$time, factor(times$status))
-both(sprintf("Aalen-Johansen, %.0f%% censored", 100 * mean(times$status == 0)), d, horizon = 1, event = "1")
+both(
+  sprintf("Aalen-Johansen, %.0f%% censored", 100 * mean(times$status == 0)),
+  d,
+  horizon = 1,
+  event = "1"
+)
 save_results("designs")

@@ -9,17 +9,38 @@ predictions <- list(
   rare = \(n) plogis(rnorm(n, -4.4, 1)),
   tied = \(n) sample(c(0.05, 0.15, 0.3, 0.5, 0.8), n, replace = TRUE)
 )
-with_intervals <- c("oe_ratio", "mean_gap", "intercept", "slope", "joint_intercept", "brier", "log_loss", "auc", "accuracy", "sensitivity", "specificity")
+with_intervals <- c(
+  "oe_ratio",
+  "mean_gap",
+  "intercept",
+  "slope",
+  "joint_intercept",
+  "brier",
+  "log_loss",
+  "auc",
+  "accuracy",
+  "sensitivity",
+  "specificity"
+)
 
 # A calibrated model's metrics in the population that `p` stands for.
 true_values <- function(p) {
   counts <- c(p, 1 - p)
-  x <- calibration_metrics(truth = rep(1:0, each = length(p)), estimate = c(p, p), weights = counts, metrics = with_intervals)
+  x <- calibration_metrics(
+    truth = rep(1:0, each = length(p)),
+    estimate = c(p, p),
+    weights = counts,
+    metrics = with_intervals
+  )
   setNames(x$estimate, x$metric)
 }
 
 draw <- function(p) {
-  data.frame(sample = rep(seq_len(samples), each = length(p) / samples), p = p, y = rbinom(length(p), 1, p))
+  data.frame(
+    sample = rep(seq_len(samples), each = length(p) / samples),
+    p = p,
+    y = rbinom(length(p), 1, p)
+  )
 }
 
 # Every metric's estimate alone, without the simulations behind `if_calibrated`.
@@ -30,7 +51,15 @@ estimates <- function(data, truth, estimate, by, metrics) {
 }
 
 study <- function(shape, n) {
-  add <- \(kind, values) Map(\(name, value) record(kind = kind, statistic = name, setting = paste(shape, n), value = value), names(values), values)
+  add <- \(kind, values) {
+    Map(
+      \(name, value) {
+        record(kind = kind, statistic = name, setting = paste(shape, n), value = value)
+      },
+      names(values),
+      values
+    )
+  }
   make <- predictions[[shape]]
   d <- draw(make(n * samples))
   tests <- calibration_test(d, y, p, by = sample)
@@ -38,12 +67,19 @@ study <- function(shape, n) {
 
   x <- calibration_metrics(d, y, p, by = sample, metrics = with_intervals)
   truth <- true_values(make(2e6))[x$metric]
-  covered <- 100 * tapply(x$conf_low <= truth + 1e-9 & truth - 1e-9 <= x$conf_high, x$metric, mean, na.rm = TRUE)
+  covered <- 100 *
+    tapply(x$conf_low <= truth + 1e-9 & truth - 1e-9 <= x$conf_high, x$metric, mean, na.rm = TRUE)
   # With rare events next to no prediction reaches the threshold, so there is nothing to cover.
   add("coverage", covered[shape != "rare" | !names(covered) %in% c("sensitivity", "specificity")])
 
   curves <- calibration_curve(d, y, p, by = sample)
-  add("coverage", c(spline_band = 100 * with(curves, mean(conf_low <= predicted & predicted <= conf_high, na.rm = TRUE))))
+  add(
+    "coverage",
+    c(
+      spline_band = 100 *
+        with(curves, mean(conf_low <= predicted & predicted <= conf_high, na.rm = TRUE))
+    )
+  )
 
   # One call for each sample, as all the groups of a call share one allowance for false verdicts.
   verdicts <- function(y, rows) {
@@ -52,17 +88,38 @@ study <- function(shape, n) {
   rows <- lapply(seq_len(500), \(sample) (sample - 1) * n + seq_len(n))
   bump <- d$p > quantile(d$p, 0.45) & d$p <= quantile(d$p, 0.75)
   bumped <- rbinom(500 * n, 1, plogis(qlogis(d$p) + bump)[seq_len(500 * n)])
-  add("verdicts", 100 * c(
-    false_verdict = mean(vapply(rows, \(rows) any(grepl("predicts", verdicts(d$y, rows))), NA)),
-    finds_bump = mean(vapply(rows, \(rows) "under-predicts" %in% verdicts(bumped, rows), NA))
-  ))
+  add(
+    "verdicts",
+    100 *
+      c(
+        false_verdict = mean(vapply(rows, \(rows) any(grepl("predicts", verdicts(d$y, rows))), NA)),
+        finds_bump = mean(vapply(rows, \(rows) "under-predicts" %in% verdicts(bumped, rows), NA))
+      )
+  )
 
   p <- make(n)
   expected <- calibration_metrics(truth = rbinom(n, 1, p), estimate = p)
-  noisy <- c("ece", "mce", "rmsce", "rmsce_debiased", "brier", "log_loss", "miscalibration", "discrimination", "ici", "e50", "e90", "emax", "auc")
+  noisy <- c(
+    "ece",
+    "mce",
+    "rmsce",
+    "rmsce_debiased",
+    "brier",
+    "log_loss",
+    "miscalibration",
+    "discrimination",
+    "ici",
+    "e50",
+    "e90",
+    "emax",
+    "auc"
+  )
   scores <- estimates(draw(rep(p, samples)), y, p, sample, noisy)
   simulated <- tapply(scores$estimate, scores$metric, mean, na.rm = TRUE)[noisy]
-  add("if_calibrated", 100 * (expected$if_calibrated[match(noisy, expected$metric)] / simulated - 1))
+  add(
+    "if_calibrated",
+    100 * (expected$if_calibrated[match(noisy, expected$metric)] / simulated - 1)
+  )
 }
 
 for (shape in names(predictions)) {
@@ -75,10 +132,25 @@ for (shape in names(predictions)) {
 pair <- \(p) transform(draw(p), q = plogis(1.5 * qlogis(p) + rnorm(length(p), 0, 0.4)))
 truth <- calibration_compare(pair(predictions$usual(4e6)), y, c(p, q), times = 20)
 for (n in c(200, 2000)) {
-  x <- calibration_compare(pair(predictions$usual(n * samples)), y, c(p, q), by = sample, times = 400)
-  covered <- tapply(x$conf_low <= truth$difference & truth$difference <= x$conf_high, x$metric, mean)
+  x <- calibration_compare(
+    pair(predictions$usual(n * samples)),
+    y,
+    c(p, q),
+    by = sample,
+    times = 400
+  )
+  covered <- tapply(
+    x$conf_low <= truth$difference & truth$difference <= x$conf_high,
+    x$metric,
+    mean
+  )
   for (metric in names(covered)) {
-    record(kind = "coverage", statistic = paste("difference in", metric), setting = paste("usual", n), value = 100 * covered[[metric]])
+    record(
+      kind = "coverage",
+      statistic = paste("difference in", metric),
+      setting = paste("usual", n),
+      value = 100 * covered[[metric]]
+    )
   }
 }
 save_results("inference")

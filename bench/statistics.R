@@ -47,25 +47,37 @@ four_metrics <- function(y, p) {
   rate <- sums[, 2] / sums[, 1]
   events <- sum(y)
   c(
-    weighted.mean((rate - sums[, 3] / sums[, 1])^2 - rate * (1 - rate) / (sums[, 1] - 1), sums[, 1]),
+    weighted.mean(
+      (rate - sums[, 3] / sums[, 1])^2 - rate * (1 - rate) / (sums[, 1] - 1),
+      sums[, 1]
+    ),
     mean((y - p)^2),
     -mean(log(abs(1 - y - p))),
     (sum(ranks * y) - events * (events + 1) / 2) / events / (length(y) - events)
   )
 }
-difference <- \(rows) four_metrics(pair$y[rows], pair$q[rows]) - four_metrics(pair$y[rows], pair$p[rows])
+difference <- \(rows) {
+  four_metrics(pair$y[rows], pair$q[rows]) - four_metrics(pair$y[rows], pair$p[rows])
+}
 race(
   "1,000 resamples of 100,000 rows",
   \() calibration_compare(pair, y, c(p, q)),
   list(loop = \() replicate(1000, difference(sample.int(1e5, replace = TRUE)))),
-  \(a, b) isTRUE(close_to(a$difference, difference(1:1e5))) && isTRUE(close_to((a$conf_high - a$difference) / apply(b, 1, sd), rep(1.96, 4), 0.1)),
+  \(a, b) {
+    isTRUE(close_to(a$difference, difference(1:1e5))) &&
+      isTRUE(close_to((a$conf_high - a$difference) / apply(b, 1, sd), rep(1.96, 4), 0.1))
+  },
   must = 20,
   aim = 50
 )
 
 event_time <- rexp(1e6, -log(1 - d$p))
 censoring <- rexp(1e6, 0.5)
-timed <- data.frame(p = d$p, time = pmin(event_time, censoring), status = as.integer(event_time <= censoring))
+timed <- data.frame(
+  p = d$p,
+  time = pmin(event_time, censoring),
+  status = as.integer(event_time <= censoring)
+)
 timed$outcome <- Surv(timed$time, timed$status)
 with_bin <- \() transform(timed, bin = factor(dplyr::ntile(p, 10)))
 race(
@@ -85,8 +97,16 @@ race(
 race(
   "Cox spline",
   \() calibration_curve(timed, outcome, p, horizon = 1),
-  list(coxph = \() coxph(Surv(pmin(time, 1), status * (time <= 1)) ~ splines::ns(log(-log(1 - p)), 4), timed, timefix = FALSE)),
-  \(a, b) close_to(diff(log(-log(1 - a$observed))), diff(predict(b, data.frame(p = a$predicted))), 1e-5),
+  list(coxph = \() {
+    coxph(
+      Surv(pmin(time, 1), status * (time <= 1)) ~ splines::ns(log(-log(1 - p)), 4),
+      timed,
+      timefix = FALSE
+    )
+  }),
+  \(a, b) {
+    close_to(diff(log(-log(1 - a$observed))), diff(predict(b, data.frame(p = a$predicted))), 1e-5)
+  },
   must = 10
 )
 
@@ -124,9 +144,21 @@ save_results("statistics")
 
 versus <- function(work, f, baseline, must, aim = NA) {
   own <- seconds(f)
-  record(work = work, calibins_ms = 1000 * own, times_baseline = own / seconds(baseline), must = must, aim = aim)
+  record(
+    work = work,
+    calibins_ms = 1000 * own,
+    times_baseline = own / seconds(baseline),
+    must = must,
+    aim = aim
+  )
 }
-versus("sensitivity, against one calibration_bins()", \() calibration_sensitivity(d, y, p), \() calibration_bins(d, y, p), 5, 2)
+versus(
+  "sensitivity, against one calibration_bins()",
+  \() calibration_sensitivity(d, y, p),
+  \() calibration_bins(d, y, p),
+  5,
+  2
+)
 for (method in c("logistic", "isotonic")) {
   fit <- \(folds) \() recalibrate(d, y, p, method = method, folds = folds)
   versus(paste("ten folds against one fit,", method), fit(10), fit(0), 6)

@@ -36,7 +36,10 @@ test_engine <- function(engine, copy) {
     )
   }
   check <- function(what, code) {
-    rlang::inject(testthat::test_that(!!paste0(engine, ": ", what), !!substitute(code)), parent.frame())
+    rlang::inject(
+      testthat::test_that(!!paste0(engine, ": ", what), !!substitute(code)),
+      parent.frame()
+    )
   }
   rules <- list(
     c(3, 10),

@@ -168,3 +168,20 @@ test_that("the caller's data is never changed", {
   calibration_bins(table, y, p, by = site, weights = w)
   expect_identical(table, before)
 })
+
+test_that("a fault deep in a long, clean-looking column is found", {
+  long <- events(2e5)
+  for (rule in list(10, bins_width(4), bins_width(4, "data"))) {
+    run <- \(y, p) calibration_bins(truth = y, estimate = p, bins = rule)
+    deep <- \(x, value) replace(x, 150001, value)
+    expect_refusal(run(long$y, deep(long$p, 1.5)), "row 150001")
+    expect_refusal(run(long$y, deep(long$p, -1e-9)), "row 150001")
+    expect_refusal(run(deep(long$y, Inf), long$p), "infinite")
+    expect_refusal(run(deep(long$y, 9L), long$p), "0, 1, 9")
+    expect_message(run(long$y, deep(long$p, NaN)), "Dropped 1 row")
+    expect_message(run(deep(long$y, NA), long$p), "Dropped 1 row")
+    expect_identical(attr(run(deep(long$y, 0.5), long$p), "about")$outcome, "numbers")
+    expect_identical(attr(run(deep(long$y, 1e-200), long$p), "about")$outcome, "numbers")
+    expect_same_numbers(run(long$y, deep(long$p, -1e-13)), run(long$y, deep(long$p, 0)))
+  }
+})

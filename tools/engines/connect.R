@@ -20,7 +20,7 @@ if (engine == "PostgreSQL") {
   setwd(tempdir())
   config <- sparklyr::spark_config()
   config$spark.sql.shuffle.partitions <- 4
-  
+
   config$spark.sql.catalogImplementation <- "in-memory"
   config$`sparklyr.shell.driver-memory` <- "6g"
   connection <- sparklyr::spark_connect("local[2]", Sys.getenv("SPARK_HOME"), config = config)

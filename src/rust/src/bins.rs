@@ -38,9 +38,9 @@ impl Layout {
         Ok(())
     }
 
-    pub fn stack(&self, tables: Vec<Table>) -> Result<Robj> {
+    pub fn stack(&self, tables: Vec<Table>, threads: i32) -> Result<Robj> {
         let names: Vec<&str> = KEYS.into_iter().chain(self.0.iter().map(String::as_str)).collect();
-        stack(tables, &names, KEYS.len())
+        stack(tables, &names, KEYS.len(), threads)
     }
 }
 
@@ -73,13 +73,19 @@ fn core_bins(input: Robj, rules: Robj, columns: Robj, threads: i32) -> Robj {
     let (input, rules, layout) =
         (Input::new(&input), Value::new(&rules).rules(), Layout::new(&columns));
     reply(|| {
-        layout.stack(run(threads, input.values().saturating_mul(rules.len()), |runner| {
-            input.study(runner)?.run(runner, |task, sample, out: &mut Table, runner| {
-                table::tabulate(sample, &rules, runner, |rule, asked, rows| {
-                    layout.add(out, [task.group, task.series, rule], asked, rows)
-                })
-            })
-        })?)
+        layout.stack(
+            run(threads, input.values().saturating_mul(rules.len()), |runner| {
+                input.study_of_values(runner)?.run(
+                    runner,
+                    |task, sample, out: &mut Table, runner| {
+                        table::tabulate(sample, &rules, runner, |rule, asked, rows| {
+                            layout.add(out, [task.group, task.series, rule], asked, rows)
+                        })
+                    },
+                )
+            })?,
+            threads,
+        )
     })
 }
 

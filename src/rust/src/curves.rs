@@ -35,7 +35,7 @@ fn core_curve(input: Robj, settings: Robj, threads: i32) -> Robj {
     let band = (settings.get("times").count(), settings.get("level").number());
     reply(|| {
         let tables = run(threads, input.values().saturating_mul(20 + band.0), |runner| {
-            input.study(runner)?.run(runner, |task, sample, out: &mut Table, runner| {
+            input.study_of_values(runner)?.run(runner, |task, sample, out: &mut Table, runner| {
                 let ranked = Ranked::new(sample, runner)?;
                 if ranked.is_empty() {
                     return Ok(());
@@ -59,7 +59,7 @@ fn core_curve(input: Robj, settings: Robj, threads: i32) -> Robj {
                 Ok(())
             })
         })?;
-        stack(tables, &COLUMNS, 4)
+        stack(tables, &COLUMNS, 4, threads)
     })
 }
 

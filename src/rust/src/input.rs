@@ -46,30 +46,26 @@ fn core_mask(columns: Robj, present: Robj, zeros: bool, counts: Robj, threads: i
     })
 }
 
-// Codes from 1 in order of appearance, and the first row of each.
+// A code from 1 for each row, and a row that has each code.
 #[extendr]
-fn core_distinct(values: Robj) -> Robj {
+fn core_distinct(values: Robj, threads: i32) -> Robj {
     let (len, values) = (values.len(), Value::new(&values));
+    let (mut addresses, mut doubles, mut integers) = (None, None, None);
+    match values.kind() {
+        Rtype::Strings => addresses = Some(values.string_addresses()),
+        Rtype::Doubles => doubles = Some(values.doubles()),
+        _ => integers = Some(values.integers()),
+    }
+    let key = |row: usize| match (addresses, doubles, integers) {
+        (Some(addresses), ..) => addresses[row] as u64,
+        (_, Some(doubles), _) => doubles[row].to_bits(),
+        _ => integers.map_or(0, |integers| integers[row] as u64),
+    };
     reply(|| {
-        let (codes, first) = vector(len, |codes: &mut [i32]| {
-            let store = |row: usize, code: u32| codes[row] = code as i32 + 1;
-            match values.kind() {
-                Rtype::Strings => {
-                    let addresses = values.string_addresses();
-                    keys::number(len, |row| addresses[row] as u64, store)
-                }
-                Rtype::Doubles => {
-                    let doubles = values.doubles();
-                    keys::number(len, |row| doubles[row].to_bits(), store)
-                }
-                _ => {
-                    let integers = values.integers();
-                    keys::number_integers(len, |row| integers[row], store)
-                }
-            }
-        })?;
-        let first = collect(first.len(), first.iter().map(|&row| row as i32 + 1))?;
-        Ok(list!(codes = codes, first = first).into())
+        let (codes, rows) =
+            vector(len, |codes| run(threads, len, |runner| keys::number(codes, key, runner)))?;
+        let rows = collect(rows.len(), rows.iter().map(|&row| row as i32 + 1))?;
+        Ok(list!(codes = codes, rows = rows).into())
     })
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use calibins_core::binning::{Closed, Count, Method, Rule, Ties};
 use calibins_core::curve::Smoother;
-use calibins_core::data::keys::Partition;
+
 use calibins_core::data::{Column, Fields, Outcome, Sample, Study};
 use calibins_core::{Result, Runner};
 use extendr_api::prelude::*;
@@ -172,6 +172,7 @@ impl<'a> Input<'a> {
         let [along, weight, count, time] = ["along", "weights", "counts", "time"]
             .map(|name| input.optional(name).map(|x| x.column()));
         let cluster = input.optional("cluster").map(|codes| codes.integers());
+        let assumed = input.optional("check_fully").is_some();
         let is_numbers = input.get("outcome").text() == "numbers";
         let series = input.get("series").items().into_iter().map(|series| {
             let mut truth = series.optional("truth").map(|truth| truth.column());
@@ -189,6 +190,7 @@ impl<'a> Input<'a> {
             let only = |labels: Value<'a>| (labels.integers(), series.get("class").integers()[0]);
             Sample {
                 cluster,
+                assumed,
                 usable: series.optional("usable").map(|mask| mask.bytes()),
                 only: series.optional("top_labels").map(only),
                 ..Sample::new(outcome, columns)
@@ -213,10 +215,24 @@ impl<'a> Input<'a> {
     }
 
     pub fn study(&self, runner: Runner) -> Result<Study<'a>> {
-        let groups = self.groups.map(|(codes, lookup, size)| {
-            let group = |row: usize| lookup[codes[row] as usize - 1] as usize - 1;
-            Partition::new(codes.len(), size, group, |row| row as u32, runner)
-        });
-        Ok(Study { series: self.series.clone(), groups: groups.transpose()? })
+        match self.grouping() {
+            Some((count, group)) => Study::grouped(self.series.clone(), count, group, runner),
+            None => Ok(Study::whole(self.series.clone())),
+        }
+    }
+
+    /// For work that needs no row numbers.
+    pub fn study_of_values(&self, runner: Runner) -> Result<Study<'a>> {
+        match self.grouping() {
+            Some((count, group)) => {
+                Study::grouped_values(self.series.clone(), count, group, runner)
+            }
+            None => self.study(runner),
+        }
+    }
+
+    fn grouping(&self) -> Option<(usize, impl Fn(usize) -> usize + Sync + 'a)> {
+        let (codes, lookup, count) = self.groups?;
+        Some((count, move |row: usize| lookup[codes[row] as usize - 1] as usize - 1))
     }
 }

@@ -136,7 +136,7 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj, threads: i32) ->
         ];
         let parameters = collect(parameters.len(), parameters.into_iter())?;
         Ok(list!(
-            groups = stack(vec![table], &names, 4)?,
+            groups = stack(vec![table], &names, 4, threads)?,
             parameters = parameters,
             out_of_fold = out_of_fold
         )

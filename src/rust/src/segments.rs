@@ -88,7 +88,7 @@ fn core_merge_segments(
                 )?;
             }
         }
-        layout.stack(vec![out])
+        layout.stack(vec![out], 1)
     })
 }
 
@@ -104,7 +104,7 @@ fn core_mean_scores(segments: Robj) -> Robj {
             let estimate = scores::from_moments(moments, expected.map(|column| column[i]));
             add_estimate(&mut out, keys(i), estimate, moments.n)?;
         }
-        stack_estimates(vec![out])
+        stack_estimates(vec![out], 1)
     })
 }
 

@@ -73,7 +73,7 @@ pub fn add_estimate(
     ])
 }
 
-pub fn stack_estimates(tables: Vec<Table>) -> Result<Robj> {
+pub fn stack_estimates(tables: Vec<Table>, threads: i32) -> Result<Robj> {
     let names = [
         "group",
         "series",
@@ -85,7 +85,7 @@ pub fn stack_estimates(tables: Vec<Table>) -> Result<Robj> {
         "null_error",
         "units",
     ];
-    stack(tables, &names, 3)
+    stack(tables, &names, 3, threads)
 }
 
 // For each task that has cases, a row for every statistic of every family.
@@ -95,23 +95,29 @@ fn core_statistics(input: Robj, requests: Robj, details: bool, threads: i32) -> 
     let sorts = families.iter().any(Family::needs_order);
     reply(|| {
         let work = input.values().saturating_mul(10) + if sorts && details { TASK_WORK } else { 0 };
-        stack_estimates(run(threads, work, |runner| {
-            input.study(runner)?.run(runner, |task, sample, out: &mut Table, runner| {
-                let ranked = if sorts {
-                    Ranked::new(sample, runner)?
-                } else {
-                    Ranked::from_sorted(sample.to_cases()?)?
-                };
-                if ranked.is_empty() {
-                    return Ok(());
-                }
-                let (keys, units) = ([task.group, task.series], ranked.cases.units());
-                let estimates = metrics::compute(&ranked, &families, details, runner)?;
-                estimates
-                    .into_iter()
-                    .try_for_each(|estimate| add_estimate(out, keys, estimate, units))
-            })
-        })?)
+        stack_estimates(
+            run(threads, work, |runner| {
+                input.study_of_values(runner)?.run(
+                    runner,
+                    |task, sample, out: &mut Table, runner| {
+                        let ranked = if sorts {
+                            Ranked::new(sample, runner)?
+                        } else {
+                            Ranked::from_sorted(sample.to_cases()?)?
+                        };
+                        if ranked.is_empty() {
+                            return Ok(());
+                        }
+                        let (keys, units) = ([task.group, task.series], ranked.cases.units());
+                        let estimates = metrics::compute(&ranked, &families, details, runner)?;
+                        estimates
+                            .into_iter()
+                            .try_for_each(|estimate| add_estimate(out, keys, estimate, units))
+                    },
+                )
+            })?,
+            threads,
+        )
     })
 }
 
@@ -147,7 +153,7 @@ fn core_compare(input: Robj, requests: Robj, seeds: &[f64], threads: i32) -> Rob
                 Ok(())
             })
         })?;
-        stack(tables, &["group", "series", "reason", "reference", "value", "units"], 3)
+        stack(tables, &["group", "series", "reason", "reference", "value", "units"], 3, threads)
     })
 }
 
@@ -199,6 +205,7 @@ fn core_binned_errors(bins: Robj, ends: Robj, expected: bool, threads: i32) -> R
                 "null_rmsce_debiased",
             ],
             0,
+            threads,
         )
     })
 }

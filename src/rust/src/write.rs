@@ -6,6 +6,8 @@ use calibins_core::{memory, Failure, Result};
 use extendr_api::prelude::*;
 use extendr_api::{AsTypedSlice, SEXP};
 
+use crate::threads::run;
+
 type Body = unsafe extern "C" fn(*mut c_void) -> SEXP;
 type Handler = unsafe extern "C" fn(SEXP, *mut c_void) -> SEXP;
 
@@ -16,7 +18,7 @@ extern "C" {
 }
 
 /// What an R vector can hold, with R's number for that type of vector.
-pub trait Element: Copy + 'static {
+pub trait Element: Copy + Send + 'static {
     const KIND: u32;
     fn elements(vector: &mut Robj) -> &mut [Self];
 }
@@ -109,15 +111,20 @@ impl Table {
 }
 
 /// Stacks tables into a named list whose first `integers` columns are integers.
-pub fn stack(mut tables: Vec<Table>, names: &[&str], integers: usize) -> Result<Robj> {
+pub fn stack(
+    mut tables: Vec<Table>,
+    names: &[&str],
+    integers: usize,
+    threads: i32,
+) -> Result<Robj> {
     tables.retain(|table| !table.0.is_empty());
     let len = tables.iter().map(|table| table.0[0].len()).sum();
     let columns = (0..names.len()).map(|k| {
-        let parts = tables.iter_mut().map(|table| std::mem::take(&mut table.0[k]));
+        let parts = tables.iter_mut().map(|table| std::mem::take(&mut table.0[k])).collect();
         if k < integers {
-            concatenate(len, parts, |value| value as i32)
+            concatenate(len, parts, |value| value as i32, threads)
         } else {
-            concatenate(len, parts, nan_to_na)
+            concatenate(len, parts, nan_to_na, threads)
         }
     });
     let columns = columns.collect::<Result<Vec<_>>>()?;
@@ -126,15 +133,22 @@ pub fn stack(mut tables: Vec<Table>, names: &[&str], integers: usize) -> Result<
 
 fn concatenate<T: Element>(
     len: usize,
-    parts: impl Iterator<Item = Vec<f64>>,
-    convert: impl Fn(f64) -> T,
+    parts: Vec<Vec<f64>>,
+    convert: impl Fn(f64) -> T + Sync,
+    threads: i32,
 ) -> Result<Robj> {
-    let fill = |mut out: &mut [T]| {
-        for part in parts {
-            out.iter_mut().zip(&part).for_each(|(out, &value)| *out = convert(value));
-            out = &mut out[part.len()..];
-        }
-        Ok(())
+    let fill = |mut rest: &mut [T]| {
+        let pieces = parts.into_iter().map(|part| {
+            let (out, later) = std::mem::take(&mut rest).split_at_mut(part.len());
+            rest = later;
+            (out, part)
+        });
+        run(threads, len / 4, |runner| {
+            runner.each(pieces, |(out, part)| {
+                out.iter_mut().zip(part).for_each(|(out, value)| *out = convert(value));
+                Ok(())
+            })
+        })
     };
     Ok(vector(len, fill)?.0)
 }
@@ -145,6 +159,7 @@ pub fn reply(attempt: impl FnOnce() -> Result<Robj>) -> Robj {
         let mut details = match failure {
             Failure::Interrupted => list!(cause = "interrupted"),
             Failure::OutOfMemory => list!(cause = "memory"),
+            Failure::NotAsAssumed => list!(cause = "assumption"),
             Failure::OutsideEdges { rule, min, max } => {
                 list!(cause = "edges", rule = rule + 1, range = [min, max])
             }

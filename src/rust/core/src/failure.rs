@@ -6,6 +6,8 @@ use std::collections::TryReserveError;
 pub enum Failure {
     Interrupted,
     OutOfMemory,
+    /// A sample that was assumed to be clean is not.
+    NotAsAssumed,
     /// The values from `min` to `max` do not all lie within the edges of rule number `rule`.
     OutsideEdges {
         rule: usize,

@@ -61,13 +61,10 @@ pub fn sort<T: Copy>(items: &mut [Keyed<T>]) -> Result<()> {
 /// Groups the items by cells of equal width in their order-preserving bits, and returns where each
 /// cell ends. The least and the greatest key part, and each round uses up at least five bits.
 fn deal<T: Copy>(items: &mut [Keyed<T>], low: f64, high: f64) -> Result<Vec<u32>> {
-    let bits = |x: f64| {
-        let bits = (x + 0.0).to_bits();
-        bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
-    };
-    let (origin, range) = (bits(low), bits(high) - bits(low));
-    let shift = u64::BITS - (range / (3 * items.len() as u64)).leading_zeros();
-    let cell = |x: f64| ((bits(x) - origin) >> shift) as usize;
+    let bits = |x: f64| ordered_bits((x + 0.0).to_bits() as i64);
+    let shift =
+        u64::BITS - (bits(high).abs_diff(bits(low)) / (3 * items.len() as u64)).leading_zeros();
+    let cell = |x: f64| (bits(x).wrapping_sub(bits(low)) as u64 >> shift) as usize;
     let mut cursors = memory::filled(0u32, cell(high) + 1)?;
     items.iter().for_each(|item| cursors[cell(item.0)] += 1);
     let mut start = 0;
@@ -80,4 +77,10 @@ fn deal<T: Copy>(items: &mut [Keyed<T>], low: f64, high: f64) -> Result<Vec<u32>
         *cursor += 1;
     }
     Ok(cursors)
+}
+
+/// Turns the bits of doubles into integers in the same order.
+#[inline(always)]
+fn ordered_bits(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
 }

@@ -1,11 +1,18 @@
-//! How many thresholds lie below a value, by table look-up.
+//! How many thresholds lie below a value.
 
 use crate::scale::Scale;
 use crate::{memory, Result};
 
+/// Up to this many thresholds, comparing a value with all of them beats a table.
+const FEW_THRESHOLDS: usize = 14;
+
 pub struct Locator {
-    /// Increasing, then padded with infinities so that a step past the last is harmless.
+    /// Increasing, and then infinity, so that a step past the last is harmless.
     thresholds: Vec<f64>,
+    table: Option<Table>,
+}
+
+struct Table {
     scale: Scale,
     /// For each cell, the thresholds in earlier cells.
     earlier: Vec<u32>,
@@ -13,42 +20,57 @@ pub struct Locator {
     crowding: usize,
 }
 
-const PADDING: usize = 1;
-
-impl Locator {
-    /// The table is sized for about `lookups` uses.
-    pub fn new(mut thresholds: Vec<f64>, lookups: usize) -> Result<Self> {
+impl Table {
+    fn new(thresholds: &[f64], lookups: usize) -> Result<Self> {
         let most_cells = (lookups / 4).min(1 << 22);
         let mut cells = (32 * thresholds.len()).min(most_cells).max(2);
         loop {
-            let scale = Scale::fit(&thresholds, cells);
+            let scale = Scale::fit(thresholds, cells);
             let mut earlier = memory::filled(0u32, scale.cells() + 1)?;
             thresholds.iter().for_each(|&threshold| earlier[scale.cell(threshold) + 1] += 1);
             let crowding = earlier.iter().max().map_or(0, |&most| most as usize);
-            if crowding > 1 && cells * 4 <= most_cells.min(1 << 13) {
-                cells *= 4;
-                continue;
+            cells *= 4;
+            if crowding <= 1 || cells > most_cells.min(1 << 13) {
+                (1..earlier.len()).for_each(|cell| earlier[cell] += earlier[cell - 1]);
+                return Ok(Table { scale, earlier, crowding });
             }
-            for cell in 1..earlier.len() {
-                earlier[cell] += earlier[cell - 1];
-            }
-            memory::append(&mut thresholds, &[f64::INFINITY; PADDING])?;
-            return Ok(Locator { thresholds, scale, earlier, crowding });
         }
+    }
+}
+
+impl Locator {
+    /// Any table is sized for about `lookups` uses.
+    pub fn new(mut thresholds: Vec<f64>, lookups: usize) -> Result<Self> {
+        let table = (thresholds.len() > FEW_THRESHOLDS).then(|| Table::new(&thresholds, lookups));
+        memory::push(&mut thresholds, f64::INFINITY)?;
+        Ok(Locator { thresholds, table: table.transpose()? })
     }
 
     pub fn segments(&self) -> usize {
-        self.thresholds.len() - PADDING + 1
+        self.thresholds.len()
     }
 
     #[inline(always)]
     pub fn locate<'a>(&self, values: &[f64], out: &'a mut [u32]) -> &'a mut [u32] {
-        let out = self.scale.cells_of(values, out);
-        let (earlier, thresholds) = (&self.earlier[..], &self.thresholds[..]);
+        let (thresholds, out) = (&self.thresholds[..], &mut out[..values.len()]);
+        let Some(Table { scale, earlier, crowding }) = &self.table else {
+            let thresholds = &thresholds[..thresholds.len() - 1];
+            macro_rules! unrolled {
+                ($($len:literal)*) => {
+                    match thresholds.len() {
+                        $($len => count_below::<$len>(thresholds, values, out),)*
+                        _ => out.fill(0),
+                    }
+                };
+            }
+            unrolled!(1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+            return out;
+        };
+        let earlier = &earlier[..];
         let step = |segment: u32, x: f64| segment + u32::from(x > thresholds[segment as usize]);
-        let cells = out.iter_mut().zip(values);
-        match self.crowding {
-            0 | 1 => cells.for_each(|(cell, &x)| *cell = step(earlier[*cell as usize], x)),
+        let cells = scale.cells_of(values, out).iter_mut().zip(values);
+        match crowding {
+            1 => cells.for_each(|(cell, &x)| *cell = step(earlier[*cell as usize], x)),
             2 => cells.for_each(|(cell, &x)| *cell = step(step(earlier[*cell as usize], x), x)),
             _ => cells.for_each(|(cell, &x)| {
                 let (first, end) = (earlier[*cell as usize], earlier[*cell as usize + 1]);
@@ -62,5 +84,15 @@ impl Locator {
             }),
         }
         out
+    }
+}
+
+#[inline(always)]
+fn count_below<const N: usize>(thresholds: &[f64], values: &[f64], out: &mut [u32]) {
+    let thresholds: [f64; N] = thresholds.try_into().expect("N thresholds");
+    for (out, &x) in out.iter_mut().zip(values) {
+        // Counting in doubles keeps the vectors one width. The count ends up in the low bits.
+        let count = |count, &threshold| count + if x > threshold { 1.0 } else { 0.0 };
+        *out = thresholds.iter().fold((1u64 << 52) as f64, count).to_bits() as u32;
     }
 }

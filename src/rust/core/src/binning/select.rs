@@ -109,7 +109,8 @@ impl Histogram {
             return Ok(());
         }
         let before = |cell: usize| if cell == 0 { 0.0 } else { self.cumulative[cell - 1] };
-        let contents = self.gather(keys, &slots, wanted.len(), runner)?;
+        let contents =
+            self.gather(&Sample { assumed: false, ..keys.clone() }, &slots, wanted.len(), runner)?;
         let runs = runner.each(contents.into_iter().zip(wanted), |(contents, cell)| {
             contents.into_runs(before(cell), runner)
         })?;
@@ -228,5 +229,6 @@ fn examples(keys: &Sample) -> Vec<f64> {
     let rows: Vec<u32> = rows.map(|row| row as u32).collect();
     let mut examples = Vec::new();
     keys.columns.prediction.copy_to(&Rows::Listed(&rows), &mut examples);
+    examples.retain(|x| x.is_finite());
     examples
 }

@@ -1,10 +1,11 @@
 //! Summing the moments of each segment in one pass.
 
 use super::locate::Locator;
-use crate::data::profile::smaller;
+
 use crate::data::{Block, Fields, Outcome, Sample, BLOCK};
 use crate::moments::{Moments, Spread};
 use crate::runner::CHUNK_ROWS;
+
 use crate::{memory, Result, Runner};
 
 /// How many of the sums in [`terms`] are needed; the rest follow from them.
@@ -19,7 +20,7 @@ const LANES: usize = 4;
 #[repr(C, align(32))]
 struct Slot<const N: usize> {
     sums: [f64; N],
-    /// The least key and minus the greatest, so that one instruction updates both.
+    /// The least key and minus the greatest, so that one vector step updates both.
     extent: [f64; 2],
     /// For numbers, the first outcome and the first residual seen.
     centres: [f64; 2],
@@ -61,19 +62,20 @@ impl<const N: usize> Slot<N> {
         }
         let terms = terms(key, p, distances, count, weight);
         self.sums = std::array::from_fn(|k| self.sums[k] + terms[k]);
-        self.extent = [smaller(self.extent[0], key), smaller(self.extent[1], -key)];
+        self.extent = [self.extent[0].min(key), self.extent[1].min(-key)];
     }
 
     fn moments(&self) -> Moments {
         let sum = |k: usize, implied: f64| self.sums.get(k).copied().unwrap_or(implied);
         let (n, total, expected) = (self.sums[0], self.sums[1], self.sums[2]);
         let cross = sum(6, total);
+        let [min, max] = [self.extent[0] + 0.0, 0.0 - self.extent[1]];
         Moments {
             n,
             weight: sum(4, n),
             weight_squared: sum(5, n),
-            min: self.extent[0] + 0.0,
-            max: -self.extent[1] + 0.0,
+            min,
+            max,
             key: sum(7, expected),
             expected,
             bernoulli: self.sums[3],

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{keys, Column, Fields, Outcome, Rows, Sample};
+use rustc_hash::FxHashMap;
+
+use super::{Column, Fields, Outcome, Rows, Sample};
 use crate::{memory, Result, Runner};
 
 #[derive(Clone)]
@@ -47,9 +49,25 @@ impl<'a> Sample<'a> {
 }
 
 impl Clusters {
+    /// Numbers the ids, which are positive, in order of appearance.
     fn new(len: usize, id: impl Fn(usize) -> i32) -> Result<Self> {
-        let mut codes = memory::filled(0, len)?;
-        let count = keys::number_integers(len, id, |row, code| codes[row] = code)?.len();
+        let mut count = 0;
+        let mut next = || {
+            count += 1;
+            count as u32 - 1
+        };
+        let largest = (0..len).map(&id).max().unwrap_or(0) as usize;
+        let codes = if largest <= 4 * len {
+            let mut known = memory::filled(None, largest + 1)?;
+            memory::collect(
+                (0..len).map(|row| *known[id(row) as usize].get_or_insert_with(&mut next)),
+            )?
+        } else {
+            // A small group's few clusters among all the others'.
+            let mut known = FxHashMap::default();
+            known.try_reserve(len)?;
+            memory::collect((0..len).map(|row| *known.entry(id(row)).or_insert_with(&mut next)))?
+        };
         Ok(Clusters { codes, count })
     }
 }

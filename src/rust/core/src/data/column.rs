@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// Rows read at once: few enough that every buffer stays in the first-level cache.
-pub const BLOCK: usize = 512;
+pub const BLOCK: usize = 256;
 pub const MISSING_INTEGER: i32 = i32::MIN;
 
 #[derive(Clone, Copy)]
@@ -76,6 +76,16 @@ impl<'a> Column<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// One value that is not missing.
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> f64 {
+        match *self {
+            Column::Doubles(values) => values[row],
+            Column::Integers(values) => f64::from(values[row]),
+            Column::Indicator { codes, level } => f64::from(u8::from(codes[row] == level)),
+        }
     }
 
     /// The values without a copy, where they are stored as they are wanted.

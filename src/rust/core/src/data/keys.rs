@@ -2,60 +2,42 @@
 
 use rustc_hash::FxHashMap;
 
-use super::MISSING_INTEGER;
 use crate::runner::{split, CHUNK_ROWS};
+use crate::scale::example_positions;
 use crate::{memory, Result, Runner};
 
-/// Numbers the keys from 0 in order of appearance, and returns the first row of each.
+/// Writes a code from 1 for each row's key, and returns a row that has each code.
 pub fn number(
-    len: usize,
-    key: impl Fn(usize) -> u64,
-    mut store: impl FnMut(usize, u32),
+    codes: &mut [i32],
+    key: impl Fn(usize) -> u64 + Sync,
+    runner: Runner,
 ) -> Result<Vec<u32>> {
-    let mut codes = FxHashMap::default();
-    let mut first_rows = Vec::new();
-    for row in 0..len {
-        let key = key(row);
-        let code = match codes.get(&key) {
-            Some(&code) => code,
-            None => {
-                let code = first_rows.len() as u32;
-                codes.try_reserve(1)?;
-                codes.insert(key, code);
-                memory::push(&mut first_rows, row as u32)?;
-                code
-            }
-        };
-        store(row, code);
+    let mut known = FxHashMap::default();
+    let mut rows = Vec::new();
+    let mut learn = |known: &mut FxHashMap<u64, i32>, row: usize| -> Result<i32> {
+        known.try_reserve(1)?;
+        rows.try_reserve(1)?;
+        Ok(*known.entry(key(row)).or_insert_with(|| {
+            rows.push(row as u32);
+            rows.len() as i32
+        }))
+    };
+    // A few rows show most keys. The threads look those up, and leave 0 for the rest.
+    for row in example_positions(codes.len(), codes.len() / 24) {
+        learn(&mut known, row)?;
     }
-    Ok(first_rows)
-}
-
-/// As [`number`], but integers that lie close together need no hashing.
-pub fn number_integers(
-    len: usize,
-    key: impl Fn(usize) -> i32,
-    mut store: impl FnMut(usize, u32),
-) -> Result<Vec<u32>> {
-    let (low, high) = (0..len).map(&key).fold((i32::MAX, i32::MIN), |(low, high), key| {
-        (low.min(if key == MISSING_INTEGER { i32::MAX } else { key }), high.max(key))
-    });
-    let missing_slot = low.abs_diff(high) as usize + 1;
-    if missing_slot > len {
-        return number(len, |row| key(row) as u64, store);
-    }
-    let mut codes = memory::filled(u32::MAX, missing_slot + 1)?;
-    let mut first_rows = Vec::new();
-    for row in 0..len {
-        let key = key(row);
-        let slot = if key == MISSING_INTEGER { missing_slot } else { key.abs_diff(low) as usize };
-        if codes[slot] == u32::MAX {
-            codes[slot] = first_rows.len() as u32;
-            memory::push(&mut first_rows, row as u32)?;
+    runner.fill(codes, |start, codes| {
+        let code = |row| known.get(&key(row)).copied().unwrap_or(0);
+        codes.iter_mut().zip(start..).for_each(|(out, row)| *out = code(row));
+        Ok(())
+    })?;
+    for (row, code) in codes.iter_mut().enumerate().filter(|(_, code)| **code == 0) {
+        if row % CHUNK_ROWS == 0 {
+            runner.check()?;
         }
-        store(row, codes[slot]);
+        *code = learn(&mut known, row)?;
     }
-    Ok(first_rows)
+    Ok(rows)
 }
 
 /// Items sorted into numbered parts, each of which keeps its items in their first order.

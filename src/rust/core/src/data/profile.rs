@@ -27,24 +27,16 @@ impl Profile {
 
     #[inline(always)]
     fn add(&mut self, values: &[f64]) {
-        let (mut min, mut max) = ([self.min; LANES], [self.max; LANES]);
-        let lanes = values.chunks_exact(LANES);
-        for &value in lanes.remainder() {
-            (min[0], max[0]) = (smaller(value, min[0]), larger(value, max[0]));
+        // Comparisons vectorize better than minima do, and most blocks change nothing.
+        let (min, max) = (self.min, self.max);
+        if values.iter().fold(false, |any, &value| any | (value < min) | (value > max)) {
+            let (low, high) = extent(values.iter().copied());
+            (self.min, self.max) = (min.min(low), max.max(high));
         }
-        for lane in lanes {
-            for k in 0..LANES {
-                (min[k], max[k]) = (smaller(lane[k], min[k]), larger(lane[k], max[k]));
-            }
-        }
-        self.min = min.into_iter().fold(self.min, smaller);
-        self.max = max.into_iter().fold(self.max, larger);
         self.has_missing |= values.iter().fold(false, |any, value| any | value.is_nan());
         self.whole = self.whole && !values.iter().fold(false, |any, &v| any | (v.floor() < v));
     }
 }
-
-const LANES: usize = 16;
 
 /// `b` where `a` is NaN. Unlike `f64::min`, this is one instruction.
 #[inline(always)]

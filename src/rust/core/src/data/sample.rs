@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Block, Column, Fields, Rows, BLOCK};
 use crate::runner::vectorized;
-use crate::Result;
+use crate::{Failure, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -23,12 +23,15 @@ pub struct Sample<'a> {
     pub usable: Option<&'a [u8]>,
     /// Keeps only the rows at which these codes equal this one.
     pub only: Option<(&'a [i32], i32)>,
+    /// Whether the predictions are only assumed to be probabilities, and the outcomes 0 or 1. Each
+    /// block is then checked as it is read, which saves a pass over the rows.
+    pub assumed: bool,
 }
 
 impl<'a> Sample<'a> {
     pub fn new(outcome: Outcome, columns: Fields<Column<'a>>) -> Self {
         let rows = Rows::Span(0..columns.prediction.len());
-        Sample { outcome, columns, cluster: None, rows, usable: None, only: None }
+        Sample { outcome, columns, cluster: None, rows, usable: None, only: None, assumed: false }
     }
 
     /// The rows to read, including any that will be passed over.
@@ -53,6 +56,27 @@ impl<'a> Sample<'a> {
             & self.only.is_none_or(|(codes, code)| codes[row] == code)
     }
 
+    /// Lists the rows of a block that are kept, and returns how many they are.
+    #[inline(always)]
+    fn list_kept(&self, rows: &Rows, kept: &mut [u32; BLOCK]) -> usize {
+        let mut len = 0;
+        let mut list = |row: usize, keeps: bool| {
+            kept[len % BLOCK] = row as u32;
+            len += usize::from(keeps);
+        };
+        match (rows, self.usable, self.only) {
+            (Rows::Span(span), Some(usable), None) => {
+                span.clone()
+                    .zip(&usable[span.clone()])
+                    .for_each(|(row, &mark)| list(row, mark != 0));
+            }
+            _ => (0..rows.len())
+                .map(|position| rows.get(position))
+                .for_each(|row| list(row, self.keeps(row))),
+        }
+        len
+    }
+
     /// Shows `visit` the usable rows at these positions, in order, with their row numbers.
     #[inline(always)]
     pub fn read(
@@ -67,12 +91,7 @@ impl<'a> Sample<'a> {
                 let mut kept = [0; BLOCK];
                 for mut rows in self.rows.slice(positions).blocks() {
                     if self.is_filtered() {
-                        let mut len = 0;
-                        for position in 0..rows.len() {
-                            let row = rows.get(position);
-                            kept[len % BLOCK] = row as u32;
-                            len += usize::from(self.keeps(row));
-                        }
+                        let len = self.list_kept(&rows, &mut kept);
                         if len < rows.len() {
                             rows = Rows::Listed(&kept[..len]);
                         }
@@ -82,10 +101,23 @@ impl<'a> Sample<'a> {
                         #[inline(always)]
                         |column, buffer| column.read(&rows, buffer),
                     );
+                    if self.assumed && !is_as_assumed(&block) {
+                        return Err(Failure::NotAsAssumed);
+                    }
                     visit(&block, &rows)?;
                 }
                 Ok(())
             },
         )
     }
+}
+
+#[inline(always)]
+fn is_as_assumed(block: &Block) -> bool {
+    // Of all doubles, only those from 0 to 1 have bits up to those of 1.
+    let beyond = |p: &f64| p.to_bits() | 1f64.to_bits().wrapping_sub(p.to_bits());
+    let neither = |&y: &f64| (y * y - y).abs().to_bits();
+    block.prediction.iter().map(beyond).fold(0, |any, bits| any | bits) >> 63 == 0
+        && block.outcome.unwrap_or_default().iter().map(neither).fold(0, |any, bits| any | bits)
+            == 0
 }
