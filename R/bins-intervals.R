@@ -51,6 +51,16 @@ effective_size <- function(table, input) {
   size
 }
 
+# Far out in the tails, a bin whose heavy cases happened to have no event would
+# overstate its precision, so there the size is at most Kish's.
+cautious_size <- function(table) {
+  if (is.null(table$size) || is.null(table$kish_size)) {
+    table$size
+  } else {
+    pmin(table$size, table$kish_size)
+  }
+}
+
 bin_z <- function(table) {
   z <- if (!is.null(table$expected_sd)) {
     (table$observed_total - table$expected_total) / table$expected_sd

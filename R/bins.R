@@ -109,6 +109,9 @@ new_bins <- function(input, rules, interval = "auto", level = 0.95, simultaneous
   table <- bin_table(input, rules)
   note_unknown_risks(table)
   tails <- tail_probability(level, if (simultaneous) family_sizes(table, input))
+  if (simultaneous) {
+    table$size <- cautious_size(table)
+  }
   table[c("conf_low", "conf_high")] <- bin_intervals(table, input, interval, tails)
   labels <- rule_labels(rules)
   table$binning <- as_factor(table$rule, labels)

@@ -61,7 +61,7 @@ capture_arguments <- function(frame, call) {
   for (arg in data_arguments[data_arguments %in% names(frame)]) {
     # Most arguments are left at NULL, which is quicker to see than to capture.
     if (!is.null(written[[arg]])) {
-      quosure <- eval(call("enquo", as.name(arg)), frame)
+      quosure <- eval(as.call(list(enquo, as.name(arg))), frame)
       if (!quo_is_null(quosure) && !quo_is_missing(quosure)) {
         quosures[[arg]] <- quosure
       }

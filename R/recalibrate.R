@@ -86,7 +86,7 @@ recalibrate <- function(
     keys = input$groups$keys,
     parameters = vctrs::vec_chop(
       found$parameters,
-      unname(split(seq_along(found$parameters), rep(groups$group, groups$length)))
+      unname(split(seq_along(found$parameters), rep(seq_along(groups$length), groups$length)))
     ),
     folds = folds
   )

@@ -53,6 +53,7 @@ calibration_sensitivity <- function(
   rules <- rule_family(sort(unique(bins), decreasing = TRUE))
   family <- bin_table(input, rules)
   family$centre <- family$along %||% family$predicted
+  family$size <- cautious_size(family)
   family$p_value <- bin_p_values(family)
   note_unknown_risks(family)
 

@@ -2,7 +2,10 @@
 # `if_calibrated`, and the verdicts of calibration_sensitivity().
 
 source("bench/harness.R")
-samples <- 2000
+
+# Enough that the simulation's own error is at most half a point.
+sample_counts <- c(`200` = 10000, `2000` = 4000, `20000` = 2000)
+
 
 predictions <- list(
   usual = \(n) plogis(rnorm(n, -0.7, 1.1)),
@@ -35,7 +38,7 @@ true_values <- function(p) {
   setNames(x$estimate, x$metric)
 }
 
-draw <- function(p) {
+draw <- function(p, samples = 2000) {
   data.frame(
     sample = rep(seq_len(samples), each = length(p) / samples),
     p = p,
@@ -61,7 +64,8 @@ study <- function(shape, n) {
     )
   }
   make <- predictions[[shape]]
-  d <- draw(make(n * samples))
+  samples <- sample_counts[[as.character(n)]]
+  d <- draw(make(n * samples), samples)
   tests <- calibration_test(d, y, p, by = sample)
   add("size", 100 * tapply(tests$p_value < 0.05, tests$test, mean, na.rm = TRUE))
 
@@ -114,7 +118,7 @@ study <- function(shape, n) {
     "emax",
     "auc"
   )
-  scores <- estimates(draw(rep(p, samples)), y, p, sample, noisy)
+  scores <- estimates(draw(rep(p, samples), samples), y, p, sample, noisy)
   simulated <- tapply(scores$estimate, scores$metric, mean, na.rm = TRUE)[noisy]
   add(
     "if_calibrated",
@@ -133,7 +137,7 @@ pair <- \(p) transform(draw(p), q = plogis(1.5 * qlogis(p) + rnorm(length(p), 0,
 truth <- calibration_compare(pair(predictions$usual(4e6)), y, c(p, q), times = 20)
 for (n in c(200, 2000)) {
   x <- calibration_compare(
-    pair(predictions$usual(n * samples)),
+    pair(predictions$usual(n * 2000)),
     y,
     c(p, q),
     by = sample,

@@ -2,7 +2,7 @@
 
 use calibins_core::calibrated::seeded_random;
 use calibins_core::data::keys::Partition;
-use calibins_core::data::{Column, Rows};
+use calibins_core::data::{Column, Rows, Sample, Study};
 use calibins_core::recalibrate::classes::{self, Probabilities};
 use calibins_core::recalibrate::{scalar, Folds, Outcome};
 use calibins_core::{memory, Result, Runner};
@@ -10,7 +10,7 @@ use extendr_api::prelude::*;
 
 use crate::read::{Input, Value};
 use crate::threads::run;
-use crate::write::{collect, nan_to_na, reply, stack, vector, Table};
+use crate::write::{doubles, nan_to_na, reply, stack, vector, Table};
 
 #[derive(Clone, Copy)]
 enum Method {
@@ -48,99 +48,111 @@ fn scatter(
     Ok(())
 }
 
-// The input has one series; `columns` are its predictions, one column for each class.
+/// What `recalibrate()` in R asks for.
+struct Request<'a> {
+    method: Method,
+    /// The predictions, a column for each class.
+    columns: Vec<Column<'a>>,
+    folds: usize,
+    seed: u64,
+}
+
+impl Request<'_> {
+    /// Fits the sample, whose cases are the caller's `rows`.
+    fn fit(
+        &self,
+        sample: &Sample,
+        rows: Rows,
+        out_of_fold: &mut [f64],
+        runner: Runner,
+    ) -> Result<Outcome> {
+        let cases = sample.to_cases()?;
+        let folds = (self.folds > 0)
+            .then(|| Folds::new(&cases, self.folds, &mut seeded_random(self.seed)))
+            .transpose()?;
+        match self.method {
+            Method::Scalar(method) => {
+                scalar::recalibrate(&cases, method, folds.as_ref(), out_of_fold, runner)
+            }
+            Method::Classes(method) => {
+                let probabilities = Probabilities { columns: &self.columns, rows };
+                classes::recalibrate(
+                    &cases,
+                    &probabilities,
+                    method,
+                    folds.as_ref(),
+                    out_of_fold,
+                    runner,
+                )
+            }
+        }
+    }
+
+    /// Each group's fit.
+    fn fit_groups(
+        &self,
+        study: &Study,
+        out_of_fold: &mut [f64],
+        runner: Runner,
+    ) -> Result<Vec<Outcome>> {
+        let (first, all_rows) = (study.sample(0, 0), self.columns[0].len());
+        if study.groups() == 1 && !first.is_filtered() {
+            return Ok(vec![self.fit(&first, Rows::Span(0..all_rows), out_of_fold, runner)?]);
+        }
+        let width = out_of_fold.len() / all_rows;
+        let batches = study.run(runner, |_, sample, out: &mut Vec<_>, runner| {
+            let rows = sample.row_numbers()?;
+            let mut values = memory::filled(0.0, rows.len() * width)?;
+            let outcome = self.fit(sample, Rows::Listed(&rows), &mut values, runner)?;
+            memory::push(out, (outcome, rows, values))
+        })?;
+        out_of_fold.fill(nan_to_na(f64::NAN));
+        let mut outcomes = memory::with_capacity(study.groups())?;
+        for (outcome, rows, values) in batches.into_iter().flatten() {
+            scatter(&values, &Rows::Listed(&rows), out_of_fold, all_rows, runner)?;
+            outcomes.push(outcome);
+        }
+        Ok(outcomes)
+    }
+}
+
+// The input has one series.
 #[extendr]
 fn core_recalibrate(input: Robj, columns: Robj, settings: Robj, threads: i32) -> Robj {
-    let (input, columns, settings) =
-        (Input::new(&input), Value::new(&columns).columns(), Value::new(&settings));
-    let method = method(&settings.get("method").text());
-    let (folds, seed) = (settings.get("folds").count(), settings.get("seed").count() as u64);
-    let values = input.rows() * columns.len();
-    let fit_all = |out_of_fold: &mut [f64]| {
-        run(threads, values.saturating_mul(10 * (folds + 1)), |runner| {
-            let batches =
-                input.study(runner)?.run(runner, |task, sample, out: &mut Vec<_>, runner| {
-                    let cases = sample.to_cases()?;
-                    let numbers = (sample.span() < input.rows() || sample.is_filtered())
-                        .then(|| sample.row_numbers())
-                        .transpose()?;
-                    let folds = (folds > 0)
-                        .then(|| Folds::new(&cases, folds, &mut seeded_random(seed)))
-                        .transpose()?;
-                    let outcome: Outcome = match method {
-                        Method::Scalar(method) => {
-                            scalar::recalibrate(&cases, method, folds.as_ref(), runner)?
-                        }
-                        Method::Classes(method) => {
-                            let rows = numbers
-                                .as_deref()
-                                .map_or(Rows::Span(0..input.rows()), Rows::Listed);
-                            classes::recalibrate(
-                                &cases,
-                                &Probabilities { columns: &columns, rows },
-                                method,
-                                folds.as_ref(),
-                                runner,
-                            )?
-                        }
-                    };
-                    memory::push(out, (task.group, numbers, outcome))
-                })?;
-            runner.fill(out_of_fold, |_, out| {
-                out.fill(nan_to_na(f64::NAN));
-                Ok(())
-            })?;
-            let (mut table, mut parameters) = (Table::default(), Vec::new());
-            for (group, numbers, outcome) in batches.into_iter().flatten() {
-                let mut row = [0.0; 9];
-                row[0] = group as f64 + 1.0;
-                match outcome {
-                    Err(refusal) => {
-                        (row[1], row[2]) =
-                            (f64::from(refusal.reason as u8), f64::from(u8::from(refusal.in_fold)))
-                    }
-                    Ok(fit) => {
-                        let rows =
-                            numbers.as_deref().map_or(Rows::Span(0..input.rows()), Rows::Listed);
-                        scatter(&fit.out_of_fold, &rows, out_of_fold, input.rows(), runner)?;
-                        memory::append(&mut parameters, &fit.parameters)?;
-                        row[3..].copy_from_slice(
-                            &[
-                                &[fit.parameters.len() as f64][..],
-                                &fit.certain,
-                                &fit.squared_errors,
-                                &[fit.mass],
-                            ]
-                            .concat(),
-                        );
-                    }
-                }
-                table.push(&row)?;
-            }
-            Ok((table, parameters))
-        })
+    let (input, settings) = (Input::new(&input), Value::new(&settings));
+    let request = Request {
+        method: method(&settings.get("method").text()),
+        columns: Value::new(&columns).columns(),
+        folds: settings.get("folds").count(),
+        seed: settings.get("seed").count() as u64,
     };
+    let values = input.rows() * request.columns.len();
+    let work = values.saturating_mul(10 * request.columns.len() * (request.folds + 1));
     reply(|| {
-        let (out_of_fold, (table, parameters)) =
-            vector(if folds > 0 { values } else { 0 }, fit_all)?;
-        let names = [
-            "group",
-            "reason",
-            "in_fold",
-            "length",
-            "certain",
-            "impossible",
-            "before",
-            "after",
-            "mass",
-        ];
-        let parameters = collect(parameters.len(), parameters.into_iter())?;
-        Ok(list!(
-            groups = stack(vec![table], &names, 4, threads)?,
-            parameters = parameters,
-            out_of_fold = out_of_fold
-        )
-        .into())
+        let (out_of_fold, outcomes) = vector(if request.folds > 0 { values } else { 0 }, |out| {
+            run(threads, work, |runner| request.fit_groups(&input.study(runner)?, out, runner))
+        })?;
+        let (mut table, mut parameters) = (Table::default(), Vec::new());
+        for outcome in outcomes {
+            let mut row = [0.0; 8];
+            match outcome {
+                Err(refusal) => row[..2].copy_from_slice(
+                    &[refusal.reason as u8, u8::from(refusal.in_fold)].map(f64::from),
+                ),
+                Ok(fit) => {
+                    memory::append(&mut parameters, &fit.parameters)?;
+                    let length = [fit.parameters.len() as f64];
+                    row[2..].copy_from_slice(
+                        &[&length[..], &fit.certain, &fit.squared_errors, &[fit.mass]].concat(),
+                    );
+                }
+            }
+            table.push(&row)?;
+        }
+        let names =
+            ["reason", "in_fold", "length", "certain", "impossible", "before", "after", "mass"];
+        let (groups, parameters) = (stack(vec![table], &names, 3, threads)?, doubles(&parameters)?);
+        Ok(list!(groups = groups, parameters = parameters, out_of_fold = out_of_fold).into())
     })
 }
 

@@ -77,10 +77,12 @@ impl Cells {
             ends: vec![],
             totals: vec![],
         };
+        let taper = (count as f64 / 100.0).clamp(2.0, 30.0);
         let mut start = 0;
         while start < p.len() {
             let before = ranked.rank(start);
-            let wanted = (size / count as f64).min(before / 2.0).min((size - before) / 3.0);
+            let wanted =
+                (size / count as f64).min(before / taper).min((size - before) / (taper + 1.0));
             let last = ranked.row_at(before + (wanted - 1.0).max(0.0)).max(start);
             let end = p.partition_point(|&value| value <= p[last]);
             let (mut mass, mut offset, mut squares) = (0.0, 0.0, 0.0);

@@ -54,10 +54,6 @@ impl<'a> Ranked<'a> {
         self.mass.as_deref()
     }
 
-    pub fn total_mass(&self) -> f64 {
-        self.masses().map_or(self.len() as f64, |masses| masses.iter().sum())
-    }
-
     /// The cases before `row`.
     pub fn rank(&self, row: usize) -> f64 {
         self.ranks.as_ref().map_or(row as f64, |ranks| ranks[row])

@@ -64,8 +64,8 @@ pub fn value_at(pools: &[Pool], item: usize) -> f64 {
     pools[pools.partition_point(|pool| pool.end <= item)].mean()
 }
 
-pub fn fit_cells(cells: &Cells, means: &[f64], pools: &mut Vec<Pool>) -> Result<()> {
-    let items = means.iter().zip(&cells.masses).enumerate();
+pub fn fit_means(means: &[f64], masses: &[f64], pools: &mut Vec<Pool>) -> Result<()> {
+    let items = means.iter().zip(masses).enumerate();
     pool(items.map(|(k, (mean, &mass))| Pool { total: mean * mass, mass, end: k + 1 }), pools)
 }
 
@@ -85,7 +85,7 @@ pub fn null_band(
     for time in 0..times {
         runner.check()?;
         cells.draw(random, &mut means);
-        fit_cells(&cells, &means, &mut pools)?;
+        fit_means(&means, &cells.masses, &mut pools)?;
         let mut pool = 0;
         for (k, &cell) in cell_of.iter().enumerate() {
             pool += pools[pool..].iter().take_while(|pool| pool.end <= cell).count();

@@ -113,6 +113,13 @@ impl Cases<'_> {
         self.fields.count.as_ref().map_or(self.len() as f64, |counts| counts.iter().sum())
     }
 
+    pub fn total_mass(&self) -> f64 {
+        match self.fields.weight {
+            Some(_) => (0..self.len()).map(|row| self.mass(row)).sum(),
+            None => self.total_count(),
+        }
+    }
+
     /// Whether the cases are independent and unweighted, so that a likelihood describes them.
     pub fn is_simple(&self) -> bool {
         self.fields.weight.is_none() && self.clusters.is_none()

@@ -95,7 +95,7 @@ fn simulate(
 /// What a calibrated model would be expected to score: the largest gap, the root mean square, and
 /// the debiased root.
 pub fn expected_errors(bins: &[Noise], runner: Runner) -> Result<[f64; 3]> {
-    let times = (60_000 / bins.len().max(1)).clamp(10, 6000);
+    let times = (120_000 / bins.len().max(1)).clamp(10, 12_000);
     let mut sums = [0.0; 3];
     simulate(bins, times, runner, |gaps| {
         let [_, largest, root, debiased] = errors(gaps.iter().copied());

@@ -5,6 +5,7 @@ use super::Estimate;
 use crate::calibrated::{fixed_random, Cells};
 use crate::curve::isotonic::{self, Pool};
 use crate::data::Outcome;
+use crate::math::dot;
 use crate::ranked::Ranked;
 use crate::{Result, Runner};
 
@@ -24,7 +25,7 @@ fn improvement(pools: &[Pool], y: &[f64], p: &[f64], mass: impl Fn(usize) -> f64
 /// Miscalibration, discrimination and uncertainty.
 pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<[Estimate; 3]> {
     let cases = &ranked.cases;
-    let (y, p, mass) = (cases.outcomes(), cases.predictions(), ranked.total_mass());
+    let (y, p, mass) = (cases.outcomes(), cases.predictions(), ranked.cases.total_mass());
     let average = |term: &dyn Fn(usize) -> f64| {
         (0..p.len()).map(|row| cases.mass(row) * term(row)).sum::<f64>() / mass
     };
@@ -43,7 +44,7 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<[Esti
         else {
             return Ok([f64::NAN; 3]);
         };
-        let miscalibration = expected_miscalibration(&cells, runner)? / mass;
+        let miscalibration = expected_miscalibration(&cells, ranked.runs().count(), runner)? / mass;
         if cases.outcome == Outcome::Numbers {
             return Ok([miscalibration, f64::NAN, f64::NAN]);
         }
@@ -63,16 +64,35 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<[Esti
     }))
 }
 
-fn expected_miscalibration(cells: &Cells, runner: Runner) -> Result<f64> {
+/// Cells hide some of the fit's steps, and the loss grows as the root of their width. Fitting cells
+/// four times as wide measures it, and so gives the value for the `distinct` predictions themselves.
+fn expected_miscalibration(cells: &Cells, distinct: usize, runner: Runner) -> Result<f64> {
+    const WIDER: usize = 4;
+    let extrapolation = 1.0 - (cells.len() as f64 / distinct as f64).sqrt();
+    let widen = |means: &[f64]| -> Vec<f64> {
+        let pooled =
+            |(means, masses): (&[f64], &[f64])| dot(means, masses) / masses.iter().sum::<f64>();
+        means.chunks(WIDER).zip(cells.masses.chunks(WIDER)).map(pooled).collect()
+    };
+    let wide_masses: Vec<f64> =
+        cells.masses.chunks(WIDER).map(|masses| masses.iter().sum()).collect();
+    let wide_predictions = widen(&cells.predictions);
+    let mut pools = Vec::new();
+    let mut score = |means: &[f64], predictions: &[f64], masses: &[f64]| -> Result<f64> {
+        isotonic::fit_means(means, masses, &mut pools)?;
+        Ok(improvement(&pools, means, predictions, |cell| masses[cell]))
+    };
     // With more cells the fit has more steps, and varies less from sample to sample.
-    let times = (150_000 / cells.len()).clamp(30, 5000);
-    let (random, mut means, mut pools) = (&mut fixed_random(), Vec::new(), Vec::new());
-    let mut sum = 0.0;
+    let times = (30_000 / (distinct as f64).powf(0.6) as usize).clamp(80, 6000);
+    let (random, mut means, mut sum) = (&mut fixed_random(), Vec::new(), 0.0);
     for _ in 0..times {
         runner.check()?;
         cells.draw(random, &mut means);
-        isotonic::fit_cells(cells, &means, &mut pools)?;
-        sum += improvement(&pools, &means, &cells.predictions, |cell| cells.masses[cell]);
+        let fine = score(&means, &cells.predictions, &cells.masses)?;
+        sum += fine;
+        if extrapolation > 0.0 {
+            sum += extrapolation * (fine - score(&widen(&means), &wide_predictions, &wide_masses)?);
+        }
     }
     Ok(sum / times as f64)
 }

@@ -14,8 +14,6 @@ use crate::ranked::{weighted_quantiles, Ranked};
 use crate::{memory, Result, Runner};
 
 const SAMPLES: usize = 600;
-/// From this many expected cases of the rarer outcome, a spline fit is nearly linear in its noise.
-const MANY_EVENTS: f64 = 150.0;
 
 /// The curve at each row. A spline leaves predictions of 0 or 1 out of its fit, and reads them at
 /// the ends of the curve.
@@ -57,7 +55,7 @@ fn summarize(mut fitted: Vec<f64>, ranked: &Ranked) -> Result<[f64; 4]> {
         let [median, ninetieth] = [0.5, 0.9].map(|share| quantile(&mut distances, share));
         return Ok([mean, median, ninetieth, largest]);
     };
-    let mean = crate::math::dot(masses, &distances) / ranked.total_mass();
+    let mean = crate::math::dot(masses, &distances) / ranked.cases.total_mass();
     let sized =
         distances.iter().enumerate().map(|(row, &d)| (d, ranked.rank(row + 1) - ranked.rank(row)));
     let [median, ninetieth] = weighted_quantiles(&mut memory::collect(sized)?, [0.5, 0.9])?;
@@ -101,12 +99,10 @@ fn expected(model: &Model, smoother: Smoother, runner: Runner) -> Result<Option<
     };
     let Some(cells) = cells.filter(|_| !model.x.is_empty()) else { return Ok(None) };
     let p = &cells.predictions;
-    let events = crate::math::dot(&cells.sizes, p);
-    let is_sparse = events.min(cells.sizes.iter().sum::<f64>() - events) < MANY_EVENTS;
+    // Other outcomes are drawn as normal, which a logistic fit might not survive.
+    let is_binomial = cases.is_simple() && cases.outcome == Outcome::Events;
     let linearized = match smoother {
-        Smoother::Spline { df }
-            if !(is_sparse && cases.is_simple() && cases.outcome == Outcome::Events) =>
-        {
+        Smoother::Spline { df } if !is_binomial => {
             let Some(linearized) = Linearized::new(model, &cells, df) else { return Ok(None) };
             Some(linearized)
         }

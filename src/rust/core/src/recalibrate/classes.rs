@@ -292,12 +292,14 @@ impl Problem<'_> {
     }
 }
 
-/// The outcomes of the `cases` are the numbers of their classes, from 1.
+/// The outcomes of the `cases` are the numbers of their classes, from 1. With `folds`, writes
+/// the values to `out_of_fold`, class by class.
 pub fn recalibrate(
     cases: &Cases,
     p: &Probabilities,
     method: Method,
     folds: Option<&Folds>,
+    out_of_fold: &mut [f64],
     runner: Runner,
 ) -> Result<Outcome> {
     let (len, n_classes) = (cases.len(), p.classes());
@@ -344,10 +346,10 @@ pub fn recalibrate(
         refuse!(problem.solve(start, newton::tolerance(len * n_classes), None, runner)?, false);
     let mut result = Recalibration {
         parameters: problem.parameters(&full),
-        out_of_fold: Vec::new(),
+
         certain: [count(&|i| !is_used(i)), count(&|i| fact(i).1 == 0.0)],
         squared_errors: [f64::NAN; 2],
-        mass: (0..len).map(|i| cases.mass(i)).sum(),
+        mass: cases.total_mass(),
     };
     let Some(folds) = folds else { return Ok(Ok(result)) };
 
@@ -357,10 +359,10 @@ pub fn recalibrate(
             problem.solve(full.clone(), fold_tolerance(len), Some((folds, fold)), runner)?;
         memory::push(&mut by_fold, problem.parameters(&refuse!(point, true)))?;
     }
-    result.out_of_fold = runner.tabulate(len * n_classes, |_| 0.0)?;
-    apply(method, p, |i| &by_fold[folds.of_row[i] as usize], &mut result.out_of_fold, runner)?;
+
+    apply(method, p, |i| &by_fold[folds.of_row[i] as usize], out_of_fold, runner)?;
     let errors = runner.each(
-        result.out_of_fold.chunks(len).zip(p.columns).enumerate(),
+        out_of_fold.chunks(len).zip(p.columns).enumerate(),
         |(class, (after, before))| {
             let error = |values: &[f64]| -> f64 {
                 let miss = |i: usize| f64::from(u8::from(problem.classes[i] == class)) - values[i];

@@ -55,8 +55,7 @@ pub struct Refusal {
 pub struct Recalibration {
     /// The map, as `apply` in the method's module reads it.
     pub parameters: Vec<f64>,
-    /// For classes, column by column.
-    pub out_of_fold: Vec<f64>,
+
     /// Cases whose predictions of 0 or 1 the fit could not use, and those of them proved wrong.
     pub certain: [f64; 2],
     /// The weighted sums of squared errors before and, out of fold, after.

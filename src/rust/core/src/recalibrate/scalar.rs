@@ -76,10 +76,12 @@ pub fn apply(method: Method, parameters: &[f64], values: &mut [f64], runner: Run
     })
 }
 
+/// With `folds`, writes each case's value to `out_of_fold`.
 pub fn recalibrate(
     cases: &Cases,
     method: Method,
     folds: Option<&Folds>,
+    out_of_fold: &mut [f64],
     runner: Runner,
 ) -> Result<Outcome> {
     refuse!(require(cases.total_count() >= FEWEST_CASES, Reason::TooFewCases), false);
@@ -91,7 +93,7 @@ pub fn recalibrate(
     let parameters = refuse!(fitter.fit(None, runner)?, false);
     let mut result = Recalibration {
         parameters,
-        out_of_fold: Vec::new(),
+
         certain: if method == Method::Isotonic { [0.0; 2] } else { metrics::certain(cases) },
         squared_errors: [f64::NAN; 2],
         mass: f64::NAN,
@@ -106,17 +108,16 @@ pub fn recalibrate(
         apply(method, &parameters, &mut values, runner)?;
         Ok(Ok(values))
     })?;
-    result.out_of_fold = memory::filled(0.0, p.len())?;
+
     for (fold, values) in predicted.into_iter().enumerate() {
         let rows = members.get(fold).iter();
-        rows.zip(refuse!(values, true))
-            .for_each(|(&row, value)| result.out_of_fold[row as usize] = value);
+        rows.zip(refuse!(values, true)).for_each(|(&row, value)| out_of_fold[row as usize] = value);
     }
     let error = |values: &[f64]| {
         (0..p.len()).map(|row| cases.mass(row) * (y[row] - values[row]).powi(2)).sum()
     };
-    result.squared_errors = [error(p), error(&result.out_of_fold)];
-    result.mass = (0..p.len()).map(|row| cases.mass(row)).sum();
+    result.squared_errors = runner.join(|| Ok(error(p)), || Ok(error(out_of_fold)))?.into();
+    result.mass = cases.total_mass();
     Ok(Ok(result))
 }
 
