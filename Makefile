@@ -40,3 +40,7 @@ test-engines:
 
 test-oldest:
 	tools/with-debian-r Rscript -e 'source("tests/testthat.R", chdir = TRUE)'
+
+vignettes:
+	$(DEV_R) $(MAKE) install
+	$(DEV_R) Rscript tools/knit-tutorial.R

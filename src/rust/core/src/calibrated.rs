@@ -50,6 +50,7 @@ impl Total {
     }
 }
 
+#[derive(Default)]
 pub struct Cells {
     /// Each cell's mean prediction.
     pub predictions: Vec<f64>,
@@ -58,6 +59,8 @@ pub struct Cells {
     pub sizes: Vec<f64>,
     /// The row after each cell's last.
     pub ends: Vec<usize>,
+    /// Whether each cell holds different predictions.
+    pub is_mixed: Vec<bool>,
     totals: Vec<Total>,
 }
 
@@ -70,13 +73,7 @@ impl Cells {
             return Ok(None);
         }
         let (p, y, size) = (cases.predictions(), cases.outcomes(), ranked.rank(ranked.len()));
-        let mut cells = Cells {
-            predictions: vec![],
-            masses: vec![],
-            sizes: vec![],
-            ends: vec![],
-            totals: vec![],
-        };
+        let mut cells = Cells::default();
         let taper = (count as f64 / 100.0).clamp(2.0, 30.0);
         let mut start = 0;
         while start < p.len() {
@@ -101,6 +98,7 @@ impl Cells {
             memory::push(&mut cells.masses, mass)?;
             memory::push(&mut cells.sizes, ranked.rank(end) - before)?;
             memory::push(&mut cells.ends, end)?;
+            memory::push(&mut cells.is_mixed, p[start] < p[last])?;
             memory::push(&mut cells.totals, total)?;
             start = end;
         }

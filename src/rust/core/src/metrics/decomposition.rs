@@ -1,6 +1,8 @@
 //! The mean squared error as miscalibration − discrimination + uncertainty, by isotonic regression
 //! (Dimitriadis, Gneiting and Jordan's CORP).
 
+use std::ops::Range;
+
 use super::Estimate;
 use crate::calibrated::{fixed_random, Cells};
 use crate::curve::isotonic::{self, Pool};
@@ -67,15 +69,24 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<[Esti
 /// Cells hide some of the fit's steps, and the loss grows as the root of their width. Fitting cells
 /// four times as wide measures it, and so gives the value for the `distinct` predictions themselves.
 fn expected_miscalibration(cells: &Cells, distinct: usize, runner: Runner) -> Result<f64> {
-    const WIDER: usize = 4;
     let extrapolation = 1.0 - (cells.len() as f64 / distinct as f64).sqrt();
-    let widen = |means: &[f64]| -> Vec<f64> {
-        let pooled =
-            |(means, masses): (&[f64], &[f64])| dot(means, masses) / masses.iter().sum::<f64>();
-        means.chunks(WIDER).zip(cells.masses.chunks(WIDER)).map(pooled).collect()
-    };
+    // A cell of one prediction hides nothing, and stays as it is.
+    let mut end = 0;
+    let lengths =
+        cells.is_mixed.chunk_by(|a, b| *a && *b).flat_map(|run| run.chunks(4)).map(<[_]>::len);
+    let wide: Vec<_> = lengths
+        .map(|len| {
+            end += len;
+            end - len..end
+        })
+        .collect();
+    let total =
+        |means: &[f64], cell: &Range<usize>| dot(&means[cell.clone()], &cells.masses[cell.clone()]);
     let wide_masses: Vec<f64> =
-        cells.masses.chunks(WIDER).map(|masses| masses.iter().sum()).collect();
+        wide.iter().map(|cell| cells.masses[cell.clone()].iter().sum()).collect();
+    let widen = |means: &[f64]| -> Vec<f64> {
+        wide.iter().zip(&wide_masses).map(|(cell, mass)| total(means, cell) / mass).collect()
+    };
     let wide_predictions = widen(&cells.predictions);
     let mut pools = Vec::new();
     let mut score = |means: &[f64], predictions: &[f64], masses: &[f64]| -> Result<f64> {

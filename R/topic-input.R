@@ -1,0 +1,61 @@
+#' How data is read
+#'
+#' Every function reads its data by these rules. None of them guesses at
+#' anything that could mirror or distort a curve.
+#'
+#' @section Predictions:
+#' In `estimate`, arithmetic is arithmetic: `1 - p`, `-score` and `mu / exposure`
+#' are values, not selections. Only `c(..., -x)` could be either, so it is an
+#' error; write `c(...) & !x` to leave a column out, or `c(..., name = -x)` to
+#' negate it. Numbers are never column positions, and a name that is no column is
+#' looked up as a variable.
+#'
+#' A probability outside 0 to 1 is an error, unless it is outside by at most
+#' 1e-12. `type = "continuous"` admits a linear probability model.
+#'
+#' @section The event:
+#' The event is `event`; else the level that the column is named for (`yes`,
+#' `.pred_yes` or `prob.yes`, and `X0` for level 0); else 1 or `TRUE`, if the
+#' outcome has only 0/1 or logical values. Anything else is an error that lists
+#' the levels, and so is an `event` that contradicts the column's name.
+#'
+#' Whole numbers other than 0 and 1 beside predictions from 0 to 1 are an error,
+#' since they may be an outcome coded 1/2 or a stray -999. Give `event`, or
+#' `type = "continuous"` if they are counts. Other numbers are continuous.
+#'
+#' @section Classes:
+#' Columns that are each named for a different level are the classes of one
+#' model. They are matched by name, never by position. Several such models are
+#' several matrix or data-frame columns, or long data with `by = model`. With
+#' `event`, only that class is shown.
+#'
+#' @section Times to an event:
+#' With `truth = Surv(time, status)`, `estimate` is the risk by `horizon`, not
+#' the survival. A factor status means competing risks, and `event` names the
+#' cause. The nested `.pred` column of tidymodels holds survival, and is turned
+#' into risk.
+#'
+#' @section Weights, counts and clusters:
+#' `weights` are sampling weights or exposures: a rate is
+#' `truth = claims / exposure, weights = exposure`. `counts` stand for repeated
+#' rows, as do `cbind(events, non_events)` and hardhat's frequency weights. Rows
+#' of weight or count zero are absent, whatever they hold.
+#'
+#' With a survey design, the bin table has the survey package's standard errors.
+#' Metrics, tests, curves and comparisons use the design's weights and first-stage
+#' clusters but not its strata, which errs on the wide side, and refuse replicate
+#' weights.
+#'
+#' @section Missing and untidy values:
+#' Rows with `NA`, `NaN`, blank text or one of haven's missing codes are dropped
+#' for each model, with a message, and counted in the header. A missing key in
+#' `by` is a group. Infinite values, numbers that arrived as text, and labels that
+#' differ only in case or spaces are errors that show the values.
+#' @examples
+#' d <- data.frame(answer = c("no", "yes", "yes", ""), .pred_yes = c(0.2, 0.6, 0.9, 0.5))
+#' calibration_bins(d, answer, .pred_yes, bins = 1)
+#'
+#' # A column with no such name needs `event`.
+#' try(calibration_bins(d, answer, 1 - .pred_yes))
+#' @name calibins-input
+NULL
