@@ -1,38 +1,25 @@
-# Every target uses the machine's R if it has the packages that the target
-# needs, and otherwise builds the environment of tools/environment.yml in .env.
+# `demo` and `test` use the machine's R if it has the packages that they need.
+# Otherwise they build tools/environment.yml in .env, as the other targets do.
 
 BUILD := $(CURDIR)/.build
 export R_LIBS := $(BUILD)/library$(if $(R_LIBS),:$(R_LIBS))
 export CALIBINS_TARGET_DIR := $(BUILD)/cargo
-CARGO := --manifest-path src/rust/Cargo.toml --target-dir $(BUILD)/cargo --locked
+MANIFEST := --manifest-path src/rust/Cargo.toml
+CARGO := $(MANIFEST) --target-dir $(BUILD)/cargo --locked
+TARBALL := calibins_$(shell sed -n 's/^Version: //p' DESCRIPTION).tar.gz
+DEV := tools/with-r environment
 
-USER_R := tools/with-r Imports
-TEST_R := tools/with-r Suggests
-DEV_R := tools/with-r environment
-
-.PHONY: demo test install document format lint check dist site vignettes bench simulations \
-	test-engines test-oldest test-deep
+.PHONY: demo test test-engines test-oldest test-deep install dev-install document format lint \
+	vignettes site dist check bench simulations
 
 demo:
-	$(USER_R) $(MAKE) install
-	$(USER_R) Rscript tools/demo.R
+	tools/with-r Imports $(MAKE) install
+	tools/with-r Imports Rscript tools/demo.R
 
 test:
 	cargo test $(CARGO) --package calibins-core --quiet
-	$(TEST_R) $(MAKE) install
-	cd tests && NOT_CRAN=true ../$(TEST_R) Rscript testthat.R
-
-install:
-	mkdir -p $(BUILD)/library
-	R CMD INSTALL --preclean --clean --library=$(BUILD)/library $(INSTALL_FLAGS) .
-
-document:
-	$(DEV_R) $(MAKE) install INSTALL_FLAGS="--no-test-load --no-docs"
-	$(DEV_R) Rscript tools/document.R
-
-format:
-	cargo fmt --manifest-path src/rust/Cargo.toml --all
-	$(DEV_R) air format .
+	tools/with-r Suggests $(MAKE) install
+	cd tests && NOT_CRAN=true ../tools/with-r Suggests Rscript testthat.R
 
 test-engines:
 	tools/engines/with-postgres tools/engines/test.R
@@ -41,6 +28,50 @@ test-engines:
 test-oldest:
 	tools/with-debian-r Rscript -e 'source("tests/testthat.R", chdir = TRUE)'
 
-vignettes:
-	$(DEV_R) $(MAKE) install
-	$(DEV_R) Rscript tools/knit-tutorial.R
+test-deep: dev-install
+	CALIBINS_FUZZ=5000 cargo test $(CARGO) --package calibins-core --quiet
+	$(DEV) Rscript tools/fuzz.R 100000
+	$(DEV) Rscript tools/exercise.R torture
+	$(DEV) R --vanilla --quiet -d "valgrind --quiet --error-exitcode=1" -f tools/exercise.R
+
+install:
+	@mkdir -p $(BUILD)/library
+	R CMD INSTALL --preclean --clean --library=$(BUILD)/library $(INSTALL_FLAGS) .
+
+dev-install:
+	$(DEV) $(MAKE) install
+
+document:
+	$(DEV) $(MAKE) install INSTALL_FLAGS="--no-test-load --no-docs"
+	$(DEV) Rscript tools/document.R
+
+format:
+	cargo fmt $(MANIFEST) --all
+	$(DEV) air format .
+
+lint: dev-install
+	cargo fmt $(MANIFEST) --all --check
+	$(DEV) cargo clippy $(CARGO) --workspace --all-targets -- --deny warnings
+	$(DEV) air format --check .
+	$(DEV) Rscript tools/lint.R
+
+vignettes: dev-install
+	$(DEV) Rscript tools/knit-tutorial.R
+
+site: dev-install
+	$(DEV) Rscript -e 'pkgdown::build_site(install = FALSE, new_process = FALSE)'
+
+dist:
+	$(DEV) tools/dist
+
+check: dist
+	$(DEV) tools/check $(TARBALL)
+
+bench: dev-install
+	for name in bins memory statistics databases scaling; do $(DEV) Rscript bench/$$name.R || exit; done
+	tools/engines/with-postgres bench/databases.R
+	tools/engines/with-spark bench/databases.R
+
+simulations: dev-install
+	$(DEV) Rscript bench/simulate-designs.R
+	$(DEV) Rscript bench/simulate-statistics.R

@@ -113,7 +113,8 @@ wilson_interval <- function(observed, size, critical) {
   share <- critical^2 / size
   reach <- share / 2 + sqrt(share * (observed * (1 - observed) + share / 4))
   # In this form the ends are exactly 0 and 1 where the rate is.
-  list(observed^2 / (observed + reach), 1 - (1 - observed)^2 / (1 - observed + reach))
+  far <- observed + reach
+  list(observed^2 / far, pmin(far / (1 + share), 1))
 }
 
 exact_interval <- function(observed, size, tails) {

@@ -17,22 +17,28 @@ summary.calibration_bins <- function(object, ...) {
   if (length(absent) > 0) {
     fail("The table has lost columns that the summary needs: {list_values(absent)}.", call)
   }
-  table <- as.list(object)
-  keys <- vctrs::new_data_frame(table[c(source_names(object), key_names(object), "binning")])
+  keys <- plain_tibble(object)[c(source_names(object, call), key_names(object), "binning")]
+  taken <- intersect(names(keys), c("oe_ratio", "ece", "if_calibrated"))
+  if (length(taken) > 0) {
+    stop_name_clash(taken, call)
+  }
   set <- vctrs::vec_group_id(keys)
   total <- \(x) sum_by(x, set)
 
-  error <- abs(table$gap / table$z)
-  error[!is.finite(error)] <- table$std_error[!is.finite(error)]
-  if (!is.null(table$expected_sd)) {
-    error <- table$expected_sd / table$n
+  # Tables of different designs may have been bound together, so each row falls back on its own.
+  about <- about(object)
+  table <- as.list(object)[setdiff(names(object), about$by)]
+  or_else <- \(x, other) if (is.null(x)) other else ifelse(is.finite(x), x, other)
+  counted <- table[["expected_sd"]] %||% (NA * table$n)
+  error <- or_else(counted / table$n, or_else(abs(table$gap / table$z), table$std_error))
+  size <- if (about$outcome != "numbers") {
+    or_else(table$n + 0 * counted, table$predicted * (1 - table$predicted) / error^2)
   }
-  size <- if (about(object)$outcome != "numbers") {
-    if (is.null(table$expected_sd)) table$predicted * (1 - table$predicted) / error^2 else table$n
-  }
-  weight <- table[["weight"]] %||% table$n
-  tibble::tibble(
-    vctrs::vec_unique(keys),
+  weight <- or_else(
+    if (!is.null(about$weights) || isTRUE(about$combined)) table[["weight"]],
+    table$n
+  )
+  totals <- list(
     n = total(table$n),
     observed_total = total(table$observed_total),
     expected_total = total(table$expected_total),
@@ -40,6 +46,7 @@ summary.calibration_bins <- function(object, ...) {
     ece = total(weight * abs(table$gap)) / total(weight),
     if_calibrated = total(weight * expected_gap(table, error, size)) / total(weight)
   )
+  tibble::new_tibble(c(vctrs::vec_unique(keys), totals), nrow = attr(set, "n"))
 }
 
 # Sums within sets that are numbered from 1 in order of appearance.
@@ -68,7 +75,7 @@ expected_gap <- function(table, error, size) {
 }
 
 # Columns of the user's that tell apart tables bound together, as `bind_rows(.id = )` does.
-source_names <- function(x) {
+source_names <- function(x, call) {
   own <- c(key_names(x), "binning", "bin")
   extra <- setdiff(names(x), c(own, bin_columns))
   distinct <- \(names) vctrs::vec_unique_count(vctrs::new_data_frame(as.list(x)[names]))
@@ -77,6 +84,13 @@ source_names <- function(x) {
     if (distinct(c(own, chosen, name)) > distinct(c(own, chosen))) {
       chosen <- c(chosen, name)
     }
+  }
+  if (distinct(c(own, chosen)) < nrow(x)) {
+    fail(
+      "The table has the same bin of the same model more than once.",
+      call,
+      i = "Tell bound tables apart with {.code bind_rows(a = , b = , .id = \"source\")}."
+    )
   }
   chosen
 }

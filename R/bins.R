@@ -46,7 +46,7 @@
 #' | the `by` columns, `model`, `class`, `horizon` | what the bin belongs to |
 #' | `n_bins`, `bin` | the bins asked for, and this bin's number |
 #' | `n`, `weight` | its cases, and their weight if there are weights |
-#' | `n_events`, `n_at_risk` | with `Surv()`: events by the horizon, and cases still followed at it |
+#' | `n_events`, `n_at_risk` | with `Surv()`: events by the horizon; cases followed to it |
 #' | `along` | the mean of `along` |
 #' | `predicted`, `observed` | the mean prediction and the mean outcome |
 #' | `conf_low`, `conf_high`, `std_error` | for `observed` |
@@ -229,9 +229,10 @@ short_rules <- function(table, rules, labels) {
 note_unknown_risks <- function(table) {
   if (anyNA(table$observed)) {
     note(
-      "In {count_of(sum(is.na(table$observed)), 'bin')}, follow-up ends before the horizon, so the
-       observed risk is {.code NA}.",
-      i = "Use fewer bins or an earlier {.arg horizon}."
+      "In ",
+      count_of(sum(is.na(table$observed)), "bin"),
+      ", follow-up ends before the horizon, so the observed risk is NA. ",
+      "Use fewer bins or an earlier `horizon`."
     )
   }
 }

@@ -113,7 +113,7 @@ choose_comparisons <- function(metrics, input) {
   }
   metrics <- choose_statistics(metrics, obstacles, "metrics", input$call)
   if (any(metrics %in% binned_metrics)) {
-    note("Binned error is compared as {.field squared_error}, whose bootstrap is not biased.")
+    note("Binned error is compared as `squared_error`, whose bootstrap is not biased.")
   }
   unique(replace(metrics, metrics %in% binned_metrics, "squared_error"))
 }
@@ -206,7 +206,14 @@ summarize_resamples <- function(metric, found, resampled, input, level) {
     numeric(2)
   )
   result$reason[result$reason == 0 & !usable & is.finite(difference)] <- too_few_cases
-  difference[is.nan(difference)] <- NA
+  infinite <- result$reason == 0 & !is.finite(difference)
+  result$reason[infinite] <- switch(
+    metric,
+    log_loss = impossible_outcome,
+    oe_ratio = nothing_expected,
+    short_follow_up
+  )
+  difference[!is.finite(difference)] <- NA
   c(
     result,
     list(

@@ -10,8 +10,11 @@ fail <- function(message, call, ..., parent = NULL, .envir = parent.frame()) {
   )
 }
 
-note <- function(..., .envir = parent.frame()) {
-  cli::cli_inform(c(...), class = "calibins_message", .envir = .envir)
+# Plain text, pasted together. Formatting with cli would take longer than most calls do.
+note <- function(...) {
+  condition <- simpleMessage(paste0(..., "\n", collapse = ""))
+  class(condition) <- c("calibins_message", class(condition))
+  message(condition)
 }
 
 # Gives an error in other code, such as the user's own expression, our class.
@@ -65,7 +68,7 @@ valid_text <- function(x) {
 }
 
 describe <- function(x) {
-  if (is.atomic(x) && !is.object(x) && length(x) %in% 1:4) {
+  if (is.atomic(x) && !is.object(x) && is.null(dim(x)) && length(x) %in% 1:30) {
     list_values(x)
   } else if (is.null(x)) {
     "NULL"

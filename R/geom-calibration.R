@@ -18,7 +18,7 @@
 #' @param na.rm Drop rows with a missing value without a message?
 #' @section Computed variables:
 #' The columns of [calibration_bins()], such as `after_stat(n)` and
-#' `after_stat(gap)`, with the edges as `bin_lower` and `bin_upper`. `x`, `y`,
+#' `after_stat(gap)`, but with `bin_lower`, `bin_upper` and `bin_z`. `x`, `y`,
 #' `ymin` and `ymax` are `predicted`, `observed`, `conf_low` and `conf_high`.
 #' @return A ggplot2 layer.
 #' @examples
@@ -108,15 +108,19 @@ with_raw_values <- function(layer, call) {
     if (is.null(mapping[["x"]]) || is.null(mapping[["y"]])) {
       fail("The layer needs the prediction as {.field x} and the outcome as {.field y}.", call)
     }
-    self$computed_mapping[c("x", "y")] <- list(quo(0), quo(0))
+    mask <- data_mask(data, call)
+    estimate <- evaluate_field(mapping[["x"]], "x", mask, call)
+    truth <- evaluate_field(mapping[["y"]], "y", mask, call)
+    rows <- max(nrow(data), NROW(estimate$value))
+    self$computed_mapping[c("x", "y")] <- list(quo(numeric(!!rows)))
     on.exit(self$computed_mapping <- mapping)
     mapped <- ggplot2::ggproto_parent(layer, self)$compute_aesthetics(data, plot)
     mapped[c("x", "y")] <- NULL
-    if (nrow(data) > 0) {
-      # A one-column matrix carries the name, which may say what the event is.
-      name <- expression_label(quo_get_expr(mapping[["x"]]), as_label(mapping[["x"]]))
-      mapped$estimate <- set_names(data.frame(eval_tidy(mapping[["x"]], data)), name)
-      mapped$truth <- eval_tidy(mapping[["y"]], data)
+    if (rows > 0) {
+      check_sizes(list(rows = rows, truth = truth, estimate = list(estimate)), call)
+      # A one-column data frame carries the name, which may say what the event is.
+      mapped$estimate <- set_names(data.frame(as_vector(estimate, call)$value), estimate$name)
+      mapped$truth <- truth$value
     }
     mapped
   })
@@ -128,6 +132,9 @@ stat_calibration_bins <- ggplot2::ggproto(
   optional_aes = c("x", "y", "weight"),
   extra_params = c("na.rm", "settings"),
   compute_layer = function(self, data, params, layout) {
+    if (nrow(data) == 0) {
+      return(data)
+    }
     rows <- data[c("PANEL", "group", "truth")]
     compute <- function() {
       inject(calibration_bins(
@@ -140,9 +147,9 @@ stat_calibration_bins <- ggplot2::ggproto(
       ))
     }
     bins <- if (params$na.rm) suppressMessages(compute()) else compute()
-    # ggplot2 would read `lower` and `upper` as positions on the y axis.
+    # ggplot2 would read `lower`, `upper` and `z` as positions.
     bins <- as.list(bins)[setdiff(names(bins), c("model", "weight"))]
-    bins <- vctrs::new_data_frame(set_names(bins, sub("^(lower|upper)$", "bin_\\1", names(bins))))
+    bins <- vctrs::new_data_frame(set_names(bins, sub("^(lower|upper|z)$", "bin_\\1", names(bins))))
 
     keys <- c("PANEL", "group")
     first <- vctrs::vec_match(bins[keys], data[keys])
@@ -154,6 +161,10 @@ stat_calibration_bins <- ggplot2::ggproto(
     )
 
     scales <- layout$get_scales(bins$PANEL[[1]])
+    if (scales$y$is_discrete()) {
+      hint <- "Map the outcome to 0 and 1 in the other layers."
+      fail("The bins need a continuous y axis.", quote(geom_calibration()), i = hint)
+    }
     bins$x <- scales$x$transform(bins$predicted)
     bins[c("y", "ymin", "ymax")] <- lapply(
       bins[c("observed", "conf_low", "conf_high")],
@@ -189,7 +200,10 @@ geom_calibration_marks <- ggplot2::ggproto(
     linewidth = 0.5,
     linetype = 1
   ),
-  draw_key = ggplot2::draw_key_point,
+  draw_key = function(data, params, size) {
+    band <- grid::rectGrob(gp = grid::gpar(col = NA, fill = scales::alpha(data$fill, 0.3)))
+    grid::grobTree(if (!is.na(data$fill)) band, ggplot2::draw_key_point(data, params, size))
+  },
   draw_group = function(data, panel_params, coord, se = TRUE) {
     marks <- calibration_marks(data, se)
     grid::grobTree(

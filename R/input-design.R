@@ -144,6 +144,10 @@ report_dropped <- function(labels, used, dropped, counted, call) {
     if (any(dropped != dropped[[1]])) {
       amounts <- paste(amounts, "of", labels)[dropped > 0]
     }
-    note("Dropped {unique(amounts)} with a missing value.")
+    note(
+      "Dropped ",
+      paste(valid_text(unique(amounts)), collapse = " and "),
+      " with a missing value."
+    )
   }
 }

@@ -92,14 +92,15 @@ read_keys <- function(field, call) {
   }
   found <- own_codes(value, call) %||% distinct_values(value, call)
   values <- found$values
+  if (inherits(values, "haven_labelled_spss")) {
+    values[is.na(bare_values(values))] <- NA
+  }
   if (is.character(values)) {
     hint <- "If they really differ, make it a factor."
     values <- check_labels(values, field, call, hint)
   } else if (is.factor(values)) {
     blank <- from_core(core_lookalikes(valid_text(levels(values))), call) == 0
-    values[blank[values]] <- NA
-  } else if (inherits(values, "haven_labelled_spss")) {
-    values[is.na(bare_values(values))] <- NA
+    is.na(values) <- which(blank[values])
   } else if (is_bare_double(values)) {
     values[is.nan(values)] <- NA
   }

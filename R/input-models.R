@@ -21,6 +21,9 @@ read_estimates <- function(fields, context) {
       field$names <- (if (is.matrix(value)) colnames(value)) %||% field$name
       field$columns <- list(field$value)
     }
+    if (length(field$columns) == 1 && isTRUE(field$complement)) {
+      field$names <- field$label
+    }
     if (length(field$columns) == 0) {
       fail("{field_name(field)} has no columns of predictions.", context$call)
     }
@@ -96,7 +99,20 @@ match_level <- function(labels, levels) {
 }
 
 as_truth_value <- function(labels) {
-  spellings <- c("0", "1", "FALSE", "TRUE", "False", "True", "false", "true", "0.0", "1.0")
+  spellings <- c(
+    "0",
+    "1",
+    "FALSE",
+    "TRUE",
+    "False",
+    "True",
+    "false",
+    "true",
+    "0.0",
+    "1.0",
+    "FALSE.",
+    "TRUE."
+  )
   match(labels, spellings) %% 2 == 0
 }
 

@@ -55,10 +55,20 @@ bare_values <- function(x) {
 stop_not_numbers <- function(field, call) {
   value <- field$value
   if (!is.character(value) && !is.factor(value)) {
-    fail("{field_name(field)} must hold numbers, not {describe(value)}.", call)
+    hint <- if (inherits(value, c("Date", "POSIXt", "difftime"))) {
+      "Convert it with {.fn as.numeric}."
+    }
+    fail(
+      "{field_name(field)} must hold numbers, not an object of class {.cls {class(value)[[1]]}}.",
+      call,
+      i = hint
+    )
   }
   text <- valid_text(as.character(unique(as.vector(value))))
   text <- text[!is.na(text)]
+  if (length(text) == 0) {
+    fail("There are no usable rows: {field_name(field)} is always missing.", call)
+  }
   unreadable <- is.na(suppressWarnings(as.numeric(text)))
   fail(
     "{field_name(field)} must hold numbers, not text.",
@@ -138,11 +148,12 @@ check_probabilities <- function(field, profile, context, hint = NULL) {
 # The error for values outside `min` to `max` or, with `whole`, with a fraction.
 stop_values <- function(field, problem, min, max, context, whole = FALSE, hints = NULL) {
   found <- context$locate(field, min, max, whole, context)
+  digits <- if (whole && isTRUE(signif(found$value, 15) == round(found$value))) 17 else 15
   fail(
     "{field_name(field)} {problem}.",
     context$call,
     x = "Found {count_of(found$count, 'value')} that {ifelse(found$count == 1, 'is', 'are')}
-         not; {found$where} is {format_number(found$value, 15)}.",
+         not; {found$where} is {format_number(found$value, digits)}.",
     hints
   )
 }

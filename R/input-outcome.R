@@ -4,10 +4,11 @@ read_outcome <- function(fields, design, settings, context) {
   call <- context$call
   estimates <- read_estimates(fields$estimate, context)
   if (!is.null(design$trials)) {
+    check_trial_names(colnames(fields$truth$value), estimates, call)
     return(read_trial_outcome(estimates, settings, context))
   }
   truth <- as_vector(fields$truth, call)
-  value <- truth$value
+  truth$value <- value <- use_value_labels(truth$value, estimates, settings$event)
   if (is.factor(value) || is.character(value)) {
     return(read_labelled(truth, context$read_levels(truth, context), estimates, settings, context))
   }
@@ -32,7 +33,8 @@ read_outcome <- function(fields, design, settings, context) {
     kind = "numbers",
     type = "continuous",
     models = lapply(one_model_each(estimates, context), c, list(truth = truth$value)),
-    incomplete = if_missing(truth)
+    incomplete = if_missing(truth),
+    one_signed = profile$min >= 0 || profile$max <= 0
   )
 }
 
@@ -41,6 +43,33 @@ suggest_labels <- function(estimates) {
   names <- unlist(lapply(estimates, `[[`, "names"))
   any(vapply(estimates, \(field) is_probability(field$profile), NA)) ||
     (length(names) > 1 && all(grepl("^(\\.pred_|prob\\.)-?[0-9]+$", valid_text(names))))
+}
+
+# haven's labelled numbers are plain numbers, unless the event or a column is named for a label.
+use_value_labels <- function(value, estimates, event) {
+  labels <- if (inherits(value, "haven_labelled")) attr(value, "labels")
+  if (length(labels) == 0) {
+    return(value)
+  }
+  names <- c(unlist(lapply(estimates, `[[`, "names")), if (is_string(event)) event)
+  if (all(is.na(named_levels(names, names(labels))))) {
+    return(value)
+  }
+  value <- as.vector(bare_values(value))
+  codes <- sort(unique(value))
+  factor(value, codes, ifelse(codes %in% labels, names(labels)[match(codes, labels)], codes))
+}
+
+check_trial_names <- function(levels, estimates, call) {
+  names <- unlist(lapply(estimates, `[[`, "names"))
+  contrary <- names[named_levels(names, levels %||% "") %in% 2]
+  if (length(contrary) > 0) {
+    fail(
+      "The event is the first column of {.arg truth}, but {list_values(contrary)} is named for
+       the second.",
+      call
+    )
+  }
 }
 
 read_trial_outcome <- function(estimates, settings, context) {
@@ -65,6 +94,9 @@ read_labelled <- function(truth, labels, estimates, settings, context) {
   if (length(labels$levels) == 0) {
     fail("There are no usable rows: {field_name(truth)} is always missing.", call)
   }
+  if (type == "continuous" && is.null(settings$event) && length(labels$levels) > 2) {
+    stop_not_numbers(truth, call)
+  }
   classes <- as_class_models(estimates, labels$levels, context)
   labels$levels <- classes$levels %||% labels$levels
   event <- read_event(settings$event, truth, labels$levels, call)
@@ -77,7 +109,7 @@ read_labelled <- function(truth, labels, estimates, settings, context) {
     class_outcome(labels, classes$models, event, type, call)
   }
   if (type == "continuous") {
-    outcome[c("kind", "type")] <- list("numbers", "continuous")
+    outcome[c("kind", "type", "one_signed")] <- list("numbers", "continuous", TRUE)
   } else {
     hint <- "For a linear probability model, use {.code type = \"continuous\"}."
     outcome$models <- lapply(outcome$models, as_probabilities, context, hint)
@@ -163,7 +195,7 @@ named_event <- function(model, levels) {
   if (
     !any(
       names %in%
-        c(levels, "X0", "0", "FALSE") |
+        c(levels, "X0", "0", "FALSE", "FALSE.") |
         startsWith(names, ".pred_") |
         startsWith(names, "prob.")
     )
@@ -214,7 +246,8 @@ class_outcome <- function(labels, models, event, type, call) {
     models <- lapply(models, only_event, event, levels, call)
   } else if (type %in% c("binary", "continuous")) {
     fail(
-      "{.arg estimate} has a column for each class, so {.code type = \"{type}\"} needs {.arg event}.",
+      "{.arg estimate} has a column for each class, so {.code type = \"{type}\"} needs
+       {.arg event}.",
       call
     )
   }

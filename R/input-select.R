@@ -49,6 +49,9 @@ check_unambiguous <- function(names, mask, call) {
 
 evaluate_field <- function(quosure, arg, mask, call) {
   expr <- quo_get_expr(quosure)
+  while (is_call(expr, "(")) {
+    expr <- expr[[2]]
+  }
   if (is.name(expr) || is_string(expr)) {
     name <- as.character(expr)
     if (name %in% names(mask)) {
@@ -56,10 +59,18 @@ evaluate_field <- function(quosure, arg, mask, call) {
     }
   }
   label <- if (is.name(expr)) name else expression_label(expr, arg)
-  field <- list(arg = arg, label = label, name = extracted_name(expr) %||% label, quosure = quosure)
+  name <- extracted_name(expr, quo_get_env(quosure)) %||% label
+  # One minus a column keeps that column's name, which then names the wrong level.
+  field <- list(
+    arg = arg,
+    label = label,
+    name = name,
+    quosure = quosure,
+    complement = is_call(expr, "-")
+  )
   check_unambiguous(all.vars(expr), mask, call)
   # A database evaluates expressions of its own columns.
-  if (!is.null(attr(mask, "deferred")) && any(all.vars(expr) %in% c(names(mask), ".data"))) {
+  if (!is.null(attr(mask, "deferred")) && any(variables_in(expr) %in% c(names(mask), ".data"))) {
     return(c(field, value = NA, deferred = TRUE))
   }
   value <- rethrow(
@@ -70,7 +81,22 @@ evaluate_field <- function(quosure, arg, mask, call) {
   if (is_string(value) && value %in% names(mask)) {
     return(column_fields(value, arg, mask, call)[[1]])
   }
+  if (is.function(value) || is_formula(value) || is.environment(value)) {
+    hint <- if (is_formula(value)) "Leave out the `~`." else "The data has no column of that name."
+    fail("{field_name(field)} must be a vector, not {describe(value)}.", call, i = "{hint}")
+  }
   c(field, list(value = value))
+}
+
+# As all.vars(), but `d$p` uses only `d`.
+variables_in <- function(expr) {
+  if (is_quosure(expr)) {
+    expr <- quo_get_expr(expr)
+  }
+  if (!is.call(expr)) {
+    return(all.vars(expr))
+  }
+  unlist(lapply(as.list(expr)[if (is_call(expr, "$")) 2 else -1], variables_in))
 }
 
 expression_label <- function(expr, arg) {
@@ -85,10 +111,14 @@ expression_label <- function(expr, arg) {
 }
 
 # The column that `x$name`, `x[["name"]]` or `x[, "name"]` takes, which may name an event.
-extracted_name <- function(expr) {
-  if (is_call(expr, c("$", "[[", "["))) {
-    last <- as.list(expr)[length(expr)]
-    if (is_string(last[[1]]) || is_call(expr, "$")) as.character(last[[1]])
+extracted_name <- function(expr, env) {
+  if (is_call(expr, "$")) {
+    as.character(expr[[3]])
+  } else if (is_call(expr, c("[[", "[")) && !is_missing(expr[[length(expr)]])) {
+    parts <- as.list(expr)[names2(as.list(expr)) != "drop"]
+    index <- parts[[length(parts)]]
+    index <- if (is.name(index)) get0(as.character(index), env) else index
+    if (is_string(index)) index
   }
 }
 
@@ -112,7 +142,7 @@ select_fields <- function(quosure, arg, mask, rows, call) {
   if (is.call(expr) && is_selection(expr, arg, mask)) {
     return(tidyselect_fields(quosure, arg, mask, call))
   }
-  if (is_call(expr, "c") && !any(vapply(expr, identical, NA, quote(...)))) {
+  if (is_call(expr, "c")) {
     return(combine_fields(quosure, arg, mask, rows, call))
   }
   field <- evaluate_field(quosure, arg, mask, call)
@@ -170,8 +200,10 @@ is_selection <- function(expr, arg, mask) {
 # `c(a, b)` is several fields if each part has a value for every row, and
 # otherwise one vector, such as `c(0.1, 0.4)`.
 combine_fields <- function(quosure, arg, mask, rows, call) {
-  exprs <- as.list(quo_get_expr(quosure))[-1]
-  exprs <- exprs[!vapply(exprs, is_missing, NA)]
+  # Capturing the parts again expands any `...` among them.
+  capture <- as.call(c(quos, as.list(quo_get_expr(quosure))[-1], .ignore_empty = "all"))
+  quosures <- rethrow(eval(capture, quo_get_env(quosure)), "Can't evaluate {.arg {arg}}.", call)
+  exprs <- lapply(quosures, quo_get_expr)
   labels <- names2(exprs)
   negated <- vapply(exprs, is_call, NA, "-", n = 1) & !nzchar(labels)
   for (expr in exprs[negated & !is.null(mask)]) {
@@ -180,8 +212,7 @@ combine_fields <- function(quosure, arg, mask, rows, call) {
     }
   }
   parts <- lapply(seq_along(exprs), function(i) {
-    part <- as_quosure(exprs[[i]], quo_get_env(quosure))
-    fields <- select_fields(part, arg, mask, rows, call)
+    fields <- select_fields(quosures[[i]], arg, mask, rows, call)
     for (j in seq_along(fields)[nzchar(labels[[i]])]) {
       fields[[j]]$label <- paste0(labels[[i]], if (length(fields) > 1) j)
     }
@@ -190,7 +221,7 @@ combine_fields <- function(quosure, arg, mask, rows, call) {
   fields <- unlist(parts, recursive = FALSE)
   is_column <- vapply(fields, \(field) is.null(field$quosure) || isTRUE(field$deferred), NA)
   sizes <- vapply(fields, \(field) NROW(field$value), 0)
-  if (any(is_column) || any(sizes == rows) || length(fields) == 0) {
+  if (any(is_column) || (any(sizes == rows) && rows > 1) || length(fields) == 0) {
     return(fields[!duplicated(lapply(fields, `[`, c("label", "name", "quosure")))])
   }
   value <- rethrow(do.call(c, lapply(fields, `[[`, "value")), "Can't combine {.arg {arg}}.", call)

@@ -16,9 +16,16 @@ read_survival <- function(fields, settings, context) {
   if (time$profile$min < 0) {
     stop_values(time, "must have times of zero or more, never negative", 0, Inf, context)
   }
-  status <- read_status(surv, truth, settings$event, context)
+  status <- read_status(surv, truth, settings$event, fields$estimate, context)
 
   nested <- vapply(fields$estimate, is_nested_prediction, NA)
+  if (any(nested) && length(status$about$competing) > 0) {
+    fail(
+      "One minus survival is the risk of any cause, so {.arg estimate} must give the one
+       cause's own.",
+      call
+    )
+  }
   horizon <- settings$horizon %||% if (all(nested)) evaluation_times(fields$estimate[[1]])
   check_horizon(horizon, call)
   fields$estimate[nested] <- lapply(fields$estimate[nested], unnest_risks, horizon, call)
@@ -57,18 +64,27 @@ check_censoring <- function(type, truth, call) {
 }
 
 # Codes the status as the core reads it: 0 censored, 1 the event, 2 a competing event.
-read_status <- function(surv, truth, event, context) {
+read_status <- function(surv, truth, event, estimates, context) {
   states <- attr(surv, "states")
   status <- list(arg = "truth", label = truth$label, columns = list(list(surv, 2L)))
   if (!is.null(states)) {
-    if (is.null(event) && length(states) > 1) {
+    named <- unique(stats::na.omit(named_levels(vapply(estimates, `[[`, "", "name"), states)))
+    cause <- unique(c(read_event(event, truth, states, context$call), named))
+    if (length(cause) > 1) {
+      fail(
+        "{.arg event} and the columns of {.arg estimate} name different causes:
+         {list_values(states[cause])}.",
+        context$call
+      )
+    }
+    if (length(cause) == 0 && length(states) > 1) {
       fail(
         "{field_name(truth)} has several causes, so {.arg event} must name one.",
         context$call,
         i = "The causes are {list_values(states)}."
       )
     }
-    cause <- read_event(event, truth, states, context$call) %||% 1L
+    cause <- c(cause, 1L)[[1]]
     recoded <- c(0, ifelse(seq_along(states) == cause, 1, 2))
     status$columns <- list(recoded[surv[, 2] + 1])
     status$about <- list(event = states[[cause]], competing = states[-cause])
@@ -123,21 +139,25 @@ check_not_survival <- function(model, call) {
 
 # tidymodels gives each case a small data frame of survival probabilities.
 is_nested_prediction <- function(field) {
-  value <- field$value
-  is.list(value) &&
-    !is.data.frame(value) &&
-    is.data.frame(value[[1]]) &&
-    all(c(".eval_time", ".pred_survival") %in% names(value[[1]]))
+  first <- if (is.list(field$value) && !is.data.frame(field$value)) first_prediction(field)
+  is.data.frame(first) && all(c(".eval_time", ".pred_survival") %in% names(first))
+}
+
+first_prediction <- function(field) {
+  Find(Negate(is.null), field$value)
 }
 
 evaluation_times <- function(field) {
-  times <- field$value[[1]]$.eval_time
+  times <- first_prediction(field)$.eval_time
   times[is.finite(times) & times > 0]
 }
 
 unnest_risks <- function(field, horizon, call) {
-  times <- lapply(field$value, .subset2, ".eval_time")
-  survival <- unlist(lapply(field$value, .subset2, ".pred_survival"), use.names = FALSE)
+  times <- lapply(field$value, \(one) unclass(one)[[".eval_time"]])
+  survival <- unlist(
+    lapply(field$value, \(one) unclass(one)[[".pred_survival"]]),
+    use.names = FALSE
+  )
   rows <- rep(seq_along(times), lengths(times))
   times <- unlist(times, use.names = FALSE)
   if (!all(horizon %in% times) || !is.numeric(survival) || length(survival) != length(times)) {

@@ -144,6 +144,7 @@ check_input <- function(fields, settings, context) {
     cluster = cluster$value,
     along = along$value,
     time = outcome$time,
+    one_signed = isTRUE(outcome$one_signed),
     rows = rows,
     threads = context$threads,
     call = call,

@@ -76,7 +76,11 @@ sql_cast <- function(x, type) {
 # A column as doubles, with NULL for NaN.
 sql_double <- function(engine, alias, type) {
   if (engine$is_sqlite) {
-    return(sql_cast(alias, engine$double))
+    return(sprintf(
+      "(CASE WHEN typeof(%s) <> 'text' THEN %s END)",
+      alias,
+      sql_cast(alias, engine$double)
+    ))
   }
   if (is.logical(type)) {
     return(sql_cast(

@@ -35,93 +35,11 @@ read_lazy <- function(data, quosures, settings, context) {
   context$read_levels <- \(field, context) remote_levels(source, field, context, labels)
   input <- check_input(stand_ins(source), settings, context)
 
-  by <- Map(
-    \(field, keys) replace(field, "value", list(keys)),
-    source$by,
-    source$profile[names(source$by)]
-  )
-  input$groups <- read_groups(unname(by), input$models, call)
+  input$groups <- read_groups(remote_keys(source), input$models, call)
   input$by <- input$about$by <- input$groups$by
   input$trials <- trials
   input$lazy <- c(source, list(labels = as.list(labels)))
   count_remote_cases(input)
-}
-
-# The query for just the columns in use. `values` and `by` are their fields, named for their aliases.
-select_remote <- function(engine, table, mask, fields, trials) {
-  if (trials) {
-    ends <- lapply(call_args(fields$truth$quosure), as_quosure, quo_get_env(fields$truth$quosure))
-    times <- if (is.null(fields$counts)) 1 else remote_expression(fields$counts, mask, engine)
-    ends <- lapply(ends, \(end) {
-      remote_expression(list(quosure = end, deferred = TRUE), mask, engine)
-    })
-    fields$counts <- fields$truth
-  }
-  singles <- fields[intersect(c("truth", "weights", "counts", "along"), names(fields))]
-  values <- c(singles, set_names(fields$estimate, paste0("p", seq_along(fields$estimate))))
-  by <- set_names(fields$by %||% list(), sprintf("k%d", seq_along(fields$by)))
-  columns <- c(
-    lapply(values, remote_expression, mask, engine),
-    lapply(by, remote_expression, mask, engine, FALSE)
-  )
-  select <- function(...) {
-    chosen <- utils::modifyList(columns, list(...))
-    chosen <- rethrow(
-      dplyr::transmute(table, !!!set_names(chosen, paste0("cb_", names(chosen)))),
-      "Can't translate the columns to SQL.",
-      engine$call
-    )
-    render_query(engine, chosen)
-  }
-  query <- if (trials) {
-    # A row of events and a row of non-events. If either count is missing, so is one case.
-    events <- select(truth = 1, counts = expr((!!ends[[1]] + 0 * !!ends[[2]]) * !!times))
-    others <- select(
-      truth = 0,
-      counts = expr(coalesce((!!ends[[2]] + 0 * !!ends[[1]]) * !!times, 0))
-    )
-    paste("SELECT * FROM", sql_subquery(c(events, others)), collapse = " UNION ALL ")
-  } else {
-    select()
-  }
-  types <- column_types(engine, query)
-  for (alias in names(values)) {
-    values[[alias]]$type <- types[[paste0("cb_", alias)]]
-    values[[alias]]$raw <- paste0("cb_", alias)
-    values[[alias]]$sql <- sql_double(engine, values[[alias]]$raw, values[[alias]]$type)
-  }
-  amounts <- vapply(values[intersect(c("weights", "counts"), names(values))], `[[`, "", "sql")
-  present <- sprintf("COALESCE(%s, 1) <> 0", amounts)
-  query <- paste("SELECT * FROM", sql_subquery(query), "WHERE", sql_and(present))
-  list(engine = engine, from = sql_subquery(query), values = values, by = by)
-}
-
-# Arithmetic is done in doubles, where integers neither divide as integers nor overflow.
-remote_expression <- function(field, mask, engine, in_doubles = TRUE) {
-  if (is.null(field$quosure)) {
-    return(expr(.data[[!!field$name]]))
-  }
-  if (!isTRUE(field$deferred)) {
-    fail("{field_name(field)} must be made from columns of the database table.", engine$call)
-  }
-  rewrite <- function(x, is_operand = FALSE) {
-    if (is_quosure(x)) {
-      return(quo_set_expr(x, rewrite(quo_get_expr(x), is_operand)))
-    }
-    if (is_call(x, c("plogis", "qlogis"), n = 1)) {
-      x <- if (is_call(x, "plogis")) {
-        expr(1 / (1 + exp(-(!!x[[2]]))))
-      } else {
-        expr(log((!!x[[2]]) / (1 - (!!x[[2]]))))
-      }
-    }
-    if (is.call(x) && !is_call(x, c("$", "[["))) {
-      x[-1] <- lapply(x[-1], rewrite, in_doubles && is_call(x, c("+", "-", "*", "/", "^")))
-    }
-    # as.numeric() would be NUMERIC in some engines, which rounds or stays an integer.
-    if (is_operand) expr((!!x) * (!!dbplyr::sql(sql_cast(1, engine$double)))) else x
-  }
-  rewrite(field$quosure)
 }
 
 is_text_column <- function(field) {
@@ -145,7 +63,7 @@ profile_remote <- function(source) {
       }
       facts <- gsub("\\bx\\b", field$sql, facts)
       if (engine$is_sqlite) {
-        facts[["texts"]] <- sprintf("SUM(typeof(%s) = 'text')", field$raw)
+        facts[["texts"]] <- sprintf("SUM(%s)", sqlite_has_text(field$raw))
       }
       aggregates[paste(alias, names(facts))] <- facts
     }
@@ -164,6 +82,17 @@ profile_remote <- function(source) {
     fail("There are no usable rows: the table is empty, or every weight is zero.", engine$call)
   }
   source
+}
+
+# The `by` fields, with a value for each row of the profile. Keys that R can't
+# tell apart, such as 64-bit integers, are given as the engine's text.
+remote_keys <- function(source) {
+  lapply(seq_along(source$by), function(i) {
+    keys <- source$profile[[names(source$by)[[i]]]]
+    texts <- source$profile[[names(source$key_texts)[[i]]]]
+    merged <- vctrs::vec_unique_count(keys) < vctrs::vec_unique_count(texts)
+    replace(source$by[[i]], "value", list(if (merged) texts else keys))
+  })
 }
 
 most_remote_groups <- 1e4
@@ -188,6 +117,10 @@ remote_fact <- function(source, alias, fact) {
   source$profile[[paste(alias, fact)]]
 }
 
+sqlite_has_text <- function(column) {
+  sprintf("typeof(%s) = 'text' AND TRIM(%s) <> ''", column, column)
+}
+
 stand_ins <- function(source) {
   fields <- lapply(set_names(names(source$values)), function(alias) {
     field <- source$values[[alias]]
@@ -202,7 +135,7 @@ stand_in <- function(source, alias) {
   field <- source$values[[alias]]
   fact <- \(name) stats::na.omit(remote_fact(source, alias, name))
   if (is_text_column(field) || sum(fact("texts")) > 0) {
-    where <- if (source$engine$is_sqlite) sprintf("typeof(%s) = 'text'", field$raw)
+    where <- if (source$engine$is_sqlite) sqlite_has_text(field$raw)
     examples <- if (alias != "truth") distinct_remote(source, field$raw, 5, where)
     return(rep_len(c(as.character(examples), NA), 23))
   }
@@ -239,7 +172,14 @@ remote_levels <- function(source, field, context, labels) {
     )
   }
   field$value <- if (is_text) as.character(values) else as.double(values)
-  found <- read_levels(field, context)
+  found <- read_levels(
+    if (is.factor(field$type)) {
+      replace(field, "value", list(factor(values, levels(field$type))))
+    } else {
+      field
+    },
+    context
+  )
   known <- !is.na(found$codes)
   labels$values <- if (is_text) {
     sql_text(source$engine, field$value[known])

@@ -53,7 +53,7 @@ hosmer_lemeshow <- function(input, rules, in_sample) {
   informative <- variance > 0 | table$gap != 0
   statistic <- sum_by(ifelse(informative, (table$n * table$gap)^2 / variance, 0), sets$set)
   df <- sum_by(as.double(informative), sets$set) - 2 * in_sample
-  reason <- (df < 1 | sum_by(table$n, sets$set) < 5) * too_few_cases
+  reason <- ifelse(sum_by(table$n, sets$set) < 5, too_few_cases, (df < 1) * too_few_bins)
   p_value <- stats::pchisq(statistic, pmax(df, 1), lower.tail = FALSE)
 
   # The chi-square fails when a bin expects almost no events.

@@ -64,6 +64,7 @@ in_the_large <- function(metric, found, input, critical) {
       ratio * (ratio - 1) * found$prediction$std_error^2
     scale <- list(origin = 0, unit = expected, error = sqrt(pmax(variance, 0)))
     result$value <- ratio
+    result$reason[which(expected == 0)] <- nothing_expected
   }
   result$if_calibrated <- as.double(metric == "oe_ratio")
   result[c("conf_low", "conf_high")] <- if (input$outcome == "numbers") {

@@ -4,7 +4,7 @@
 #' a dashed red diagonal for perfect calibration. Points below the diagonal are
 #' over-predicted. Rules, groups and horizons get panels; classes share one,
 #' unless you add `facet_wrap(~class)`. Where bins differ in size, so do their
-#' points. `autolayer()` adds the same marks to another plot.
+#' points. `autolayer()` adds the same marks to another plot, in that plot's view.
 #'
 #' The result is an ordinary ggplot with no theme or palette of its own, and
 #' works with `plotly::ggplotly()`.
@@ -63,10 +63,12 @@ autoplot.calibration_bins <- function(
 
 #' @rdname autoplot.calibration_bins
 #' @export
-autolayer.calibration_bins <- function(object, ..., interval = "bars", view = "calibration") {
+autolayer.calibration_bins <- function(object, ..., interval = "bars") {
   call <- current_env()
   check_no_dots(..., .call = call)
-  bin_layers(object, bin_plot_data(object, interval, view, call), interval, view, FALSE)
+  view_layers(\(view) {
+    bin_layers(object, bin_plot_data(object, interval, view, call), interval, view, FALSE)
+  })
 }
 
 bin_plot_data <- function(object, interval, view, call) {
@@ -88,7 +90,8 @@ bin_layers <- function(object, data, interval, view, sized) {
   bars <- if (interval == "ribbon") data$.lone else interval == "bars" & !is.na(data$conf_low)
   most_bins <- max(tabulate(data$.series))
   points <- map("y", "colour")
-  points$text <- quo(hover_text(.data$n, .data$conf_low, .data$conf_high))
+  ends <- map("ymin", "ymax")
+  points$text <- quo(hover_text(.data$n, !!ends$ymin, !!ends$ymax))
   points$size <- if (sized) quo(.data$n)
   list(
     if (interval == "ribbon") ribbon_layer(object, data, view),
@@ -101,7 +104,7 @@ bin_layers <- function(object, data, interval, view, sized) {
         show.legend = FALSE
       )
     },
-    if ("class" %in% names(data) && most_bins > 1) line_layer(object, data, view, 0.5),
+    if (colour_name(object) == "class" && most_bins > 1) line_layer(object, data, view, 0.5),
     # layer() lets through the `text` that plotly shows on hover.
     ggplot2::layer(
       geom = "point",
@@ -120,7 +123,14 @@ bin_layers <- function(object, data, interval, view, sized) {
 }
 
 hover_text <- function(n, low, high) {
-  sprintf("n: %s<br />interval: %.3g to %.3g", format_count(n), low, high)
+  # Enough digits to tell the ends apart.
+  digits <- 3 + pmin(pmax(floor(log10(abs(high) / (high - low))), 0, na.rm = TRUE), 12)
+  sprintf(
+    "n: %s<br />interval: %s to %s",
+    format_count(n),
+    signif(low, digits),
+    signif(high, digits)
+  )
 }
 
 size_scale <- function(n) {

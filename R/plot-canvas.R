@@ -6,7 +6,7 @@ plot_data <- function(object, view, call) {
   if (nrow(object) == 0) {
     fail("There are no rows to plot.", call)
   }
-  data <- tibble::new_tibble(as.list(object)[names(object)], nrow = nrow(object))
+  data <- plain_tibble(object)
   data$.series <- as.vector(vctrs::vec_group_id(data[unique(c(
     panel_names(object),
     key_names(object)
@@ -35,7 +35,7 @@ x_name <- function(object) {
 }
 
 colour_name <- function(object) {
-  if ("class" %in% names(object)) "class" else "model"
+  if ("class" %in% setdiff(names(object), about(object)$by)) "class" else "model"
 }
 
 # The columns that get panels.
@@ -44,7 +44,7 @@ panel_names <- function(object) {
   names <- setdiff(c(key_names(object), intersect("binning", names(object))), colour_name(object))
   names <- names[names %in% about(object)$by | vapply(names, varies, NA)]
   if (inherits(object, "calibration_bins")) {
-    names <- c(source_names(object), names)
+    names <- c(source_names(object, quote(autoplot())), names)
     if (length(names) == 0) names <- "binning"
   }
   names
@@ -106,10 +106,10 @@ plot_canvas <- function(object, data, view, scale, square, call, room_below = FA
   )
   limits <- if (square && diagonal) range(values, finite = TRUE)
   many <- vctrs::vec_unique_count(data[[colour_name(object)]]) > 20
-  ggplot2::ggplot(data) +
+  ggplot2::ggplot(structure(data, view = view)) +
     reference_layers(object, data, view) +
     plot_scales(object, data, view, scale, room_below, call) +
-    plot_facets(object, free = !square) +
+    plot_facets(object, view, free = !square) +
     (if (!is.null(limits)) ggplot2::coord_fixed(xlim = limits, ylim = limits)) +
     (if (square && !diagonal) ggplot2::theme(aspect.ratio = 1)) +
     ggplot2::labs(!!!axis_titles(object, view), colour = NULL, fill = NULL) +
@@ -125,9 +125,9 @@ plot_canvas <- function(object, data, view, scale, square, call, room_below = FA
 
 reference_layers <- function(object, data, view) {
   label <- "Perfect calibration"
-  one <- data.frame(label = label)
+  one <- data.frame(.label = label)
   layers <- if (view == "gap") {
-    ggplot2::geom_hline(aes(yintercept = 0, linetype = .data$label), one, colour = "red")
+    ggplot2::geom_hline(aes(yintercept = 0, linetype = .data$.label), one, colour = "red")
   } else if (x_name(object) == "along") {
     along_reference(object, data, label)
   } else {
@@ -135,7 +135,7 @@ reference_layers <- function(object, data, view) {
     lone <- tabulate(data$.series)[data$.series] == 1 & !is.na(data$observed)
     list(
       ggplot2::geom_abline(
-        aes(slope = 1, intercept = 0, linetype = .data$label),
+        aes(slope = 1, intercept = 0, linetype = .data$.label),
         one,
         colour = "red"
       ),
@@ -168,8 +168,12 @@ along_reference <- function(object, data, label) {
   )
 }
 
-plot_facets <- function(object, free) {
+plot_facets <- function(object, view, free) {
   names <- panel_names(object)
+  if (view != "gap" && x_name(object) == "along" && vctrs::vec_unique_count(object$model) > 1) {
+    # The models share their observed means, which would hide each other.
+    names <- union(names, "model")
+  }
   if (length(names) == 0) {
     return(NULL)
   }
@@ -225,4 +229,14 @@ plot_caption <- function(object, ...) {
     ""
   )
   paste0(if (isTRUE(about(object)$combined)) "First table: ", paste(lines, collapse = "\n"))
+}
+
+# Layers that take the view of the plot that they are added to.
+view_layers <- function(layers_for) {
+  structure(layers_for("calibration"), gap = layers_for("gap"), class = "calibins_layers")
+}
+
+#' @exportS3Method ggplot2::ggplot_add
+ggplot_add.calibins_layers <- function(object, plot, ...) {
+  plot + if (identical(attr(plot$data, "view"), "gap")) attr(object, "gap") else c(unclass(object))
 }

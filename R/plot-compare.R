@@ -14,7 +14,7 @@ autoplot.calibration_compare <- function(object, ...) {
   if (nrow(object) == 0) {
     fail("There are no rows to plot.", call)
   }
-  data <- tibble::new_tibble(as.list(object)[names(object)], nrow = nrow(object))
+  data <- plain_tibble(object)
   labels <- panel_titles(data[key_names(object)])[[1]]
   data$.label <- factor(labels, rev(unique(labels)))
   better <- c(minimize = " (lower is better)", maximize = " (higher is better)")[metric_directions[

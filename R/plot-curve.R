@@ -10,7 +10,8 @@
 #' @return A ggplot, or for `autolayer()` a list of layers.
 #' @examples
 #' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
-#' test <- transform(MASS::Pima.te, y = type == "Yes", risk = predict(fit, MASS::Pima.te, "response"))
+#' test <- transform(MASS::Pima.te, y = type == "Yes")
+#' test$risk <- predict(fit, test, "response")
 #'
 #' autoplot(calibration_bins(test, y, risk), interval = "bars", distribution = TRUE) +
 #'   autolayer(calibration_curve(test, y, risk)) +
@@ -53,10 +54,12 @@ autoplot.calibration_curve <- function(
 
 #' @rdname autoplot.calibration_curve
 #' @export
-autolayer.calibration_curve <- function(object, ..., interval = "ribbon", view = "calibration") {
+autolayer.calibration_curve <- function(object, ..., interval = "ribbon") {
   call <- current_env()
   check_no_dots(..., .call = call)
-  curve_layers(object, curve_plot_data(object, interval, view, call), interval, view)
+  view_layers(\(view) {
+    curve_layers(object, curve_plot_data(object, interval, view, call), interval, view)
+  })
 }
 
 curve_plot_data <- function(object, interval, view, call) {

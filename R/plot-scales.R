@@ -22,6 +22,10 @@ plot_scales <- function(object, data, view, scale, room_below, call) {
   argument <- intersect(c("transform", "trans"), names(formals(ggplot2::scale_x_continuous)))[[1]]
   x <- if (!is.null(transform)) set_names(list(transform), argument)
   y <- c(y, if (view != "gap") x)
+  if (is.null(x) && vctrs::vec_unique_count(data[panel_names(object)]) > 6) {
+    # Narrow panels have room for few labels.
+    x <- list(n.breaks = 4, labels = plain_labels)
+  }
   list(
     if (!is.null(x) && is.null(about$along)) exec(ggplot2::scale_x_continuous, !!!x),
     if (length(y) > 0) exec(ggplot2::scale_y_continuous, !!!y)
@@ -29,7 +33,8 @@ plot_scales <- function(object, data, view, scale, room_below, call) {
 }
 
 plain_labels <- function(x) {
-  format(x, scientific = FALSE, drop0trailing = TRUE, trim = TRUE)
+  # A break that has been transformed and back is off by rounding.
+  formatC(zapsmall(x, 12), format = "fg", digits = 10, width = 1)
 }
 
 signed_sqrt <- function() {

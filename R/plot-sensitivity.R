@@ -16,7 +16,7 @@ autoplot.calibration_sensitivity <- function(object, ...) {
     fail("There are no rows to plot.", call)
   }
   keys <- key_names(object)
-  stretches <- tibble::new_tibble(as.list(object)[names(object)], nrow = nrow(object))
+  stretches <- plain_tibble(object)
   family <- about(object)$family
   family <- family[vctrs::vec_in(family[keys], as.data.frame(stretches[keys])), ]
   joined <- vctrs::vec_duplicate_detect(family[c(keys, ".rule")])

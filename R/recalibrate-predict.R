@@ -2,7 +2,8 @@
 #'
 #' * `predict()` repairs new predictions. A missing one stays missing. The
 #'   regressions read exactly 0 and 1 as just inside, and the isotonic map is
-#'   level beyond the range that it was fitted on.
+#'   level beyond the range that it was fitted on. Class probabilities are scaled
+#'   to sum to 1.
 #' * `fitted()` gives each training row's out-of-fold value, and `NA` for a row
 #'   that was dropped.
 #' * `augment()` adds one or the other to a data frame, as `.fitted`.
@@ -119,7 +120,9 @@ new_groups <- function(fit, new_data, call) {
   }
   groups <- read_groups(column_fields(names, "new_data", data_mask(new_data, call), call), "", call)
   # As text, a key matches whether it comes as a factor, text or a number.
-  as_text <- \(keys) vctrs::new_data_frame(lapply(keys[names], as.character))
+  as_text <- \(keys) {
+    vctrs::new_data_frame(lapply(keys[names], \(key) replace(as_level(key), is.na(key), NA)))
+  }
   found <- vctrs::vec_match(as_text(groups$keys), as_text(fit$keys))
   if (anyNA(found)) {
     unseen <- describe_keys(vec_slice(groups$keys, is.na(found)))

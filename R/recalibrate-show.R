@@ -77,7 +77,7 @@ describe_repair <- function(fit) {
     " to ",
     format_number(errors[["after"]], 5),
     if (errors[["before"]] > 0) {
-      sprintf(" (%+.2g%%)", 100 * (errors[["after"]] / errors[["before"]] - 1))
+      sprintf(" (%+.1f%%)", 100 * (errors[["after"]] / errors[["before"]] - 1))
     },
     ".",
     if (errors[["after"]] > errors[["before"]]) {

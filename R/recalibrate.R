@@ -9,7 +9,7 @@
 #' | --- | --- | --- |
 #' | events | `"logistic"` (default) | a line on the logit scale |
 #' | | `"intercept"` | a shift on the logit scale |
-#' | | `"beta"` | logistic on `log(p)` and `-log(1 - p)`; a term that would turn the map back is dropped |
+#' | | `"beta"` | logistic on `log(p)` and `-log(1 - p)`, less a term that would turn back |
 #' | | `"isotonic"` | the best rising map, with its steps joined by lines |
 #' | classes | `"temperature"` (default) | log probabilities divided by one number |
 #' | | `"multinomial"` | logistic on the log ratios to the first class; up to 30 classes |
@@ -23,8 +23,9 @@
 #' @param data A data frame or a survey design. Leave it out to pass vectors.
 #' @param estimate One model's predictions, as in [calibration_bins()].
 #' @param method See Details. The default suits the outcome.
-#' @param folds The folds behind `fitted()`, up to 1,000; 0 skips them. Rows and
-#'   clusters stay whole. The folds follow [set.seed()].
+#' @param folds The folds behind `fitted()`, up to 1,000; 0 skips them. Clusters
+#'   stay whole. The cases of a row with a count are dealt out separately, and it
+#'   gets their mean. The folds follow [set.seed()].
 #' @param type `"auto"`, `"binary"`, `"continuous"` or `"classwise"`.
 #' @return A plain list of class `calibins_recalibration`, which [saveRDS()] keeps
 #'   whole. Its `format` is 1. Of the training data it holds only the out-of-fold
@@ -143,15 +144,12 @@ fitting_input <- function(input) {
     series[c("truth", "level")] <- list(truth, NULL)
   }
   input$series <- list(series)
-  if (isTRUE(input$trials)) {
-    # A row's events and non-events go to the same fold.
-    input$cluster <- input$cluster %||% rep(seq_len(input$rows), 2)
-  }
   input
 }
 
 fold_trials <- function(values, rows) {
-  pmin(values[seq_len(rows)], values[-seq_len(rows)], na.rm = TRUE)
+  means <- rowMeans(matrix(values, rows), na.rm = TRUE)
+  replace(means, is.nan(means), NA)
 }
 
 stop_if_refused <- function(groups, input) {
@@ -166,12 +164,10 @@ stop_if_refused <- function(groups, input) {
   }
   in_fold <- groups$in_fold[[first]] == 1
   fail(
-    "Can't recalibrate{whose}{if (in_fold) ' with a fold left out' else ''}: {reasons[groups$reason[first]]}.",
+    "Can't recalibrate{whose}{if (in_fold) ' with a fold left out' else ''}:
+     {reasons[groups$reason[first]]}.",
     input$call,
-    i = if (in_fold) "The fit rests on very few cases. {.code folds = 0} skips the check.",
-    i = if (length(input$series) > 1 && groups$reason[[first]] == 2) {
-      "Or some class has no usable case."
-    }
+    i = if (in_fold) "The fit rests on very few cases. {.code folds = 0} skips the check."
   )
 }
 

@@ -3,6 +3,7 @@
 #' @exportS3Method tibble::tbl_sum
 tbl_sum.calibins_result <- function(x, ...) {
   about <- about(x)
+  usual <- NextMethod()
   title <- switch(
     result_class(x),
     calibration_bins = "Calibration bins",
@@ -13,7 +14,8 @@ tbl_sum.calibins_result <- function(x, ...) {
     calibration_compare = "Model comparison"
   )
   c(
-    set_names(NextMethod()[[1]], title),
+    set_names(usual[[1]], title),
+    usual[-1],
     Combined = if (isTRUE(about$combined)) "several tables; the lines below describe the first",
     Outcome = describe_outcome(about),
     Cases = describe_cases(about),
@@ -94,14 +96,19 @@ describe_short <- function(about) {
   if (length(rules) == 0) {
     return(NULL)
   }
-  has <- function(test) any(vapply(rules, test, NA))
-  reasons <- c(
-    if (has(\(rule) rule$ties == "keep")) "tied values stay together",
-    if (has(\(rule) rule$min_n > 1)) "small bins are merged",
-    if (!is.null(about$weights)) "a heavy case can't be divided",
-    if (!is.null(about$by) || has(\(rule) isTRUE(rule[["n"]] > min(about$used)))) {
-      "a bin needs a case"
+  reason <- function(rule) {
+    if (rule$min_n > 1) {
+      "small bins are merged"
+    } else if (rule$ties == "split" || isTRUE(rule[["n"]] > min(about$used))) {
+      "there are fewer cases than bins"
+    } else {
+      others <- c(
+        if (!is.null(about$weights)) "a case is heavy",
+        if (!is.null(about$by)) "a group is small"
+      )
+      paste(c("tied values stay together", others), collapse = " or ")
     }
-  )
+  }
+  reasons <- unique(vapply(rules, reason, ""))
   paste0("under ", list_values(about$short), ", because ", paste(reasons, collapse = " or "))
 }

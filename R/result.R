@@ -36,10 +36,18 @@ as_result <- function(columns, class, about, rows = nrow(columns)) {
     if (!is.null(about$along) && class == "calibration_bins") "along"
   )
   keeps_class <- !is.null(about) && all(essential %in% names(columns))
+  groups <- attr(columns, "groups")
   attributes(columns) <- list(
     names = names(columns),
     row.names = .set_row_names(force(rows)),
-    class = c(if (keeps_class) c(class, "calibins_result"), "tbl_df", "tbl", "data.frame"),
+    groups = groups,
+    class = c(
+      if (keeps_class) c(class, "calibins_result"),
+      if (!is.null(groups)) "grouped_df",
+      "tbl_df",
+      "tbl",
+      "data.frame"
+    ),
     about = if (keeps_class) about
   )
   columns
@@ -55,6 +63,10 @@ result_class <- function(x) {
 
 restore_result <- function(x, to) {
   if (is.data.frame(x)) as_result(x, result_class(to), about(to), nrow(x)) else x
+}
+
+plain_tibble <- function(x) {
+  tibble::new_tibble(as.list(x)[names(x)], nrow = nrow(x))
 }
 
 # The columns that say whose result a row is.
@@ -89,7 +101,27 @@ dplyr_reconstruct.calibins_result <- function(data, template) {
   if (nrow(data) > nrow(template)) {
     about$combined <- TRUE
   }
-  as_result(data, result_class(template), about, nrow(data))
+  as_result(NextMethod(), result_class(template), about, nrow(data))
+}
+
+#' @exportS3Method dplyr::dplyr_row_slice
+dplyr_row_slice.calibins_result <- function(data, i, ...) {
+  restore_result(NextMethod(), data)
+}
+
+#' @exportS3Method dplyr::dplyr_col_modify
+dplyr_col_modify.calibins_result <- function(data, cols) {
+  restore_result(NextMethod(), data)
+}
+
+#' @exportS3Method dplyr::group_by
+group_by.calibins_result <- function(.data, ...) {
+  restore_result(NextMethod(), .data)
+}
+
+#' @exportS3Method dplyr::ungroup
+ungroup.calibins_result <- function(x, ...) {
+  restore_result(NextMethod(), x)
 }
 
 #' @exportS3Method vctrs::vec_restore

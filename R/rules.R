@@ -79,6 +79,13 @@ new_rule <- function(method, min_n, call, ...) {
 }
 
 check_bin_count <- function(n, arg, call) {
+  if (is_plain_numeric(n) && length(n) > 1 && any(n < 1)) {
+    fail(
+      "{.arg {arg}} must be numbers of bins, not {describe(n)}.",
+      call,
+      i = "Give edges as {.code bins_breaks(...)}."
+    )
+  }
   if (!identical(n, "auto") && (length(n) == 0 || !is_whole_between(n, 1, most_bins))) {
     stop_setting(n, arg, "whole numbers from 1 to 10 million, or \"auto\"", call)
   }

@@ -54,7 +54,7 @@ calibration_sensitivity <- function(
   family <- bin_table(input, rules)
   family$centre <- family$along %||% family$predicted
   family$size <- cautious_size(family)
-  family$p_value <- bin_p_values(family)
+  family$p_value <- bin_p_values(family, input)
   note_unknown_risks(family)
 
   stretches <- judge_stretches(family, length(rules), input, 1 - level)
@@ -81,8 +81,12 @@ rule_family <- function(counts) {
 }
 
 # Two-sided. For events it is the binomial's, which holds far out in the tails.
-bin_p_values <- function(table) {
+bin_p_values <- function(table, input) {
   if (is.null(table$size)) {
+    if (input$one_signed) {
+      # Counts and amounts that happen to be small also show too little variance.
+      table$z <- table$z * pmin(abs(table$observed / table$predicted), 1, na.rm = TRUE)
+    }
     return(2 * stats::pt(-abs(table$z), pmax(table$df %||% (table$n - 1), 1)))
   }
   events <- table$observed * table$size
@@ -120,6 +124,7 @@ judge_stretches <- function(family, n_rules, input, alpha) {
   verdict[which(robust & stretches$gap_max < 0)] <- 1L
   verdict[which(robust & stretches$gap_min > 0)] <- 2L
   verdict[!evident] <- 4L
+  verdict[is.na(stretches$gap_min)] <- NA
   stretches$verdict <- verdict
   stretches
 }
@@ -140,7 +145,7 @@ covering_bins <- function(family, own, n_rules) {
 
 join_stretches <- function(stretches) {
   n <- length(stretches$n)
-  same <- \(name) stretches[[name]][-1] == stretches[[name]][-n]
+  same <- \(name) vctrs::vec_equal(stretches[[name]][-1], stretches[[name]][-n], na_equal = TRUE)
   first <- c(TRUE, !(same("group") & same("series") & same("verdict")))
   run <- cumsum(first)
   least <- \(x) x[order(run, x)][first]
@@ -158,7 +163,7 @@ join_stretches <- function(stretches) {
 
 #' @export
 print.calibration_sensitivity <- function(x, ...) {
-  table <- tibble::new_tibble(as.list(x)[names(x)], nrow = nrow(x))
+  table <- plain_tibble(x)
   whose <- vctrs::vec_group_loc(table[key_names(x)])
   scale <- if (is.null(about(x)$along)) "predictions" else valid_text(about(x)$along)
   for (i in seq_len(min(nrow(whose), 6))) {
@@ -178,15 +183,16 @@ print.calibration_sensitivity <- function(x, ...) {
 describe_verdicts <- function(rows, scale) {
   ranges <- paste(format_number(rows$lower), "to", format_number(rows$upper))
   where <- function(verdict, template) {
-    found <- ranges[rows$verdict == verdict]
+    found <- ranges[rows$verdict %in% verdict]
     if (length(found) > 0) sprintf(template, scale, paste(found, collapse = " and from "))
   }
   sentences <- c(
     where(verdicts[[1]], "It over-predicts for %s from %s, under every binning."),
     where(verdicts[[2]], "It under-predicts for %s from %s, under every binning."),
-    where(verdicts[[3]], "For %s from %s, the conclusion depends on the bins.")
+    where(verdicts[[3]], "For %s from %s, the conclusion depends on the bins."),
+    where(NA, "For %s from %s, follow-up ends too early to tell.")
   )
-  if (any(rows$verdict == verdicts[[4]])) {
+  if (verdicts[[4]] %in% rows$verdict) {
     sentences <- c(
       sentences,
       paste0("There is no evidence of miscalibration", if (length(sentences) > 0) " elsewhere", ".")

@@ -63,24 +63,35 @@ gather_rows <- function(parts, columns, label) {
 note_certain <- function(certain, impossible) {
   if (sum(certain, na.rm = TRUE) > 0) {
     note(
-      "Left {count_of(sum(certain, na.rm = TRUE), 'prediction')} of exactly 0 or 1 out of the fits
-       on the logit scale, with {count_of(sum(impossible, na.rm = TRUE), 'impossible outcome')}
-       among them."
+      "Left ",
+      count_of(sum(certain, na.rm = TRUE), "prediction"),
+      " of exactly 0 or 1 out of the regressions, with ",
+      count_of(sum(impossible, na.rm = TRUE), "impossible outcome"),
+      " among them."
     )
   }
 }
 
-# The core's reasons, by number.
+# Reasons by number. The core gives the first eight.
 reasons <- c(
   "there are too few cases",
   "every case has the same outcome",
   "the predictions are constant",
   "the predictions separate the outcomes, so the fit has no maximum",
   "follow-up ends before the horizon",
-  "higher predictions go with fewer events"
+  "higher predictions go with fewer events",
+  "some class has no usable case",
+  "there are too few events to estimate the variance",
+  "there are too few bins",
+  "the predictions sum to zero",
+  "an outcome was predicted to be impossible"
 )
 too_few_cases <- 1L
 short_follow_up <- 5L
+too_few_events <- 8L
+too_few_bins <- 9L
+nothing_expected <- 10L
+impossible_outcome <- 11L
 
 # One sentence for each reason that some rows of `table` have no value. `what` names the rows.
 explain_missing <- function(table, what, input) {
@@ -113,7 +124,7 @@ note_missing <- function(table, what, input) {
     return(NULL)
   }
   sentences <- explain_missing(table, what, input)
-  note(sprintf("{sentences[[%d]]}", seq_along(sentences)))
+  note(sentences)
   sentences
 }
 
@@ -121,7 +132,11 @@ note_missing <- function(table, what, input) {
 choose_statistics <- function(asked, obstacles, arg, call) {
   if (is.null(asked)) {
     if (all(nzchar(obstacles))) {
-      fail("None of the {arg} can be computed here: {obstacles[[1]]}.", call)
+      fail(
+        "None of the {arg} can be computed here.",
+        call,
+        x = "For {.val {names(obstacles)[[1]]}}, {obstacles[[1]]}."
+      )
     }
     return(names(obstacles)[!nzchar(obstacles)])
   }

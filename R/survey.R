@@ -9,8 +9,12 @@ read_survey <- function(design, quosures, settings, context) {
     fail("A survey design has its own weights and clusters, so {.arg {given}} can't be set.", call)
   }
   variables <- stats::model.frame(design)
-  if (!is.data.frame(variables)) {
-    fail("The survey design must hold its variables in memory.", call)
+  if (!is.data.frame(variables) || inherits(design, c("twophase", "twophase2", "multiphase"))) {
+    fail(
+      "The survey design must have one phase, and hold its variables in memory.",
+      call,
+      i = "Pass the data frame, with {.arg weights} and {.arg cluster}."
+    )
   }
   fields <- evaluate_arguments(quosures, variables, call)
   if (is_trials(fields$truth$value) || inherits(fields$truth$value, "Surv")) {

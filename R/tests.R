@@ -12,7 +12,8 @@
 #' | `kuiper` | a gap over any stretch of predictions | weights, numbers |
 #' | `kolmogorov_smirnov` | a gap from the lowest prediction up | weights, numbers |
 #'
-#' A test that is not valid for the outcome or the design is left out.
+#' A test that is not valid for the outcome or the design is left out. With
+#' weights or clusters, the rest are `NA` unless 25 effective events are expected.
 #' [calibins-statistics] defines them, and says where the p-value comes from
 #' simulation because the usual approximation fails.
 #'
@@ -52,7 +53,7 @@ calibration_test <- function(
   tests <- choose_statistics(tests, test_obstacles(input), "tests", call)
 
   from_rows <- setdiff(tests, "hosmer_lemeshow")
-  found <- if (length(from_rows) > 0) compute_statistics(input, from_rows)
+  found <- if (length(from_rows) > 0) test_statistics(input, from_rows)
   parts <- lapply(set_names(tests), function(test) {
     switch(
       test,
@@ -70,6 +71,20 @@ calibration_test <- function(
     missing = note_missing(table, table$test, input)
   )
   new_result(input, table, c("test", columns), "calibration_test", about)
+}
+
+# With weights or clusters the variance comes from the events that happened, and
+# collapses when few do.
+test_statistics <- function(input, tests) {
+  if (input$outcome != "events" || is_simple(input)) {
+    return(compute_statistics(input, tests))
+  }
+  found <- compute_statistics(input, c(tests, "prediction"))
+  rate <- found$prediction$value
+  sparse <- found$prediction$size * pmin(rate, 1 - rate) < 25
+  lapply(found, \(statistic) {
+    replace(statistic, "reason", list(replace(statistic$reason, sparse, too_few_events)))
+  })
 }
 
 test_obstacles <- function(input) {

@@ -3,7 +3,8 @@
 #' Makes a yardstick metric, for `metric_set()`, `fit_resamples()`, `tune_grid()`
 #' and `select_best()`. It follows yardstick's `event_level`, groups and case
 #' weights; frequency weights are counts. With more than two classes it is the
-#' mean over the classes, each against the rest.
+#' mean over the classes, each against the rest (`estimator = "macro"`), and is
+#' refused for `accuracy` and for the metrics whose errors would cancel.
 #'
 #' tune finds a metric by the name that it has in the set, so assign it to a
 #' variable of the metric's own name, or of the name that you give as `name`.
@@ -89,13 +90,16 @@ probability_metric <- function(name, spec) {
     case_weights = NULL,
     na_rm = TRUE,
     event_level = "first",
+    estimator = NULL,
     ...
   ) {
     call <- caller_env()
+    check_choice(estimator %||% "macro", c("binary", "macro"), call, "estimator")
     check_choice(event_level, c("first", "second"), call)
     if (!is.factor(truth) || NCOL(estimate) != if (nlevels(truth) == 2) 1 else nlevels(truth)) {
       fail(
-        "{.arg truth} must be a factor, with one column of probabilities if it has two levels and otherwise one for each.",
+        "{.arg truth} must be a factor, with one column of probabilities if it has two levels
+         and otherwise one for each.",
         call
       )
     }
@@ -103,6 +107,9 @@ probability_metric <- function(name, spec) {
     if (nlevels(truth) == 2) {
       event <- levels(truth)[[match(event_level, c("first", "second"))]]
     } else {
+      if (metric_directions[[spec$metric]] == "zero" || spec$metric == "accuracy") {
+        fail("The mean of {.val {spec$metric}} over more than two classes would mislead.", call)
+      }
       # yardstick gives the columns in the order of the levels; names, where they tell, come first.
       named <- named_levels(colnames(estimate) %||% "", levels(truth))
       colnames(estimate) <- levels(truth)[if (anyNA(named)) seq_len(nlevels(truth)) else named]
@@ -159,7 +166,10 @@ numeric_metric <- function(name, spec) {
 }
 
 score_metric <- function(spec, truth, estimate, weights, na_rm, event = NULL, type = "auto", call) {
-  if (!na_rm && (anyNA(truth) || anyNA(estimate) || anyNA(weights))) {
+  complete <- if (anyNA(truth) || anyNA(estimate) || anyNA(weights)) {
+    stats::complete.cases(truth, estimate, unclass(weights))
+  }
+  if (!is.null(complete) && (!na_rm || !any(complete))) {
     return(NA_real_)
   }
   field <- \(arg, value) list(arg = arg, label = arg, name = arg, value = value)

@@ -36,7 +36,7 @@ results <- new.env()
 
 record <- function(...) {
   row <- lapply(list(...), \(x) if (is.double(x)) signif(x, 3) else x)
-  results$rows <- rbind(results$rows, as.data.frame(row))
+  results$rows <- rbind(results$rows, as.data.frame(row, check.names = FALSE))
   message(paste(names(row), row, sep = ": ", collapse = ", "))
 }
 

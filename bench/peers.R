@@ -15,7 +15,6 @@ bins_collapse <- function(y, p, bins = 10, width = FALSE) {
   )
 }
 
-# nolint start: object_usage_linter. These verbs read columns by name.
 bins_data_table <- function(d, width = FALSE, by = NULL) {
   table <- data.table::as.data.table(d)
   if (width) {
@@ -34,7 +33,6 @@ bins_dplyr <- function(d, width = FALSE) {
     dplyr::group_by(bin = if (width) ceiling(10 * p) else dplyr::ntile(p, 10)) |>
     dplyr::summarise(predicted = mean(p), observed = mean(y), std_error = sd(y) / sqrt(dplyr::n()))
 }
-# nolint end
 
 ntile_sorted <- function(n) {
   rep.int(1:10, n %/% 10L + (1:10 <= n %% 10L))

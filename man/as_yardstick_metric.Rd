@@ -44,7 +44,8 @@ A yardstick metric function.
 Makes a yardstick metric, for \code{metric_set()}, \code{fit_resamples()}, \code{tune_grid()}
 and \code{select_best()}. It follows yardstick's \code{event_level}, groups and case
 weights; frequency weights are counts. With more than two classes it is the
-mean over the classes, each against the rest.
+mean over the classes, each against the rest (\code{estimator = "macro"}), and is
+refused for \code{accuracy} and for the metrics whose errors would cancel.
 }
 \details{
 tune finds a metric by the name that it has in the set, so assign it to a

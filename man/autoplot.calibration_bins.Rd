@@ -15,7 +15,7 @@
   square = FALSE
 )
 
-\method{autolayer}{calibration_bins}(object, ..., interval = "bars", view = "calibration")
+\method{autolayer}{calibration_bins}(object, ..., interval = "bars")
 }
 \arguments{
 \item{object}{A result of \code{\link[=calibration_bins]{calibration_bins()}}.}
@@ -43,7 +43,7 @@ A ggplot, or for \code{autolayer()} a list of layers.
 a dashed red diagonal for perfect calibration. Points below the diagonal are
 over-predicted. Rules, groups and horizons get panels; classes share one,
 unless you add \code{facet_wrap(~class)}. Where bins differ in size, so do their
-points. \code{autolayer()} adds the same marks to another plot.
+points. \code{autolayer()} adds the same marks to another plot, in that plot's view.
 }
 \details{
 The result is an ordinary ggplot with no theme or palette of its own, and

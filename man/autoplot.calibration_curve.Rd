@@ -14,7 +14,7 @@
   square = FALSE
 )
 
-\method{autolayer}{calibration_curve}(object, ..., interval = "ribbon", view = "calibration")
+\method{autolayer}{calibration_curve}(object, ..., interval = "ribbon")
 }
 \arguments{
 \item{object}{A result of \code{\link[=calibration_curve]{calibration_curve()}}.}
@@ -41,7 +41,8 @@ around the diagonal: a curve that leaves it is miscalibrated there.
 }
 \examples{
 fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
-test <- transform(MASS::Pima.te, y = type == "Yes", risk = predict(fit, MASS::Pima.te, "response"))
+test <- transform(MASS::Pima.te, y = type == "Yes")
+test$risk <- predict(fit, test, "response")
 
 autoplot(calibration_bins(test, y, risk), interval = "bars", distribution = TRUE) +
   autolayer(calibration_curve(test, y, risk)) +

@@ -80,7 +80,7 @@ A tibble of class \code{calibration_bins} with a row for each bin:\tabular{ll}{
    the \code{by} columns, \code{model}, \code{class}, \code{horizon} \tab what the bin belongs to \cr
    \code{n_bins}, \code{bin} \tab the bins asked for, and this bin's number \cr
    \code{n}, \code{weight} \tab its cases, and their weight if there are weights \cr
-   \code{n_events}, \code{n_at_risk} \tab with \code{Surv()}: events by the horizon, and cases still followed at it \cr
+   \code{n_events}, \code{n_at_risk} \tab with \code{Surv()}: events by the horizon; cases followed to it \cr
    \code{along} \tab the mean of \code{along} \cr
    \code{predicted}, \code{observed} \tab the mean prediction and the mean outcome \cr
    \code{conf_low}, \code{conf_high}, \code{std_error} \tab for \code{observed} \cr

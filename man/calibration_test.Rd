@@ -85,7 +85,8 @@ than noise. On large samples every real model fails; use
 }
 
 
-A test that is not valid for the outcome or the design is left out.
+A test that is not valid for the outcome or the design is left out. With
+weights or clusters, the rest are \code{NA} unless 25 effective events are expected.
 \link{calibins-statistics} defines them, and says where the p-value comes from
 simulation because the usual approximation fails.
 }

@@ -148,7 +148,7 @@ hold: \code{ylim(0, 0.2)} does not discard the events.
 \section{Computed variables}{
 
 The columns of \code{\link[=calibration_bins]{calibration_bins()}}, such as \code{after_stat(n)} and
-\code{after_stat(gap)}, with the edges as \code{bin_lower} and \code{bin_upper}. \code{x}, \code{y},
+\code{after_stat(gap)}, but with \code{bin_lower}, \code{bin_upper} and \code{bin_z}. \code{x}, \code{y},
 \code{ymin} and \code{ymax} are \code{predicted}, \code{observed}, \code{conf_low} and \code{conf_high}.
 }
 

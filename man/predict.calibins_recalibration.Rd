@@ -39,7 +39,8 @@ ggplot.
 \itemize{
 \item \code{predict()} repairs new predictions. A missing one stays missing. The
 regressions read exactly 0 and 1 as just inside, and the isotonic map is
-level beyond the range that it was fitted on.
+level beyond the range that it was fitted on. Class probabilities are scaled
+to sum to 1.
 \item \code{fitted()} gives each training row's out-of-fold value, and \code{NA} for a row
 that was dropped.
 \item \code{augment()} adds one or the other to a data frame, as \code{.fitted}.

@@ -32,8 +32,9 @@ logical, a factor, text, a number, \code{cbind(events, non_events)} or
 
 \item{method}{See Details. The default suits the outcome.}
 
-\item{folds}{The folds behind \code{fitted()}, up to 1,000; 0 skips them. Rows and
-clusters stay whole. The folds follow \code{\link[=set.seed]{set.seed()}}.}
+\item{folds}{The folds behind \code{fitted()}, up to 1,000; 0 skips them. Clusters
+stay whole. The cases of a row with a count are dealt out separately, and it
+gets their mean. The folds follow \code{\link[=set.seed]{set.seed()}}.}
 
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
@@ -66,7 +67,7 @@ that a check of the repair on the same cases is honest, and
    outcome \tab \code{method} \tab the map \cr
    events \tab \code{"logistic"} (default) \tab a line on the logit scale \cr
     \tab \code{"intercept"} \tab a shift on the logit scale \cr
-    \tab \code{"beta"} \tab logistic on \code{log(p)} and \code{-log(1 - p)}; a term that would turn the map back is dropped \cr
+    \tab \code{"beta"} \tab logistic on \code{log(p)} and \code{-log(1 - p)}, less a term that would turn back \cr
     \tab \code{"isotonic"} \tab the best rising map, with its steps joined by lines \cr
    classes \tab \code{"temperature"} (default) \tab log probabilities divided by one number \cr
     \tab \code{"multinomial"} \tab logistic on the log ratios to the first class; up to 30 classes \cr

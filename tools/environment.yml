@@ -5,8 +5,10 @@ dependencies:
   - r-base=4.5
   # Imports
   - r-cli
+  - r-generics
   - r-ggplot2
   - r-rlang
+  - r-scales
   - r-tibble
   - r-tidyselect
   - r-vctrs
@@ -20,6 +22,7 @@ dependencies:
   - r-duckdb
   - r-hardhat
   - r-haven
+  - r-mass
   - r-nnet
   - r-parsnip
   - r-plotly
@@ -52,6 +55,7 @@ dependencies:
   - qpdf
   - r-bench
   - r-collapse
+  - r-jsonlite
   - r-lintr
   - r-prodlim
   - r-remotes

@@ -54,6 +54,12 @@ test_engine <- function(engine, copy) {
   check("labels, booleans and missing values", {
     same(calibration_bins, answer, c(p, holes), event = "it's yes", bins = 4)
     same(calibration_bins, answer, 1 - p, event = "it's \\ no", bins = 4)
+    same(
+      calibration_bins,
+      y,
+      c(pmin(holes, 0.9), pmax(holes, 0.1), ifelse(holes > 0.9, 0.9, holes)),
+      bins = 3
+    )
     same(calibration_bins, flag, p, bins = 4, interval = "exact")
   })
   check("groups, weights, counts and along", {
@@ -154,6 +160,7 @@ test_engine <- function(engine, copy) {
     expect_refusal(calibration_bins(table, y, p, bins = bins_breaks(c(0, 0.5))), "must cover")
     expect_refusal(calibration_bins(dplyr::filter(table, p > 2), y, p), "no usable rows")
     expect_refusal(calibration_bins(table, y, runif(3000)), "columns of the database table")
+    expect_refusal(calibration_bins(table, y, p * d$q), "columns of the database table")
     expect_refusal(calibration_bins(table, y, p, bins = bins_quantile(5, "split")), "no row order")
     expect_refusal(calibration_bins(table, y, p, cluster = id), "needs the rows")
     expect_refusal(calibration_metrics(table, y, p, metrics = "auc"), "needs the rows")

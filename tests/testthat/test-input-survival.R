@@ -50,6 +50,11 @@ test_that("bins equal Aalen-Johansen under competing risks", {
     state = "progression"
   )
   expect_columns(x, expected, 1e-8)
+  d$.pred_death <- d$risk
+  expect_refusal(
+    calibration_bins(d, Surv(time, cause), .pred_death, horizon = 120, event = "progression"),
+    "different causes"
+  )
   expect_refusal(calibration_bins(d, Surv(time, cause), risk, horizon = 120), "`event`.*\"death\"")
 })
 

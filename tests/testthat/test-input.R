@@ -185,3 +185,29 @@ test_that("a fault deep in a long, clean-looking column is found", {
     expect_same_numbers(run(long$y, deep(long$p, -1e-13)), run(long$y, deep(long$p, 0)))
   }
 })
+
+test_that("a name that says what the event is counts however it arrives, but not after `1 -`", {
+  d <- transform(d, .pred_0 = 1 - p, no = 1 - p, z = 1 - y, FALSE. = 1 - p, TRUE. = p)
+  expect_clean(d, y, 1 - d[".pred_0"])
+  expect_clean(d, answer, 1 - as.matrix(d["no"]), event = "yes")
+  mirrored <- calibration_bins(d, z, 1 - p, bins = 4)
+  name <- ".pred_0"
+  for (estimate in rlang::exprs(d[[name]], d[, name], (.pred_0))) {
+    rlang::inject(expect_same_numbers(calibration_bins(d, y, !!estimate, bins = 4), mirrored))
+  }
+  expect_clean(d, y == 1, c(FALSE., TRUE.), event = TRUE)
+  expect_refusal(calibration_bins(d, cbind(yes = y, no = z), no), "named for the second")
+  skip_if_not_installed("haven")
+  labelled <- haven::labelled(d$y + 1, c(no = 1, yes = 2))
+  expect_clean(d, labelled, p, event = "yes")
+  expect_same_numbers(calibration_bins(d, labelled, no, bins = 4), mirrored)
+})
+
+test_that("dots passed on inside c() find the data's columns first", {
+  p <- rev(d$p)
+  wrapper <- \(data, ...) calibration_bins(data, y, c(...), bins = 4)
+  expect_same_numbers(wrapper(d, p), clean)
+  expect_identical(levels(wrapper(d, p, other = q)$model), c("p", "other"))
+  expect_refusal(calibration_bins(d, y, p, weights = weights), "no column of that name")
+  expect_refusal(calibration_bins(d, y, p, cluster = ~id), "Leave out the `~`")
+})

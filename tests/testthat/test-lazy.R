@@ -56,3 +56,20 @@ test_that("large tables are refined over several scans, and Arrow datasets work"
     calibration_bins(d, y, !y, bins = c(7, 100))
   )
 })
+
+test_that("64-bit keys stay apart, and an ENUM keeps its order", {
+  skip_if_not_installed("duckdb")
+  table <- dplyr::tbl(
+    duck,
+    dbplyr::sql("SELECT 9007199254740992 + i % 2 AS id, 1 AS y, 0.5 AS p FROM range(6) t(i)")
+  )
+  expect_identical(
+    calibration_bins(table, y, p, by = id)$id,
+    c("9007199254740992", "9007199254740993")
+  )
+  tied <- data.frame(y = factor(c("b", "b", "b", "a"), c("b", "a")), a = 0.5, b = 0.5)
+  expect_equal(
+    calibration_bins(copier(duck)(tied, "tied"), y, c(a, b), type = "confidence")$observed,
+    0.75
+  )
+})

@@ -163,3 +163,33 @@ test_that("a fit predicts the same in a new process", {
   )
   expect_identical(elsewhere, predict(fit, d$q))
 })
+
+test_that("the cases of a counted row go to different folds", {
+  tallies <- data.frame(
+    y = c(0, 1),
+    p = rep(c(0.2, 0.5, 0.7), each = 2),
+    k = 10 * c(90, 10, 60, 40, 20, 80)
+  )
+  set.seed(1)
+  expect_equal(
+    recalibrate(tallies, y, p, counts = k)$errors,
+    recalibrate(repeated(tallies), y, p)$errors,
+    tolerance = 0.005
+  )
+  expect_equal(
+    fitted(recalibrate(truth = cbind(c(100, 800), c(900, 200)), estimate = c(0.2, 0.7))),
+    c(0.1, 0.8),
+    tolerance = 0.01
+  )
+})
+
+test_that("temperature scaling repairs extreme overconfidence, and keys match across types", {
+  extreme <- multi$good^30 / rowSums(multi$good^30)
+  expect_equal(
+    tidy(recalibrate(multi, y, extreme))$estimate,
+    30 * tidy(recalibrate(multi, y, good))$estimate
+  )
+  expect_refusal(recalibrate(multi, y, 1 / good / rowSums(1 / good)), "fewer events")
+  fit <- recalibrate(transform(d, key = 100000L * (1L + id %% 2L)), y, q, by = key)
+  expect_length(predict(fit, data.frame(q = 0.5, key = c(1e5, 2e5))), 2)
+})

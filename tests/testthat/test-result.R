@@ -72,3 +72,18 @@ test_that("tables bound together are described and drawn as what they are", {
   expect_equal(summary(both)$n, c(200, 400))
   expect_setequal(ggplot2::ggplot_build(autoplot(both))$layout$layout$set, c("train", "test"))
 })
+
+test_that("grouping keeps the class, and bins that can't be told apart are refused", {
+  skip_if_not_installed("dplyr")
+  grouped <- dplyr::filter(dplyr::mutate(dplyr::group_by(x, model), share = n / sum(n)), bin > 1)
+  expect_equal(sum(grouped$share), 2 * (3 / 4 + 7 / 8) / 2)
+  expect_silent(ggplot2::ggplot_build(autoplot(dplyr::ungroup(grouped))))
+  expect_false(inherits(dplyr::summarise(grouped, n = sum(n)), "calibration_bins"))
+  expect_refusal(summary(dplyr::bind_rows(x, x)), "more than once")
+  weighted <- calibration_bins(d, y, c(heavy = p), weights = w, bins = 4)
+  expect_equal(
+    summary(dplyr::bind_rows(x, weighted))$if_calibrated,
+    c(summary(x)$if_calibrated, summary(weighted)$if_calibrated)
+  )
+  expect_identical(nrow(summary(calibration_bins(d, y, p, by = c(weight = site)))), 3L)
+})

@@ -46,3 +46,24 @@ test_that("it works for every outcome and design", {
   ))
   expect_true("under-predicts" %in% x$verdict)
 })
+
+test_that("sparse counts do not get false verdicts, and unknown risks get none", {
+  set.seed(4)
+  mu <- exp(rnorm(1000, -2.5, 0.5))
+  verdicts <- \(mu_true) {
+    calibration_sensitivity(
+      truth = rpois(1000, mu_true),
+      estimate = mu,
+      type = "continuous"
+    )$verdict
+  }
+  expect_lte(mean(replicate(200, any(grepl("predicts", verdicts(mu))))), 0.05)
+  expect_true("under-predicts" %in% verdicts(6 * mu))
+  skip_if_not_installed("survival")
+  x <- suppressMessages(calibration_sensitivity(
+    truth = survival::Surv(1:99, rep(0, 99)),
+    estimate = 1:99 / 100,
+    horizon = 500
+  ))
+  expect_output(print(x), "early to tell")
+})

@@ -46,3 +46,18 @@ test_that("tests that a design makes invalid are left out, or refused by name", 
   expect_message(x <- calibration_test(truth = c(0, 1, 0), estimate = 1:3 / 4), "too few")
   expect_true(all(is.na(x$p_value)))
 })
+
+test_that("a variance is not estimated from a handful of events", {
+  p <- seq(0.001, 0.002, length.out = 100)
+  for (design in list(
+    list(weights = rep(1:2, 50)),
+    list(cluster = rep(1:50, 2)),
+    list(type = "continuous")
+  )) {
+    expect_message(
+      x <- rlang::inject(calibration_test(truth = 0 * p, estimate = p, !!!design)),
+      "too few events"
+    )
+    expect_true(all(is.na(x$p_value)))
+  }
+})

@@ -23,6 +23,8 @@ test_that("classes are averaged, and numbers have metrics of their own", {
     forecast
   )
   expect_equal(scores$.estimate[2], scores$.estimate[1]^2)
+  expect_error(ece(multi[1:4], y, a:c, estimator = "micro"), "`estimator`")
+  expect_error(as_yardstick_metric("mean_gap")(multi[1:4], y, a:c), "mislead")
   expect_refusal(as_yardstick_metric("slope"), "`metric` must be one of")
   expect_refusal(as_yardstick_metric("auc", outcome = "numbers"), "numeric outcome")
 })

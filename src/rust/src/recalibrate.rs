@@ -1,22 +1,15 @@
 //! Fitting and applying recalibrations.
 
-use calibins_core::calibrated::seeded_random;
 use calibins_core::data::keys::Partition;
-use calibins_core::data::{Column, Rows, Sample, Study};
+use calibins_core::data::{Column, Rows, Study};
 use calibins_core::recalibrate::classes::{self, Probabilities};
-use calibins_core::recalibrate::{scalar, Folds, Outcome};
+use calibins_core::recalibrate::{scalar, Method, Outcome, Request};
 use calibins_core::{memory, Result, Runner};
 use extendr_api::prelude::*;
 
 use crate::read::{Input, Value};
 use crate::threads::run;
 use crate::write::{doubles, nan_to_na, reply, stack, vector, Table};
-
-#[derive(Clone, Copy)]
-enum Method {
-    Scalar(scalar::Method),
-    Classes(classes::Method),
-}
 
 fn method(name: &str) -> Method {
     match name {
@@ -48,72 +41,36 @@ fn scatter(
     Ok(())
 }
 
-/// What `recalibrate()` in R asks for.
-struct Request<'a> {
-    method: Method,
-    /// The predictions, a column for each class.
-    columns: Vec<Column<'a>>,
-    folds: usize,
-    seed: u64,
-}
-
-impl Request<'_> {
-    /// Fits the sample, whose cases are the caller's `rows`.
-    fn fit(
-        &self,
-        sample: &Sample,
-        rows: Rows,
-        out_of_fold: &mut [f64],
-        runner: Runner,
-    ) -> Result<Outcome> {
-        let cases = sample.to_cases()?;
-        let folds = (self.folds > 0)
-            .then(|| Folds::new(&cases, self.folds, &mut seeded_random(self.seed)))
-            .transpose()?;
-        match self.method {
-            Method::Scalar(method) => {
-                scalar::recalibrate(&cases, method, folds.as_ref(), out_of_fold, runner)
-            }
-            Method::Classes(method) => {
-                let probabilities = Probabilities { columns: &self.columns, rows };
-                classes::recalibrate(
-                    &cases,
-                    &probabilities,
-                    method,
-                    folds.as_ref(),
-                    out_of_fold,
-                    runner,
-                )
-            }
-        }
+/// Each group's fit.
+fn fit_groups(
+    request: &Request,
+    study: &Study,
+    out_of_fold: &mut [f64],
+    runner: Runner,
+) -> Result<Vec<Outcome>> {
+    let (first, all_rows) = (study.sample(0, 0), request.columns[0].len());
+    if study.groups() == 1 && !first.is_filtered() {
+        return Ok(vec![request.fit(
+            &first.to_cases()?,
+            Rows::Span(0..all_rows),
+            out_of_fold,
+            runner,
+        )?]);
     }
-
-    /// Each group's fit.
-    fn fit_groups(
-        &self,
-        study: &Study,
-        out_of_fold: &mut [f64],
-        runner: Runner,
-    ) -> Result<Vec<Outcome>> {
-        let (first, all_rows) = (study.sample(0, 0), self.columns[0].len());
-        if study.groups() == 1 && !first.is_filtered() {
-            return Ok(vec![self.fit(&first, Rows::Span(0..all_rows), out_of_fold, runner)?]);
-        }
-        let width = out_of_fold.len() / all_rows;
-        let batches = study.run(runner, |_, sample, out: &mut Vec<_>, runner| {
-            let rows = sample.row_numbers()?;
-            let mut values = memory::filled(0.0, rows.len() * width)?;
-            let outcome = self.fit(sample, Rows::Listed(&rows), &mut values, runner)?;
-            memory::push(out, (outcome, rows, values))
-        })?;
-        out_of_fold.fill(nan_to_na(f64::NAN));
-        let mut outcomes = memory::with_capacity(study.groups())?;
-        for (outcome, rows, values) in batches.into_iter().flatten() {
-            scatter(&values, &Rows::Listed(&rows), out_of_fold, all_rows, runner)?;
-            outcomes.push(outcome);
-        }
-        Ok(outcomes)
+    let width = out_of_fold.len() / all_rows;
+    let batches = study.run(runner, |_, sample, out: &mut Vec<_>, runner| {
+        let rows = sample.row_numbers()?;
+        let mut values = memory::filled(0.0, rows.len() * width)?;
+        let outcome = request.fit(&sample.to_cases()?, Rows::Listed(&rows), &mut values, runner)?;
+        memory::push(out, (outcome, rows, values))
+    })?;
+    out_of_fold.fill(nan_to_na(f64::NAN));
+    let mut outcomes = memory::with_capacity(study.groups())?;
+    for (outcome, rows, values) in batches.into_iter().flatten() {
+        scatter(&values, &Rows::Listed(&rows), out_of_fold, all_rows, runner)?;
+        outcomes.push(outcome);
     }
+    Ok(outcomes)
 }
 
 // The input has one series.
@@ -130,7 +87,7 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj, threads: i32) ->
     let work = values.saturating_mul(10 * request.columns.len() * (request.folds + 1));
     reply(|| {
         let (out_of_fold, outcomes) = vector(if request.folds > 0 { values } else { 0 }, |out| {
-            run(threads, work, |runner| request.fit_groups(&input.study(runner)?, out, runner))
+            run(threads, work, |runner| fit_groups(&request, &input.study(runner)?, out, runner))
         })?;
         let (mut table, mut parameters) = (Table::default(), Vec::new());
         for outcome in outcomes {

@@ -19,6 +19,13 @@ pub struct Pair<'a> {
     models: [(Cases<'static>, Vec<u32>); 2],
 }
 
+enum Draw {
+    /// How often each row or cluster was drawn. Bytes keep this in the cache, and never fill up.
+    Units(Vec<u8>),
+    /// How many cases each row with a count stands for.
+    Cases(Vec<f64>),
+}
+
 /// Each statistic for the two models.
 pub type Scored = [Vec<Attempt<f64>>; 2];
 
@@ -50,14 +57,21 @@ impl<'a> Pair<'a> {
 
     /// The scores on the resample that `seed` determines.
     pub fn score_resample(&self, seed: u64, families: &[Family], runner: Runner) -> Result<Scored> {
-        let counts = self.draw_counts(&mut seeded_random(seed))?;
+        let draw = self.draw(&mut seeded_random(seed))?;
         let score = |(cases, rows): &(Cases, Vec<u32>)| {
             let mut drawn = memory::filled(0, rows.len() + 1)?;
             let mut times = memory::filled(0.0, rows.len() + 1)?;
             let mut len = 0;
             for (position, &row) in rows.iter().enumerate() {
-                (drawn[len], times[len]) = (position as u32, counts[row as usize]);
-                len += usize::from(counts[row as usize] > 0.0);
+                let count = match (&draw, &cases.clusters) {
+                    (Draw::Cases(counts), _) => counts[row as usize],
+                    (Draw::Units(times), None) => f64::from(times[row as usize]),
+                    (Draw::Units(times), Some(clusters)) => {
+                        f64::from(times[clusters.codes[position] as usize]) * cases.count(position)
+                    }
+                };
+                (drawn[len], times[len]) = (position as u32, count);
+                len += usize::from(count > 0.0);
             }
             times.truncate(len);
             let mut fields = cases.fields.map(|values| Cow::Borrowed(&values[..]));
@@ -70,22 +84,14 @@ impl<'a> Pair<'a> {
         Ok([score(&self.models[0])?, score(&self.models[1])?])
     }
 
-    /// How many cases each row stands for in a resample.
-    fn draw_counts(&self, random: &mut Random) -> Result<Vec<f64>> {
+    fn draw(&self, random: &mut Random) -> Result<Draw> {
         let cases = &self.original;
-        let mut draw_evenly = |units: usize| -> Result<Vec<f64>> {
-            let mut times = memory::filled(0.0, units)?;
-            (0..units).for_each(|_| times[random.random_range(0..units as u32) as usize] += 1.0);
-            Ok(times)
+        let (None, Some(counts)) = (&cases.clusters, &cases.fields.count) else {
+            let units = cases.units() as u32;
+            let mut times = memory::filled(0, units as usize)?;
+            (0..units).for_each(|_| times[random.random_range(0..units) as usize] += 1);
+            return Ok(Draw::Units(times));
         };
-        if let Some(clusters) = &cases.clusters {
-            let times = draw_evenly(clusters.count)?;
-            let rows = clusters.codes.iter().enumerate();
-            return memory::collect(
-                rows.map(|(row, &code)| times[code as usize] * cases.count(row)),
-            );
-        }
-        let Some(counts) = &cases.fields.count else { return draw_evenly(cases.len()) };
         // A multinomial draw, one row at a time.
         let (mut to_draw, mut remaining) = (cases.total_count(), cases.total_count());
         memory::collect(counts.iter().map(|count| {
@@ -95,6 +101,7 @@ impl<'a> Pair<'a> {
             (to_draw, remaining) = (to_draw - drawn, remaining - count);
             drawn
         }))
+        .map(Draw::Cases)
     }
 }
 

@@ -37,6 +37,9 @@ pub enum Reason {
     ShortFollowUp,
     /// Higher predictions go with fewer events.
     Backwards,
+    AbsentClass,
+    /// Too few to estimate a variance from the residuals.
+    TooFewEvents,
 }
 
 pub type Attempt<T> = std::result::Result<T, Reason>;

@@ -61,7 +61,8 @@ pub fn fit(ranked: &Ranked) -> Result<Vec<Pool>> {
 }
 
 pub fn value_at(pools: &[Pool], item: usize) -> f64 {
-    pools[pools.partition_point(|pool| pool.end <= item)].mean()
+    // Items with no mass that come last are in no pool.
+    pools[pools.partition_point(|pool| pool.end <= item).min(pools.len() - 1)].mean()
 }
 
 pub fn fit_means(means: &[f64], masses: &[f64], pools: &mut Vec<Pool>) -> Result<()> {

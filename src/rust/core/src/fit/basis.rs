@@ -153,12 +153,7 @@ impl Basis {
                     );
                 }
                 if high {
-                    columns.set(
-                        1 + usize::from(low),
-                        x,
-                        #[inline(always)]
-                        |x| math::softplus(x),
-                    );
+                    columns.set(1 + usize::from(low), x, math::softplus);
                 }
             }
             Basis::Spline(ref spline) => spline.fill(x, columns),

@@ -27,6 +27,16 @@ pub fn tests(ranked: &Ranked, runner: Runner) -> Result<Attempt<[Estimate; 2]>> 
     attempt!(require(cases.total_count() >= FEWEST_CASES, Reason::TooFewCases));
     let (y, p) = (cases.outcomes(), cases.predictions());
     let is_binomial = cases.outcome == Outcome::Events && cases.is_simple();
+    if cases.outcome == Outcome::Numbers {
+        // Counts that are nearly all zero hide their variance.
+        let least = crate::data::profile::extent(y.iter().copied()).0;
+        let others: f64 =
+            (0..y.len()).filter(|&row| y[row] > least).map(|row| cases.count(row)).sum();
+        attempt!(require(
+            others >= f64::min(25.0, cases.total_count() / 2.0),
+            Reason::TooFewEvents
+        ));
+    }
     let (mut variance, mut roughness) = (0.0, 0.0);
     let found = statistics(ranked.runs().map(|run| {
         let (mut step, mut step_variance) = (0.0, 0.0);

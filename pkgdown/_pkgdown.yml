@@ -1,0 +1,27 @@
+template:
+  bootstrap: 5
+
+reference:
+  - title: Bins
+    contents: [calibration_bins, bins_quantile, assign_bins, summary.calibration_bins]
+  - title: Beyond bins
+    contents:
+      - calibration_curve
+      - calibration_metrics
+      - calibration_test
+      - calibration_sensitivity
+      - calibration_compare
+  - title: Plots
+    contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, geom_calibration]
+  - title: Repair and tune
+    contents: [recalibrate, predict.calibins_recalibration, as_yardstick_metric]
+  - title: Rules and definitions
+    contents: [calibins-input, calibins-statistics, calibins-databases, calibins-package]
+
+articles:
+  - title: Guides
+    navbar: ~
+    contents: [tutorial, bins, designs, conclusions, survival, databases, repair]
+  - title: Look-up
+    navbar: Look-up
+    contents: [equivalents, figures]

@@ -1,0 +1,158 @@
+//! Recalibrating a probability for each class, as a softmax of the log probabilities.
+//!
+//! The parameter of temperature scaling is the temperature. Those of the multinomial fit are, for
+//! each class but the first, an intercept and a coefficient on each log ratio to the first class.
+
+mod fit;
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder};
+
+use super::CERTAINTY;
+use crate::data::profile::larger;
+use crate::data::{Column, Rows, BLOCK};
+use crate::runner::vectorized;
+use crate::{math, Result, Runner};
+pub use fit::recalibrate;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    Temperature,
+    Multinomial,
+}
+
+/// Some rows of the caller's class probabilities.
+pub struct Probabilities<'a> {
+    pub columns: &'a [Column<'a>],
+    pub rows: Rows<'a>,
+}
+
+impl Probabilities<'_> {
+    fn classes(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Shows `visit` each class's number and probabilities at these positions.
+    #[inline(always)]
+    fn each_class(&self, positions: &Range<usize>, mut visit: impl FnMut(usize, &[f64])) {
+        let (rows, mut buffer) = (self.rows.slice(positions.clone()), Vec::new());
+        for (class, column) in self.columns.iter().enumerate() {
+            visit(class, column.read(&rows, &mut buffer));
+        }
+    }
+
+    /// A column of ones, then each log ratio to the first class.
+    fn log_ratios(&self, positions: &Range<usize>) -> Array2<f64> {
+        let mut logs = Array2::zeros((positions.len(), self.classes()));
+        self.each_class(positions, |class, p| {
+            let values = p.iter().map(|&p| if p > 0.0 { math::ln(p) } else { -CERTAINTY });
+            logs.column_mut(class).iter_mut().zip(values).for_each(|(out, value)| *out = value);
+        });
+        for mut row in logs.rows_mut() {
+            row -= row[0];
+            row[0] = 1.0;
+        }
+        logs
+    }
+
+    fn blocks(&self, positions: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        positions.clone().step_by(BLOCK).map(move |start| start..positions.end.min(start + BLOCK))
+    }
+}
+
+/// The class probabilities from the multinomial fit's linear predictors.
+fn softmax(features: &Array2<f64>, coefficients: &[f64]) -> Array2<f64> {
+    let classes = features.ncols();
+    let coefficients =
+        ArrayView2::from_shape((classes - 1, classes), coefficients).expect("a row per class");
+    let mut scores = Array2::zeros(features.raw_dim());
+    scores.slice_axis_mut(Axis(1), (1..).into()).assign(&features.dot(&coefficients.t()));
+    for mut row in scores.rows_mut() {
+        let top = row.fold(0.0, |top, &score| larger(score, top));
+        row.mapv_inplace(|score| math::exp(score - top));
+        row /= row.sum();
+    }
+    scores
+}
+
+/// Writes recalibrated probabilities, a column for each class. `parameters` gives those for a
+/// position. A row with a missing value is missing.
+pub fn apply<'a>(
+    method: Method,
+    p: &Probabilities,
+    parameters: impl Fn(usize) -> &'a [f64] + Sync,
+    out: &mut [f64],
+    runner: Runner,
+) -> Result<()> {
+    let mut out =
+        ArrayViewMut2::from_shape((p.rows.len(), p.classes()).f(), out).expect("one value each");
+    runner.each(out.axis_chunks_iter_mut(Axis(0), BLOCK).enumerate(), |(block, mut out)| {
+        let positions = block * BLOCK..block * BLOCK + out.nrows();
+        // NaN where any class is missing.
+        let mut totals = vec![0.0; positions.len()];
+        if method == Method::Multinomial {
+            p.each_class(&positions, |_, p| {
+                totals.iter_mut().zip(p).for_each(|(total, p)| *total += 0.0 * p)
+            });
+            let features = p.log_ratios(&positions);
+            for (i, mut row) in out.rows_mut().into_iter().enumerate() {
+                let one = features.select(Axis(0), &[i]);
+                row.assign(
+                    &(softmax(&one, parameters(positions.start + i)).row(0).to_owned() + totals[i]),
+                );
+            }
+            return Ok(());
+        }
+        let sharpness: Vec<f64> = positions.clone().map(|i| 1.0 / parameters(i)[0]).collect();
+        vectorized(
+            #[inline(always)]
+            || {
+                let tops = top_logs(p, &positions);
+                p.each_class(
+                    &positions,
+                    #[inline(always)]
+                    |class, p| {
+                        let column = out.column_mut(class).into_slice().expect("contiguous");
+                        let rows = column
+                            .iter_mut()
+                            .zip(&mut totals)
+                            .zip(p)
+                            .zip(sharpness.iter().zip(&tops));
+                        for (((out, total), &p), (sharpness, &top)) in rows {
+                            *out = tempered(p, top, *sharpness).0 + 0.0 * p;
+                            *total += *out;
+                        }
+                    },
+                );
+                for column in out.columns_mut() {
+                    let column = column.into_slice().expect("contiguous");
+                    column.iter_mut().zip(&totals).for_each(|(out, total)| *out /= total);
+                }
+            },
+        );
+        Ok(())
+    })?;
+    Ok(())
+}
+
+/// The log of each row's largest probability.
+#[inline(always)]
+fn top_logs(p: &Probabilities, positions: &Range<usize>) -> Vec<f64> {
+    let mut tops = vec![0.0; positions.len()];
+    p.each_class(
+        positions,
+        #[inline(always)]
+        |_, p| tops.iter_mut().zip(p).for_each(|(top, &p)| *top = larger(p, *top)),
+    );
+    tops.iter_mut().for_each(|top| *top = math::ln(*top));
+    tops
+}
+
+/// A probability raised to a power, relative to the row's largest, and its log before the power.
+/// Zero stays zero, unless the whole row is.
+#[inline(always)]
+fn tempered(p: f64, top: f64, sharpness: f64) -> (f64, f64) {
+    let log = if p > 0.0 { math::ln(p) - top } else { 0.0 };
+    (if p > 0.0 || top == f64::NEG_INFINITY { math::exp(sharpness * log) } else { 0.0 }, log)
+}

@@ -1,0 +1,9 @@
+test_that("odd calls give a sound result or a calibins_error", {
+  skip_on_cran()
+  skip_if_not_installed("survival")
+  skip_if_not_installed("yardstick")
+  outcomes <- fuzz(1:1500)
+  faults <- which(!outcomes %in% c("result", "refused"))
+  expect_identical(sprintf("seed %d, %s", faults, outcomes[faults]), character())
+  expect_gt(mean(outcomes == "result"), 0.4)
+})

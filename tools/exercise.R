@@ -1,0 +1,58 @@
+# Calls every binding, on R's thread and on the pool, for valgrind. With the
+# argument `torture`, each call into Rust runs under gctorture().
+
+library(calibins)
+source("tests/testthat/helper-data.R")
+options(calibins.threads = 2)
+
+bindings <- ls(asNamespace("calibins"), pattern = "^core_")
+called <- character()
+torture <- "torture" %in% commandArgs()
+for (name in bindings) {
+  # The arguments are evaluated first, so that only the binding is tortured.
+  enter <- bquote({
+    called <<- union(called, .(name))
+    as.list(environment())
+    gctorture(.(torture))
+  })
+  suppressMessages(trace(
+    name,
+    enter,
+    quote(gctorture(FALSE)),
+    print = FALSE,
+    where = asNamespace("calibins")
+  ))
+}
+
+d <- events(60)
+d$q[1] <- NA
+multi <- classes(60)
+connection <- DBI::dbConnect(RSQLite::SQLite())
+DBI::dbWriteTable(connection, "d", d)
+table <- dplyr::tbl(connection, "d")
+
+run <- function() {
+  set.seed(1)
+  list(
+    calibration_bins(d, y, c(p, q), by = site, weights = w, cluster = id, bins = 2),
+    calibration_bins(multi, y, good, type = "top_label", bins = 2),
+    calibration_bins(events(120000), y, p),
+    assign_bins(round(d$p, 1), bins_quantile(3, "split")),
+    calibration_metrics(d, y, p),
+    calibration_test(d, y, p),
+    calibration_curve(d, survival::Surv(w, y), p, horizon = 1),
+    calibration_compare(d, y, c(p, q), times = 20),
+    predict(recalibrate(d, y, p, folds = 2), d),
+    predict(recalibrate(multi, y, sharp, folds = 2), multi),
+    calibration_bins(table, y, p, bins = 2),
+    calibration_metrics(table, y, p, metrics = "brier"),
+    tryCatch(assign_bins(1:3, bins_breaks(0:1)), calibins_error = conditionMessage)
+  )
+}
+watched <- suppressMessages(run())
+for (name in bindings) {
+  suppressMessages(untrace(name, where = asNamespace("calibins")))
+}
+stopifnot(setequal(called, bindings), identical(watched, suppressMessages(run())))
+DBI::dbDisconnect(connection)
+message("Called all ", length(bindings), " bindings.")

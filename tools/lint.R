@@ -1,0 +1,18 @@
+# The installed package tells the linter which names exist.
+library(calibins)
+
+files <- list.files(c("R", "tests", "tools", "bench"), "\\.R$", recursive = TRUE, full.names = TRUE)
+lints <- do.call(c, lapply(files, lintr::lint))
+
+# lintr does not see a variable that is used only inside the braces of a message.
+is_interpolated <- function(lint) {
+  name <- sub("^local variable '(.*)' assigned but may not be used$", "\\1", lint$message)
+  after <- utils::head(readLines(lint$filename)[-seq_len(lint$line_number)], 15)
+  name != lint$message && any(grepl(sprintf("\\{[^\"]*\\b%s\\b[^\"]*\\}", name), after))
+}
+lints <- Filter(Negate(is_interpolated), lints)
+
+for (lint in lints) {
+  writeLines(sprintf("%s:%d: [%s] %s", lint$filename, lint$line_number, lint$linter, lint$message))
+}
+quit(status = length(lints) > 0)
