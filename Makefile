@@ -57,6 +57,7 @@ lint: dev-install
 
 vignettes: dev-install
 	$(DEV) Rscript tools/knit-tutorial.R
+	$(DEV) Rscript tools/readme-figure.R
 
 site: dev-install
 	$(DEV) Rscript -e 'pkgdown::build_site(install = FALSE, new_process = FALSE)'

@@ -22,23 +22,25 @@ lazy_bins <- function(input, rules, columns) {
     )
   }
   # This many cells make the first scan about as large as the second.
-  cells <- ceiling(max(min(sqrt(input$rows / groups * cuts), 16384, cell_budget / groups), 8))
-  progress <- cli::cli_progress_bar("Scanning the table", total = length(input$series))
+  cells <- ceiling(max(min(sqrt(input$rows / groups * cuts), 24576, cell_budget / groups), 8))
+  progress <- cli::cli_progress_bar(
+    format = "Scanning the table: {cli::pb_status}, scan {cli::pb_current} done"
+  )
   segments <- lapply(seq_along(input$series), function(series) {
-    found <- series_segments(input, series, rules, cells, \() {
-      cli::cli_progress_update(0, id = progress)
+    status <- paste("column", series, "of", length(input$series))
+    series_segments(input, series, rules, cells, \() {
+      cli::cli_progress_update(status = status, id = progress)
     })
-    cli::cli_progress_update(id = progress)
-    found
   })
   segments <- vctrs::vec_rbind(!!!segments)
-  segments <- vec_slice(segments, order(segments$group, segments$series, segments$min))
+
   design <- list(weighted = !is.null(input$weights), on_prediction = is.null(input$along))
-  from_core(
+  table <- from_core(
     core_merge_segments(segments, task_ends(segments), rules, columns, design),
     input$call,
     rules
   )
+  lapply(table, `[`, order(table$group, table$series))
 }
 
 task_ends <- function(segments) {
@@ -99,10 +101,11 @@ first_parents <- function(input, series, cells) {
 next_parents <- function(open, straddles, input) {
   allowed <- max(cell_budget %/% max(sum(straddles), 1), 8)
   # Few enough rows are all told apart at once.
-  open$cells <- straddles * ifelse(open$rows <= allowed, 2^28, allowed)
+  few <- open$rows <= allowed | sum(open$rows[straddles]) <= cell_budget
+  open$cells <- straddles * ifelse(few, 2^28, allowed)
   # Rows that crowd into one even cell beside zero are spread over orders of magnitude.
   wide <- open$max - open$min > pmin(abs(open$min), abs(open$max))
-  open$logarithmic <- open$crowded & wide & open$rows > allowed & !open$from_log
+  open$logarithmic <- open$crowded & wide & !few & !open$from_log
   open$y_total <- open$y_centre * open$weight + open$y_sum
   if (input$outcome == "numbers") {
     open$y_centre <- open$y_total / open$weight
@@ -176,27 +179,31 @@ scan_cells <- function(input, rows, levels) {
     )
   }
   parents <- levels[[length(levels)]]
+  # A constant among the keys slows the largest scan.
+  is_lone <- length(levels) == 1 && is.null(input$groups)
   found <- run_aggregates(
     input$lazy$engine,
     cell_aggregates(input),
     with_cell(joined$query, parents),
-    c(parent = "id", cell = "cell"),
+    c(parent = if (!is_lone) "id", cell = "cell"),
     joined$with
   )
   if (anyNA(found, recursive = TRUE)) {
     stop_table_changed(input$call)
   }
-  found$parent <- as.integer(found$parent)
+  found$parent <- as.integer(found[["parent"]] %||% rep(1L, length(found$rows)))
   found$cell <- as.integer(found$cell)
-  parents <- vec_slice(parents, found$parent)
+  inherited <- c("group", "y_centre", "r_centre", "logarithmic", "cells")
+  parents <- vec_slice(parents[inherited], found$parent)
+  siblings <- vctrs::vec_group_id(found$parent)
   found[c("group", "y_centre", "r_centre", "from_log")] <- parents[c(
     "group",
     "y_centre",
     "r_centre",
     "logarithmic"
   )]
-  found$crowded <- found$rows > rowsum(found$rows, found$parent)[as.character(found$parent), ] / 8
-  judge_precision(as_moments(found), input, parents$cells == 0)
+  found$crowded <- found$rows > sum_by(found$rows, siblings)[siblings] / 8
+  judge_precision(vctrs::new_data_frame(found), input, parents$cells == 0)
 }
 
 cell_aggregates <- function(input) {

@@ -49,25 +49,6 @@ is_text_column <- function(field) {
 # For each group as the engine sees them: its rows, and each column's range, sum and missing values.
 profile_remote <- function(source) {
   engine <- source$engine
-  counts <- source$values$counts$sql
-  aggregates <- c(
-    rows = "COUNT(*)",
-    cases = if (is.null(counts)) "COUNT(*)" else sprintf("SUM(COALESCE(%s, 1))", counts)
-  )
-  for (alias in names(source$values)) {
-    field <- source$values[[alias]]
-    if (is.numeric(field$type) || is.logical(field$type)) {
-      facts <- c(min = "MIN(x)", max = "MAX(x)", sum = "SUM(x)", known = "COUNT(x)")
-      if (alias %in% c("truth", "counts")) {
-        facts[["fraction"]] <- "MAX(CASE WHEN x <> ROUND(x) THEN x END)"
-      }
-      facts <- gsub("\\bx\\b", field$sql, facts)
-      if (engine$is_sqlite) {
-        facts[["texts"]] <- sprintf("SUM(%s)", sqlite_has_text(field$raw))
-      }
-      aggregates[paste(alias, names(facts))] <- facts
-    }
-  }
   raw_keys <- sprintf("cb_%s", names(source$by))
   source$key_texts <- set_names(
     sprintf("COALESCE(%s, '')", sql_cast(raw_keys, engine$text)),
@@ -77,11 +58,49 @@ profile_remote <- function(source) {
   if (length(keys) > 0) {
     check_group_count(source, keys)
   }
-  source$profile <- run_aggregates(engine, aggregates, source$from, keys)
+  scan <- \(careful) run_aggregates(engine, profile_aggregates(source, careful), source$from, keys)
+  # Looking out for NaN triples the cost, so it is done only once a sum has shown that there is one.
+  source$profile <- scan(engine$is_sqlite)
+  shows_nan <- \(alias) {
+    any(is.na(remote_fact(source, alias, "sum")) & remote_fact(source, alias, "known") > 0)
+  }
+  if (!engine$is_sqlite && any(vapply(names(source$values), shows_nan, NA))) {
+    source$profile <- scan(TRUE)
+  }
   if (sum(source$profile$rows) == 0) {
     fail("There are no usable rows: the table is empty, or every weight is zero.", engine$call)
   }
   source
+}
+
+profile_aggregates <- function(source, careful) {
+  engine <- source$engine
+  counts <- source$values$counts$sql
+  aggregates <- c(
+    rows = "COUNT(*)",
+    cases = if (is.null(counts)) "COUNT(*)" else sprintf("SUM(COALESCE(%s, 1))", counts)
+  )
+  for (alias in names(source$values)) {
+    field <- source$values[[alias]]
+    if (is.numeric(field$type) || is.logical(field$type)) {
+      facts <- c(
+        min = "MIN(x)",
+        max = "MAX(x)",
+        sum = sprintf("SUM(%s)", sql_cast("x", engine$double)),
+        known = "COUNT(x)"
+      )
+      if (alias %in% c("truth", "counts") && (is.double(field$type) || engine$is_sqlite)) {
+        facts[["fraction"]] <- "MAX(CASE WHEN x <> 0 AND x <> 1 AND x <> ROUND(x) THEN x END)"
+      }
+      x <- if (careful || is.logical(field$type)) field$sql else field$raw
+      facts <- gsub("\\bx\\b", x, facts)
+      if (engine$is_sqlite) {
+        facts[["texts"]] <- sprintf("SUM(%s)", sqlite_has_text(field$raw))
+      }
+      aggregates[paste(alias, names(facts))] <- facts
+    }
+  }
+  aggregates
 }
 
 # The `by` fields, with a value for each row of the profile. Keys that R can't

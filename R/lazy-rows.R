@@ -206,11 +206,3 @@ sql_weighted <- function(input, term) {
     sql_product(if (!is.null(input$counts)) "c", if (!is.null(input$weights)) "w", term)
   )
 }
-
-# A data frame with every column that the core reads as moments. Those not given are zero.
-as_moments <- function(columns) {
-  spreads <- paste0(rep(c("y_", "r_"), each = 4), c("centre", "sum", "cross", "square"))
-  absent <- setdiff(c("min", "max", "key", "expected", "bernoulli", spreads), names(columns))
-  columns[absent] <- list(numeric(length(columns$n)))
-  vctrs::new_data_frame(columns)
-}

@@ -91,8 +91,8 @@ score_moments <- function(name, found, series, centres) {
   names(columns) <- sub(".* ", "", names(columns))
   group <- as.integer(found$id)
   columns$y_sum[columns$impossible > 0] <- Inf
-  columns$y_centre <- centres[[paste0(name, "_centre")]][group]
+  columns$y_centre <- centres[[paste0(name, "_centre")]][group] %||% numeric(length(group))
   unknown <- setdiff(c("null_weight", "null_total", "null_variance"), names(columns))
   columns[unknown] <- list(rep(NA_real_, length(group)))
-  as_moments(c(columns, list(group = group, series = rep(series, length(group)))))
+  vctrs::new_data_frame(c(columns, list(group = group, series = rep(series, length(group)))))
 }

@@ -13,24 +13,22 @@ use crate::read::Value;
 use crate::statistics::{add_estimate, stack_estimates};
 use crate::write::{collect, reply, Table};
 
+/// A sum that the engine was not asked for is zero.
 fn moments(segments: &Value) -> Result<Vec<Moments>> {
-    let columns = |names: [&str; 4]| names.map(|name| segments.get(name).doubles());
-    let [n, weight, weight_squared, key] = columns(["n", "weight", "weight_squared", "key"]);
-    let [min, max, expected, bernoulli] = columns(["min", "max", "expected", "bernoulli"]);
+    let columns = |names: [&str; 4]| {
+        let columns = names.map(|name| segments.optional(name).map(|column| column.doubles()));
+        move |i: usize| columns.map(|column| column.map_or(0.0, |values| values[i]))
+    };
+    let sizes = columns(["n", "weight", "weight_squared", "key"]);
+    let predictions = columns(["min", "max", "expected", "bernoulli"]);
     let outcome = columns(["y_centre", "y_sum", "y_cross", "y_square"]);
     let residual = columns(["r_centre", "r_sum", "r_cross", "r_square"]);
     let spread = |[centre, sum, cross, square]: [f64; 4]| Spread { centre, sum, cross, square };
-    memory::collect((0..n.len()).map(|i| Moments {
-        n: n[i],
-        weight: weight[i],
-        weight_squared: weight_squared[i],
-        min: min[i],
-        max: max[i],
-        key: key[i],
-        expected: expected[i],
-        bernoulli: bernoulli[i],
-        outcome: spread(outcome.map(|column| column[i])),
-        residual: spread(residual.map(|column| column[i])),
+    memory::collect((0..segments.get("n").doubles().len()).map(|i| {
+        let ([n, weight, weight_squared, key], [min, max, expected, bernoulli]) =
+            (sizes(i), predictions(i));
+        let (outcome, residual) = (spread(outcome(i)), spread(residual(i)));
+        Moments { n, weight, weight_squared, min, max, key, expected, bernoulli, outcome, residual }
     }))
 }
 
