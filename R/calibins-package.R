@@ -13,6 +13,7 @@
 #' @useDynLib calibins, .registration = TRUE
 #' @import rlang
 #' @importFrom ggplot2 aes
+#' @importFrom grid grobTree rectGrob
 #' @importFrom vctrs vec_size vec_slice
 "_PACKAGE"
 

@@ -201,12 +201,12 @@ geom_calibration_marks <- ggplot2::ggproto(
     linetype = 1
   ),
   draw_key = function(data, params, size) {
-    band <- grid::rectGrob(gp = grid::gpar(col = NA, fill = scales::alpha(data$fill, 0.3)))
-    grid::grobTree(if (!is.na(data$fill)) band, ggplot2::draw_key_point(data, params, size))
+    band <- rectGrob(gp = grid::gpar(col = NA, fill = scales::alpha(data$fill, 0.3)))
+    grobTree(if (!is.na(data$fill)) band, ggplot2::draw_key_point(data, params, size))
   },
   draw_group = function(data, panel_params, coord, se = TRUE) {
     marks <- calibration_marks(data, se)
-    grid::grobTree(
+    grobTree(
       if (sum(!is.na(marks$GeomRibbon$ymin)) > 1) {
         ggplot2::GeomRibbon$draw_group(marks$GeomRibbon, panel_params, coord, na.rm = FALSE)
       },

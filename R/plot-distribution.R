@@ -48,7 +48,7 @@ geom_bin_mass <- ggplot2::ggproto(
   default_aes = aes(fill = "grey35", alpha = 0.4),
   draw_panel = function(data, panel_params, coord) {
     bars <- bin_mass_bars(coord$transform(data, panel_params))
-    grid::rectGrob(
+    rectGrob(
       x = bars$xmin,
       y = 0,
       width = bars$xmax - bars$xmin,
