@@ -153,30 +153,20 @@ sql_cell <- function(parents, engine) {
 scan_cells <- function(input, rows, levels) {
   joined <- join_groups(input, rows, parent_values(levels[[1]]))
   own <- set_names(rows$columns)
-  with_cell <- function(query, parents) {
+  # Each level is a named query. Nested, a few would overflow the parser of an older SQLite.
+  with_cells <- function(query, depth) {
     kept <- set_names(c("id", "y_centre", "r_centre"))
-    sql_subquery(
-      sql_select(c(own, kept, cell = sql_cell(parents, input$lazy$engine)), sql_subquery(query)),
-      "r"
-    )
+    columns <- c(own, kept, cell = sql_cell(levels[[depth]], input$lazy$engine))
+    sprintf("cb_rows%d AS (%s)", depth, sql_select(columns, sql_subquery(query)))
   }
+  with <- c(joined$with, with_cells(joined$query, 1))
   for (depth in seq_along(levels)[-1]) {
     name <- paste0("cb_level", depth)
     values <- parent_values(levels[[depth]])
-    joined$with <- c(
-      joined$with,
-      sql_values(name, c(lapply(levels[[depth]][c("parent", "cell")], as.integer), values))
-    )
-    from <- paste(
-      with_cell(joined$query, levels[[depth - 1]]),
-      "JOIN",
-      name,
-      "g ON r.cell = g.cell AND r.id = g.parent"
-    )
-    joined$query <- sql_select(
-      set_names(c(paste0("r.", own), paste0("g.", names(values))), c(own, names(values))),
-      from
-    )
+    from <- sprintf("cb_rows%d r JOIN %s g ON r.cell = g.cell AND r.id = g.parent", depth - 1, name)
+    columns <- set_names(c(paste0("r.", own), paste0("g.", names(values))), c(own, names(values)))
+    path <- lapply(levels[[depth]][c("parent", "cell")], as.integer)
+    with <- c(with, sql_values(name, c(path, values)), with_cells(sql_select(columns, from), depth))
   }
   parents <- levels[[length(levels)]]
   # A constant among the keys slows the largest scan.
@@ -184,9 +174,9 @@ scan_cells <- function(input, rows, levels) {
   found <- run_aggregates(
     input$lazy$engine,
     cell_aggregates(input),
-    with_cell(joined$query, parents),
+    paste0("cb_rows", length(levels)),
     c(parent = if (!is_lone) "id", cell = "cell"),
-    joined$with
+    with
   )
   if (anyNA(found, recursive = TRUE)) {
     stop_table_changed(input$call)

@@ -79,6 +79,10 @@ test_that("plotly shows each bin's size and interval", {
 })
 
 test_that("the plots look as they did when last inspected", {
+  # Unannounced, the pictures of a skipped test would be deleted.
+  for (file in list.files(test_path("_snaps", "plot"))) {
+    announce_snapshot_file(name = file)
+  }
   skip_if_not_installed("vdiffr")
   skip_if_not_installed("survival")
   # Other versions of ggplot2 draw other pixels.
