@@ -32,7 +32,8 @@ test-deep: dev-install
 	CALIBINS_FUZZ=5000 cargo test $(CARGO) --package calibins-core --quiet
 	$(DEV) Rscript tools/fuzz.R 100000
 	$(DEV) Rscript tools/exercise.R torture
-	$(DEV) R --vanilla --quiet -d "valgrind --quiet --error-exitcode=1" -f tools/exercise.R
+	$(DEV) R --vanilla --quiet -d "valgrind --quiet --error-exitcode=1 --suppressions=tools/valgrind.supp" \
+		-f tools/exercise.R
 
 install:
 	@mkdir -p $(BUILD)/library

@@ -120,10 +120,11 @@ wilson_interval <- function(observed, size, critical) {
 exact_interval <- function(observed, size, tails) {
   events <- observed * size
   non_events <- (1 - observed) * size
-  list(
+  # On trillions of cases qbeta() warns that no double is nearer than the one it gives.
+  suppressWarnings(list(
     stats::qbeta(tails, events, non_events + 1),
     stats::qbeta(tails, events + 1, non_events, lower.tail = FALSE)
-  )
+  ))
 }
 
 # As survival::survfit() does: on survival, or with competing risks on the incidence.

@@ -61,7 +61,7 @@ shorten <- function(x, width) {
 
 # Bytes that are not valid in the text's encoding are shown as <xx>.
 valid_text <- function(x) {
-  x <- enc2utf8(x)
+  x <- enc2utf8(if (is.null(x)) character() else x)
   invalid <- !validUTF8(x)
   x[invalid] <- iconv(x[invalid], "UTF-8", "UTF-8", sub = "byte")
   x

@@ -31,19 +31,32 @@ read_design <- function(fields, context) {
   if (!is.null(weights)) {
     weights <- read_amounts(weights, context, whole = FALSE)
     design$weights_label <- weights$label
-    # Only the totals depend on the scale of the weights, whose squares must not overflow.
-    largest <- weights$profile$max
-    extreme <- largest > 0 && abs(log10(largest)) > 20
-    design$weight_unit <- if (extreme) largest else 1
-    design$weights <- if (extreme) weights$value / largest else weights$value
   }
   design$incomplete <- c(if_missing(weights), if_missing(counts))
   if (min(weights$profile$min, counts$profile$min) == 0) {
-    columns <- list(design$weights, design$counts)
+    columns <- list(weights$value, design$counts)
     found <- usable_rows(columns[lengths(columns) > 0], context, design$counts, zeros = TRUE)
     design[c("present", "cases")] <- found
+    context$present <- design$present
   }
-  design
+  c(design, if (!is.null(weights)) scale_weights(weights, context))
+}
+
+# Only the totals depend on the scale of the weights, whose squares must neither
+# overflow nor vanish.
+scale_weights <- function(field, context) {
+  profile <- field$profile
+  if (!is.null(context$present)) {
+    profile <- profile_numbers(field, context, limit = .Machine$double.xmax)
+  }
+  if (profile$max > profile$min * largest_number) {
+    fail("{field_name(field)} has values more than 1e100 times as large as others.", context$call)
+  }
+  if (profile$max > 0 && abs(log10(profile$max)) > 20) {
+    list(weights = field$value / profile$max, weight_unit = profile$max)
+  } else {
+    list(weights = field$value, weight_unit = 1)
+  }
 }
 
 read_amounts <- function(field, context, whole) {

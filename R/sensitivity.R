@@ -91,10 +91,12 @@ bin_p_values <- function(table, input) {
   }
   events <- table$observed * table$size
   others <- (1 - table$observed) * table$size
+  # pbeta() underflows on a denormal.
+  chance <- pmax(table$predicted, 1e-100)
   tail <- ifelse(
     table$gap > 0,
-    stats::pbeta(table$predicted, events, others + 1),
-    stats::pbeta(table$predicted, events + 1, others, lower.tail = FALSE)
+    stats::pbeta(chance, events, others + 1),
+    stats::pbeta(chance, events + 1, others, lower.tail = FALSE)
   )
   if (!is.null(table$df)) {
     tail <- stats::pt(stats::qnorm(tail), pmax(table$df, 1))

@@ -130,6 +130,7 @@ note_missing <- function(table, what, input) {
 
 # The names asked for, or all that apply. `obstacles` says why each one that does not apply doesn't.
 choose_statistics <- function(asked, obstacles, arg, call) {
+  force(obstacles)
   if (is.null(asked)) {
     if (all(nzchar(obstacles))) {
       fail(

@@ -17,8 +17,8 @@ number, which never changes a result.
 \section{Limits}{
 
 A call past one of these is refused at once: 10 million bins in a rule, 100
-million rows in a result, 1 million resamples, and numbers beyond 1e100 in
-size.
+million rows in a result, 1 million resamples, numbers beyond 1e100 in size,
+and weights that differ by a larger factor than that.
 }
 
 \section{Conditions}{

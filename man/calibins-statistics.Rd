@@ -73,6 +73,9 @@ horizon counts as having reached it.
    \code{likelihood_ratio} \tab Of the logistic line against intercept 0 and slope 1 \tab Chi-square on 2. One impossible outcome makes the p-value 0. \cr
    \code{kuiper}, \code{kolmogorov_smirnov} \tab The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) \tab Brownian motion, corrected for its steps. Simulated if there are few steps or few events. \cr
 }
+
+
+A simulated p-value is no smaller than about 1 in 10,000.
 }
 
 \examples{

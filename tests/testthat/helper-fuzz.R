@@ -211,7 +211,7 @@ check_invariants <- function(x) {
   )
   about <- attr(x, "about")
   if (!is.null(x[["n"]])) {
-    copies <- if (about$type == "classwise") nlevels(x$class) else 1
+    copies <- if (about$type == "classwise") nlevels(x$class) else max(length(about$horizon), 1)
     stopifnot(
       "every case is counted once" = sum(x$n) / copies / max(nlevels(x[["binning"]]), 1) ==
         sum(about$used)

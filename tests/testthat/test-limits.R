@@ -5,6 +5,7 @@ test_that("each stated limit is refused", {
   expect_refusal(calibration_bins(d, y, p, counts = k * 1e6, bins = split), "100 million")
   expect_refusal(calibration_curve(d, y, p, times = 1e6 + 1), "1,000,000")
   expect_refusal(calibration_bins(d, amount * 1e200, forecast), "1e100")
+  expect_refusal(calibration_bins(d, y, p, weights = 1e150^k * (k < 3)), "1e100 times")
   expect_refusal(
     withr::with_options(list(calibins.threads = "all"), calibration_bins(d, y, p)),
     "calibins.threads"
