@@ -166,10 +166,13 @@ numeric_metric <- function(name, spec) {
 }
 
 score_metric <- function(spec, truth, estimate, weights, na_rm, event = NULL, type = "auto", call) {
-  complete <- if (anyNA(truth) || anyNA(estimate) || anyNA(weights)) {
-    stats::complete.cases(truth, estimate, unclass(weights))
+  has_missing <- anyNA(truth) || anyNA(estimate) || anyNA(weights)
+  any_complete <- function(rows) {
+    any(stats::complete.cases(truth[rows], vec_slice(estimate, rows), unclass(weights[rows])))
   }
-  if (!is.null(complete) && (!na_rm || !any(complete))) {
+  # The first rows nearly always show that there is something to score.
+  rows <- seq_along(truth)
+  if (has_missing && !(na_rm && (any_complete(utils::head(rows, 100)) || any_complete(rows)))) {
     return(NA_real_)
   }
   field <- \(arg, value) list(arg = arg, label = arg, name = arg, value = value)
