@@ -10,6 +10,4 @@ writeLines(
   "R/extendr-wrappers.R"
 )
 
-roxygen2::roxygenise(load_code = \(path) {
-  pkgload::load_all(path, compile = FALSE, helpers = FALSE, quiet = TRUE)$env
-})
+roxygen2::roxygenise(load_code = "installed")
