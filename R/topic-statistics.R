@@ -63,7 +63,7 @@
 #' | `likelihood_ratio` | Of the logistic line against intercept 0 and slope 1 | Chi-square on 2. One impossible outcome makes the p-value 0. |
 #' | `kuiper`, `kolmogorov_smirnov` | The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) | Brownian motion, corrected for its steps. Simulated if there are few steps or few events. |
 #'
-#' A simulated p-value is no smaller than about 1 in 10,000.
+#' A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000.
 #'
 #' @references
 #' Arrieta-Ibarra et al. (2022) Metrics of calibration for probabilistic

@@ -75,7 +75,7 @@ horizon counts as having reached it.
 }
 
 
-A simulated p-value is no smaller than about 1 in 10,000.
+A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000.
 }
 
 \examples{
