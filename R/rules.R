@@ -16,8 +16,9 @@
 #'   rules. `"auto"` is the cube root of the number of cases, rounded up.
 #' @param ties `"keep"` moves a cut that falls among equal values to the nearer
 #'   end of their run (the upper end when both are as near), so there may be
-#'   fewer bins than asked for. `"split"` is exactly `ntile()`: tied cases are
-#'   divided in row order, so the result depends on how the rows are sorted.
+#'   fewer bins than asked for. If there are no more distinct values than bins,
+#'   each value is a bin. `"split"` is exactly `ntile()`: tied cases are divided
+#'   in row order, so the result depends on how the rows are sorted.
 #' @param min_n A bin with fewer cases is merged into its smaller neighbour,
 #'   smallest bin first.
 #' @param range Two numbers, or `"data"` for the range of each model's values in

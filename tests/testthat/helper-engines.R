@@ -51,6 +51,9 @@ test_engine <- function(engine, copy) {
   check("every rule is exact on every shape", {
     same(calibration_bins, y, c(p, tied, spike, tiny), bins = rules)
   })
+  check("few distinct predictions each get a bin", {
+    same(calibration_bins, y, c(tied, ifelse(id == 1, 0.5, tied / 1e6)), bins = c(11, 22))
+  })
   check("labels, booleans and missing values", {
     same(calibration_bins, answer, c(p, holes), event = "it's yes", bins = 4)
     same(calibration_bins, answer, 1 - p, event = "it's \\ no", bins = 4)

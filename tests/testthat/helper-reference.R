@@ -2,6 +2,9 @@
 
 reference_quantile_bins <- function(x, n, ties = "keep", weights = rep(1, length(x))) {
   size <- length(x)
+  if (ties == "keep" && length(unique(x)) <= n) {
+    return(match(x, sort(unique(x))))
+  }
   n <- min(n, size)
   ranks <- cumsum(size %/% n + (seq_len(n) <= size %% n))[-n]
   if (ties == "split") {

@@ -67,6 +67,17 @@ test_that("ties stay together and cuts go to the nearer end of their run", {
   expect_equal(sizes(1:3, 50), c(1, 1, 1))
 })
 
+test_that("few distinct predictions each get a bin, however rare or light", {
+  set.seed(1)
+  for (n in c(100, 5000, 2e5)) {
+    grades <- sample(c(1e-4, 2e-4, 0.9, sample(c(0.01, 0.010001, 0.2), n - 3, TRUE)))
+    expect_identical(assign_bins(grades, 6), match(grades, sort(unique(grades))))
+    expect_lt(max(assign_bins(grades, 5)), 5)
+    x <- calibration_bins(truth = grades > 0.1, estimate = grades, weights = grades^5, bins = 6:7)
+    expect_equal(x$n, rep(as.vector(table(grades)), 2))
+  }
+})
+
 test_that("a bin sits at its mean, and a constant prediction is reported exactly", {
   x <- calibration_bins(
     truth = rep(0:1, c(700, 300)),

@@ -60,6 +60,10 @@ fn reference(cases: &[(f64, f64)], bins: usize, ties: Ties) -> Vec<Vec<(f64, f64
             Ties::Keep => start,
         });
     }
+    let changes: Vec<usize> = (1..n).filter(|&i| cases[i - 1].0 < cases[i].0).collect();
+    if ties == Ties::Keep && changes.len() < bins {
+        cuts.extend(changes);
+    }
     cuts.sort_unstable();
     cuts.dedup();
     cuts.windows(2).map(|ends| cases[ends[0]..ends[1]].to_vec()).collect()

@@ -27,16 +27,28 @@ pub struct Binning {
 }
 
 enum Cuts<'a> {
+    EachValue,
     Ranks(Ranks),
     Edges(Edges<'a>),
 }
 
-fn cuts<'a>(segments: &[Moments], rule: &Rule<'a>, index: usize) -> Result<(Cuts<'a>, usize)> {
+/// `is_final` says that no segment will be divided further, so one with a range holds many values.
+fn cuts<'a>(
+    segments: &[Moments],
+    rule: &Rule<'a>,
+    index: usize,
+    is_final: bool,
+) -> Result<(Cuts<'a>, usize)> {
     let (cases, weight) = segments.iter().fold((0.0, 0.0), |(n, w), s| (n + s.n, w + s.weight));
     let (min, max) = (segments[0].min, segments[segments.len() - 1].max);
+    let has_few_values = || {
+        let mixed = segments.iter().filter(|segment| segment.min < segment.max).count();
+        (mixed == 0 || !is_final) && rule.separates(segments.len() + mixed, cases)
+    };
     let cuts = match rule.edges(cases, (min, max)) {
         Some(edges) if edges.covers(min, max) => Cuts::Edges(edges),
         Some(_) => return Err(Failure::OutsideEdges { rule: index, min, max }),
+        None if has_few_values() => Cuts::EachValue,
         None => Cuts::Ranks(rule.ranks(cases, weight).expect("a rule has edges or ranks")),
     };
     Ok((cuts, rule.bins(cases)))
@@ -50,12 +62,13 @@ pub fn mark_straddling(
     index: usize,
     marks: &mut [bool],
 ) -> Result<()> {
-    let cuts = cuts(segments, rule, index)?.0;
+    let cuts = cuts(segments, rule, index, false)?.0;
     let (mut below, mut cut) = (0.0, 0);
     for (segment, mark) in segments.iter().zip(marks) {
         let through = below + segment.weight;
         *mark |= segment.min < segment.max
             && match cuts {
+                Cuts::EachValue => true,
                 Cuts::Edges(edges) => edges.bin_of(segment.min) != edges.bin_of(segment.max),
                 Cuts::Ranks(ranks) => {
                     while cut < ranks.cuts() && ranks.target(cut) <= below {
@@ -74,10 +87,14 @@ pub fn into_bins(segments: &[Moments], rule: &Rule, index: usize) -> Result<Binn
     if segments.is_empty() {
         return Ok(Binning::default());
     }
-    let (cuts, asked) = cuts(segments, rule, index)?;
+    let (cuts, asked) = cuts(segments, rule, index, true)?;
     let bins = memory::with_capacity(asked.min(segments.len()))?;
     let mut binning = Binning { asked, bins, splits_ties: false };
     match cuts {
+        Cuts::EachValue => {
+            segments.iter().try_for_each(|segment| binning.add(segment, true))?;
+            binning.number_quantiles();
+        }
         Cuts::Edges(edges) => binning.join_between(segments, edges)?,
         Cuts::Ranks(ranks) => {
             binning.join_at_ranks(segments, ranks, rule.splits_ties())?;

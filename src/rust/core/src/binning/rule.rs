@@ -79,6 +79,12 @@ impl<'a> Rule<'a> {
         matches!(self.method, Method::Quantile { ties: Ties::Split, .. })
     }
 
+    /// Whether so many distinct values each get a bin, however unequal that makes the bins.
+    pub(super) fn separates(&self, distinct: usize, cases: f64) -> bool {
+        matches!(self.method, Method::Quantile { ties: Ties::Keep, .. })
+            && distinct <= self.bins(cases) - usize::from(self.shifted)
+    }
+
     pub(super) fn spans_data(&self) -> bool {
         matches!(self.method, Method::Width { range: None, .. })
     }

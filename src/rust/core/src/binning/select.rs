@@ -16,6 +16,7 @@ pub struct Histogram {
     examples: Vec<f64>,
     /// The weight in all cells up to and including each.
     cumulative: Vec<f64>,
+    occupied: Vec<bool>,
     cases: f64,
 }
 
@@ -70,10 +71,11 @@ impl Histogram {
             cumulative.iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
             cases += chunk_cases;
         }
+        let occupied = memory::collect(cumulative.iter().map(|&weight| weight > 0.0))?;
         for cell in 1..cells {
             cumulative[cell] += cumulative[cell - 1];
         }
-        Ok(Histogram { scale, examples, cumulative, cases })
+        Ok(Histogram { scale, examples, cumulative, occupied, cases })
     }
 
     pub fn cases(&self) -> f64 {
@@ -98,22 +100,36 @@ impl Histogram {
         // A cell's slot counts from 1; 0 marks a cell that holds no cut.
         let mut slots = memory::filled(0u32, self.cumulative.len())?;
         let mut wanted = Vec::new();
-        for target in all_ranks().flat_map(|(_, ranks)| ranks.targets()) {
-            let cell = self.cell_at(target);
+        let before = |cell: usize| if cell == 0 { 0.0 } else { self.cumulative[cell - 1] };
+        let mut want = |cell: usize| -> Result<()> {
             if slots[cell] == 0 {
                 memory::push(&mut wanted, cell)?;
                 slots[cell] = wanted.len() as u32;
             }
+            Ok(())
+        };
+        for target in all_ranks().flat_map(|(_, ranks)| ranks.targets()) {
+            want(self.cell_at(target))?;
+        }
+        // Few occupied cells may mean few distinct values, which only their contents can tell.
+        let occupied = || (0..self.occupied.len()).filter(|&cell| self.occupied[cell]);
+        let separates = |values| rules.iter().any(|rule| rule.separates(values, self.cases));
+        let may_be_few = separates(occupied().count());
+        if may_be_few {
+            occupied().try_for_each(want)?;
         }
         if wanted.is_empty() {
             return Ok(());
         }
-        let before = |cell: usize| if cell == 0 { 0.0 } else { self.cumulative[cell - 1] };
         let contents =
             self.gather(&Sample { assumed: false, ..keys.clone() }, &slots, wanted.len(), runner)?;
         let runs = runner.each(contents.into_iter().zip(wanted), |(contents, cell)| {
             contents.into_runs(before(cell), runner)
         })?;
+        if may_be_few && separates(runs.iter().map(Vec::len).sum()) {
+            // With each value a segment of its own, every rule has the cuts that it needs.
+            return runs.iter().flatten().try_for_each(|run| memory::push(out, run.0));
+        }
         for (rule, ranks) in all_ranks() {
             runner.check()?;
             for target in ranks.targets() {
