@@ -2,17 +2,20 @@
 #'
 #' Bins the predictions in many ways: for each count in `bins`, by equal counts
 #' and by equal widths over the data's range, each also shifted by half a bin.
-#' For each stretch of predictions it then compares the bins that cover it.
+#' For each stretch of predictions it then compares the bins that hold its middle case.
 #'
 #' The verdict is
 #' * `"no evidence"` unless one of those bins has a gap that is significant
 #'   after allowing for all the model's bins, in every group and class;
 #' * `"over-predicts"` or `"under-predicts"` if, besides, every binning shows a
 #'   gap of that sign and at least a third show it as significant on its own;
-#' * `"depends on binning"` otherwise.
+#' * `"depends on binning"` otherwise;
+#' * `NA` if none of those bins has a standard error.
 #'
 #' A calibrated model therefore gets any verdict but `"no evidence"` at most
 #' `1 - level` of the time. Neighbouring stretches with one verdict are joined.
+#' `"no evidence"` is about single bins: [calibration_test()] has more power
+#' against a small gap that runs through many.
 #'
 #' @inheritParams calibration_bins
 #' @param bins The bin counts of the family. The largest sets the finest stretch.
@@ -53,6 +56,8 @@ calibration_sensitivity <- function(
   rules <- rule_family(sort(unique(bins), decreasing = TRUE))
   family <- bin_table(input, rules)
   family$centre <- family$along %||% family$predicted
+  # A gap of rounding error has no sign.
+  family$gap[which(abs(family$gap) < 1e-13 * abs(family$predicted))] <- 0
   family$size <- cautious_size(family)
   family$p_value <- bin_p_values(family, input)
   note_unknown_risks(family)
@@ -110,6 +115,7 @@ judge_stretches <- function(family, n_rules, input, alpha) {
   covering <- covering_bins(family, own, n_rules)
   gaps <- matrix(family$gap[covering], ncol = n_rules)
   p_values <- matrix(family$p_value[covering], ncol = n_rules)
+  untested <- rowSums(!is.na(p_values)) == 0
   p_values[is.na(p_values)] <- 1
   by_row <- \(x, f) do.call(f, c(asplit(x, 2), na.rm = TRUE))
 
@@ -126,19 +132,21 @@ judge_stretches <- function(family, n_rules, input, alpha) {
   verdict[which(robust & stretches$gap_max < 0)] <- 1L
   verdict[which(robust & stretches$gap_min > 0)] <- 2L
   verdict[!evident] <- 4L
-  verdict[is.na(stretches$gap_min)] <- NA
+  verdict[untested] <- NA
   stretches$verdict <- verdict
   stretches
 }
 
-# For each stretch and then each rule, the row of the bin that holds the stretch's centre.
+# For each stretch and then each rule, the row of the bin that holds the stretch's middle case.
+# Cases are counted, not valued, so neither an edge nor rounding can sway the choice.
 covering_bins <- function(family, own, n_rules) {
   task <- family$group * (max(family$series) + 1) + family$series
   binning <- task * (n_rules + 1) + family$rule
   wanted <- rep(task[own], n_rules) * (n_rules + 1) + rep(seq_len(n_rules), each = length(own))
-  lower <- replace(family$lower, !duplicated(binning), -Inf)
-  # In one order of all bins and centres, each centre follows its bin.
-  order <- order(c(binning, wanted), c(lower, rep(family$centre[own], n_rules)), method = "radix")
+  before <- stats::ave(family$n, binning, FUN = cumsum) - family$n
+  middle <- before[own] + (family$n[own] - 1) %/% 2
+  # In one order of all bins and middle cases, each case follows its bin.
+  order <- order(c(binning, wanted), c(before, rep(middle, n_rules)), method = "radix")
   is_bin <- order <= length(binning)
   found <- integer(length(wanted))
   found[order[!is_bin] - length(binning)] <- order[is_bin][cumsum(is_bin)[!is_bin]]
@@ -172,7 +180,7 @@ print.calibration_sensitivity <- function(x, ...) {
     sentence <- paste0(
       describe_keys(whose$key[i, ]),
       ": ",
-      describe_verdicts(table[whose$loc[[i]], ], scale)
+      describe_verdicts(table[whose$loc[[i]], ], scale, about(x)$outcome == "survival")
     )
     writeLines(strwrap(sentence, exdent = 2))
   }
@@ -182,7 +190,12 @@ print.calibration_sensitivity <- function(x, ...) {
   NextMethod()
 }
 
-describe_verdicts <- function(rows, scale) {
+describe_verdicts <- function(rows, scale, is_censored) {
+  untested <- if (is_censored && anyNA(rows$gap_min)) {
+    "follow-up ends too early to tell."
+  } else {
+    "the gaps can't be tested, because their errors are unknown."
+  }
   ranges <- paste(format_number(rows$lower), "to", format_number(rows$upper))
   where <- function(verdict, template) {
     found <- ranges[rows$verdict %in% verdict]
@@ -192,12 +205,16 @@ describe_verdicts <- function(rows, scale) {
     where(verdicts[[1]], "It over-predicts for %s from %s, under every binning."),
     where(verdicts[[2]], "It under-predicts for %s from %s, under every binning."),
     where(verdicts[[3]], "For %s from %s, the conclusion depends on the bins."),
-    where(NA, "For %s from %s, follow-up ends too early to tell.")
+    where(NA, paste("For %s from %s,", untested))
   )
   if (verdicts[[4]] %in% rows$verdict) {
     sentences <- c(
       sentences,
-      paste0("There is no evidence of miscalibration", if (length(sentences) > 0) " elsewhere", ".")
+      if (length(sentences) > 0) {
+        "Elsewhere, no single bin's gap stands out."
+      } else {
+        "No single bin's gap stands out. calibration_test() can find one that is spread thinly."
+      }
     )
   }
   paste(sentences, collapse = " ")

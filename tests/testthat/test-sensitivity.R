@@ -67,3 +67,22 @@ test_that("sparse counts do not get false verdicts, and unknown risks get none",
   ))
   expect_output(print(x), "early to tell")
 })
+
+test_that("a verdict depends neither on an edge nor on the order of the rows", {
+  for (wrong in 1:9) {
+    hits <- replace(0:10 * 100, wrong + 1, wrong * 100 - 80)
+    tallies <- data.frame(y = rep(1:0, each = 11), p = 0:10 / 10, k = c(hits, 1000 - hits))
+    rows <- repeated(tallies)
+    x <- calibration_sensitivity(rows, y, p)
+    expect_equal(x$lower[x$verdict == "over-predicts"], wrong / 10)
+    expect_identical(calibration_sensitivity(rows[sample(nrow(rows)), ], y, p)$verdict, x$verdict)
+  }
+})
+
+test_that("it claims only what it tested", {
+  d <- events(500)
+  expect_output(print(calibration_sensitivity(d, y, p)), "No single bin's gap stands out")
+  x <- calibration_sensitivity(d, y, ifelse(id > 20, 0.01, 0.02), cluster = id > 20)
+  expect_identical(as.character(x$verdict), NA_character_)
+  expect_output(print(x), "errors\\s+are\\s+unknown")
+})
