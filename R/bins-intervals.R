@@ -1,137 +1,113 @@
 # Intervals and z for the bin table.
 
-choose_interval <- function(interval, outcome, simultaneous, call) {
-  if (outcome == "numbers" && interval %in% c("wilson", "exact")) {
+# The interval's name, and whether it is the default, which alone guards against a variance that is
+# too small by chance.
+choose_interval <- function(interval, input, simultaneous) {
+  if (input$outcome == "numbers" && interval %in% c("wilson", "exact")) {
     fail(
       "{.code interval = \"{interval}\"} is for events, but the outcome is a number.",
-      call,
+      input$call,
       i = "Use {.val t} or {.val normal}."
     )
   }
-  if (interval != "auto") {
-    return(interval)
+  name <- if (interval != "auto") {
+    interval
+  } else {
+    switch(
+      input$outcome,
+      # Wilson's interval fails far out in its tails when events are rare.
+      events = if (simultaneous) "exact" else "wilson",
+      numbers = "skewed-t",
+      survival = if (input$about$censoring == "km") "log-log" else "beta"
+    )
   }
-  switch(
-    outcome,
-    # Wilson's interval fails far out in its tails when events are rare.
-    events = if (simultaneous) "exact" else "wilson",
-    numbers = "t",
-    survival = "log-log"
-  )
+  list(name = name, is_textbook = interval != "auto" || name == "log-log")
 }
 
-# The probability in each tail, by Sidak's rule if `family` intervals must hold at once.
-tail_probability <- function(level, family = NULL) {
-  if (is.null(family)) (1 - level) / 2 else -expm1(log(level) / family) / 2
+# The columns that the core must give for z and for the `interval`.
+footing_columns <- function(input, interval) {
+  if (input$outcome == "events" && is_simple(input)) {
+    return("expected_sd")
+  }
+  c(
+    c("gap", "gap_sd", "df"),
+    if (input$outcome == "numbers") c("error", "skew") else "size",
+    if (input$outcome == "survival") c("low_events", "low_others", "high_events", "high_others"),
+    if (isTRUE(interval$is_textbook)) c("textbook_size", "textbook_df", "kish_size")
+  )
 }
 
 family_sizes <- function(table, input) {
   models <- vapply(input$series, `[[`, 0L, "model")[table$series]
-  family <- vctrs::vec_group_id(vctrs::data_frame(a = table$group, b = models, c = table$rule))
+  rules <- table$rule %||% 1L
+  family <- vctrs::vec_group_id(vctrs::data_frame(a = table$group, b = models, c = rules))
   tabulate(family)[family]
 }
 
-# The number of independent, unweighted cases that would be as precise.
-effective_size <- function(table, input) {
-  if (input$outcome == "events" && is_simple(input)) {
-    return(table$n)
-  }
-  observed <- table$observed
-  size <- observed * (1 - observed) / table$std_error^2
-  fallback <- table$kish_size %||% table$n
-  if (input$outcome == "survival") {
-    fallback <- fallback * table$n_known / table$n
-  }
-  constant <- which(observed <= 0 | observed >= 1 | (size == Inf & is.null(table$clusters)))
-  size[constant] <- fallback[constant]
-  if (!is.null(table$df)) {
-    size <- pmin(size, table$n)
-    size[table$df < 1] <- NA
-  }
-  size
-}
-
-# Far out in the tails, a bin whose heavy cases happened to have no event would
-# overstate its precision, so there the size is at most Kish's.
-cautious_size <- function(table) {
-  if (is.null(table$size) || is.null(table$kish_size)) {
-    table$size
-  } else {
-    pmin(table$size, table$kish_size)
-  }
-}
-
-bin_z <- function(table) {
-  z <- if (!is.null(table$expected_sd)) {
-    (table$observed_total - table$expected_total) / table$expected_sd
-  } else {
-    table$gap / null_error(table)
-  }
-  if (anyNA(z)) {
-    # No gap where none was possible.
-    z[is.nan(z)] <- NA
-    z[which(table$gap == 0 & !is.na(null_error(table)))] <- 0
-  }
-  z
-}
-
-# The standard deviation of each gap if the model is calibrated.
-null_error <- function(table) {
+bin_z <- function(table, outcome) {
   if (!is.null(table$expected_sd)) {
-    return(table$expected_sd / table$n)
+    z <- (table$observed_total - table$expected_total) / table$expected_sd
+    # No gap where none was possible.
+    return(if (anyNA(z)) replace(z, is.na(z), 0) else z)
   }
-  table$gap_error %||% sqrt(table$predicted * (1 - table$predicted) / table$size)
+  distance <- abs(table$gap) / table$gap_sd
+  distance[which(table$gap == 0 & !is.na(table$gap_sd))] <- 0
+  as_deviate <- \(log_tail) pmax(-stats::qnorm(log_tail, log.p = TRUE), 0)
+  if (outcome == "events") {
+    # A count of few events has a long tail, which its mid-p value allows for.
+    law <- exact_law(table$observed, table$size)
+    beyond <- exp(beta_log_tail(law, table$predicted, table$gap > 0))
+    short <- exp(beta_log_tail(law, table$predicted, table$gap <= 0))
+    distance <- pmin(distance, as_deviate(log(beyond / 2 + pmin(1 - short, beyond) / 2)))
+  } else if (outcome == "survival") {
+    exact <- as_deviate(beta_log_tail(table, table$predicted, table$gap > 0))
+    distance <- ifelse(is.finite(exact) & !is.na(distance), exact, distance)
+  }
+  z <- as_normal(sign(table$gap) * distance, table$df)
+  replace(z, is.nan(z), NA)
 }
 
-# Student's t where there are degrees of freedom, and otherwise the normal.
-critical_value <- function(tails, df = NULL) {
-  if (is.null(df)) {
-    return(stats::qnorm(tails, lower.tail = FALSE))
-  }
-  # qt() is slow, and many bins share their arguments.
-  arguments <- complex(real = tails, imaginary = df)
-  distinct <- unique(arguments)
-  df <- Im(distinct)
-  df[df < 1] <- NA
-  stats::qt(Re(distinct), df, lower.tail = FALSE)[match(arguments, distinct)]
-}
-
-bin_intervals <- function(table, input, interval, tails) {
+bin_intervals <- function(table, input, interval, level, simultaneous) {
+  tails <- tail_probability(level, if (simultaneous) family_sizes(table, input))
   observed <- table$observed
-  critical <- critical_value(tails, table$df %||% if (interval == "t") table$n - 1)
+  size <- table[["size"]] %||% table$n
+  df <- table[["df"]]
+  if (interval$is_textbook && !is.null(df)) {
+    df <- table$textbook_df
+    size <- if (simultaneous) pmin(table$textbook_size, table$kish_size) else table$textbook_size
+  }
+  if (interval$name == "t" && !has_design_df(input)) {
+    df <- table$n - 1
+  } else if (interval$name == "normal" && !has_design_df(input)) {
+    df <- NULL
+  }
   switch(
-    interval,
-    wilson = wilson_interval(observed, table$size, critical),
-    # Few clusters cost cases, as Korn and Graubard propose.
-    exact = exact_interval(observed, table$size * (critical_value(tails) / critical)^2, tails),
-    `log-log` = log_log_interval(table, critical, length(input$about$competing) > 0),
-    list(observed - critical * table$std_error, observed + critical * table$std_error)
+    interval$name,
+    wilson = wilson_limits(observed, size, critical_value(tails, df)),
+    exact = beta_limits(exact_law(observed, size * df_discount(tails, df)), tails),
+    beta = beta_limits(table, tails),
+    `skewed-t` = student_limits(skewed_law(table, input$bounds), tails),
+    `log-log` = log_log_limits(table, tails, df, length(input$about$competing) > 0),
+    lapply(c(-1, 1), \(side) observed + side * critical_value(tails, df) * table$std_error)
   )
 }
 
-wilson_interval <- function(observed, size, critical) {
-  share <- critical^2 / size
-  reach <- share / 2 + sqrt(share * (observed * (1 - observed) + share / 4))
-  # In this form the ends are exactly 0 and 1 where the rate is.
-  far <- observed + reach
-  list(observed^2 / far, pmin(far / (1 + share), 1))
+has_design_df <- function(input) {
+  !is.null(input$cluster) || !is.null(input$survey)
 }
 
-exact_interval <- function(observed, size, tails) {
-  events <- observed * size
-  non_events <- (1 - observed) * size
-  # On trillions of cases qbeta() warns that no double is nearer than the one it gives.
-  suppressWarnings(list(
-    stats::qbeta(tails, events, non_events + 1),
-    stats::qbeta(tails, events + 1, non_events, lower.tail = FALSE)
-  ))
+skewed_law <- function(table, bounds) {
+  c(
+    table[c("error", "df", "skew")],
+    list(centre = table$observed, scale = "identity", least = bounds[[1]], most = bounds[[2]])
+  )
 }
 
 # As survival::survfit() does: on survival, or with competing risks on the incidence.
-log_log_interval <- function(table, critical, competing) {
+log_log_limits <- function(table, tails, df, competing) {
   risk <- table$observed
   share <- if (competing) risk else 1 - risk
-  power <- exp(critical * table$std_error / (share * abs(log(share))))
+  power <- exp(critical_value(tails, df) * table$std_error / (share * abs(log(share))))
   ends <- if (competing) {
     list(share^power, share^(1 / power))
   } else {
@@ -139,9 +115,5 @@ log_log_interval <- function(table, critical, competing) {
   }
   # The transformation has no width at 0 or 1.
   flat <- which(risk <= 0 | risk >= 1)
-  Map(
-    \(end, wilson) replace(end, flat, wilson[flat]),
-    ends,
-    wilson_interval(risk, table$size, critical)
-  )
+  Map(\(end, beta) replace(end, flat, beta[flat]), ends, beta_limits(table, tails))
 }

@@ -30,10 +30,13 @@ summary.calibration_bins <- function(object, ...) {
   table <- as.list(object)[setdiff(names(object), about$by)]
   or_else <- \(x, other) if (is.null(x)) other else ifelse(is.finite(x), x, other)
   counted <- table[["expected_sd"]] %||% (NA * table$n)
-  error <- or_else(counted / table$n, or_else(abs(table$gap / table$z), table$std_error))
-  size <- if (about$outcome != "numbers") {
-    or_else(table$n + 0 * counted, table$predicted * (1 - table$predicted) / error^2)
-  }
+  # Tables of format 1 lack `gap_sd`.
+  gap_sd <- table[["gap_sd"]] %||% or_else(abs(table$gap / table$z), table$std_error)
+  gap_sd <- or_else(counted / table$n, gap_sd)
+  size <- or_else(table$n + 0 * counted, table$predicted * (1 - table$predicted) / gap_sd^2)
+  noise <- c(table[c("n", "predicted", "gap")], list(gap_sd = gap_sd, size = size))
+  noise$size[about$outcome == "numbers"] <- NA
+  expected_gaps <- from_core(core_expected_gaps(lapply(noise, as.double)), call)
   weight <- or_else(
     if (!is.null(about$weights) || isTRUE(about$combined)) table[["weight"]],
     table$n
@@ -44,7 +47,7 @@ summary.calibration_bins <- function(object, ...) {
     expected_total = total(table$expected_total),
     oe_ratio = total(table$observed_total) / total(table$expected_total),
     ece = total(weight * abs(table$gap)) / total(weight),
-    if_calibrated = total(weight * expected_gap(table, error, size)) / total(weight)
+    if_calibrated = total(weight * expected_gaps) / total(weight)
   )
   tibble::new_tibble(c(vctrs::vec_unique(keys), totals), nrow = attr(set, "n"))
 }
@@ -52,26 +55,6 @@ summary.calibration_bins <- function(object, ...) {
 # Sums within sets that are numbered from 1 in order of appearance.
 sum_by <- function(x, set) {
   as.vector(rowsum(x, set, reorder = FALSE))
-}
-
-# The mean absolute gap of a calibrated bin whose gap has standard deviation
-# `error`. A count of events among `size` cases is taken as the binomial with
-# the same mean and variance, whose mean deviation is de Moivre's.
-expected_gap <- function(table, error, size) {
-  normal <- error * sqrt(2 / pi)
-  if (is.null(size)) {
-    # A lone case is its own best guide to the noise.
-    return(ifelse(table$n == 1, abs(table$gap), normal))
-  }
-  mean <- size * pmin(table$predicted, 1 - table$predicted)
-  chance <- pmax(1 - (size * error)^2 / mean, 1e-12)
-  above <- floor(mean) + 1
-  exact <- 2 *
-    chance *
-    (1 - chance) *
-    stats::dbeta(chance, above, pmax(mean / chance - above + 1, 0)) /
-    size
-  ifelse(is.finite(exact) & error > 0, exact, normal)
 }
 
 # Columns of the user's that tell apart tables bound together, as `bind_rows(.id = )` does.

@@ -31,14 +31,18 @@
 #' @param cluster <`data-masked`> Rows with the same value are not independent.
 #' @param horizon With `Surv()`, the time by which `estimate` is the predicted
 #'   risk. Several times take one column of `estimate` each.
+#' @param censoring With `Surv()`: `"auto"` lets the chance of being censored
+#'   depend on the prediction. `"km"` takes it to be the same for all, which
+#'   gives the Kaplan-Meier and Aalen-Johansen estimates.
 #' @param along <`data-masked`> A number to bin on in place of the prediction.
-#' @param interval `"auto"` (Wilson for events, Student's t for numbers, log-log
-#'   for `Surv()`), `"wilson"`, `"exact"` (Clopper-Pearson), `"t"`, or `"normal"`
-#'   (the mean plus and minus z standard errors, not clipped).
+#' @param interval `"auto"` suits the outcome and allows for skew, unequal
+#'   weights, few clusters and thin follow-up; see [calibins-statistics]. The
+#'   others are the textbook's formulas as they stand: `"wilson"`, `"exact"`
+#'   (Clopper-Pearson), `"t"`, or `"normal"` (the mean plus and minus z standard
+#'   errors, not clipped).
 #' @param level The confidence level.
 #' @param simultaneous Widen the intervals so that all of a model's bins, in one
-#'   group and under one rule, hold at once? `"auto"` is then `"exact"` for
-#'   events.
+#'   group and under one rule, hold at once?
 #' @return A tibble of class `calibration_bins` with a row for each bin:
 #'
 #' | column | meaning |
@@ -53,7 +57,8 @@
 #' | `gap` | `observed - predicted` |
 #' | `observed_total`, `expected_total` | the sums of outcomes and of predictions |
 #' | `expected_sd` | the standard deviation of a calibrated model's count of events |
-#' | `z` | the gap in standard errors |
+#' | `gap_sd` | for numbers, and under any design: that of a calibrated model's `gap` |
+#' | `z` | the gap, on the scale of a standard normal |
 #' | `lower`, `upper` | the edges; for equal-count bins, the least and greatest value |
 #' | `binning` | the rule |
 #'
@@ -84,6 +89,7 @@ calibration_bins <- function(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
+  censoring = "auto",
   along = NULL,
   interval = "auto",
   level = 0.95,
@@ -105,20 +111,19 @@ calibration_bins <- function(
 }
 
 new_bins <- function(input, rules, interval = "auto", level = 0.95, simultaneous = FALSE) {
-  interval <- choose_interval(interval, input$outcome, simultaneous, input$call)
-  table <- bin_table(input, rules)
+  interval <- choose_interval(interval, input, simultaneous)
+  table <- bin_table(input, rules, interval)
   note_unknown_risks(table)
-  tails <- tail_probability(level, if (simultaneous) family_sizes(table, input))
-  if (simultaneous) {
-    table$size <- cautious_size(table)
-  }
-  table[c("conf_low", "conf_high")] <- bin_intervals(table, input, interval, tails)
+  limits <- bin_intervals(table, input, interval, level, simultaneous)
+  table[c("conf_low", "conf_high")] <- lapply(limits, \(x) {
+    if (anyNA(x)) replace(x, is.na(x), NA) else x
+  })
   labels <- rule_labels(rules)
   table$binning <- as_factor(table$rule, labels)
   about <- list(
     format = 1L,
     rules = set_names(rules, labels),
-    interval = interval,
+    interval = interval$name,
     level = level,
     simultaneous = simultaneous,
     short = short_rules(table, rules, labels)
@@ -143,6 +148,7 @@ bin_columns <- c(
   "observed_total",
   "expected_total",
   "expected_sd",
+  "gap_sd",
   "z",
   "lower",
   "upper",
@@ -154,44 +160,27 @@ bins_probabilities <- function(input) {
 }
 
 # The columns of the bin table as a list, keyed by `group`, `series` and `rule`.
-bin_table <- function(input, rules) {
+bin_table <- function(input, rules, interval = NULL) {
   check_rules(input, rules)
-  is_events <- input$outcome == "events"
   columns <- c(
-    "n",
-    "predicted",
-    "observed",
-    "std_error",
-    "observed_total",
-    "expected_total",
-    "lower",
-    "upper",
-    if (!is.null(input$weights)) c("weight", "kish_size"),
-    if (!is.null(input$cluster)) "clusters",
+    c("n", "predicted", "observed", "std_error", "observed_total", "expected_total"),
+    c("lower", "upper"),
+    if (!is.null(input$weights)) "weight",
     if (!is.null(input$along)) "along",
-    if (is_events && is_simple(input)) "expected_sd",
-    if (input$outcome == "numbers") c("gap", "gap_error"),
-    if (input$outcome == "survival") c("n_events", "n_at_risk", "n_known")
+    if (input$outcome == "survival") c("n_events", "n_at_risk"),
+    footing_columns(input, interval)
   )
   table <- if (is.null(input$lazy)) {
-    from_core(core_bins(input, rules, columns, input$threads), input$call, rules)
+    from_core(core_bins(input, rules, columns), input$call, rules)
   } else {
     lazy_bins(input, rules, columns)
-  }
-  if (!is.null(input$cluster)) {
-    table$df <- table$clusters - 1
-  }
-  if (!is.null(input$survey)) {
-    table <- survey_errors(table, input, rules)
   }
   if (!is.null(input$weights)) {
     totals <- c("weight", "observed_total", "expected_total")
     table[totals] <- lapply(table[totals], `*`, input$weight_unit)
   }
-  # For numbers the core averages y - p, which a large offset does not round away.
   table[["gap"]] <- table[["gap"]] %||% (table$observed - table$predicted)
-  table$size <- if (input$outcome != "numbers") effective_size(table, input)
-  table$z <- bin_z(table)
+  table$z <- bin_z(table, input$outcome)
   table
 }
 

@@ -10,7 +10,12 @@
 #'
 #' The interval is the difference plus and minus the `level` quantile of the
 #' resampled differences' distances from their mean. The p-value is the share of
-#' those distances that are as large as the difference.
+#' those distances that are as large as the difference. The distances are widened
+#' for few or unequal clusters or weights, and on the long side of a skewed
+#' difference.
+#'
+#' A survey design is not resampled: each difference gets the design's own error.
+#' With `Surv()`, the two models of a pair share one model of censoring.
 #'
 #' @inheritParams calibration_metrics
 #' @param estimate Two or more models, as in [calibration_bins()]. The first is
@@ -49,73 +54,74 @@ calibration_compare <- function(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
+  censoring = "auto",
   level = 0.95
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
   check_whole(times, 20, most_resamples, call)
   check_level(level, call)
-  settings <- metric_settings("spline", 1, threshold, call)
+  settings <- request_settings(call, threshold = threshold)
   input <- read_input(call)
   refuse_lazy(input, "a bootstrap")
-  refuse_replicates(input)
   rules <- as_one_rule(bins, bins_probabilities(input), call)
-  check_rules(input, rules)
   metrics <- choose_comparisons(metrics, input)
   input$series <- pair_series(input)
 
-  needed <- unlist(lapply(metrics, comparison_inputs))
-  plan <- plan_statistics(needed, c(settings, list(rule = rules[[1]])), input$outcome)
-  check_result_size(
-    times * length(plan$names) * length(input$series) / 2 * (input$groups$size %||% 1),
-    call
-  )
-  score <- function(seeds) {
-    deal_rows(
-      from_core(core_compare(input, plan$requests, seeds, input$threads), call, rules),
-      plan$names
-    )
-  }
-  found <- score(numeric())
-  if (length(found[[1]]$group) == 0) {
+  is_survey <- !is.null(input$survey)
+  request <- new_request(input, metrics, rules, settings, details = is_survey)
+  pairs <- length(input$series) / 2 * (input$groups$size %||% 1)
+  check_result_size(times * length(metrics) * pairs, call)
+  found <- lapply(from_core(core_compare(input, request), call, rules), read_frame)
+  table <- found$differences
+  if (length(table) == 0) {
     fail("There are no usable rows that both models predict.", call)
   }
-  note_certain(
-    c(found$certain$value, found$certain$reference),
-    c(found$impossible$value, found$impossible$reference)
-  )
-  resampled <- resample(\(seeds) lapply(set_names(metrics), difference_in, score(seeds)), times)
-  parts <- lapply(set_names(metrics), \(metric) {
-    summarize_resamples(metric, found, resampled[[metric]], input, level)
-  })
+  note_certain(table)
+  if (is_survey) {
+    table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
+    table$p_value <- law_p_values(table)
+  } else {
+    resampled <- resample(
+      \(seeds) from_core(core_resample(input, request, seeds), call, rules),
+      times
+    )
+    units <- lapply(found$units, rep, each = length(metrics))
+    table <- bootstrap_limits(table, resampled, units, input, level)
+  }
 
-  columns <- c("difference", "conf_low", "conf_high", "p_value")
-  table <- gather_rows(parts, columns, "metric")
+  table[c("metric", "difference")] <- table[c("name", "value")]
   table$reference <- as_factor(rep(1L, length(table$metric)), input$models)
   about <- list(
     level = level,
-    rules = if ("squared_error" %in% metrics) rules,
-    method = paste("paired bootstrap,", count_of(times, "resample")),
+    rules = if (any(uses_part(metrics, "Bins"))) rules,
+    method = if (is_survey) {
+      "paired differences, with the survey's errors"
+    } else {
+      paste("paired bootstrap,", count_of(times, "resample"))
+    },
     missing = note_missing(table, table$metric, input)
   )
-  new_result(input, table, c("reference", "metric", columns), "calibration_compare", about)
+  columns <- c("reference", "metric", "difference", "conf_low", "conf_high", "p_value")
+  new_result(input, table, columns, "calibration_compare", about)
 }
 
 most_resamples <- 1e6
 
 choose_comparisons <- function(metrics, input) {
-  obstacles <- c(squared_error = "", metric_obstacles(input, "spline"))
-  biased <- c("mce", family_members$smoothed, family_members$decomposition)
-  obstacles[biased] <- "its bootstrap is biased; compare \"squared_error\""
+  obstacles <- obstacles(c(names_in_role("Difference"), metric_names()), input)
   if (is.null(metrics)) {
     usual <- c("squared_error", "brier", "mse", "log_loss", "auc")
     return(usual[!nzchar(obstacles[usual])])
   }
+  as_squared <- c("ece", "rmsce", "rmsce_debiased")
+  biased <- setdiff(names_in_role("BiasedMetric"), as_squared)
+  obstacles[biased] <- "its bootstrap is biased; compare \"squared_error\""
   metrics <- choose_statistics(metrics, obstacles, "metrics", input$call)
-  if (any(metrics %in% binned_metrics)) {
+  if (any(metrics %in% as_squared)) {
     note("Binned error is compared as `squared_error`, whose bootstrap is not biased.")
   }
-  unique(replace(metrics, metrics %in% binned_metrics, "squared_error"))
+  unique(replace(metrics, metrics %in% as_squared, "squared_error"))
 }
 
 # The reference's series and then its rival's, again and again, on the rows that both can use.
@@ -147,18 +153,8 @@ pair_series <- function(input) {
   unlist(pairs, recursive = FALSE)
 }
 
-comparison_inputs <- function(metric) {
-  switch(metric, oe_ratio = c("outcome", "prediction"), mean_gap = "gap", metric_inputs(metric))
-}
-
-difference_in <- function(metric, found) {
-  parts <- found[comparison_inputs(metric)]
-  value <- \(model) Reduce(`/`, lapply(parts, `[[`, model))
-  value("value") - value("reference")
-}
-
-# For each metric, a matrix with a row for each resample and a column for each
-# task. Resamples go in batches of about a second, to show progress.
+# A matrix with a row for each resample and a column for each difference.
+# Resamples go in batches of about a second, to show progress.
 resample <- function(differences, times) {
   seeds <- draw_seeds(times)
   batches <- list()
@@ -168,59 +164,52 @@ resample <- function(differences, times) {
   while (done < times) {
     size <- min(size, times - done)
     started <- proc.time()[["elapsed"]]
-    batches[[length(batches) + 1]] <- lapply(
-      differences(seeds[done + seq_len(size)]),
-      matrix,
-      nrow = size
-    )
+    batches[[length(batches) + 1]] <- matrix(differences(seeds[done + seq_len(size)]), size)
     done <- done + size
     cli::cli_progress_update(set = done)
     size <- 16 * ceiling(size / 16 / max(proc.time()[["elapsed"]] - started, 0.01))
   }
-  do.call(Map, c(list(rbind), batches))
+  do.call(rbind, batches)
 }
 
-summarize_resamples <- function(metric, found, resampled, input, level) {
-  result <- found[[comparison_inputs(metric)[[1]]]]
-  difference <- difference_in(metric, found)
-  # With few units the bootstrap is too narrow, as the normal is beside Student's t.
-  df <- pmax(result$units - 1, 1)
-  widen <- sqrt(1 + 1 / df) *
-    critical_value(tail_probability(level), df) /
-    critical_value(tail_probability(level))
-  usable <- colMeans(is.finite(resampled)) >= 0.9 &
-    result$units >= if (is.null(input$cluster)) 5 else 2
-  summary <- vapply(
-    seq_along(difference),
-    function(task) {
-      if (!usable[[task]] || !is.finite(difference[[task]])) {
-        return(c(NA_real_, NA_real_))
+bootstrap_limits <- function(table, resampled, units, input, level) {
+  # With few or unequal units the bootstrap is too narrow, as the normal is beside Student's t.
+  critical <- critical_value(tail_probability(level), units$df)
+  widen <- sqrt(1 + 1 / units$df) * critical / critical_value(tail_probability(level))
+  usable <- colMeans(!is.na(resampled)) >= 0.9 &
+    units$count >= if (is.null(input$cluster)) 5 else 2
+  limits <- vapply(
+    seq_along(table$value),
+    function(i) {
+      if (usable[[i]] && !is.na(table$value[[i]])) {
+        values <- resampled[!is.na(resampled[, i]), i]
+        summarize_resamples(table$value[[i]], values - mean(values), widen[[i]], level)
+      } else {
+        rep(NA_real_, 3)
       }
-      values <- resampled[is.finite(resampled[, task]), task]
-      distances <- widen[[task]] * abs(values - mean(values))
-      c(
-        stats::quantile(distances, level, names = FALSE),
-        mean(c(TRUE, distances >= abs(difference[[task]])))
-      )
     },
-    numeric(2)
+    numeric(3)
   )
-  result$reason[result$reason == 0 & !usable & is.finite(difference)] <- too_few_cases
-  infinite <- result$reason == 0 & !is.finite(difference)
-  result$reason[infinite] <- switch(
-    metric,
-    log_loss = impossible_outcome,
-    oe_ratio = nothing_expected,
-    short_follow_up
-  )
-  difference[!is.finite(difference)] <- NA
-  c(
-    result,
-    list(
-      difference = difference,
-      conf_low = difference - summary[1, ],
-      conf_high = difference + summary[1, ],
-      p_value = summary[2, ]
-    )
-  )
+  table$reason[!usable & !nzchar(table$reason)] <- "too_few_cases"
+  c(table, list(conf_low = limits[1, ], conf_high = limits[2, ], p_value = limits[3, ]))
+}
+
+# The limits and the p-value. As in the bins, a skewed difference has more variance on one side.
+summarize_resamples <- function(difference, deviations, widen, level) {
+  # Squares of the deviations themselves could overflow.
+  largest <- max(abs(deviations))
+  sd <- if (largest > 0) largest * sqrt(mean((deviations / largest)^2)) else 0
+  skewness <- if (sd > 0) mean((deviations / sd)^3) else 0
+  # Only the skewness that the resampling's own noise can't explain.
+  noise <- sqrt(6 / length(deviations))
+  skew <- 2 * skewness * min(max(abs(skewness) / noise - 2, 0), 1)
+  distances <- widen * abs(deviations)
+  reach <- stats::quantile(distances, level, names = FALSE)
+  far <- 0
+  distance <- abs(difference)
+  if (skew != 0) {
+    far <- sd * skewed_reach(reach / sd, 1, skew)
+    distance <- sd * abs(null_distance(difference / sd, 1, skew))
+  }
+  c(difference + c(min(-reach, far), max(reach, far)), mean(c(TRUE, distances >= distance)))
 }

@@ -19,9 +19,15 @@ from_core <- function(result, call, rules = NULL) {
     result$cause,
     interrupted = interrupt(),
     assumption = abort("The input is not as assumed.", "calibins_assumption"),
+    survey = fail("The survey package could not compute a variance from the design.", call),
     memory = fail("There is not enough memory for this job.", call),
     edges = stop_outside_edges(rules[[result$rule]], result$range, call)
   )
+}
+
+# The columns of a frame (src/frame.rs), with its labels as text.
+read_frame <- function(frame) {
+  lapply(frame, \(column) attr(column, "labels")[column] %||% column)
 }
 
 # Which of `n` rows each of the core's results belongs to, as key columns.

@@ -5,16 +5,23 @@
 #'
 #' * `"spline"` regresses the outcome on a natural cubic spline of the
 #'   prediction: logistic on the logit for events, least squares for numbers, and
-#'   Cox (Fine-Gray with competing risks) on the complementary log-log for
-#'   `Surv()`. Its band is pointwise.
+#'   for `Surv()` a binomial fit to the outcomes at the horizon, on the
+#'   complementary log-log.
+#' * `"cox"` is the spline in a Cox model, or with competing risks a Fine-Gray
+#'   model, as many papers have it. It assumes proportional hazards.
 #' * `"lowess"` is `stats::lowess(iter = 0)`. It has no band, and can leave 0 to
 #'   1.
 #' * `"isotonic"` pools adjacent violators, ties first. `null_low` and
-#'   `null_high` give the pointwise band in which a calibrated model's curve
-#'   would lie. It is simulated, follows [set.seed()], and is `NA` with clusters.
+#'   `null_high` give the band in which a calibrated model's curve would lie. It
+#'   is simulated and follows [set.seed()]. It is `NA` with clusters, censoring,
+#'   or a survey design that is more than weights.
+#'
+#' A number that is never negative has no negative curve or limit.
 #'
 #' @inheritParams calibration_metrics
-#' @param method `"spline"`, `"lowess"` or `"isotonic"`.
+#' @param method `"spline"`, `"lowess"`, `"isotonic"` or `"cox"`.
+#' @param simultaneous Widen the band so that all of a model's curves, in one
+#'   group, lie in it everywhere at once? Otherwise it holds at each point.
 #' @param times The samples behind the isotonic band; 0 leaves the band out.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, `predicted`, `observed`, `conf_low` and `conf_high`, at about 200
@@ -40,39 +47,55 @@ calibration_curve <- function(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
-  level = 0.95
+  censoring = "auto",
+  level = 0.95,
+  simultaneous = FALSE
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
-  check_choice(method, c("spline", "lowess", "isotonic"), call)
+  check_choice(method, smoothers, call)
   check_whole(df, 1, 20, call)
   check_whole(times, 0, most_resamples, call)
   check_level(level, call)
+  check_flag(simultaneous, call)
+  if (simultaneous && method == "lowess") {
+    fail("A lowess curve has no band, so {.arg simultaneous} can't be set.", call)
+  }
   input <- read_input(call)
   refuse_lazy(input, "a curve")
-  refuse_replicates(input)
-  if (input$outcome == "survival" && method != "spline") {
-    fail("Only the spline allows for censoring, so {.arg method} can't be {.val {method}}.", call)
-  }
+  check_smoother(method, input, "method")
   check_result_size(length(input$series) * min(input$rows, 200 * (input$groups$size %||% 1)), call)
 
   times <- if (method == "isotonic") times else 0
-  seed <- if (times > 0) draw_seeds() else 0
-  settings <- list(smoother = method, df = df, times = times, level = level, seed = seed)
-  table <- from_core(core_curve(input, settings, input$threads), call)
-  what <- rep("curve", length(table$reason))
-  if (all(table$reason > 0)) {
-    fail("{explain_missing(table, what, input)[[1]]}", call)
+  # All of a model's curves in one group hold at once.
+  curves_per_model <- max(tabulate(vapply(input$series, `[[`, 0L, "model")))
+  settings <- list(
+    smoother = method,
+    df = df,
+    bounds = input$bounds,
+    times = times,
+    level = if (simultaneous) level^(1 / curves_per_model) else level,
+    simultaneous = simultaneous,
+    seed = if (times > 0) draw_seeds() else 0
+  )
+  found <- lapply(from_core(core_curve(input, settings), call), read_frame)
+  curves <- found$curves
+  what <- rep("curve", length(curves$reason))
+  if (all(nzchar(curves$reason))) {
+    fail("{explain_missing(curves, what, input)[[1]]}", call)
   }
-  if (method == "spline") {
-    first <- !duplicated(table$group + table$series * (max(table$group) + 1))
-    note_certain(table$certain[first], table$impossible[first])
+  note_certain(curves)
+  tails <- tail_probability(settings$level)
+  if (simultaneous) {
+    tails <- rep(tube_tails(tails, curves$arc), curves$points)
   }
-  table[c("conf_low", "conf_high")] <- spline_band(table, input, level)
+  table <- found$points
+  table[c("conf_low", "conf_high")] <- law_limits(table, tails)
   about <- list(
-    method = describe_curve(method, input, table$df[table$reason == 0]),
-    level = if (method == "spline" || times > 0) level,
-    missing = note_missing(table, what, input)
+    method = describe_curve(method, input, curves$df[!nzchar(curves$reason)]),
+    level = if (method %in% c("spline", "cox") || times > 0) level,
+    simultaneous = simultaneous,
+    missing = note_missing(curves, what, input)
   )
   columns <- c(
     "predicted",
@@ -84,22 +107,25 @@ calibration_curve <- function(
   new_result(input, table, columns, "calibration_curve", about)
 }
 
-spline_band <- function(table, input, level) {
-  df <- unit_df(table, input, input$outcome == "numbers")
-  reach <- critical_value(tail_probability(level), df) * table$std_error
-  invert <- switch(input$outcome, events = stats::plogis, numbers = identity, \(x) -expm1(-exp(x)))
-  list(invert(table$linear - reach), invert(table$linear + reach))
+# The tail probability at each point with which a whole curve has `tails`. By Hotelling's tube
+# formula, a curve of length `arc` passes c with chance arc / (2 pi) exp(-c^2 / 2) + pnorm(-c).
+tube_tails <- function(tails, arc) {
+  pointwise <- tails
+  for (i in 1:30) {
+    crossings <- arc / (2 * pi) * exp(-critical_value(pointwise)^2 / 2)
+    pointwise <- pointwise * tails / (pointwise + crossings)
+  }
+  pointwise
 }
 
 describe_curve <- function(method, input, df) {
-  if (method != "spline") {
+  if (method %in% c("lowess", "isotonic")) {
     return(paste(method, "regression"))
   }
-  model <- switch(
-    input$outcome,
-    events = "logistic",
-    numbers = "least-squares",
-    if (length(input$about$competing) > 0) "Fine-Gray" else "Cox"
-  )
+  model <- if (method == "cox") {
+    hazards_model(input)
+  } else {
+    switch(input$outcome, events = "logistic", numbers = "least-squares", "complementary log-log")
+  }
   paste(model, "natural spline with", paste(unique(range(df)), collapse = " to "), "df")
 }

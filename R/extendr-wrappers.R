@@ -13,27 +13,29 @@ core_lookalikes <- function(labels) .Call(wrap__core_lookalikes, labels)
 
 core_most_probable <- function(columns, classes, threads) .Call(wrap__core_most_probable, columns, classes, threads)
 
-core_bins <- function(input, rules, columns, threads) .Call(wrap__core_bins, input, rules, columns, threads)
+core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules, columns)
 
-core_assign <- function(input, rules, threads) .Call(wrap__core_assign, input, rules, threads)
+core_assign <- function(input, rules) .Call(wrap__core_assign, input, rules)
 
 core_straddling <- function(segments, ends, rules) .Call(wrap__core_straddling, segments, ends, rules)
 
-core_merge_segments <- function(segments, ends, rules, columns, design) .Call(wrap__core_merge_segments, segments, ends, rules, columns, design)
+core_merge_segments <- function(input, segments, ends, rules, columns) .Call(wrap__core_merge_segments, input, segments, ends, rules, columns)
 
-core_mean_scores <- function(segments) .Call(wrap__core_mean_scores, segments)
+core_summed_statistics <- function(input, sums, request) .Call(wrap__core_summed_statistics, input, sums, request)
 
-core_statistics <- function(input, requests, details, threads) .Call(wrap__core_statistics, input, requests, details, threads)
+core_catalogue <- function() .Call(wrap__core_catalogue)
 
-core_compare <- function(input, requests, seeds, threads) .Call(wrap__core_compare, input, requests, seeds, threads)
+core_statistics <- function(input, request) .Call(wrap__core_statistics, input, request)
 
-core_binned_errors <- function(bins, ends, expected, threads) .Call(wrap__core_binned_errors, bins, ends, expected, threads)
+core_compare <- function(input, request) .Call(wrap__core_compare, input, request)
 
-core_simulated_p_values <- function(bins, ends, statistics, threads) .Call(wrap__core_simulated_p_values, bins, ends, statistics, threads)
+core_resample <- function(input, request, seeds) .Call(wrap__core_resample, input, request, seeds)
 
-core_curve <- function(input, settings, threads) .Call(wrap__core_curve, input, settings, threads)
+core_expected_gaps <- function(bins) .Call(wrap__core_expected_gaps, bins)
 
-core_recalibrate <- function(input, columns, settings, threads) .Call(wrap__core_recalibrate, input, columns, settings, threads)
+core_curve <- function(input, settings) .Call(wrap__core_curve, input, settings)
+
+core_recalibrate <- function(input, columns, settings) .Call(wrap__core_recalibrate, input, columns, settings)
 
 core_predict <- function(columns, name, parameters, groups, threads) .Call(wrap__core_predict, columns, name, parameters, groups, threads)
 

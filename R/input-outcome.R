@@ -34,7 +34,7 @@ read_outcome <- function(fields, design, settings, context) {
     type = "continuous",
     models = lapply(one_model_each(estimates, context), c, list(truth = truth$value)),
     incomplete = if_missing(truth),
-    one_signed = profile$min >= 0 || profile$max <= 0
+    bounds = c(if (profile$min >= 0) 0 else -Inf, if (profile$max <= 0) 0 else Inf)
   )
 }
 
@@ -109,7 +109,7 @@ read_labelled <- function(truth, labels, estimates, settings, context) {
     class_outcome(labels, classes$models, event, type, call)
   }
   if (type == "continuous") {
-    outcome[c("kind", "type", "one_signed")] <- list("numbers", "continuous", TRUE)
+    outcome[c("kind", "type", "bounds")] <- list("numbers", "continuous", zero_one_bounds(labels))
   } else {
     hint <- "For a linear probability model, use {.code type = \"continuous\"}."
     outcome$models <- lapply(outcome$models, as_probabilities, context, hint)
@@ -118,6 +118,11 @@ read_labelled <- function(truth, labels, estimates, settings, context) {
   outcome$incomplete <- if (labels$missing) list(labels$codes)
 
   outcome
+}
+
+# Zeros and ones may be counts that happen to be small.
+zero_one_bounds <- function(labels) {
+  c(0, if (isTRUE(labels$zero_one)) Inf else 1)
 }
 
 attach_truth <- function(model, labels) {

@@ -43,7 +43,7 @@ read_survival <- function(fields, settings, context) {
     models = models,
     time = time$columns[[1]],
     incomplete = c(if_missing(time), if_missing(status)),
-    about = c(status$about, list(horizon = sort(horizon)))
+    about = c(status$about, list(horizon = sort(horizon), censoring = settings$censoring))
   )
 }
 

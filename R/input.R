@@ -7,6 +7,7 @@
 #           `truth` columns, the `level` that is the event, and its `usable` rows
 # models, classes, by, groups      what labels the series and the rows
 # weights, counts, cluster, along, time      columns that all series share
+# bounds    what the mean outcome must lie within
 # about     what a report must say about the data
 #
 # A column is a vector or `list(matrix, j)`, so that none is ever copied. On its
@@ -20,8 +21,10 @@ read_input <- function(frame, survival = TRUE, hopeful = FALSE) {
     event = frame$event,
     type = frame$type %||% "auto",
     horizon = frame$horizon,
+    censoring = frame$censoring %||% "auto",
     survival = survival
   )
+  check_choice(settings$censoring, c("auto", "km"), call, arg = "censoring")
   context <- new_context(call)
   if (is.null(data) || is.data.frame(data)) {
     fields <- evaluate_arguments(quosures, data, call)
@@ -144,7 +147,7 @@ check_input <- function(fields, settings, context) {
     cluster = cluster$value,
     along = along$value,
     time = outcome$time,
-    one_signed = isTRUE(outcome$one_signed),
+    bounds = outcome$bounds %||% c(0, 1),
     rows = rows,
     threads = context$threads,
     call = call,

@@ -12,6 +12,13 @@ cell_budget <- 150000
 most_remote_cuts <- 1e5
 
 lazy_bins <- function(input, rules, columns) {
+  segments <- lazy_segments(input, rules)
+  found <- core_merge_segments(input, segments, task_ends(segments), rules, columns)
+  table <- from_core(found, input$call, rules)
+  lapply(table, `[`, order(table$group, table$series))
+}
+
+lazy_segments <- function(input, rules) {
   groups <- input$groups$size %||% 1
   cases <- max(input$about$used) / groups
   cuts <- sum(vapply(rules, \(rule) rule[["n"]] %||% cases^(1 / 3), 0))
@@ -32,15 +39,7 @@ lazy_bins <- function(input, rules, columns) {
       cli::cli_progress_update(status = status, id = progress)
     })
   })
-  segments <- vctrs::vec_rbind(!!!segments)
-
-  design <- list(weighted = !is.null(input$weights), on_prediction = is.null(input$along))
-  table <- from_core(
-    core_merge_segments(segments, task_ends(segments), rules, columns, design),
-    input$call,
-    rules
-  )
-  lapply(table, `[`, order(table$group, table$series))
+  vctrs::vec_rbind(!!!segments)
 }
 
 task_ends <- function(segments) {
@@ -202,7 +201,8 @@ cell_aggregates <- function(input) {
     min = "MIN(x)",
     max = "MAX(x)",
     expected = sql_weighted(input, "p"),
-    key = if (!is.null(input$along)) sql_weighted(input, "x")
+    key = if (!is.null(input$along)) sql_weighted(input, "x"),
+    sql_weighting(input)
   )
   if (input$outcome == "events") {
     return(c(
@@ -218,6 +218,8 @@ cell_aggregates <- function(input) {
   c(
     aggregates,
     spreads[!duplicated(names(spreads))],
+    sql_powers(input, 1, 2:3, "(y - p - r_centre)"),
+    sql_powers(input, 3, 0:3, "(y - p - r_centre)"),
     y_min = "MIN(y)",
     y_max = "MAX(y)",
     r_min = "MIN(y - p)",
@@ -235,7 +237,11 @@ judge_precision <- function(cells, input, centred) {
     # A cell of equal values needs no sums.
     constant <- range == 0
     cells[[column("centre")]][constant] <- cells[[column("min")]][constant]
-    cells[constant, column(c("sum", "cross", "square"))] <- list(0)
+    sums <- c(
+      column(c("sum", "cross", "square")),
+      if (prefix == "r_") c("w1d2", "w1d3", paste0("w3d", 1:3))
+    )
+    cells[constant, sums] <- list(0)
     cells$imprecise <- cells$imprecise | (far & !constant & !centred)
   }
   cells

@@ -174,35 +174,54 @@ group_mean <- function(input, stand_in) {
   group_fact(input, stand_in, "sum", sum) / pmax(group_fact(input, stand_in, "known", sum), 1)
 }
 
+# The sum over cases of their weight to the power `j`, times the `factors`.
+sql_power <- function(input, j, factors = NULL) {
+  term <- sql_product(
+    if (!is.null(input$counts)) "c",
+    if (!is.null(input$weights)) rep("w", j),
+    factors
+  )
+  if (term == "1") "COUNT(*)" else sprintf("SUM(%s)", term)
+}
+
+sql_weighted <- function(input, factors) {
+  sql_power(input, 1, factors)
+}
+
+# The sums of w^j d^k for each `k`, named "w<j>d<k>", where d is the `distance`.
+sql_powers <- function(input, j, k, distance, counted = NULL) {
+  # Zeros and ones are their own powers.
+  most <- if (distance == "y" && input$outcome == "events") 1 else Inf
+  sums <- vapply(k, \(k) sql_power(input, j, c(counted, rep(distance, min(k, most)))), "")
+  set_names(sums, sprintf("w%dd%d", j, k))
+}
+
 # The sums of `Moments` in the core for a variable's `distance` from its centre.
-sql_spread <- function(input, prefix, distance, counted = NULL) {
-  mass <- c(if (!is.null(input$counts)) "c", if (!is.null(input$weights)) "w", counted)
-  heavy <- c(mass, if (!is.null(input$weights)) "w")
+sql_spread <- function(input, prefix, distance) {
   sums <- c(
-    sum = sql_product(mass, distance),
-    cross = sql_product(heavy, distance),
-    # Zeros and ones are their own squares.
-    square = sql_product(
-      heavy,
-      distance,
-      if (distance != "y" || input$outcome == "numbers") distance
-    )
+    sql_power(input, 0),
+    sql_powers(input, 1, 0:1, distance),
+    sql_powers(input, 2, 0:2, distance)
   )
-  sums <- c(
-    set_names(sums, paste0(prefix, "_", names(sums))),
-    weight = sql_product(mass),
-    weight_squared = sql_product(heavy)
-  )
-  sql_sums(c(sums, n = if (is.null(input$counts)) "1" else "c"))
+  own <- paste0(prefix, c("_sum", "_cross", "_square"))
+  set_names(sums, c("n", "weight", own[[1]], "weight_squared", own[2:3]))
 }
 
-sql_sums <- function(terms) {
-  ifelse(terms == "1", "COUNT(*)", sprintf("SUM(%s)", terms))
-}
-
-sql_weighted <- function(input, term) {
-  sprintf(
-    "SUM(%s)",
-    sql_product(if (!is.null(input$counts)) "c", if (!is.null(input$weights)) "w", term)
+# The sums that show whether the weights go with the outcomes.
+sql_weighting <- function(input) {
+  if (is.null(input$weights)) {
+    return(NULL)
+  }
+  event <- if (input$outcome == "events") "y" else "(CASE WHEN y <> 0 THEN 1 ELSE 0 END)"
+  c(
+    events = sql_power(input, 0, event),
+    events_weighted = sql_power(input, 1, event),
+    if (input$outcome == "numbers") {
+      c(
+        sizes = sql_power(input, 0, "ABS(y - p)"),
+        sizes_square = sql_power(input, 0, c("(y - p)", "(y - p)")),
+        sizes_weighted = sql_power(input, 1, "ABS(y - p)")
+      )
+    }
   )
 }

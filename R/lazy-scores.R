@@ -4,7 +4,7 @@
 sql_score <- function(name, y, threshold, engine) {
   right <- sprintf(
     "(CASE WHEN p >= %s THEN %s ELSE 1 - %s END)",
-    sql_number(threshold %||% 0),
+    sql_number(threshold),
     y,
     y
   )
@@ -29,7 +29,8 @@ score_aggregates <- function(input, name, threshold) {
   own <- sql_score(name, "y", threshold, input$lazy$engine)
   centred <- input$outcome == "numbers" && name != "squared_gap"
   distance <- if (centred) sprintf("(%s - %s_centre)", own$score, name) else own$score
-  aggregates <- sql_spread(input, "y", distance, own$counted)
+  powers <- Map(\(j, k) sql_powers(input, j, 0:k, distance, own$counted), 0:3, c(0, 3, 2, 3))
+  aggregates <- c(n = sql_power(input, 0), unlist(powers))
   if (input$outcome == "events") {
     yes <- sql_score(name, "1", threshold, input$lazy$engine)
     no <- sql_score(name, "0", threshold, input$lazy$engine)
@@ -50,8 +51,27 @@ score_aggregates <- function(input, name, threshold) {
   set_names(aggregates, paste(name, names(aggregates)))
 }
 
-lazy_scores <- function(input, names, settings) {
-  aggregates <- unlist(lapply(names, \(name) score_aggregates(input, name, settings$threshold)))
+# What `core_summed_statistics()` needs for a request.
+lazy_sums <- function(input, request) {
+  names <- unique(unlist(records(request$names)$scores))
+  segments <- if (any(uses_part(request$names, "Bins"))) lazy_segments(input, list(request$rule))
+  scores <- if (length(names) > 0) lazy_scores(input, names, request$threshold)
+  list(
+    segments = segments,
+    ends = if (!is.null(segments)) task_ends(segments),
+    scores = scores[scores$score != "weighting", ],
+    weighting = if (!is.null(input$weights)) scores[scores$score == "weighting", ]
+  )
+}
+
+lazy_scores <- function(input, names, threshold) {
+  aggregates <- unlist(lapply(names, \(name) score_aggregates(input, name, threshold)))
+  if (!is.null(input$weights)) {
+    event <- if (input$outcome == "events") "y" else "0"
+    weighting <- c(sql_weighting(input), sql_spread(input, "y", event))
+    aggregates[paste("weighting", names(weighting))] <- weighting
+    names <- c(names, "weighting")
+  }
   moments <- lapply(cli::cli_progress_along(input$series, "Scanning the table"), function(index) {
     series <- input$series[[index]]
     y <- group_mean(input, series$truth)
@@ -82,17 +102,16 @@ lazy_scores <- function(input, names, settings) {
       )
     }
   })
-  moments <- vctrs::vec_rbind(!!!moments)
-  from_core(core_mean_scores(vec_slice(moments, order(moments$group, moments$series))), input$call)
+  vctrs::vec_rbind(!!!moments)
 }
 
 score_moments <- function(name, found, series, centres) {
   columns <- found[startsWith(names(found), paste0(name, " "))]
   names(columns) <- sub(".* ", "", names(columns))
   group <- as.integer(found$id)
-  columns$y_sum[columns$impossible > 0] <- Inf
-  columns$y_centre <- centres[[paste0(name, "_centre")]][group] %||% numeric(length(group))
-  unknown <- setdiff(c("null_weight", "null_total", "null_variance"), names(columns))
-  columns[unknown] <- list(rep(NA_real_, length(group)))
-  vctrs::new_data_frame(c(columns, list(group = group, series = rep(series, length(group)))))
+  if (!is.null(columns$impossible)) {
+    columns$w1d1[columns$impossible > 0] <- Inf
+  }
+  columns$centre <- centres[[paste0(name, "_centre")]][group] %||% numeric(length(group))
+  vctrs::data_frame(!!!columns, group = group, series = series, score = name)
 }

@@ -7,12 +7,12 @@
 #'
 #' | metrics | for |
 #' | --- | --- |
-#' | `oe_ratio`, `mean_gap`, `slope` | every outcome |
+#' | `oe_ratio`, `mean_gap`, `slope`, `joint_intercept` | every outcome |
 #' | `ece`, `mce`, `rmsce`, `rmsce_debiased` | every outcome; from the bins |
 #' | `ici`, `e50`, `e90`, `emax` | every outcome; from the curve |
-#' | `joint_intercept`, `miscalibration`, `discrimination`, `uncertainty` | events and numbers |
-#' | `brier`, `auc` | events and `Surv()` |
-#' | `intercept`, `log_loss`, `accuracy`, `sensitivity`, `specificity` | events |
+#' | `miscalibration`, `discrimination`, `uncertainty` | every outcome; from the isotonic fit |
+#' | `intercept`, `brier`, `log_loss`, `auc` | events and `Surv()` |
+#' | `accuracy`, `sensitivity`, `specificity` | events and `Surv()` |
 #' | `mse` | numbers |
 #'
 #' [calibins-statistics] defines them. A metric that the data can't support,
@@ -24,7 +24,8 @@
 #' @param bins One [binning rule][bins_quantile], or a number of equal-count
 #'   bins.
 #' @param smoother The `method` of [calibration_curve()] behind `ici`, `e50`,
-#'   `e90` and `emax`.
+#'   `e90` and `emax`. `"cox"` also makes the slope that of a Cox or Fine-Gray
+#'   fit.
 #' @param df The most degrees of freedom of the spline. Each needs five cases of
 #'   the rarer outcome, and fewer are used if the fit has no maximum.
 #' @param threshold An event is predicted when the probability is at least this.
@@ -56,125 +57,39 @@ calibration_metrics <- function(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
+  censoring = "auto",
   along = NULL,
   level = 0.95
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
   check_level(level, call)
-  settings <- metric_settings(smoother, df, threshold, call)
+  settings <- request_settings(call, smoother, df, threshold)
   input <- read_input(call)
-  refuse_replicates(input)
   rules <- as_one_rule(bins, bins_probabilities(input), call)
-  metrics <- choose_statistics(metrics, metric_obstacles(input, smoother), "metrics", call)
+  metrics <- choose_statistics(metrics, obstacles(metric_names(), input), "metrics", call)
 
-  table <- metric_table(input, metrics, rules, settings, tail_probability(level))
+  table <- compute_statistics(input, new_request(input, metrics, rules, settings))
+  table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
+  table[c("metric", "estimate")] <- table[c("name", "value")]
   about <- list(
     level = level,
-    rules = if (any(metrics %in% binned_metrics)) rules,
-    method = if (any(metrics %in% family_members$smoothed)) paste(smoother, "curve"),
+    rules = if (any(uses_part(metrics, "Bins"))) rules,
+    method = describe_smoother(smoother, metrics, input),
     missing = note_missing(table, table$metric, input)
   )
   columns <- c("metric", "estimate", "conf_low", "conf_high", "if_calibrated")
   new_result(input, table, columns, "calibration_metrics", about)
 }
 
-binned_metrics <- c("ece", "mce", "rmsce", "rmsce_debiased")
-classification_metrics <- c("accuracy", "sensitivity", "specificity")
-
-all_metrics <- c(
-  "oe_ratio",
-  "mean_gap",
-  "intercept",
-  "slope",
-  "joint_intercept",
-  binned_metrics,
-  "brier",
-  "mse",
-  "log_loss",
-  "miscalibration",
-  "discrimination",
-  "uncertainty",
-  "ici",
-  "e50",
-  "e90",
-  "emax",
-  "auc",
-  classification_metrics
-)
-
-metric_settings <- function(smoother, df, threshold, call) {
-  check_choice(smoother, c("spline", "lowess", "isotonic"), call)
-  check_whole(df, 1, 20, call)
-  if (length(threshold) != 1 || !is_plain_numeric(threshold) || threshold < 0 || threshold > 1) {
-    stop_setting(threshold, "threshold", "a number from 0 to 1", call)
+describe_smoother <- function(smoother, metrics, input) {
+  if (smoother == "cox" && any(records(metrics)$part %in% c("Line", "Distances"))) {
+    paste(hazards_model(input), "slope and curve")
+  } else if (any(uses_part(metrics, "Distances"))) {
+    paste(smoother, "curve")
   }
-  list(smoother = smoother, df = df, threshold = threshold)
 }
 
-metric_obstacles <- function(input, smoother) {
-  only_events <- c("intercept", "log_loss", classification_metrics)
-  invalid <- switch(
-    input$outcome,
-    events = "mse",
-    numbers = c(only_events, "brier", "auc"),
-    survival = c(only_events, "mse", "joint_intercept", family_members$decomposition)
-  )
-  obstacles <- set_names(character(length(all_metrics)), all_metrics)
-  if (!is.null(input$lazy)) {
-    from_sums <- c(
-      "oe_ratio",
-      "mean_gap",
-      binned_metrics,
-      "brier",
-      "mse",
-      "log_loss",
-      classification_metrics
-    )
-    obstacles[setdiff(all_metrics, from_sums)] <- rows_obstacle
-  }
-  if (input$outcome == "survival" && smoother != "spline") {
-    fail(
-      "Only the spline allows for censoring, so {.arg smoother} can't be {.val {smoother}}.",
-      input$call
-    )
-  }
-  obstacles[invalid] <- outcome_obstacle(input$outcome)
-  obstacles
-}
-
-# The core's statistics from which a metric is made.
-metric_inputs <- function(metric) {
-  switch(
-    metric,
-    oe_ratio = c("outcome", "prediction", "gap"),
-    mean_gap = c("outcome", "gap"),
-    brier = ,
-    mse = "squared_gap",
-    metric
-  )
-}
-
-# Without `tails`, only the estimates are wanted.
-metric_table <- function(input, metrics, rules, settings, tails = NULL) {
-  details <- !is.null(tails)
-  from_rows <- setdiff(metrics, binned_metrics)
-  parts <- list()
-  if (length(from_rows) > 0) {
-    found <- compute_statistics(input, unlist(lapply(from_rows, metric_inputs)), settings, details)
-    parts <- lapply(set_names(from_rows), finish_metric, found, input, tails %||% 0.5)
-  }
-  if (any(metrics %in% binned_metrics)) {
-    parts <- c(parts, binned_errors(input, rules, details && any(metrics %in% binned_metrics[-1])))
-  }
-  table <- gather_rows(
-    parts[metrics],
-    c("value", "conf_low", "conf_high", "if_calibrated"),
-    "metric"
-  )
-  table$estimate <- table$value
-  for (column in c("estimate", "conf_low", "conf_high", "if_calibrated")) {
-    table[[column]][is.nan(table[[column]]) | table$reason > 0] <- NA
-  }
-  table
+hazards_model <- function(input) {
+  if (length(input$about$competing) > 0) "Fine-Gray" else "Cox"
 }

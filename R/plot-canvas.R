@@ -224,7 +224,7 @@ plot_caption <- function(object, ...) {
     Filter(length, list(...)),
     function(parts) {
       substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
-      wrap_text(paste0(parts, ".", collapse = " "), 85)
+      wrap_text(paste0(parts, ".", collapse = " "), 80)
     },
     ""
   )

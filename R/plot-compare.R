@@ -17,9 +17,8 @@ autoplot.calibration_compare <- function(object, ...) {
   data <- plain_tibble(object)
   labels <- panel_titles(data[key_names(object)])[[1]]
   data$.label <- factor(labels, rev(unique(labels)))
-  better <- c(minimize = " (lower is better)", maximize = " (higher is better)")[metric_directions[
-    data$metric
-  ]]
+  directions <- c(Lower = " (lower is better)", Higher = " (higher is better)")
+  better <- directions[records(data$metric)$better]
   titles <- paste0(metric_titles(data$metric), ifelse(is.na(better), "", better))
   data$.title <- factor(titles, unique(titles))
   reference <- list_values(unique(as.character(data$reference)), quote = FALSE)

@@ -31,7 +31,10 @@ autoplot.calibration_curve <- function(
   about <- about(object)
   band <- if (interval != "none" && !all(is.na(data[[band_names(object)[[1]]]]))) {
     kind <- if ("null_low" %in% names(object)) "band of a calibrated model" else "confidence band"
-    paste(describe_interval(about), "pointwise", kind)
+    paste(
+      c(describe_interval(about), if (!isTRUE(about$simultaneous)) "pointwise", kind),
+      collapse = " "
+    )
   }
   worst <- which.max(abs(data$observed - data$predicted))
   plot_canvas(object, data, view, scale, square, call) +

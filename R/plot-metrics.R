@@ -49,10 +49,8 @@ autolayer.calibration_metrics <- function(object, ..., metrics = NULL) {
 }
 
 metric_titles <- function(metrics) {
-  titles <- sub("^(.)", "\\U\\1", gsub("_", " ", metrics), perl = TRUE)
-  initials <- metrics %in% c("ece", "mce", "rmsce", "mse", "ici", "auc")
-  titles[initials] <- toupper(titles[initials])
-  replace(titles, metrics == "oe_ratio", "O/E")
+  titles <- records(metrics)$title
+  ifelse(is.na(titles), sub("^(.)", "\\U\\1", gsub("_", " ", metrics), perl = TRUE), titles)
 }
 
 metric_lines <- function(data) {

@@ -71,10 +71,10 @@ recalibrate <- function(
 
   columns <- lapply(input$series, `[[`, "estimate")
   settings <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
-  found <- from_core(core_recalibrate(fitting_input(input), columns, settings, input$threads), call)
-  groups <- found$groups
+  found <- from_core(core_recalibrate(fitting_input(input), columns, settings), call)
+  groups <- read_frame(found$groups)
   stop_if_refused(groups, input)
-  note_certain(groups$certain, groups$impossible)
+  note_certain(groups)
 
   fit <- list(
     format = recalibration_format,
@@ -153,7 +153,7 @@ fold_trials <- function(values, rows) {
 }
 
 stop_if_refused <- function(groups, input) {
-  first <- match(TRUE, groups$reason > 0)
+  first <- match(TRUE, nzchar(groups$reason))
   if (is.na(first)) {
     return(NULL)
   }

@@ -61,7 +61,9 @@ describe_cases <- function(about) {
 describe_design <- function(about) {
   design <- c(
     if (!is.null(about$weights)) paste("weighted by", valid_text(about$weights)),
-    if (!is.null(about$cluster)) paste("clustered by", valid_text(about$cluster))
+    if (!is.null(about$cluster)) paste("clustered by", valid_text(about$cluster)),
+    if (identical(about$censoring, "auto")) "censoring by prediction",
+    if (identical(about$censoring, "km")) "censoring alike for all"
   )
   if (!is.null(design)) join_details(design)
 }
@@ -82,6 +84,8 @@ describe_interval <- function(about) {
     exact = "Clopper-Pearson",
     t = "Student's t",
     normal = "normal",
+    `skewed-t` = "skew-corrected t",
+    beta = "beta product",
     `log-log` = "log-log"
   )
   percent <- paste0(format_number(100 * about$level, 6), "%")

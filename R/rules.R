@@ -163,6 +163,7 @@ assign_bins <- function(x, bins = 10) {
     x <- check_probabilities(x, profile, context)
   }
   usable <- if (profile$missing) usable_rows(list(x$value), context)$mask
-  input <- list(outcome = "events", series = list(list(estimate = x$value, usable = usable)))
-  from_core(core_assign(input, rules, context$threads), call, rules)
+  series <- list(estimate = x$value, usable = usable)
+  input <- list(outcome = "events", series = list(series), threads = context$threads)
+  from_core(core_assign(input, rules), call, rules)
 }

@@ -43,6 +43,7 @@ calibration_sensitivity <- function(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
+  censoring = "auto",
   along = NULL,
   level = 0.95
 ) {
@@ -58,7 +59,6 @@ calibration_sensitivity <- function(
   family$centre <- family$along %||% family$predicted
   # A gap of rounding error has no sign.
   family$gap[which(abs(family$gap) < 1e-13 * abs(family$predicted))] <- 0
-  family$size <- cautious_size(family)
   family$p_value <- bin_p_values(family, input)
   note_unknown_risks(family)
 
@@ -87,26 +87,13 @@ rule_family <- function(counts) {
 
 # Two-sided. For events it is the binomial's, which holds far out in the tails.
 bin_p_values <- function(table, input) {
-  if (is.null(table$size)) {
-    if (input$one_signed) {
-      # Counts and amounts that happen to be small also show too little variance.
-      table$z <- table$z * pmin(abs(table$observed / table$predicted), 1, na.rm = TRUE)
-    }
-    return(2 * stats::pt(-abs(table$z), pmax(table$df %||% (table$n - 1), 1)))
+  z <- table$z
+  if (input$outcome == "events") {
+    law <- exact_law(table$observed, table[["size"]] %||% table$n)
+    z <- pmin(stats::qnorm(beta_log_tail(law, table$predicted, table$gap > 0), log.p = TRUE), 0)
+    z <- as_normal(z, table[["df"]] %||% Inf)
   }
-  events <- table$observed * table$size
-  others <- (1 - table$observed) * table$size
-  # pbeta() underflows on a denormal.
-  chance <- pmax(table$predicted, 1e-100)
-  tail <- ifelse(
-    table$gap > 0,
-    stats::pbeta(chance, events, others + 1),
-    stats::pbeta(chance, events + 1, others, lower.tail = FALSE)
-  )
-  if (!is.null(table$df)) {
-    tail <- stats::pt(stats::qnorm(tail), pmax(table$df, 1))
-  }
-  replace(pmin(2 * tail, 1), which(table$gap == 0), 1)
+  replace(2 * stats::pnorm(-abs(z)), which(table$gap == 0 & !is.na(z)), 1)
 }
 
 judge_stretches <- function(family, n_rules, input, alpha) {

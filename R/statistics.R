@@ -1,97 +1,79 @@
 # What metrics, tests, curves and comparisons share: asking the core for
 # statistics, and saying why one is missing.
 
-# The statistics that the core computes together, in its order. A family that
-# is not listed has one, of its own name.
-family_members <- list(
-  line = c("slope", "joint_intercept", "likelihood_ratio"),
-  decomposition = c("miscalibration", "discrimination", "uncertainty"),
-  smoothed = c("ici", "e50", "e90", "emax"),
-  cumulative = c("kuiper", "kolmogorov_smirnov"),
-  certain = c("certain", "impossible")
-)
+smoothers <- c("spline", "lowess", "isotonic", "cox")
 
-logit_families <- c("intercept", "line", "smoothed")
-
-# The requests that yield these statistics, and the names of all that they yield.
-plan_statistics <- function(names, settings, outcome) {
-  owners <- rep(names(family_members), lengths(family_members))
-  families <- owners[match(names, unlist(family_members))]
-  families <- unique(ifelse(is.na(families), names, families))
-  on_logit <- setdiff(logit_families, if (!identical(settings$smoother, "spline")) "smoothed")
-  if (outcome != "numbers" && any(families %in% on_logit)) {
-    families <- c(families, "certain")
+# The settings of a request to the core, which `new_request()` completes.
+request_settings <- function(
+  call,
+  smoother = "spline",
+  df = 4,
+  threshold = 0.5,
+  in_sample = FALSE
+) {
+  check_choice(smoother, smoothers, call)
+  check_whole(df, 1, 20, call)
+  if (length(threshold) != 1 || !is_plain_numeric(threshold) || threshold < 0 || threshold > 1) {
+    stop_setting(threshold, "threshold", "a number from 0 to 1", call)
   }
-  list(
-    requests = lapply(families, \(family) c(list(family = family), settings)),
-    names = unlist(lapply(families, \(family) family_members[[family]] %||% family))
-  )
+  check_flag(in_sample, call)
+  list(smoother = smoother, df = df, threshold = threshold, in_sample = in_sample)
 }
 
-# A list with an element for each statistic, whose vectors have an element for each task.
-compute_statistics <- function(input, names, settings = list(), details = TRUE) {
-  plan <- plan_statistics(names, settings, input$outcome)
+# Without `details`, only the values are wanted.
+new_request <- function(input, names, rules, settings, details = TRUE) {
+  check_smoother(settings$smoother, input, "smoother")
+  if (any(uses_part(names, "Bins"))) {
+    check_rules(input, rules)
+  }
+  c(settings, list(names = names, rule = rules[[1]], bounds = input$bounds, details = details))
+}
+
+check_smoother <- function(smoother, input, arg) {
+  if (smoother == "cox" && input$outcome != "survival") {
+    fail("{.code {arg} = \"cox\"} needs a {.fn Surv} outcome.", input$call)
+  }
+}
+
+# A row for each task and statistic, with its `name`, its `value` or `reason`, and its law.
+compute_statistics <- function(input, request) {
   found <- if (is.null(input$lazy)) {
-    from_core(core_statistics(input, plan$requests, details, input$threads), input$call)
+    core_statistics(input, request)
   } else {
-    lazy_scores(input, plan$names, settings)
+    core_summed_statistics(input, lazy_sums(input, request), request)
   }
-  statistics <- deal_rows(found, plan$names)
-  note_certain(statistics$certain$value, statistics$impossible$value)
-  statistics
-}
-
-# Splits columns whose rows go through `names` again and again.
-deal_rows <- function(columns, names) {
-  turns <- length(columns[[1]]) / length(names)
-  rows <- \(i) seq.int(i, by = length(names), length.out = turns)
-  lapply(set_names(seq_along(names), names), \(i) lapply(columns, `[`, rows(i)))
-}
-
-# The reverse: one table, with the elements' names in the column `label`.
-gather_rows <- function(parts, columns, label) {
-  tasks <- length(parts[[1]]$group)
-  gather <- function(column) {
-    values <- lapply(parts, \(part) rep_len(part[[column]] %||% NA_real_, tasks))
-    as.vector(do.call(rbind, values))
-  }
-  table <- lapply(set_names(c("group", "series", "reason", columns)), gather)
-  table[[label]] <- rep(names(parts), tasks)
+  table <- read_frame(from_core(found, input$call, list(request$rule)))
+  note_certain(table)
   table
 }
 
-note_certain <- function(certain, impossible) {
-  if (sum(certain, na.rm = TRUE) > 0) {
+note_certain <- function(table) {
+  if (sum(table$certain) > 0) {
     note(
       "Left ",
-      count_of(sum(certain, na.rm = TRUE), "prediction"),
+      count_of(sum(table$certain), "prediction"),
       " of exactly 0 or 1 out of the regressions, with ",
-      count_of(sum(impossible, na.rm = TRUE), "impossible outcome"),
+      count_of(sum(table$impossible), "impossible outcome"),
       " among them."
     )
   }
 }
 
-# Reasons by number. The core gives the first eight.
 reasons <- c(
-  "there are too few cases",
-  "every case has the same outcome",
-  "the predictions are constant",
-  "the predictions separate the outcomes, so the fit has no maximum",
-  "follow-up ends before the horizon",
-  "higher predictions go with fewer events",
-  "some class has no usable case",
-  "there are too few events to estimate the variance",
-  "there are too few bins",
-  "the predictions sum to zero",
-  "an outcome was predicted to be impossible"
+  too_few_cases = "there are too few cases",
+  one_outcome = "every case has the same outcome",
+  constant_predictions = "the predictions are constant",
+  certain_predictions = "nearly all predictions are exactly 0 or 1",
+  separation = "the predictions separate the outcomes, so the fit has no maximum",
+  short_follow_up = "follow-up ends before the horizon",
+  backwards = "higher predictions go with fewer events",
+  absent_class = "some class has no usable case",
+  too_few_events = "there are too few events to estimate the variance",
+  too_few_bins = "there are too few bins",
+  nothing_expected = "the predictions sum to zero",
+  impossible_outcome = "an outcome was predicted to be impossible",
+  unknown_error = "a bin or group lies within one cluster, so its noise is unknown"
 )
-too_few_cases <- 1L
-short_follow_up <- 5L
-too_few_events <- 8L
-too_few_bins <- 9L
-nothing_expected <- 10L
-impossible_outcome <- 11L
 
 # One sentence for each reason that some rows of `table` have no value. `what` names the rows.
 explain_missing <- function(table, what, input) {
@@ -110,7 +92,7 @@ explain_missing <- function(table, what, input) {
       "."
     )
   }
-  failed <- which(table$reason > 0)
+  failed <- which(nzchar(table$reason))
   unname(vapply(split(failed, table$reason[failed]), explain, ""))
 }
 
@@ -120,69 +102,12 @@ describe_keys <- function(keys) {
 }
 
 note_missing <- function(table, what, input) {
-  if (!any(table$reason > 0, na.rm = TRUE)) {
+  if (!any(nzchar(table$reason))) {
     return(NULL)
   }
   sentences <- explain_missing(table, what, input)
   note(sentences)
   sentences
-}
-
-# The names asked for, or all that apply. `obstacles` says why each one that does not apply doesn't.
-choose_statistics <- function(asked, obstacles, arg, call) {
-  force(obstacles)
-  if (is.null(asked)) {
-    if (all(nzchar(obstacles))) {
-      fail(
-        "None of the {arg} can be computed here.",
-        call,
-        x = "For {.val {names(obstacles)[[1]]}}, {obstacles[[1]]}."
-      )
-    }
-    return(names(obstacles)[!nzchar(obstacles)])
-  }
-  if (!is.character(asked) || length(asked) == 0 || !all(asked %in% names(obstacles))) {
-    shown <- if (is.character(asked) && length(asked) > 0) {
-      setdiff(asked, names(obstacles))
-    } else {
-      asked
-    }
-    stop_setting(shown, arg, paste("among", list_values(names(obstacles), 30)), call)
-  }
-  refused <- asked[nzchar(obstacles[asked])]
-  if (length(refused) > 0) {
-    fail("Can't compute {.val {refused[[1]]}}: {obstacles[[refused[[1]]]]}.", call)
-  }
-  unique(as.vector(asked))
-}
-
-outcome_obstacle <- function(outcome) {
-  kind <- switch(outcome, events = "events", numbers = "a numeric outcome", "a censored outcome")
-  paste("it has no valid estimator for", kind)
-}
-
-rows_obstacle <- "it needs the rows, which stay in the database; use `collect()` to fetch them"
-
-refuse_lazy <- function(input, what) {
-  if (!is.null(input$lazy)) {
-    fail("Can't compute {what}: {rows_obstacle}.", input$call)
-  }
-}
-
-# Beyond the bin table, a survey design is read as weights and clusters, which replicates lack.
-refuse_replicates <- function(input) {
-  if (inherits(input$survey, "svyrep.design")) {
-    fail(
-      "Only {.fn calibration_bins} and {.fn calibration_sensitivity} can use replicate weights.",
-      input$call,
-      i = "Use a design with its sampling units, or the data frame with {.arg weights}."
-    )
-  }
-}
-
-# Clusters give Student's t; so do cases, if `always`.
-unit_df <- function(statistic, input, always = FALSE) {
-  if (always || !is.null(input$cluster)) statistic$units - 1
 }
 
 draw_seeds <- function(n = 1) {

@@ -1,5 +1,5 @@
-# Survey design objects. We bin with the design's weights, and the survey
-# package gives the variances.
+# Survey design objects. The core estimates with the design's weights and finds
+# each case's influence, and the survey package gives the variance of those.
 
 read_survey <- function(design, quosures, settings, context) {
   call <- context$call
@@ -17,9 +17,9 @@ read_survey <- function(design, quosures, settings, context) {
     )
   }
   fields <- evaluate_arguments(quosures, variables, call)
-  if (is_trials(fields$truth$value) || inherits(fields$truth$value, "Surv")) {
+  if (is_trials(fields$truth$value)) {
     fail(
-      "{.arg truth} can't be {.fn Surv} or {.fn cbind} with a survey design.",
+      "{.arg truth} can't be {.fn cbind} with a survey design.",
       call,
       i = "Pass the data frame, with {.arg weights} and {.arg cluster}."
     )
@@ -30,54 +30,88 @@ read_survey <- function(design, quosures, settings, context) {
     stats::weights(design)
   }
   fields$weights <- list(arg = "weights", label = "the survey design", value = weights)
-  units <- if (inherits(design, "survey.design2")) design$cluster[[1]]
+  units <- if (!inherits(design, "svyrep.design")) design$cluster[[1]]
   if (anyDuplicated(units) > 0) {
     fields$cluster <- list(arg = "cluster", label = "its sampling units", value = factor(units))
   }
   input <- check_input(fields, settings, context)
-  input$survey <- design
+  input$survey <- list(
+    structure = survey_structure(design, input),
+    variance = survey_variance(design, input$weight_unit, call)
+  )
   input
 }
 
-# Replaces the standard errors in the core's table with the design's.
-survey_errors <- function(table, input, rules) {
-  groups <- if (is.null(input$groups)) 1 else input$groups$lookup[input$groups$codes]
-  for (rows in split(seq_along(table$bin), table[c("series", "rule")], drop = TRUE)) {
-    one <- input
-    one$series <- input$series[table$series[[rows[[1]]]]]
-    rule <- rules[table$rule[[rows[[1]]]]]
-    bins <- from_core(core_assign(one, rule, input$threads), input$call, rule)
-    domain <- match(
-      groups * (most_bins + 2) + bins,
-      table$group[rows] * (most_bins + 2) + table$bin[rows]
-    )
-    errors <- domain_errors(input, one$series[[1]], domain)
-    errors[is.na(table$std_error[rows]), ] <- NA
-    table$std_error[rows] <- errors[, 1]
-    if (input$outcome == "numbers") {
-      table$gap_error[rows] <- errors[, 2]
-    }
+survey_structure <- function(design, input) {
+  if (!is.null(input$cluster) || inherits(design, "svyrep.design")) {
+    return("clustered")
   }
-  if (is.null(input$cluster) && inherits(input$survey, "svyrep.design")) {
-    table$df <- pmin(survey::degf(input$survey), table$n - 1)
-  }
-  table
+  has_more <- isTRUE(design$has.strata) ||
+    !is.null(design$fpc$popsize) ||
+    !is.null(design$postStrata) ||
+    !inherits(design, "survey.design2")
+  if (has_more) "stratified" else "independent"
 }
 
-# The standard errors of the mean outcome and the mean gap in each domain.
-domain_errors <- function(input, series, domain) {
-  y <- as.double(column_values(series$truth))
-  if (!is.null(series$level)) {
-    y <- as.double(y == series$level)
+# The function that answers the core's questions (core/src/data/survey.rs). It
+# is called from Rust, so it returns its failures.
+survey_variance <- function(design, weight_unit, call) {
+  estimate <- if (inherits(design, "svyrep.design")) {
+    by_replicates(design)
+  } else {
+    by_linearising(design)
   }
-  values <- cbind(y, y - column_values(series$estimate))
-  values[is.na(domain), ] <- 0
-  design <- input$survey
-  design <- stats::update(design, .outcome = values[, 1], .gap = values[, 2])
-  found <- rethrow(
-    survey::svyby(~ .outcome + .gap, list(domain = domain), design, survey::svymean),
-    "Can't compute standard errors from the survey design.",
-    input$call
-  )
-  as.matrix(survey::SE(found))[order(found$domain), , drop = FALSE]
+  # What the survey package has to say of the design, it says here, and once.
+  problem <- "Can't compute standard errors from the survey design."
+  rethrow(estimate(1L, matrix(1), NULL), problem, call)
+  function(rows, influences, shares) {
+    influences <- matrix(influences / weight_unit, length(rows))
+    tryCatch(
+      suppressWarnings(estimate(rows, influences, shares)),
+      error = \(cnd) list(interrupted = FALSE),
+      interrupt = \(cnd) list(interrupted = TRUE)
+    )
+  }
+}
+
+by_linearising <- function(design) {
+  size <- length(stats::weights(design))
+  function(rows, influences, shares) {
+    values <- matrix(0, size, ncol(influences))
+    values[rows, ] <- influences
+    list(
+      covariance = as.double(stats::vcov(survey::svytotal(values, design))),
+      # As survey::degf(), without the cost of a subset.
+      df = length(unique(design$cluster[[1]][rows])) - length(unique(design$strata[[1]][rows]))
+    )
+  }
+}
+
+by_replicates <- function(design) {
+  replicates <- as.matrix(stats::weights(design, "analysis"))
+  weights <- stats::weights(design, "sampling")
+  most_df <- survey::degf(design)
+  known_df <- new_environment()
+  function(rows, influences, shares) {
+    own <- replicates[rows, , drop = FALSE]
+    changes <- crossprod(own, influences)
+    if (!is.null(shares)) {
+      # Each replicate has its own denominator.
+      changes <- changes / drop(crossprod(own, shares)) * sum(weights[rows] * shares)
+    }
+    df <- if (length(rows) == sum(weights > 0)) {
+      most_df
+    } else {
+      env_cache(known_df, hash(sort(rows)), min(qr(own, tol = 1e-5)$rank - 1, most_df))
+    }
+    covariance <- survey::svrVar(
+      changes,
+      design$scale,
+      design$rscales,
+      na.action = "na.omit",
+      mse = design$mse,
+      coef = numeric(ncol(changes))
+    )
+    list(covariance = as.double(covariance), df = df)
+  }
 }

@@ -9,59 +9,106 @@
 #' | --- | --- |
 #' | `std_error` | sd / sqrt(n), and `NA` for one case. With weights or clusters, the linearised error of `survey::svyby()`, each bin being a domain of its group. |
 #' | `expected_sd` | The root of the sum of p (1 - p). |
-#' | `z` | (O - E) / `expected_sd`. With weights, clusters or censoring, `gap` over the binomial error of `predicted` at the effective size. For numbers, `gap` over the standard error of y - p. |
+#' | `gap_sd` | The error that `gap` would have if the model were calibrated. |
+#' | `z` | (O - E) / `expected_sd` for unweighted events. Otherwise the normal deviate that is as far out as the gap. |
 #'
-#' The intervals are those of Wilson (1927), Clopper and Pearson (1934) and
-#' Student. With weights or clusters, those for events use the *effective size*
-#' `observed (1 - observed) / std_error^2`, or Kish's where `observed` is 0 or 1
-#' (Korn and Graubard 1998). With clusters it is at most n, quantiles are t on the
-#' bin's own clusters less one, and a bin within one cluster has no error,
-#' interval or z. Simultaneous intervals follow Sidak (1967), and with weights
-#' take at most Kish's size.
+#' Events get Wilson's (1927) interval, and Clopper and Pearson's (1934) when it
+#' is simultaneous, since Wilson's fails far out in its tails. Numbers get
+#' Student's, corrected for skew. Simultaneous intervals follow Sidak (1967).
 #'
-#' With `Surv()`, `observed` is one minus the Kaplan-Meier estimate, or the
-#' Aalen-Johansen estimate, with the error and log-log interval of
-#' `survival::survfit()`. A bin where it is 0 or 1 gets Wilson's interval on the
-#' cases whose outcome is known.
+#' @section Skewed numbers:
+#' A sample that lacks its large values has a low mean and a low variance. So the
+#' variance at a mean d away is taken as `std_error^2 + d * skew`, and Student's
+#' interval is stretched on that side to the d that is t such errors away. `skew`
+#' is the residuals' third moment over their second, in the bin and two
+#' neighbours on each side; bins are first joined until they have 30 cases and
+#' outcomes that differ. A metric has no neighbours, so its own skew is raised by
+#' a factor of 1.5 to 4.5. An estimate whose skewness is under 0.05 keeps
+#' Student's interval.
+#'
+#' An outcome that is never negative has no negative limit. If every outcome in a
+#' group is zero, nothing tells how large the others are: the upper limit is
+#' infinite, and `z` is `NA`.
+#'
+#' @section Weights, clusters and surveys:
+#' Intervals for events use an *effective size*. The textbook's is
+#' `observed (1 - observed) / std_error^2`, or Kish's where `observed` is 0 or 1,
+#' and with clusters at most n (Korn and Graubard 1998). An `interval` that is
+#' asked for by name uses that size (at most Kish's, if simultaneous), and t on
+#' the bin's clusters less one. The default goes further:
+#'
+#' * Heavy cases may happen to have no event, or no large value. If a permutation
+#'   test finds that the weights say nothing of the outcome, the variance is at
+#'   least Kish's. If they do, as in a case-control study, events and non-events
+#'   are given the weights that they have in the neighbouring bins.
+#' * With `cluster`, the variance is the jackknife's, and the degrees of freedom
+#'   are one less than the number of equal clusters that would share the estimate
+#'   as evenly. Means and fits with weights get such degrees of freedom too.
+#' * A survey design keeps the survey package's variance, unless Kish's shows that
+#'   it is more than a fifth short, and has `survey::degf()` in the domain. A
+#'   line's coefficients lose one more, as in `survey::svyglm()`.
+#'
+#' A bin within one cluster has no error, interval, z or verdict, and its group no
+#' `rmsce_debiased`.
+#'
+#' @section Censoring:
+#' Each case whose outcome at the horizon is known is weighted by the inverse of
+#' its chance of being followed that long (Graf et al. 1999), and is then a
+#' weighted event. Nothing assumes that the event's hazards are proportional. A
+#' case censored at the horizon has reached it, and times that differ by rounding
+#' are equal, as in `survival::survfit()`.
+#'
+#' With `censoring = "auto"`, the hazard of censoring is proportional to a spline
+#' of log(-log(1 - p)), with one degree of freedom for every ten censored cases,
+#' up to three. Each bin has its own baseline. The errors allow for estimating the
+#' baseline but not the spline, which makes them slightly too large. No method can
+#' allow for censoring that goes with risks that neither the prediction nor the
+#' bin reflects.
+#'
+#' The limits for a risk, and for O/E, each allow for most of one further case
+#' late in follow-up that goes against the estimate, after the beta product
+#' procedure (Fay et al. 2013). With `censoring = "km"` the bins have the
+#' Kaplan-Meier or Aalen-Johansen estimate, with the error and the log-log
+#' interval of `survival::survfit()` unless the estimate is 0 or 1.
 #'
 #' @section Metrics:
 #' | metric | definition | interval |
 #' | --- | --- | --- |
-#' | `oe_ratio`, `mean_gap` | O / E; the mean of y - p | Wilson's at the effective size; t for numbers |
-#' | `intercept` | Logistic fit with logit(p) as an offset | Wald |
-#' | `slope`, `joint_intercept` | Logistic fit on logit(p) (Cox 1958); least squares for numbers | Wald; sandwich for numbers, weights and clusters |
-#' | `ece`, `mce`, `rmsce` | The mean, maximum and root mean square of the bins' absolute gaps | none |
-#' | `rmsce_debiased` | The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) | none |
-#' | `brier`, `mse`, `log_loss` | The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped | t on the log scale |
+#' | `oe_ratio`, `mean_gap` | O / E; the mean of y - p | As for a bin |
+#' | `intercept` | Binomial fit with logit(p) as an offset | Wald |
+#' | `slope`, `joint_intercept` | Binomial fit on logit(p) (Cox 1958); least squares for numbers | Wald; sandwich for numbers and under any design |
+#' | `ece`, `mce`, `rmsce` | The mean, maximum and root mean square of the bins' absolute gaps | For `ece`, the most that noise can add or take away |
+#' | `rmsce_debiased` | The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) | The values at which the sum of squares, as a scaled chi-square, is plausible |
+#' | `brier`, `mse`, `log_loss` | The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped | t on the log scale; longer above for an `mse` of heavy-tailed errors |
 #' | `miscalibration`, `discrimination`, `uncertainty` | The isotonic decomposition: the first - the second + the third = `brier` (Dimitriadis et al. 2021) | none |
 #' | `ici`, `e50`, `e90`, `emax` | The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) | none |
 #' | `auc` | The chance that an event has a higher p than a non-event; ties count half | DeLong et al. (1988), on the logit scale |
 #' | `accuracy`, `sensitivity`, `specificity` | An event is predicted when p is at least `threshold` | Wilson |
 #'
-#' The metrics without an interval are biased upward by noise, so read them
-#' beside `if_calibrated`. That is a formula for the means, the `auc` and the
-#' `ece`. For the others it is the mean over simulated samples, which have a seed
-#' of their own: it is the same on every call, and good to a few percent. It is
-#' `NA` for the metrics of curves under clusters or censoring, and for the `mse`.
+#' With `Surv()`, the fits use log(-log(1 - p)) in place of the logit.
+#' `smoother = "cox"` gives Cox fits up to the horizon, with Efron's ties, or Fine
+#' and Gray's (1999) under competing risks.
 #'
-#' Predictions of exactly 0 or 1 are left out of fits on the logit and of nothing
-#' else; `ici` reads them at the ends of the spline. Nothing is fitted to fewer
-#' than five cases.
+#' The binned and smoothed errors are biased upward by noise, so read them beside
+#' `if_calibrated`. The intervals of `ece` and `rmsce_debiased` are for the error
+#' in these bins without that noise. `if_calibrated` is a formula for the means,
+#' the `auc` and the `ece`. For the others it is the mean over simulated samples,
+#' which have a seed of their own: it is the same on every call, and good to a few
+#' percent. It is `NA` for the `mse`, and for the metrics of curves under
+#' clusters, censoring, or a survey design that is more than weights.
 #'
-#' With `Surv()`, follow-up is cut at the horizon. The slope and the curve are Cox
-#' fits on log(-log(1 - p)) with Efron's ties, or Fine and Gray's (1999) under
-#' competing risks. Means and the `auc` weight each known outcome by the inverse
-#' Kaplan-Meier chance of being followed that long (Graf et al. 1999), which
-#' assumes that censoring does not depend on risk. A case censored exactly at the
-#' horizon counts as having reached it.
+#' Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
+#' `ici` reads them at the ends of the spline. Nothing is fitted to fewer than
+#' five cases. A spline's simultaneous band comes from the tube formula (Sun and
+#' Loader 1994).
 #'
 #' @section Tests:
 #' | test | statistic | reference distribution |
 #' | --- | --- | --- |
 #' | `hosmer_lemeshow` | The sum over bins of (O - E)^2 / (E (1 - E / n)) | Chi-square on the bins formed, less 2 in sample. Simulated if a bin's variance is under 1 on new data. |
-#' | `spiegelhalter` | The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) | Normal, two-sided; t with clusters |
+#' | `spiegelhalter` | The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) | Normal, two-sided; t under any design or censoring |
 #' | `likelihood_ratio` | Of the logistic line against intercept 0 and slope 1 | Chi-square on 2. One impossible outcome makes the p-value 0. |
-#' | `kuiper`, `kolmogorov_smirnov` | The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) | Brownian motion, corrected for its steps. Simulated if there are few steps or few events. |
+#' | `kuiper`, `kolmogorov_smirnov` | The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) | Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. |
 #'
 #' A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000.
 #'
@@ -78,13 +125,14 @@
 #' Dimitriadis, Gneiting and Jordan (2021) Stable reliability diagrams for
 #' probabilistic classifiers. *PNAS* 118.
 #'
+#' Fay, Brittain and Proschan (2013) *Biostatistics* 14.
 #' Fine and Gray (1999) *JASA* 94. Graf et al. (1999) *Statistics in Medicine* 18.
 #' Korn and Graubard (1998) *Survey Methodology* 24.
 #'
 #' Kumar, Liang and Ma (2019) Verified uncertainty calibration. *NeurIPS* 32.
 #'
-#' Sidak (1967) *JASA* 62. Spiegelhalter (1986) *Statistics in Medicine* 5. Wilson
-#' (1927) *JASA* 22.
+#' Sidak (1967) *JASA* 62. Spiegelhalter (1986) *Statistics in Medicine* 5. Sun and
+#' Loader (1994) *Annals of Statistics* 22. Wilson (1927) *JASA* 22.
 #' @examples
 #' # Ten cases at 0.2 and ten at 0.6 expect 8 events, give or take 2.
 #' x <- calibration_bins(truth = cbind(c(4, 8), c(6, 2)), estimate = c(0.2, 0.6), bins = 1)

@@ -33,54 +33,30 @@ as_yardstick_metric <- function(
 ) {
   call <- current_env()
   check_no_dots(..., .call = call)
-  check_choice(
-    maybe_missing(metric, NULL),
-    intersect(all_metrics, names(metric_directions)),
-    call,
-    "metric"
-  )
+  directed <- metric_names()[records(metric_names())$better != "Neither"]
+  check_choice(maybe_missing(metric, NULL), directed, call, "metric")
   check_choice(outcome, c("classes", "numbers"), call)
   if (!is_string(name)) {
     stop_setting(name, "name", "one string", call)
   }
   kind <- if (outcome == "numbers") "numbers" else "events"
-  choose_statistics(metric, metric_obstacles(list(outcome = kind), smoother), "metric", call)
+  choose_statistics(metric, obstacles(metric, list(outcome = kind)), "metric", call)
   check_installed("yardstick")
   spec <- list(
     metric = metric,
     rules = as_one_rule(bins, kind == "events", call),
-    settings = metric_settings(smoother, df, threshold, call)
+    settings = request_settings(call, smoother, df, threshold),
+    direction = c(Lower = "minimize", Higher = "maximize", NearerZero = "zero")[[
+      records(metric)$better
+    ]]
   )
+  check_smoother(smoother, list(outcome = kind, call = call), "smoother")
   if (kind == "numbers") {
-    yardstick::new_numeric_metric(numeric_metric(name, spec), metric_directions[[metric]])
+    yardstick::new_numeric_metric(numeric_metric(name, spec), spec$direction)
   } else {
-    yardstick::new_prob_metric(probability_metric(name, spec), metric_directions[[metric]])
+    yardstick::new_prob_metric(probability_metric(name, spec), spec$direction)
   }
 }
-
-metric_directions <- c(
-  squared_error = "minimize",
-  ece = "minimize",
-  mce = "minimize",
-  rmsce = "minimize",
-  rmsce_debiased = "minimize",
-  brier = "minimize",
-  mse = "minimize",
-  log_loss = "minimize",
-  miscalibration = "minimize",
-  ici = "minimize",
-  e50 = "minimize",
-  e90 = "minimize",
-  emax = "minimize",
-  discrimination = "maximize",
-  auc = "maximize",
-  accuracy = "maximize",
-  sensitivity = "maximize",
-  specificity = "maximize",
-  mean_gap = "zero",
-  intercept = "zero",
-  joint_intercept = "zero"
-)
 
 probability_metric <- function(name, spec) {
   force(name)
@@ -107,7 +83,7 @@ probability_metric <- function(name, spec) {
     if (nlevels(truth) == 2) {
       event <- levels(truth)[[match(event_level, c("first", "second"))]]
     } else {
-      if (metric_directions[[spec$metric]] == "zero" || spec$metric == "accuracy") {
+      if (spec$direction == "zero" || spec$metric == "accuracy") {
         fail("The mean of {.val {spec$metric}} over more than two classes would mislead.", call)
       }
       # yardstick gives the columns in the order of the levels; names, where they tell, come first.
@@ -179,7 +155,8 @@ score_metric <- function(spec, truth, estimate, weights, na_rm, event = NULL, ty
   fields <- list(truth = field("truth", truth), estimate = list(field("estimate", estimate)))
   fields$weights <- if (!is.null(weights)) field("weights", weights)
   input <- check_input(fields, list(event = event, type = type), new_context(call))
-  table <- metric_table(input, spec$metric, spec$rules, spec$settings)
-  note_missing(table, table$metric, input)
-  mean(table$estimate)
+  request <- new_request(input, spec$metric, spec$rules, spec$settings, details = FALSE)
+  table <- compute_statistics(input, request)
+  note_missing(table, table$name, input)
+  mean(table$value)
 }

@@ -48,9 +48,10 @@ draw <- function(p, samples = 2000) {
 
 # Every metric's estimate alone, without the simulations behind `if_calibrated`.
 estimates <- function(data, truth, estimate, by, metrics) {
-  settings <- list(smoother = "spline", df = 4, threshold = 0.5)
   input <- calibins:::read_input(environment())
-  calibins:::metric_table(input, metrics, calibins:::as_rules(10, TRUE), settings)
+  settings <- calibins:::request_settings(NULL)
+  request <- calibins:::new_request(input, metrics, calibins:::as_rules(10, TRUE), settings, FALSE)
+  calibins:::compute_statistics(input, request)
 }
 
 study <- function(shape, n) {
@@ -119,7 +120,7 @@ study <- function(shape, n) {
     "auc"
   )
   scores <- estimates(draw(rep(p, samples), samples), y, p, sample, noisy)
-  simulated <- tapply(scores$estimate, scores$metric, mean, na.rm = TRUE)[noisy]
+  simulated <- tapply(scores$value, scores$name, mean, na.rm = TRUE)[noisy]
   add(
     "if_calibrated",
     100 * (expected$if_calibrated[match(noisy, expected$metric)] / simulated - 1)

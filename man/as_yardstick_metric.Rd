@@ -30,7 +30,8 @@ for one of regression.}
 bins.}
 
 \item{smoother}{The \code{method} of \code{\link[=calibration_curve]{calibration_curve()}} behind \code{ici}, \code{e50},
-\code{e90} and \code{emax}.}
+\code{e90} and \code{emax}. \code{"cox"} also makes the slope that of a Cox or Fine-Gray
+fit.}
 
 \item{df}{The most degrees of freedom of the spline. Each needs five cases of
 the rarer outcome, and fewer are used if the fit has no maximum.}

@@ -18,8 +18,9 @@ rules. \code{"auto"} is the cube root of the number of cases, rounded up.}
 
 \item{ties}{\code{"keep"} moves a cut that falls among equal values to the nearer
 end of their run (the upper end when both are as near), so there may be
-fewer bins than asked for. \code{"split"} is exactly \code{ntile()}: tied cases are
-divided in row order, so the result depends on how the rows are sorted.}
+fewer bins than asked for. If there are no more distinct values than bins,
+each value is a bin. \code{"split"} is exactly \code{ntile()}: tied cases are divided
+in row order, so the result depends on how the rows are sorted.}
 
 \item{min_n}{A bin with fewer cases is merged into its smaller neighbour,
 smallest bin first.}

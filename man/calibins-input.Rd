@@ -54,10 +54,10 @@ into risk.
 rows, as do \code{cbind(events, non_events)} and hardhat's frequency weights. Rows
 of weight or count zero are absent, whatever they hold.
 
-With a survey design, the bin table has the survey package's standard errors.
-Metrics, tests, curves and comparisons use the design's weights and first-stage
-clusters but not its strata, which errs on the wide side, and refuse replicate
-weights.
+A survey design of one phase brings its strata, population corrections,
+calibration, sampling with unequal probabilities or replicate weights to every
+function. The errors are the survey package's, with the design's degrees of
+freedom in each group or bin.
 }
 
 \section{Missing and untidy values}{

@@ -13,33 +13,87 @@ each interval and test does in simulation.
    column \tab definition \cr
    \code{std_error} \tab sd / sqrt(n), and \code{NA} for one case. With weights or clusters, the linearised error of \code{survey::svyby()}, each bin being a domain of its group. \cr
    \code{expected_sd} \tab The root of the sum of p (1 - p). \cr
-   \code{z} \tab (O - E) / \code{expected_sd}. With weights, clusters or censoring, \code{gap} over the binomial error of \code{predicted} at the effective size. For numbers, \code{gap} over the standard error of y - p. \cr
+   \code{gap_sd} \tab The error that \code{gap} would have if the model were calibrated. \cr
+   \code{z} \tab (O - E) / \code{expected_sd} for unweighted events. Otherwise the normal deviate that is as far out as the gap. \cr
 }
 
 
-The intervals are those of Wilson (1927), Clopper and Pearson (1934) and
-Student. With weights or clusters, those for events use the \emph{effective size}
-\code{observed (1 - observed) / std_error^2}, or Kish's where \code{observed} is 0 or 1
-(Korn and Graubard 1998). With clusters it is at most n, quantiles are t on the
-bin's own clusters less one, and a bin within one cluster has no error,
-interval or z. Simultaneous intervals follow Sidak (1967), and with weights
-take at most Kish's size.
+Events get Wilson's (1927) interval, and Clopper and Pearson's (1934) when it
+is simultaneous, since Wilson's fails far out in its tails. Numbers get
+Student's, corrected for skew. Simultaneous intervals follow Sidak (1967).
+}
 
-With \code{Surv()}, \code{observed} is one minus the Kaplan-Meier estimate, or the
-Aalen-Johansen estimate, with the error and log-log interval of
-\code{survival::survfit()}. A bin where it is 0 or 1 gets Wilson's interval on the
-cases whose outcome is known.
+\section{Skewed numbers}{
+
+A sample that lacks its large values has a low mean and a low variance. So the
+variance at a mean d away is taken as \code{std_error^2 + d * skew}, and Student's
+interval is stretched on that side to the d that is t such errors away. \code{skew}
+is the residuals' third moment over their second, in the bin and two
+neighbours on each side; bins are first joined until they have 30 cases and
+outcomes that differ. A metric has no neighbours, so its own skew is raised by
+a factor of 1.5 to 4.5. An estimate whose skewness is under 0.05 keeps
+Student's interval.
+
+An outcome that is never negative has no negative limit. If every outcome in a
+group is zero, nothing tells how large the others are: the upper limit is
+infinite, and \code{z} is \code{NA}.
+}
+
+\section{Weights, clusters and surveys}{
+
+Intervals for events use an \emph{effective size}. The textbook's is
+\code{observed (1 - observed) / std_error^2}, or Kish's where \code{observed} is 0 or 1,
+and with clusters at most n (Korn and Graubard 1998). An \code{interval} that is
+asked for by name uses that size (at most Kish's, if simultaneous), and t on
+the bin's clusters less one. The default goes further:
+\itemize{
+\item Heavy cases may happen to have no event, or no large value. If a permutation
+test finds that the weights say nothing of the outcome, the variance is at
+least Kish's. If they do, as in a case-control study, events and non-events
+are given the weights that they have in the neighbouring bins.
+\item With \code{cluster}, the variance is the jackknife's, and the degrees of freedom
+are one less than the number of equal clusters that would share the estimate
+as evenly. Means and fits with weights get such degrees of freedom too.
+\item A survey design keeps the survey package's variance, unless Kish's shows that
+it is more than a fifth short, and has \code{survey::degf()} in the domain. A
+line's coefficients lose one more, as in \code{survey::svyglm()}.
+}
+
+A bin within one cluster has no error, interval, z or verdict, and its group no
+\code{rmsce_debiased}.
+}
+
+\section{Censoring}{
+
+Each case whose outcome at the horizon is known is weighted by the inverse of
+its chance of being followed that long (Graf et al. 1999), and is then a
+weighted event. Nothing assumes that the event's hazards are proportional. A
+case censored at the horizon has reached it, and times that differ by rounding
+are equal, as in \code{survival::survfit()}.
+
+With \code{censoring = "auto"}, the hazard of censoring is proportional to a spline
+of log(-log(1 - p)), with one degree of freedom for every ten censored cases,
+up to three. Each bin has its own baseline. The errors allow for estimating the
+baseline but not the spline, which makes them slightly too large. No method can
+allow for censoring that goes with risks that neither the prediction nor the
+bin reflects.
+
+The limits for a risk, and for O/E, each allow for most of one further case
+late in follow-up that goes against the estimate, after the beta product
+procedure (Fay et al. 2013). With \code{censoring = "km"} the bins have the
+Kaplan-Meier or Aalen-Johansen estimate, with the error and the log-log
+interval of \code{survival::survfit()} unless the estimate is 0 or 1.
 }
 
 \section{Metrics}{
 \tabular{lll}{
    metric \tab definition \tab interval \cr
-   \code{oe_ratio}, \code{mean_gap} \tab O / E; the mean of y - p \tab Wilson's at the effective size; t for numbers \cr
-   \code{intercept} \tab Logistic fit with logit(p) as an offset \tab Wald \cr
-   \code{slope}, \code{joint_intercept} \tab Logistic fit on logit(p) (Cox 1958); least squares for numbers \tab Wald; sandwich for numbers, weights and clusters \cr
-   \code{ece}, \code{mce}, \code{rmsce} \tab The mean, maximum and root mean square of the bins' absolute gaps \tab none \cr
-   \code{rmsce_debiased} \tab The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) \tab none \cr
-   \code{brier}, \code{mse}, \code{log_loss} \tab The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped \tab t on the log scale \cr
+   \code{oe_ratio}, \code{mean_gap} \tab O / E; the mean of y - p \tab As for a bin \cr
+   \code{intercept} \tab Binomial fit with logit(p) as an offset \tab Wald \cr
+   \code{slope}, \code{joint_intercept} \tab Binomial fit on logit(p) (Cox 1958); least squares for numbers \tab Wald; sandwich for numbers and under any design \cr
+   \code{ece}, \code{mce}, \code{rmsce} \tab The mean, maximum and root mean square of the bins' absolute gaps \tab For \code{ece}, the most that noise can add or take away \cr
+   \code{rmsce_debiased} \tab The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) \tab The values at which the sum of squares, as a scaled chi-square, is plausible \cr
+   \code{brier}, \code{mse}, \code{log_loss} \tab The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped \tab t on the log scale; longer above for an \code{mse} of heavy-tailed errors \cr
    \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab The isotonic decomposition: the first - the second + the third = \code{brier} (Dimitriadis et al. 2021) \tab none \cr
    \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) \tab none \cr
    \code{auc} \tab The chance that an event has a higher p than a non-event; ties count half \tab DeLong et al. (1988), on the logit scale \cr
@@ -47,31 +101,31 @@ cases whose outcome is known.
 }
 
 
-The metrics without an interval are biased upward by noise, so read them
-beside \code{if_calibrated}. That is a formula for the means, the \code{auc} and the
-\code{ece}. For the others it is the mean over simulated samples, which have a seed
-of their own: it is the same on every call, and good to a few percent. It is
-\code{NA} for the metrics of curves under clusters or censoring, and for the \code{mse}.
+With \code{Surv()}, the fits use log(-log(1 - p)) in place of the logit.
+\code{smoother = "cox"} gives Cox fits up to the horizon, with Efron's ties, or Fine
+and Gray's (1999) under competing risks.
 
-Predictions of exactly 0 or 1 are left out of fits on the logit and of nothing
-else; \code{ici} reads them at the ends of the spline. Nothing is fitted to fewer
-than five cases.
+The binned and smoothed errors are biased upward by noise, so read them beside
+\code{if_calibrated}. The intervals of \code{ece} and \code{rmsce_debiased} are for the error
+in these bins without that noise. \code{if_calibrated} is a formula for the means,
+the \code{auc} and the \code{ece}. For the others it is the mean over simulated samples,
+which have a seed of their own: it is the same on every call, and good to a few
+percent. It is \code{NA} for the \code{mse}, and for the metrics of curves under
+clusters, censoring, or a survey design that is more than weights.
 
-With \code{Surv()}, follow-up is cut at the horizon. The slope and the curve are Cox
-fits on log(-log(1 - p)) with Efron's ties, or Fine and Gray's (1999) under
-competing risks. Means and the \code{auc} weight each known outcome by the inverse
-Kaplan-Meier chance of being followed that long (Graf et al. 1999), which
-assumes that censoring does not depend on risk. A case censored exactly at the
-horizon counts as having reached it.
+Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
+\code{ici} reads them at the ends of the spline. Nothing is fitted to fewer than
+five cases. A spline's simultaneous band comes from the tube formula (Sun and
+Loader 1994).
 }
 
 \section{Tests}{
 \tabular{lll}{
    test \tab statistic \tab reference distribution \cr
    \code{hosmer_lemeshow} \tab The sum over bins of (O - E)^2 / (E (1 - E / n)) \tab Chi-square on the bins formed, less 2 in sample. Simulated if a bin's variance is under 1 on new data. \cr
-   \code{spiegelhalter} \tab The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) \tab Normal, two-sided; t with clusters \cr
+   \code{spiegelhalter} \tab The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) \tab Normal, two-sided; t under any design or censoring \cr
    \code{likelihood_ratio} \tab Of the logistic line against intercept 0 and slope 1 \tab Chi-square on 2. One impossible outcome makes the p-value 0. \cr
-   \code{kuiper}, \code{kolmogorov_smirnov} \tab The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) \tab Brownian motion, corrected for its steps. Simulated if there are few steps or few events. \cr
+   \code{kuiper}, \code{kolmogorov_smirnov} \tab The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) \tab Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. \cr
 }
 
 
@@ -96,11 +150,12 @@ DeLong and Clarke-Pearson (1988) \emph{Biometrics} 44.
 Dimitriadis, Gneiting and Jordan (2021) Stable reliability diagrams for
 probabilistic classifiers. \emph{PNAS} 118.
 
+Fay, Brittain and Proschan (2013) \emph{Biostatistics} 14.
 Fine and Gray (1999) \emph{JASA} 94. Graf et al. (1999) \emph{Statistics in Medicine} 18.
 Korn and Graubard (1998) \emph{Survey Methodology} 24.
 
 Kumar, Liang and Ma (2019) Verified uncertainty calibration. \emph{NeurIPS} 32.
 
-Sidak (1967) \emph{JASA} 62. Spiegelhalter (1986) \emph{Statistics in Medicine} 5. Wilson
-(1927) \emph{JASA} 22.
+Sidak (1967) \emph{JASA} 62. Spiegelhalter (1986) \emph{Statistics in Medicine} 5. Sun and
+Loader (1994) \emph{Annals of Statistics} 22. Wilson (1927) \emph{JASA} 22.
 }

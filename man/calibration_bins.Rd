@@ -17,6 +17,7 @@ calibration_bins(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
+  censoring = "auto",
   along = NULL,
   interval = "auto",
   level = 0.95,
@@ -62,17 +63,22 @@ changes only the totals.}
 \item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
 risk. Several times take one column of \code{estimate} each.}
 
+\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
+depend on the prediction. \code{"km"} takes it to be the same for all, which
+gives the Kaplan-Meier and Aalen-Johansen estimates.}
+
 \item{along}{<\code{data-masked}> A number to bin on in place of the prediction.}
 
-\item{interval}{\code{"auto"} (Wilson for events, Student's t for numbers, log-log
-for \code{Surv()}), \code{"wilson"}, \code{"exact"} (Clopper-Pearson), \code{"t"}, or \code{"normal"}
-(the mean plus and minus z standard errors, not clipped).}
+\item{interval}{\code{"auto"} suits the outcome and allows for skew, unequal
+weights, few clusters and thin follow-up; see \link{calibins-statistics}. The
+others are the textbook's formulas as they stand: \code{"wilson"}, \code{"exact"}
+(Clopper-Pearson), \code{"t"}, or \code{"normal"} (the mean plus and minus z standard
+errors, not clipped).}
 
 \item{level}{The confidence level.}
 
 \item{simultaneous}{Widen the intervals so that all of a model's bins, in one
-group and under one rule, hold at once? \code{"auto"} is then \code{"exact"} for
-events.}
+group and under one rule, hold at once?}
 }
 \value{
 A tibble of class \code{calibration_bins} with a row for each bin:\tabular{ll}{
@@ -87,7 +93,8 @@ A tibble of class \code{calibration_bins} with a row for each bin:\tabular{ll}{
    \code{gap} \tab \code{observed - predicted} \cr
    \code{observed_total}, \code{expected_total} \tab the sums of outcomes and of predictions \cr
    \code{expected_sd} \tab the standard deviation of a calibrated model's count of events \cr
-   \code{z} \tab the gap in standard errors \cr
+   \code{gap_sd} \tab for numbers, and under any design: that of a calibrated model's \code{gap} \cr
+   \code{z} \tab the gap, on the scale of a standard normal \cr
    \code{lower}, \code{upper} \tab the edges; for equal-count bins, the least and greatest value \cr
    \code{binning} \tab the rule \cr
 }

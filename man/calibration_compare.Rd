@@ -20,6 +20,7 @@ calibration_compare(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
+  censoring = "auto",
   level = 0.95
 )
 }
@@ -69,6 +70,10 @@ changes only the totals.}
 \item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
 risk. Several times take one column of \code{estimate} each.}
 
+\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
+depend on the prediction. \code{"km"} takes it to be the same for all, which
+gives the Kaplan-Meier and Aalen-Johansen estimates.}
+
 \item{level}{The confidence level.}
 }
 \value{
@@ -89,7 +94,12 @@ inherit its bias, and so would one of \code{ici} and the other metrics of a curv
 
 The interval is the difference plus and minus the \code{level} quantile of the
 resampled differences' distances from their mean. The p-value is the share of
-those distances that are as large as the difference.
+those distances that are as large as the difference. The distances are widened
+for few or unequal clusters or weights, and on the long side of a skewed
+difference.
+
+A survey design is not resampled: each difference gets the design's own error.
+With \code{Surv()}, the two models of a pair share one model of censoring.
 }
 \examples{
 predict_with <- function(formula) {

@@ -19,7 +19,9 @@ calibration_curve(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
-  level = 0.95
+  censoring = "auto",
+  level = 0.95,
+  simultaneous = FALSE
 )
 }
 \arguments{
@@ -37,7 +39,7 @@ case, such as \code{plogis(lp)}.}
 
 \item{...}{Must be empty.}
 
-\item{method}{\code{"spline"}, \code{"lowess"} or \code{"isotonic"}.}
+\item{method}{\code{"spline"}, \code{"lowess"}, \code{"isotonic"} or \code{"cox"}.}
 
 \item{df}{The most degrees of freedom of the spline. Each needs five cases of
 the rarer outcome, and fewer are used if the fit has no maximum.}
@@ -65,7 +67,14 @@ changes only the totals.}
 \item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
 risk. Several times take one column of \code{estimate} each.}
 
+\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
+depend on the prediction. \code{"km"} takes it to be the same for all, which
+gives the Kaplan-Meier and Aalen-Johansen estimates.}
+
 \item{level}{The confidence level.}
+
+\item{simultaneous}{Widen the band so that all of a model's curves, in one
+group, lie in it everywhere at once? Otherwise it holds at each point.}
 }
 \value{
 A tibble with the \code{by} columns, \code{model}, \code{class} or \code{horizon} where
@@ -80,14 +89,19 @@ without bins.
 \itemize{
 \item \code{"spline"} regresses the outcome on a natural cubic spline of the
 prediction: logistic on the logit for events, least squares for numbers, and
-Cox (Fine-Gray with competing risks) on the complementary log-log for
-\code{Surv()}. Its band is pointwise.
+for \code{Surv()} a binomial fit to the outcomes at the horizon, on the
+complementary log-log.
+\item \code{"cox"} is the spline in a Cox model, or with competing risks a Fine-Gray
+model, as many papers have it. It assumes proportional hazards.
 \item \code{"lowess"} is \code{stats::lowess(iter = 0)}. It has no band, and can leave 0 to
 1.
 \item \code{"isotonic"} pools adjacent violators, ties first. \code{null_low} and
-\code{null_high} give the pointwise band in which a calibrated model's curve
-would lie. It is simulated, follows \code{\link[=set.seed]{set.seed()}}, and is \code{NA} with clusters.
+\code{null_high} give the band in which a calibrated model's curve would lie. It
+is simulated and follows \code{\link[=set.seed]{set.seed()}}. It is \code{NA} with clusters, censoring,
+or a survey design that is more than weights.
 }
+
+A number that is never negative has no negative curve or limit.
 }
 \examples{
 fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)

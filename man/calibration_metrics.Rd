@@ -21,6 +21,7 @@ calibration_metrics(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
+  censoring = "auto",
   along = NULL,
   level = 0.95
 )
@@ -47,7 +48,8 @@ outcome.}
 bins.}
 
 \item{smoother}{The \code{method} of \code{\link[=calibration_curve]{calibration_curve()}} behind \code{ici}, \code{e50},
-\code{e90} and \code{emax}.}
+\code{e90} and \code{emax}. \code{"cox"} also makes the slope that of a Cox or Fine-Gray
+fit.}
 
 \item{df}{The most degrees of freedom of the spline. Each needs five cases of
 the rarer outcome, and fewer are used if the fit has no maximum.}
@@ -75,6 +77,10 @@ changes only the totals.}
 \item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
 risk. Several times take one column of \code{estimate} each.}
 
+\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
+depend on the prediction. \code{"km"} takes it to be the same for all, which
+gives the Kaplan-Meier and Aalen-Johansen estimates.}
+
 \item{along}{<\code{\link[rlang:args_data_masking]{data-masked}}> A number to bin on in
 place of the prediction. It affects only the metrics that come from bins.}
 
@@ -95,12 +101,12 @@ same predictions. Noise alone gives a perfect model an \code{ece} of about 0.03 
 \details{
 \tabular{ll}{
    metrics \tab for \cr
-   \code{oe_ratio}, \code{mean_gap}, \code{slope} \tab every outcome \cr
+   \code{oe_ratio}, \code{mean_gap}, \code{slope}, \code{joint_intercept} \tab every outcome \cr
    \code{ece}, \code{mce}, \code{rmsce}, \code{rmsce_debiased} \tab every outcome; from the bins \cr
    \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab every outcome; from the curve \cr
-   \code{joint_intercept}, \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab events and numbers \cr
-   \code{brier}, \code{auc} \tab events and \code{Surv()} \cr
-   \code{intercept}, \code{log_loss}, \code{accuracy}, \code{sensitivity}, \code{specificity} \tab events \cr
+   \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab every outcome; from the isotonic fit \cr
+   \code{intercept}, \code{brier}, \code{log_loss}, \code{auc} \tab events and \code{Surv()} \cr
+   \code{accuracy}, \code{sensitivity}, \code{specificity} \tab events and \code{Surv()} \cr
    \code{mse} \tab numbers \cr
 }
 

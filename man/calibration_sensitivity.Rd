@@ -17,6 +17,7 @@ calibration_sensitivity(
   counts = NULL,
   cluster = NULL,
   horizon = NULL,
+  censoring = "auto",
   along = NULL,
   level = 0.95
 )
@@ -59,6 +60,10 @@ changes only the totals.}
 \item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
 risk. Several times take one column of \code{estimate} each.}
 
+\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
+depend on the prediction. \code{"km"} takes it to be the same for all, which
+gives the Kaplan-Meier and Aalen-Johansen estimates.}
+
 \item{along}{<\code{data-masked}> A number to bin on in place of the prediction.}
 
 \item{level}{The confidence level.}
@@ -73,7 +78,7 @@ binning.
 \description{
 Bins the predictions in many ways: for each count in \code{bins}, by equal counts
 and by equal widths over the data's range, each also shifted by half a bin.
-For each stretch of predictions it then compares the bins that cover it.
+For each stretch of predictions it then compares the bins that hold its middle case.
 }
 \details{
 The verdict is
@@ -82,11 +87,14 @@ The verdict is
 after allowing for all the model's bins, in every group and class;
 \item \code{"over-predicts"} or \code{"under-predicts"} if, besides, every binning shows a
 gap of that sign and at least a third show it as significant on its own;
-\item \code{"depends on binning"} otherwise.
+\item \code{"depends on binning"} otherwise;
+\item \code{NA} if none of those bins has a standard error.
 }
 
 A calibrated model therefore gets any verdict but \code{"no evidence"} at most
 \code{1 - level} of the time. Neighbouring stretches with one verdict are joined.
+\code{"no evidence"} is about single bins: \code{\link[=calibration_test]{calibration_test()}} has more power
+against a small gap that runs through many.
 }
 \examples{
 fit <- lm(price ~ carat, ggplot2::diamonds)

@@ -18,7 +18,8 @@ calibration_test(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
-  horizon = NULL
+  horizon = NULL,
+  censoring = "auto"
 )
 }
 \arguments{
@@ -64,10 +65,14 @@ changes only the totals.}
 
 \item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
 risk. Several times take one column of \code{estimate} each.}
+
+\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
+depend on the prediction. \code{"km"} takes it to be the same for all, which
+gives the Kaplan-Meier and Aalen-Johansen estimates.}
 }
 \value{
-A tibble with the \code{by} columns, \code{model}, \code{class} where it applies,
-\code{test}, \code{statistic}, \code{df} and \code{p_value}.
+A tibble with the \code{by} columns, \code{model}, \code{class} or \code{horizon} where
+they apply, \code{test}, \code{statistic}, \code{df} and \code{p_value}.
 }
 \description{
 Each test asks whether the gaps between predictions and outcomes are more
@@ -78,15 +83,16 @@ than noise. On large samples every real model fails; use
 \tabular{lll}{
    test \tab sensitive to \tab allows for \cr
    \code{hosmer_lemeshow} \tab gaps in the bins \tab  \cr
-   \code{spiegelhalter} \tab predictions too extreme or too timid \tab weights, clusters \cr
+   \code{spiegelhalter} \tab predictions too extreme or too timid \tab every design, censoring \cr
    \code{likelihood_ratio} \tab an intercept other than 0 or a slope other than 1 \tab  \cr
-   \code{kuiper} \tab a gap over any stretch of predictions \tab weights, numbers \cr
-   \code{kolmogorov_smirnov} \tab a gap from the lowest prediction up \tab weights, numbers \cr
+   \code{kuiper} \tab a gap over any stretch of predictions \tab weights, strata, censoring, numbers \cr
+   \code{kolmogorov_smirnov} \tab a gap from the lowest prediction up \tab the same \cr
 }
 
 
 A test that is not valid for the outcome or the design is left out. With
-weights or clusters, the rest are \code{NA} unless 25 effective events are expected.
+weights, clusters or censoring, the rest are \code{NA} unless 25 effective events
+are expected; for numbers, unless 25 or half of the outcomes are not zero.
 \link{calibins-statistics} defines them, and says where the p-value comes from
 simulation because the usual approximation fails.
 }

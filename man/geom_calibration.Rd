@@ -107,9 +107,11 @@ is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 
 \item{type}{\code{"auto"}, \code{"binary"} or \code{"continuous"}.}
 
-\item{interval}{\code{"auto"} (Wilson for events, Student's t for numbers, log-log
-for \code{Surv()}), \code{"wilson"}, \code{"exact"} (Clopper-Pearson), \code{"t"}, or \code{"normal"}
-(the mean plus and minus z standard errors, not clipped).}
+\item{interval}{\code{"auto"} suits the outcome and allows for skew, unequal
+weights, few clusters and thin follow-up; see \link{calibins-statistics}. The
+others are the textbook's formulas as they stand: \code{"wilson"}, \code{"exact"}
+(Clopper-Pearson), \code{"t"}, or \code{"normal"} (the mean plus and minus z standard
+errors, not clipped).}
 
 \item{level}{The confidence level.}
 

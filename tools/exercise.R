@@ -39,6 +39,8 @@ run <- function() {
     calibration_bins(events(120000), y, p),
     assign_bins(round(d$p, 1), bins_quantile(3, "split")),
     calibration_metrics(d, y, p),
+    summary(calibration_bins(d, y, p)),
+    calibration_metrics(survey::svydesign(~id, weights = ~w, data = d), y, p, metrics = "slope"),
     calibration_test(d, y, p),
     calibration_curve(d, survival::Surv(w, y), p, horizon = 1),
     calibration_compare(d, y, c(p, q), times = 20),

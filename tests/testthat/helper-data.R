@@ -62,3 +62,10 @@ mgus_risks <- function() {
   data$risk <- stats::plogis(-3.6 + 0.8 * data$mspike - 0.01 * (data$age - 70))
   data
 }
+
+# Real predictions belong to others, so their tests run where CALIBINS_DATA names a folder with them.
+validation_file <- function(name) {
+  path <- file.path(Sys.getenv("CALIBINS_DATA"), "validation", name)
+  testthat::skip_if_not(file.exists(path), "CALIBINS_DATA has no validation files")
+  path
+}

@@ -176,7 +176,7 @@ fuzz_arguments <- function(name) {
     method = \() pick("lowess", "isotonic", "isotonic", "beta", "intercept", "multinomial"),
     df = \() pick(1, 20),
     threshold = \() pick(0, 1),
-    metrics = \() sample(all_metrics, 2),
+    metrics = \() sample(calibins:::metric_names(), 2),
     folds = \() pick(0, 2, 50)
   )
   optional <- optional[
@@ -278,7 +278,10 @@ fuzz_once <- function(seed) {
     pick(
       utils::capture.output(print(fuzz_rule())),
       geom_calibration(bins = fuzz_rule(), level = rarely(odd_value(1), 0.9, 0.3)),
-      as_yardstick_metric(rarely(odd_value(1), sample(all_metrics, 1), 0.3), bins = fuzz_rule())
+      as_yardstick_metric(
+        rarely(odd_value(1), sample(calibins:::metric_names(), 1), 0.3),
+        bins = fuzz_rule()
+      )
     )
   } else {
     made <- fuzz_arguments(name)

@@ -123,7 +123,7 @@ test_that("every interval matches base R", {
   expect_equal(found(y, p, interval = "t"), ends(d$y, student))
   expect_equal(found(y, p, interval = "normal"), ends(d$y, normal))
   expect_equal(found(y, p, simultaneous = TRUE), ends(d$y, sidak))
-  expect_equal(found(amount, forecast), ends(d$amount, student))
+  expect_equal(found(amount, forecast, interval = "t"), ends(d$amount, student))
   expect_refusal(found(amount, forecast, interval = "wilson"), "is for events")
 })
 
@@ -140,8 +140,11 @@ test_that("z measures the gap against what a calibrated model would show", {
   bins <- assign_bins(d$p, 4)
   z <- tapply(d$y - d$p, bins, sum) / sqrt(tapply(d$p * (1 - d$p), bins, sum))
   expect_columns(calibration_bins(d, y, p, bins = 4), list(z = z))
-  paired <- tapply(d$amount - d$forecast, bins, \(gap) t.test(gap)$statistic)
-  expect_columns(calibration_bins(d, amount, forecast, bins = 4), list(z = paired))
+  # Residuals without skew give the paired t test, on the normal scale.
+  p <- rep(1:4, each = 50)
+  y <- p + 0.1 * p + qnorm(ppoints(50))
+  paired <- tapply(y - p, p, \(gap) -qnorm(t.test(gap)$p.value / 2))
+  expect_columns(calibration_bins(truth = y, estimate = p), list(z = paired))
   expect_equal(
     calibration_bins(truth = c(0, 0, 1, 0), estimate = c(0, 0, 1, 1), bins = 2)$z,
     c(0, -Inf)

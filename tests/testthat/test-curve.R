@@ -58,7 +58,7 @@ test_that("the Cox spline and its band equal coxph()'s", {
   skip_if_not_installed("survival")
   library(survival)
   d <- transform(gbsg_risks(), time = ceiling(time / 30), x = log(-log(1 - risk)), k = pid %% 3)
-  x <- calibration_curve(d, Surv(time, status), risk, horizon = 60, df = 3)
+  x <- calibration_curve(d, Surv(time, status), risk, horizon = 60, df = 3, method = "cox")
   fit <- coxph(Surv(pmin(time, 60), status * (time <= 60)) ~ splines::ns(x, 3), d)
   curves <- survfit(fit, data.frame(x = log(-log(1 - x$predicted))), conf.type = "log-log")
   at <- summary(curves, times = 60)
@@ -69,7 +69,8 @@ test_that("the Cox spline and its band equal coxph()'s", {
   )
   run <- \(...) calibration_curve(truth = Surv(time, status), estimate = risk, horizon = 60, ...)
   expect_same_numbers(run(d, counts = k), run(repeated(d)), 1e-7)
-  expect_refusal(run(d, method = "lowess"), "censoring")
+  expect_same_numbers(run(d, counts = k, method = "cox"), run(repeated(d), method = "cox"), 1e-7)
+  expect_refusal(calibration_curve(d, status, risk, method = "cox"), "Surv")
 
   x <- calibration_metrics(
     d,
@@ -77,6 +78,7 @@ test_that("the Cox spline and its band equal coxph()'s", {
     risk,
     horizon = 60,
     metrics = "slope",
+    smoother = "cox",
     weights = k + 1,
     cluster = pid %% 30
   )

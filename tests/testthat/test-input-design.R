@@ -136,7 +136,6 @@ test_that("standard errors equal survey::svyby()'s", {
     )
     x <- calibration_bins(truth = amount, estimate = p, bins = rule, ...)
     expect_equal(x$std_error, errors(~amount, design))
-    expect_equal(x$gap / x$z, errors(~gap, design))
   }
   check(survey::svydesign(~1, weights = ~w, data = d), data = d, weights = w)
   check(survey::svydesign(~id, weights = ~w, data = d), data = d, weights = w, cluster = paste(id))
@@ -151,12 +150,11 @@ test_that("standard errors equal survey::svyby()'s", {
   expect_refusal(calibration_bins(stratified, y, p, weights = w), "own weights")
 })
 
-test_that("intervals and z use the effective size", {
-  x <- calibration_bins(d, y, p, weights = w, cluster = id, bins = 4)
+test_that("an interval that is asked for by name uses the textbook's effective size", {
+  x <- calibration_bins(d, y, p, weights = w, cluster = id, bins = 4, interval = "wilson")
   bins <- reference_quantile_bins(d$p, 4, weights = d$w)
   size <- pmin(x$observed * (1 - x$observed) / x$std_error^2, x$n)
   t <- qt(0.975, as.vector(tapply(d$id, bins, \(id) length(unique(id)))) - 1)
-  expect_equal(x$z, x$gap / sqrt(x$predicted * (1 - x$predicted) / size))
   expect_equal((x$observed - x$conf_low)^2 * size, t^2 * x$conf_low * (1 - x$conf_low))
   expect_false("expected_sd" %in% names(x))
   none <- calibration_bins(d, 0 * y, p, weights = w, bins = 1)

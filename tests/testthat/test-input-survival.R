@@ -25,7 +25,7 @@ test_that("bins equal Kaplan-Meier, with ties, time 0 and events at the horizon"
   d <- gbsg_risks()
   for (step in c(1, 365)) {
     d$when <- d$time %/% step * step
-    x <- calibration_bins(d, Surv(when, status), risk, horizon = 1825, bins = 5)
+    x <- calibration_bins(d, Surv(when, status), risk, horizon = 1825, bins = 5, censoring = "km")
     bins <- assign_bins(d$risk, 5)
     expect_columns(x, survfit_bins(d, Surv(d$when, d$status), bins, 1825), 1e-8)
     expect_columns(
@@ -41,7 +41,15 @@ test_that("bins equal Kaplan-Meier, with ties, time 0 and events at the horizon"
 
 test_that("bins equal Aalen-Johansen under competing risks", {
   d <- mgus_risks()
-  x <- calibration_bins(d, Surv(time, cause), risk, horizon = 120, event = "progression", bins = 4)
+  x <- calibration_bins(
+    d,
+    Surv(time, cause),
+    risk,
+    horizon = 120,
+    event = "progression",
+    bins = 4,
+    censoring = "km"
+  )
   expected <- survfit_bins(
     d,
     Surv(d$time, d$cause),
@@ -63,7 +71,15 @@ test_that("weights and clusters give survfit()'s robust error", {
   rule <- bins_breaks(c(0, 0.45, 0.6, 1))
   outcome <- Surv(d$time, d$status)
   bins <- assign_bins(d$risk, rule)
-  x <- calibration_bins(d, outcome, risk, horizon = 1825, bins = rule, weights = w)
+  x <- calibration_bins(
+    d,
+    outcome,
+    risk,
+    horizon = 1825,
+    bins = rule,
+    weights = w,
+    censoring = "km"
+  )
   expect_columns(x, survfit_bins(d, outcome, bins, 1825, d$w), 1e-8)
   x <- calibration_bins(
     d,
@@ -72,7 +88,8 @@ test_that("weights and clusters give survfit()'s robust error", {
     horizon = 1825,
     bins = rule,
     weights = w,
-    cluster = centre
+    cluster = centre,
+    censoring = "km"
   )
   expect_columns(x, survfit_bins(d, outcome, bins, 1825, d$w, d$centre)[1:2], 1e-8)
 })

@@ -106,24 +106,6 @@ test_that("numbers get least squares with robust errors, at any offset", {
   )
 })
 
-test_that("weights and clusters give the survey package's errors", {
-  skip_if_not_installed("survey")
-  design <- survey::svydesign(~id, weights = ~w, data = d)
-  x <- calibration_metrics(d, y, q, weights = w, cluster = id)
-  fit <- survey::svyglm(y ~ qlogis(q), design, family = quasibinomial, epsilon = 1e-14)
-  t <- qt(0.975, 39)
-  expect_equal(ends(x, "slope"), coef(fit)[[2]] + c(-t, t) * survey::SE(fit)[[2]], tolerance = 1e-6)
-  brier <- survey::svymean(~ I((y - q)^2), design)
-  expect_equal(
-    ends(x, "brier"),
-    coef(brier)[[1]] * exp(c(-t, t) * survey::SE(brier)[[1]] / coef(brier)[[1]])
-  )
-  expect_same_numbers(calibration_metrics(design, y, q), x)
-  ratio <- survey::svyratio(~amount, ~forecast, design)
-  x <- calibration_metrics(d, amount, forecast, weights = w, cluster = id, metrics = "oe_ratio")
-  expect_equal(ends(x, "oe_ratio"), coef(ratio)[[1]] + c(-t, t) * survey::SE(ratio)[[1]])
-})
-
 test_that("counts, groups and classes equal the plain calls", {
   d$q <- round(d$q, 2) * 0.98 + 0.01
   for (smoother in c("spline", "lowess", "isotonic")) {
@@ -157,13 +139,10 @@ test_that("if_calibrated is the mean score of calibrated samples", {
     "sensitivity"
   )
   for (metric in wanted) {
-    scores <- metric_table(
-      (\(data, truth, estimate, by) read_input(environment()))(samples, y, p, sample),
-      metric,
-      as_rules(10, TRUE),
-      list(smoother = "spline", df = 4, threshold = 0.5)
-    )
-    expect_equal(expected[[metric]] / mean(scores$estimate), 1, tolerance = 0.05, label = metric)
+    input <- (\(data, truth, estimate, by) read_input(environment()))(samples, y, p, sample)
+    request <- new_request(input, metric, as_rules(10, TRUE), request_settings(NULL), FALSE)
+    scores <- compute_statistics(input, request)
+    expect_equal(expected[[metric]] / mean(scores$value), 1, tolerance = 0.05, label = metric)
   }
 })
 
@@ -201,8 +180,9 @@ test_that("censored metrics agree with survival and riskRegression", {
   skip_if_not_installed("survival")
   skip_if_not_installed("riskRegression")
   library(survival)
+  as_published <- \(...) calibration_metrics(..., censoring = "km", smoother = "cox")
   d <- gbsg_risks()
-  x <- calibration_metrics(d, Surv(time, status), risk, horizon = 1825)
+  x <- as_published(d, Surv(time, status), risk, horizon = 1825)
   km <- summary(survfit(Surv(time, status) ~ 1, d), times = 1825)
   expect_equal(pull(x)[["oe_ratio"]], (1 - km$surv) / mean(d$risk))
   cox <- coxph(Surv(pmin(time, 1825), status * (time <= 1825)) ~ log(-log(1 - risk)), d)
@@ -210,10 +190,6 @@ test_that("censored metrics agree with survival and riskRegression", {
     c(pull(x)[["slope"]], ends(x, "slope")),
     unname(c(coef(cox), confint(cox))),
     tolerance = 1e-6
-  )
-  expect_refusal(
-    calibration_metrics(d, Surv(time, status), risk, horizon = 1825, metrics = "log_loss"),
-    "censored"
   )
 
   expect_score <- function(x, d, formula, horizon) {
@@ -237,14 +213,14 @@ test_that("censored metrics agree with survival and riskRegression", {
   }
   Hist <- prodlim::Hist # nolint: object_name_linter.
   expect_score(
-    calibration_metrics(d, Surv(time, status), risk, horizon = 1825.5),
+    as_published(d, Surv(time, status), risk, horizon = 1825.5),
     d,
     Hist(time, status) ~ 1,
     1825.5
   )
   m <- mgus_risks()
   m$code <- as.integer(m$cause) - 1
-  x <- calibration_metrics(m, Surv(time, cause), risk, horizon = 120.5, event = "progression")
+  x <- as_published(m, Surv(time, cause), risk, horizon = 120.5, event = "progression")
   expect_score(x, m, Hist(time, code) ~ 1, 120.5)
   short <- transform(m, cause = replace(cause, time > 120.5, "censored"), time = pmin(time, 120.5))
   expanded <- finegray(

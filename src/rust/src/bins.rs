@@ -6,8 +6,8 @@ use calibins_core::table::{self, BinRow};
 use calibins_core::{memory, Result};
 use extendr_api::prelude::*;
 
-use crate::read::{Input, Value};
-use crate::threads::run;
+use crate::read::Value;
+use crate::study::{Input, Needs};
 use crate::write::{reply, stack, vector, Table};
 
 const KEYS: [&str; 5] = ["group", "series", "rule", "n_bins", "bin"];
@@ -53,50 +53,56 @@ fn field(name: &str) -> fn(&BinRow) -> f64 {
         "predicted" => |row| row.predicted,
         "observed" => |row| row.observed,
         "std_error" => |row| row.std_error,
-        "gap" => |row| row.bin.moments.mean(row.bin.moments.residual),
-        "gap_error" => |row| row.gap_error,
+        "gap" => |row| row.gap,
+        "gap_sd" => |row| row.gap_sd,
+        "size" => |row| row.safe.size,
+        "error" => |row| row.safe.error,
+        "df" => |row| row.safe.df,
+        "skew" => |row| row.skew,
+        "textbook_size" => |row| row.textbook.size,
+        "textbook_df" => |row| row.textbook.df,
+        "low_events" => |row| row.limits()[0].events,
+        "low_others" => |row| row.limits()[0].others,
+        "high_events" => |row| row.limits()[1].events,
+        "high_others" => |row| row.limits()[1].others,
         "observed_total" => |row| row.observed_total,
         "expected_total" => |row| row.bin.moments.expected,
         "expected_sd" => |row| row.bin.moments.bernoulli.sqrt(),
         "lower" => |row| row.bin.lower,
         "upper" => |row| row.bin.upper,
-        "clusters" => |row| row.clusters as f64,
-        "n_events" => |row| row.incidence.events,
-        "n_at_risk" => |row| row.incidence.at_risk,
-        "n_known" => |row| row.incidence.known,
+        "n_events" => |row| row.followed.events,
+        "n_at_risk" => |row| row.followed.at_risk,
         _ => panic!("no column `{name}`"),
     }
 }
 
 #[extendr]
-fn core_bins(input: Robj, rules: Robj, columns: Robj, threads: i32) -> Robj {
+fn core_bins(input: Robj, rules: Robj, columns: Robj) -> Robj {
     let (input, rules, layout) =
         (Input::new(&input), Value::new(&rules).rules(), Layout::new(&columns));
     reply(|| {
-        layout.stack(
-            run(threads, input.values().saturating_mul(rules.len()), |runner| {
-                input.study_of_values(runner)?.run(
-                    runner,
-                    |task, sample, out: &mut Table, runner| {
-                        table::tabulate(sample, &rules, runner, |rule, asked, rows| {
-                            layout.add(out, [task.group, task.series, rule], asked, rows)
-                        })
-                    },
-                )
-            })?,
-            threads,
-        )
+        let tables = input.run(
+            input.values().saturating_mul(rules.len()),
+            Needs::Values,
+            |study, runner| {
+                study.run(runner, |task, sample, out: &mut Table, runner| {
+                    table::tabulate(sample, &rules, runner, |rule, asked, rows| {
+                        layout.add(out, [task.group, task.series, rule], asked, rows)
+                    })
+                })
+            },
+        )?;
+        layout.stack(tables, input.threads)
     })
 }
 
 // The number of each row's bin in its group, for the first series and one rule.
 #[extendr]
-fn core_assign(input: Robj, rules: Robj, threads: i32) -> Robj {
+fn core_assign(input: Robj, rules: Robj) -> Robj {
     let (input, rules) = (Input::new(&input), Value::new(&rules).rules());
     let assign = |out: &mut [i32]| {
-        run(threads, input.rows(), |runner| {
+        input.run(input.rows(), Needs::Rows, |study, runner| {
             out.fill(MISSING_INTEGER);
-            let study = input.study(runner)?;
             for sample in (0..study.groups()).map(|group| study.sample(group, 0)) {
                 let binning = &binning::bin(&sample, &rules, runner)?[0];
                 let numbers = memory::collect(binning.bins.iter().map(|bin| bin.number as i32))?;

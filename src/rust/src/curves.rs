@@ -1,65 +1,54 @@
 //! Calibration curves.
 
-use calibins_core::calibrated::seeded_random;
-use calibins_core::curve::{self, Point};
-use calibins_core::metrics;
-use calibins_core::ranked::Ranked;
+use calibins_core::curve::{self, Band, Curve, Point, Request};
 use extendr_api::prelude::*;
 
-use crate::read::{Input, Value};
-use crate::statistics::reason_code;
-use crate::threads::run;
-use crate::write::{reply, stack, Table};
+use crate::frame::{stack, Frame};
+use crate::read::Value;
+use crate::study::{Input, Needs};
+use crate::write::reply;
 
-const COLUMNS: [&str; 13] = [
-    "group",
-    "series",
-    "reason",
-    "df",
-    "predicted",
-    "observed",
-    "linear",
-    "std_error",
-    "null_low",
-    "null_high",
-    "units",
-    "certain",
-    "impossible",
-];
-
-// A task without a curve has one row, which gives the reason.
+// `curves` has a row for each task, and `points` its points, or one empty row if it has no curve.
 #[extendr]
-fn core_curve(input: Robj, settings: Robj, threads: i32) -> Robj {
+fn core_curve(input: Robj, settings: Robj) -> Robj {
     let (input, settings) = (Input::new(&input), Value::new(&settings));
-    let (smoother, seed) = (settings.smoother(), settings.get("seed").count() as u64);
-    let band = (settings.get("times").count(), settings.get("level").number());
+    let request = Request {
+        smoother: settings.smoother(),
+        bounds: settings.get("bounds").bounds(),
+        band: Band {
+            samples: settings.get("times").count(),
+            level: settings.get("level").number(),
+            simultaneous: settings.get("simultaneous").flag(),
+        },
+        seed: settings.get("seed").count() as u64,
+    };
+    let work = input.values().saturating_mul(20 + request.band.samples);
     reply(|| {
-        let tables = run(threads, input.values().saturating_mul(20 + band.0), |runner| {
-            input.study_of_values(runner)?.run(runner, |task, sample, out: &mut Table, runner| {
-                let ranked = Ranked::new(sample, runner)?;
-                if ranked.is_empty() {
-                    return Ok(());
-                }
-                let points =
-                    curve::points(&ranked, smoother, band, &mut seeded_random(seed), runner)?;
-                let keys =
-                    [task.group as f64 + 1.0, task.series as f64 + 1.0, reason_code(&points)];
-                let [certain, impossible] = metrics::certain(&ranked.cases);
-                let facts = [ranked.cases.units(), certain, impossible];
-                for point in points.unwrap_or_else(|_| vec![Point::new(f64::NAN, f64::NAN)]) {
-                    let values = [
-                        point.df as f64,
-                        point.predicted,
-                        point.observed,
-                        point.linear.0,
-                        point.linear.1,
-                    ];
-                    out.push(&[&keys[..], &values, &point.null_band, &facts].concat())?;
+        let frames = input.run(work, Needs::Values, |study, runner| {
+            study.run(runner, |task, sample, (curves, points): &mut (Frame, Frame), runner| {
+                let Some(curve) = curve::fit(sample, &request, runner)? else { return Ok(()) };
+                curves.start(task)?.reason(&curve)?;
+                let curve = curve.unwrap_or(Curve {
+                    points: vec![Point::new(f64::NAN, f64::NAN)],
+                    ..Curve::default()
+                });
+                curves.integer("points", curve.points.len())?.integer("df", curve.df)?;
+                curves.numbers([
+                    ("arc", curve.arc),
+                    ("certain", curve.certain[0]),
+                    ("impossible", curve.certain[1]),
+                ])?;
+                for Point { predicted, observed, law, null_band: [low, high] } in curve.points {
+                    points
+                        .start(task)?
+                        .numbers([("predicted", predicted), ("observed", observed)])?;
+                    points.numbers([("null_low", low), ("null_high", high)])?.law(law)?;
                 }
                 Ok(())
             })
         })?;
-        stack(tables, &COLUMNS, 4, threads)
+        let (curves, points): (Vec<_>, Vec<_>) = frames.into_iter().unzip();
+        Ok(list!(curves = stack(&curves)?, points = stack(&points)?).into())
     })
 }
 

@@ -3,11 +3,13 @@
 
 mod bins;
 mod curves;
+mod frame;
 mod input;
 mod read;
 mod recalibrate;
 mod segments;
 mod statistics;
+mod study;
 mod threads;
 mod write;
 

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use calibins_core::binning::{Closed, Count, Method, Rule, Ties};
 use calibins_core::curve::Smoother;
-
-use calibins_core::data::{Column, Fields, Outcome, Sample, Study};
-use calibins_core::{Result, Runner};
+use calibins_core::data::Column;
+use calibins_core::law::Bounds;
+use calibins_core::metrics::catalogue::Record;
+use calibins_core::metrics::Request;
+use calibins_core::model::Solver;
 use extendr_api::prelude::*;
 use extendr_api::SEXP;
 
@@ -123,11 +125,36 @@ impl<'a> Value<'a> {
         ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
     }
 
+    pub fn function(&self) -> Function {
+        self.0.as_function().expect("a function")
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        (self.doubles()[0], self.doubles()[1])
+    }
+
     pub fn smoother(&self) -> Smoother {
+        let spline = |solver| Smoother::Spline { df: self.get("df").count(), solver };
         match self.get("smoother").text().as_str() {
-            "spline" => Smoother::Spline { df: self.get("df").count() },
+            "spline" => spline(Solver::Regression),
+            "cox" => spline(Solver::Cox),
             "lowess" => Smoother::Lowess,
-            _ => Smoother::Isotonic,
+            "isotonic" => Smoother::Isotonic,
+            other => panic!("no smoother `{other}`"),
+        }
+    }
+
+    pub fn request(&self) -> Request<'a> {
+        let record =
+            |name: &String| Record::named(name).unwrap_or_else(|| panic!("no statistic `{name}`"));
+        Request {
+            records: self.get("names").texts().iter().map(record).collect(),
+            rule: self.get("rule").rule(),
+            smoother: self.smoother(),
+            threshold: self.get("threshold").number(),
+            in_sample: self.get("in_sample").flag(),
+            bounds: self.get("bounds").bounds(),
+            details: self.get("details").flag(),
         }
     }
 
@@ -145,8 +172,7 @@ impl<'a> Value<'a> {
                 Method::Quantile { count: count(), ties }
             }
             "width" => {
-                let range =
-                    self.optional("range").map(|ends| (ends.doubles()[0], ends.doubles()[1]));
+                let range = self.optional("range").map(|ends| ends.bounds());
                 Method::Width { count: count(), range, closed: closed() }
             }
             _ => Method::Breaks { breaks: self.get("breaks").doubles(), closed: closed() },
@@ -156,83 +182,5 @@ impl<'a> Value<'a> {
             min_n: self.get("min_n").number(),
             shifted: self.optional("shifted").is_some(),
         }
-    }
-}
-
-/// The checked input that `read_input()` makes in R.
-pub struct Input<'a> {
-    series: Vec<Sample<'a>>,
-    /// Each row's code, each code's group, and the number of groups. All count from 1.
-    groups: Option<(&'a [i32], &'a [i32], usize)>,
-}
-
-impl<'a> Input<'a> {
-    pub fn new(input: &'a Robj) -> Self {
-        let input = Value::new(input);
-        let [along, weight, count, time] = ["along", "weights", "counts", "time"]
-            .map(|name| input.optional(name).map(|x| x.column()));
-        let cluster = input.optional("cluster").map(|codes| codes.integers());
-        let assumed = input.optional("check_fully").is_some();
-        let is_numbers = input.get("outcome").text() == "numbers";
-        let series = input.get("series").items().into_iter().map(|series| {
-            let mut truth = series.optional("truth").map(|truth| truth.column());
-            if let (Some(Column::Integers(codes)), Some(level)) = (truth, series.optional("level"))
-            {
-                truth = Some(Column::Indicator { codes, level: level.integers()[0] });
-            }
-            let outcome = match series.optional("horizon") {
-                Some(horizon) => Outcome::Survival { horizon: horizon.number() },
-                None if is_numbers => Outcome::Numbers,
-                None => Outcome::Events,
-            };
-            let prediction = series.get("estimate").column();
-            let columns = Fields { prediction, outcome: truth, along, weight, count, time };
-            let only = |labels: Value<'a>| (labels.integers(), series.get("class").integers()[0]);
-            Sample {
-                cluster,
-                assumed,
-                usable: series.optional("usable").map(|mask| mask.bytes()),
-                only: series.optional("top_labels").map(only),
-                ..Sample::new(outcome, columns)
-            }
-        });
-        let groups = input.optional("groups").map(|groups| {
-            (
-                groups.get("codes").integers(),
-                groups.get("lookup").integers(),
-                groups.get("size").count(),
-            )
-        });
-        Input { series: series.collect(), groups }
-    }
-
-    pub fn rows(&self) -> usize {
-        self.series[0].span()
-    }
-
-    pub fn values(&self) -> usize {
-        self.rows().saturating_mul(self.series.len())
-    }
-
-    pub fn study(&self, runner: Runner) -> Result<Study<'a>> {
-        match self.grouping() {
-            Some((count, group)) => Study::grouped(self.series.clone(), count, group, runner),
-            None => Ok(Study::whole(self.series.clone())),
-        }
-    }
-
-    /// For work that needs no row numbers.
-    pub fn study_of_values(&self, runner: Runner) -> Result<Study<'a>> {
-        match self.grouping() {
-            Some((count, group)) => {
-                Study::grouped_values(self.series.clone(), count, group, runner)
-            }
-            None => self.study(runner),
-        }
-    }
-
-    fn grouping(&self) -> Option<(usize, impl Fn(usize) -> usize + Sync + 'a)> {
-        let (codes, lookup, count) = self.groups?;
-        Some((count, move |row: usize| lookup[codes[row] as usize - 1] as usize - 1))
     }
 }

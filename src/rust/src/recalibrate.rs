@@ -1,15 +1,17 @@
 //! Fitting and applying recalibrations.
 
 use calibins_core::data::keys::Partition;
-use calibins_core::data::{Column, Rows, Study};
+use calibins_core::data::{Column, Rows, Study, Task};
 use calibins_core::recalibrate::classes::{self, Probabilities};
 use calibins_core::recalibrate::{scalar, Method, Outcome, Request};
 use calibins_core::{memory, Result, Runner};
 use extendr_api::prelude::*;
 
-use crate::read::{Input, Value};
+use crate::frame::{stack, Frame};
+use crate::read::Value;
+use crate::study::{Input, Needs};
 use crate::threads::run;
-use crate::write::{doubles, nan_to_na, reply, stack, vector, Table};
+use crate::write::{doubles, nan_to_na, reply, vector};
 
 fn method(name: &str) -> Method {
     match name {
@@ -75,7 +77,7 @@ fn fit_groups(
 
 // The input has one series.
 #[extendr]
-fn core_recalibrate(input: Robj, columns: Robj, settings: Robj, threads: i32) -> Robj {
+fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
     let (input, settings) = (Input::new(&input), Value::new(&settings));
     let request = Request {
         method: method(&settings.get("method").text()),
@@ -87,28 +89,30 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj, threads: i32) ->
     let work = values.saturating_mul(10 * request.columns.len() * (request.folds + 1));
     reply(|| {
         let (out_of_fold, outcomes) = vector(if request.folds > 0 { values } else { 0 }, |out| {
-            run(threads, work, |runner| fit_groups(&request, &input.study(runner)?, out, runner))
+            input.run(work, Needs::Rows, |study, runner| fit_groups(&request, study, out, runner))
         })?;
-        let (mut table, mut parameters) = (Table::default(), Vec::new());
-        for outcome in outcomes {
-            let mut row = [0.0; 8];
+        let (mut frame, mut parameters) = (Frame::default(), Vec::new());
+        for (group, outcome) in outcomes.iter().enumerate() {
+            frame
+                .start(Task { group, series: 0 })?
+                .reason(&outcome.as_ref().map_err(|refusal| refusal.reason))?;
             match outcome {
-                Err(refusal) => row[..2].copy_from_slice(
-                    &[refusal.reason as u8, u8::from(refusal.in_fold)].map(f64::from),
-                ),
+                Err(refusal) => frame.integer("in_fold", usize::from(refusal.in_fold))?,
                 Ok(fit) => {
                     memory::append(&mut parameters, &fit.parameters)?;
-                    let length = [fit.parameters.len() as f64];
-                    row[2..].copy_from_slice(
-                        &[&length[..], &fit.certain, &fit.squared_errors, &[fit.mass]].concat(),
-                    );
+                    let ([certain, impossible], [before, after]) =
+                        (fit.certain, fit.squared_errors);
+                    frame.integer("length", fit.parameters.len())?.numbers([
+                        ("certain", certain),
+                        ("impossible", impossible),
+                        ("before", before),
+                        ("after", after),
+                        ("mass", fit.mass),
+                    ])?
                 }
-            }
-            table.push(&row)?;
+            };
         }
-        let names =
-            ["reason", "in_fold", "length", "certain", "impossible", "before", "after", "mass"];
-        let (groups, parameters) = (stack(vec![table], &names, 3, threads)?, doubles(&parameters)?);
+        let (groups, parameters) = (stack(&[frame])?, doubles(&parameters)?);
         Ok(list!(groups = groups, parameters = parameters, out_of_fold = out_of_fold).into())
     })
 }

@@ -1,11 +1,12 @@
-//! Runs the core on a thread pool while R's own thread watches for Ctrl-C.
+//! Runs the core on a thread pool, while R's own thread watches for Ctrl-C and answers for a survey.
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{channel, RecvTimeoutError};
+use std::sync::mpsc::{channel, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use calibins_core::data::{Answer, Question};
 use calibins_core::{Failure, Result, Runner};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -44,6 +45,13 @@ fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
     Ok(pool)
 }
 
+pub type Ask<'a> = dyn Fn(Question) -> Result<Answer> + Sync + 'a;
+
+enum Message<T> {
+    Finished(Result<T>),
+    Asked(Question, Sender<Result<Answer>>),
+}
+
 /// Runs `job`, which takes about `work` cheap steps.
 pub fn run<T: Send>(
     threads: i32,
@@ -53,15 +61,42 @@ pub fn run<T: Send>(
     if work < THREADED_WORK {
         return job(Runner::SERIAL);
     }
+    run_answering(threads, |_| Err(Failure::Survey), |_, runner| job(runner))
+}
+
+/// Runs `job` on the pool. Its questions are put to `answer` on this thread, the only one that may
+/// call R.
+pub fn run_answering<T: Send>(
+    threads: i32,
+    answer: impl Fn(Question) -> Result<Answer>,
+    job: impl FnOnce(&Ask, Runner) -> Result<T> + Send,
+) -> Result<T> {
     let stop = &AtomicBool::new(false);
     let (sender, receiver) = channel();
     let result = pool(threads as usize)?.in_place_scope(|scope| {
-        scope.spawn(move |_| drop(sender.send(job(Runner::threaded(stop)))));
+        scope.spawn(move |_| {
+            let ask = |question| {
+                let (reply, answered) = channel();
+                drop(sender.send(Message::Asked(question, reply)));
+                answered.recv().unwrap_or(Err(Failure::Survey))
+            };
+            drop(sender.send(Message::Finished(job(&ask, Runner::threaded(stop)))));
+        });
+        let receiver = receiver;
         loop {
             match receiver.recv_timeout(Duration::from_millis(40)) {
-                Err(RecvTimeoutError::Timeout) => stop.fetch_or(interrupted(), Ordering::Relaxed),
-                finished => return finished,
-            };
+                Ok(Message::Finished(result)) => return Some(result),
+                Ok(Message::Asked(..)) if stop.load(Ordering::Relaxed) => {}
+                Ok(Message::Asked(question, reply)) => {
+                    let answered = answer(question);
+                    stop.fetch_or(matches!(answered, Err(Failure::Interrupted)), Ordering::Relaxed);
+                    drop(reply.send(answered));
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    _ = stop.fetch_or(interrupted(), Ordering::Relaxed)
+                }
+                Err(RecvTimeoutError::Disconnected) => return None,
+            }
         }
     });
     if stop.load(Ordering::Relaxed) {

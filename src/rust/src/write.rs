@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use calibins_core::{memory, Failure, Result};
+use calibins_core::{Failure, Result};
 use extendr_api::prelude::*;
 use extendr_api::{AsTypedSlice, SEXP};
 
@@ -91,11 +91,6 @@ pub fn doubles(values: &[f64]) -> Result<Robj> {
 pub struct Table(Vec<Vec<f64>>);
 
 impl Table {
-    pub fn push(&mut self, row: &[f64]) -> Result<()> {
-        self.0.resize(row.len(), Vec::new());
-        self.0.iter_mut().zip(row).try_for_each(|(column, &value)| memory::push(column, value))
-    }
-
     pub fn extend(
         &mut self,
         column: usize,
@@ -159,6 +154,7 @@ pub fn reply(attempt: impl FnOnce() -> Result<Robj>) -> Robj {
         let mut details = match failure {
             Failure::Interrupted => list!(cause = "interrupted"),
             Failure::OutOfMemory => list!(cause = "memory"),
+            Failure::Survey => list!(cause = "survey"),
             Failure::NotAsAssumed => list!(cause = "assumption"),
             Failure::OutsideEdges { rule, min, max } => {
                 list!(cause = "edges", rule = rule + 1, range = [min, max])

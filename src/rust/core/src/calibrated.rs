@@ -3,11 +3,13 @@
 //! not grow with the rows.
 
 use rand::{Rng, SeedableRng};
-use rand_distr::{Binomial, Distribution, StandardNormal};
+use rand_distr::{Binomial, Distribution, Gamma, StandardNormal};
 
-use crate::data::Outcome;
+use crate::data::{Outcome, Structure};
+use crate::design::neighbours::Neighbourhoods;
+use crate::design::{material_skew, Design};
 use crate::ranked::Ranked;
-use crate::{memory, Result};
+use crate::{binning, memory, Result};
 
 pub type Random = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -26,6 +28,7 @@ pub enum Total {
     Bernoulli(f64),
     Binomial(Binomial),
     Normal { mean: f64, sd: f64 },
+    Gamma { origin: f64, scale: f64, gamma: Gamma<f64>, variance: f64 },
 }
 
 impl Total {
@@ -40,9 +43,22 @@ impl Total {
         }
     }
 
+    /// Of numbers, whose total has this third cumulant over its second.
+    fn of_numbers(mean: f64, variance: f64, skew: f64) -> Total {
+        let scale = material_skew(skew, variance.sqrt()) / 2.0;
+        let shape = variance / (scale * scale);
+        match Gamma::new(shape, 1.0) {
+            Ok(gamma) if shape.is_finite() => {
+                Total::Gamma { origin: mean - shape * scale, scale, gamma, variance }
+            }
+            _ => Total::Normal { mean, sd: variance.sqrt() },
+        }
+    }
+
     #[inline(always)]
     pub fn draw(&self, random: &mut Random) -> f64 {
         match self {
+            Total::Gamma { origin, scale, gamma, .. } => origin + scale * gamma.sample(random),
             Total::Bernoulli(chance) => f64::from(u8::from(random.random::<f64>() < *chance)),
             Total::Binomial(binomial) => binomial.sample(random) as f64,
             Total::Normal { mean, sd } => mean + sd * random.sample::<f64, _>(StandardNormal),
@@ -61,18 +77,21 @@ pub struct Cells {
     pub ends: Vec<usize>,
     /// Whether each cell holds different predictions.
     pub is_mixed: Vec<bool>,
-    totals: Vec<Total>,
+    /// Each cell's total, and what it is divided by to give the mean.
+    totals: Vec<(Total, f64)>,
 }
 
 impl Cells {
     /// About `count` cells that keep ties together, and smaller ones at both ends, where the
-    /// predictions thin out. `None` for clusters or censoring, whose noise we have no model of.
+    /// predictions thin out. `None` unless the cases are independent and uncensored, since we have
+    /// no model of the others' noise.
     pub fn new(ranked: &Ranked, count: usize) -> Result<Option<Cells>> {
         let cases = &ranked.cases;
-        if cases.clusters.is_some() || cases.fields.time.is_some() || cases.is_empty() {
+        let is_independent = Design::of(cases).structure == Structure::Independent;
+        if !is_independent || ranked.follow_up.is_some() || cases.is_empty() {
             return Ok(None);
         }
-        let (p, y, size) = (cases.predictions(), cases.outcomes(), ranked.rank(ranked.len()));
+        let (p, size) = (cases.predictions(), ranked.rank(ranked.len()));
         let mut cells = Cells::default();
         let taper = (count as f64 / 100.0).clamp(2.0, 30.0);
         let mut start = 0;
@@ -82,27 +101,48 @@ impl Cells {
                 (size / count as f64).min(before / taper).min((size - before) / (taper + 1.0));
             let last = ranked.row_at(before + (wanted - 1.0).max(0.0)).max(start);
             let end = p.partition_point(|&value| value <= p[last]);
-            let (mut mass, mut offset, mut squares) = (0.0, 0.0, 0.0);
+            let (mut mass, mut offset) = (0.0, 0.0);
             for row in start..end {
                 mass += cases.mass(row);
                 offset += cases.mass(row) * (p[row] - p[start]);
-                squares += cases.mass(row) * cases.weight(row) * (y[row] - p[row]).powi(2);
             }
-            let prediction = (p[start] + offset / mass).min(p[last]);
-            // Weights may depend on the outcome, so there the residuals must give the variance.
-            let total = match cases.outcome {
-                Outcome::Events if cases.is_simple() => Total::of_events(mass, prediction),
-                _ => Total::Normal { mean: mass * prediction, sd: squares.sqrt() },
-            };
-            memory::push(&mut cells.predictions, prediction)?;
+            memory::push(&mut cells.predictions, (p[start] + offset / mass).min(p[last]))?;
             memory::push(&mut cells.masses, mass)?;
             memory::push(&mut cells.sizes, ranked.rank(end) - before)?;
             memory::push(&mut cells.ends, end)?;
             memory::push(&mut cells.is_mixed, p[start] < p[last])?;
-            memory::push(&mut cells.totals, total)?;
             start = end;
         }
+        cells.totals = cells.totals(ranked)?;
         Ok(Some(cells))
+    }
+
+    fn totals(&self, ranked: &Ranked) -> Result<Vec<(Total, f64)>> {
+        let (cases, cells) = (&ranked.cases, self.predictions.iter().zip(&self.masses));
+        if cases.outcome == Outcome::Events && cases.is_simple() {
+            return memory::collect(cells.map(|(&p, &mass)| (Total::of_events(mass, p), mass)));
+        }
+        let moments = binning::stretches(&cases.as_sample(), &self.ends)?;
+        if cases.outcome == Outcome::Events {
+            let weighting = ranked.weighting();
+            return memory::collect(cells.zip(&moments).map(|((&p, &mass), moments)| {
+                let typical = weighting.typical(moments.weight_squared / mass);
+                let size = (mass / typical.at(p)).round().max(1.0);
+                (Total::of_events(size, p), size)
+            }));
+        }
+        let near = Neighbourhoods::new(moments.iter())?;
+        let never_negative = cases.outcomes().iter().all(|&y| y >= 0.0);
+        memory::collect(cells.zip(&moments).enumerate().map(|(cell, ((&p, &mass), moments))| {
+            let variance = mass * near.variance(cell).at_weight(moments.weight_squared / mass);
+            let (mean, mut skew) =
+                (mass * p, near.skew(cell).at_weight(moments.cubes[0] / moments.weight_squared));
+            if never_negative && mean > 0.0 && mean < 3.0 * variance.sqrt() {
+                // The gamma distribution that starts at zero.
+                skew = skew.max(2.0 * variance / mean);
+            }
+            (Total::of_numbers(mean, variance, skew), mass)
+        }))
     }
 
     /// Enough cells that a step of the isotonic fit spans many.
@@ -118,11 +158,19 @@ impl Cells {
         self.ends.is_empty()
     }
 
+    /// For numbers, the variance of the total over all the cells.
+    pub fn variance_of_numbers(&self) -> f64 {
+        let variance = |(total, _): &(Total, f64)| match *total {
+            Total::Normal { sd, .. } => sd * sd,
+            Total::Gamma { variance, .. } => variance,
+            _ => f64::NAN,
+        };
+        self.totals.iter().map(variance).sum()
+    }
+
     /// Each cell's mean outcome in one imagined sample.
     pub fn draw(&self, random: &mut Random, means: &mut Vec<f64>) {
         means.clear();
-        means.extend(
-            self.totals.iter().zip(&self.masses).map(|(total, mass)| total.draw(random) / mass),
-        );
+        means.extend(self.totals.iter().map(|(total, size)| total.draw(random) / size));
     }
 }

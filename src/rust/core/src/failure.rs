@@ -6,6 +6,8 @@ use std::collections::TryReserveError;
 pub enum Failure {
     Interrupted,
     OutOfMemory,
+    /// The survey's design gave no variance.
+    Survey,
     /// A sample that was assumed to be clean is not.
     NotAsAssumed,
     /// The values from `min` to `max` do not all lie within the edges of rule number `rule`.
@@ -27,7 +29,7 @@ impl From<TryReserveError> for Failure {
 /// Why one statistic has no value. The rest of the call goes on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reason {
-    TooFewCases = 1,
+    TooFewCases,
     /// No events, or nothing else.
     OneOutcome,
     ConstantPredictions,
@@ -40,6 +42,35 @@ pub enum Reason {
     AbsentClass,
     /// Too few to estimate a variance from the residuals.
     TooFewEvents,
+    TooFewBins,
+    /// Nearly all predictions are exactly 0 or 1, which a fit leaves out.
+    CertainPredictions,
+    /// The predictions sum to zero.
+    NothingExpected,
+    /// What happened had been given no chance.
+    ImpossibleOutcome,
+    /// A bin of several cases lies within one cluster.
+    UnknownError,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Reason::TooFewCases => "too_few_cases",
+            Reason::OneOutcome => "one_outcome",
+            Reason::ConstantPredictions => "constant_predictions",
+            Reason::Separation => "separation",
+            Reason::ShortFollowUp => "short_follow_up",
+            Reason::Backwards => "backwards",
+            Reason::AbsentClass => "absent_class",
+            Reason::TooFewEvents => "too_few_events",
+            Reason::CertainPredictions => "certain_predictions",
+            Reason::TooFewBins => "too_few_bins",
+            Reason::NothingExpected => "nothing_expected",
+            Reason::ImpossibleOutcome => "impossible_outcome",
+            Reason::UnknownError => "unknown_error",
+        }
+    }
 }
 
 pub type Attempt<T> = std::result::Result<T, Reason>;

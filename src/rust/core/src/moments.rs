@@ -16,6 +16,31 @@ pub struct Spread {
     pub square: f64,
 }
 
+/// Sums that show whether a value v goes with the weights.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Paired {
+    /// Σ v and Σ v², without the weights.
+    pub sum: f64,
+    pub square: f64,
+    /// Σ w v
+    pub weighted: f64,
+}
+
+impl Paired {
+    /// For values of 0 or 1.
+    pub fn of_events(sum: f64, weighted: f64) -> Self {
+        Paired { sum, square: sum, weighted }
+    }
+
+    fn plus(self, other: Paired) -> Self {
+        Paired {
+            sum: self.sum + other.sum,
+            square: self.square + other.square,
+            weighted: self.weighted + other.weighted,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Moments {
     pub n: f64,
@@ -28,11 +53,19 @@ pub struct Moments {
     pub key: f64,
     /// Σ w p
     pub expected: f64,
-    /// Σ w p (1 − p)
+    /// Σ p (1 − p). Only for unweighted events.
     pub bernoulli: f64,
+    /// Only with weights: the cases whose outcome is not zero.
+    pub events: Paired,
+    /// Only for weighted numbers: of |y − p|.
+    pub sizes: Paired,
     pub outcome: Spread,
     /// Of y − p. Left at zero for events.
     pub residual: Spread,
+    /// Σ w³ dᵏ for k from 0 to 3, where d is the residual's distance from its centre.
+    pub cubes: [f64; 4],
+    /// Σ w d² and Σ w d³
+    pub powers: [f64; 2],
 }
 
 impl Default for Moments {
@@ -46,6 +79,10 @@ impl Default for Moments {
             key: 0.0,
             expected: 0.0,
             bernoulli: 0.0,
+            events: Paired::default(),
+            sizes: Paired::default(),
+            powers: [0.0; 2],
+            cubes: [0.0; 4],
             outcome: Spread::default(),
             residual: Spread::default(),
         }
@@ -62,7 +99,12 @@ impl Moments {
             *self = *other;
         } else if !other.is_empty() {
             self.outcome = self.merged(other, |moments| moments.outcome);
-            self.residual = self.merged(other, |moments| moments.residual);
+            if self.cubes[0] + other.cubes[0] > 0.0 || self.residual.centre != other.residual.centre
+            {
+                self.merge_residuals(other);
+            }
+            (self.events, self.sizes) =
+                (self.events.plus(other.events), self.sizes.plus(other.sizes));
             self.n += other.n;
             self.weight += other.weight;
             self.weight_squared += other.weight_squared;
@@ -100,6 +142,35 @@ impl Moments {
         }
     }
 
+    fn merge_residuals(&mut self, other: &Moments) {
+        let residual = self.merged(other, |moments| moments.residual);
+        let [own, more] =
+            [&*self, other].map(|part| part.powers_about(residual.centre - part.residual.centre));
+        self.powers = [2, 3].map(|k| own[0][k] + more[0][k]);
+        self.cubes = std::array::from_fn(|k| own[1][k] + more[1][k]);
+        self.residual = residual;
+    }
+
+    /// Σ w dᵏ and Σ w³ dᵏ, once the residuals' centre is moved by `step`.
+    fn powers_about(&self, step: f64) -> [[f64; 4]; 2] {
+        let powers = [self.weight, self.residual.sum, self.powers[0], self.powers[1]];
+        [shifted(powers, step), shifted(self.cubes, step)]
+    }
+
+    /// Σ w² d² and Σ w³ d³, where d is the residual's distance from its mean.
+    pub fn moments_of_terms(&self) -> [f64; 2] {
+        [
+            self.sum_of_squares(self.residual),
+            self.powers_about(self.residual.sum / self.weight)[1][3],
+        ]
+    }
+
+    /// Σ w d² and Σ w d³, likewise.
+    pub fn moments_of_cases(&self) -> [f64; 2] {
+        let [_, _, second, third] = self.powers_about(self.residual.sum / self.weight)[0];
+        [second.max(0.0), third]
+    }
+
     pub fn mean(&self, spread: Spread) -> f64 {
         spread.centre + spread.sum / self.weight
     }
@@ -118,4 +189,14 @@ impl Moments {
     pub fn kish_size(&self) -> f64 {
         (self.weight / self.weight_squared * self.weight).min(self.n)
     }
+}
+
+/// From sums of dᵏ, for k from 0 to 3, the sums of (d − step)ᵏ.
+pub fn shifted([zeroth, first, second, third]: [f64; 4], step: f64) -> [f64; 4] {
+    [
+        zeroth,
+        first - step * zeroth,
+        second - step * (2.0 * first - step * zeroth),
+        third - step * (3.0 * second - step * (3.0 * first - step * zeroth)),
+    ]
 }

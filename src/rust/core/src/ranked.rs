@@ -1,57 +1,61 @@
 //! Cases in order of prediction: the one sort that the curves, metrics and tests share.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use crate::data::{Cases, Outcome, Sample};
+use crate::observed::Observed;
+use crate::survival::censoring;
 use crate::{memory, sort, Result, Runner};
 
 pub struct Ranked<'a> {
-    pub cases: Cases<'a>,
+    observed: Observed<'a>,
     /// The cases before each row and in all, with weights scaled to mean 1. `None` where that is
     /// the row's number.
     ranks: Option<Vec<f64>>,
-    mass: Option<Vec<f64>>,
 }
 
-impl Ranked<'static> {
-    pub fn new(sample: &Sample, runner: Runner) -> Result<Self> {
-        let cases = sample.to_cases()?;
-        Ranked::from_sorted(cases.take(&sort::order(cases.predictions(), runner)?, runner)?)
+impl<'a> Deref for Ranked<'a> {
+    type Target = Observed<'a>;
+
+    fn deref(&self) -> &Observed<'a> {
+        &self.observed
     }
 }
 
 impl<'a> Ranked<'a> {
-    pub fn from_sorted(cases: Cases<'a>) -> Result<Self> {
-        if cases.fields.is_plain() {
-            return Ok(Ranked { cases, ranks: None, mass: None });
-        }
-        let mass = memory::collect((0..cases.len()).map(|row| cases.mass(row)))?;
-        let mut ranks = memory::with_capacity(cases.len() + 1)?;
+    pub fn new(sample: &Sample<'a>, runner: Runner) -> Result<Self> {
+        let cases = censoring::gather(sample, runner)?;
+        Ranked::from_sorted(cases.take(&sort::order(cases.predictions(), runner)?, runner)?, runner)
+    }
+
+    pub fn from_sorted(cases: Cases<'a>, runner: Runner) -> Result<Self> {
+        debug_assert!(cases.predictions().is_sorted());
+        let observed = Observed::new(cases, runner)?;
+        let Some(masses) = observed.masses() else { return Ok(Ranked { observed, ranks: None }) };
+        let mut ranks = memory::with_capacity(masses.len() + 1)?;
         let mut total = 0.0;
         ranks.push(total);
-        ranks.extend(mass.iter().map(|mass| {
+        ranks.extend(masses.iter().map(|mass| {
             total += mass;
             total
         }));
-        if cases.fields.weight.is_some() {
-            let scale = cases.total_count() / total;
+        if observed.cases.fields.weight.is_some() {
+            let scale = observed.cases.total_count() / total;
             ranks.iter_mut().for_each(|rank| *rank *= scale);
         }
-        Ok(Ranked { cases, ranks: Some(ranks), mass: Some(mass) })
+        Ok(Ranked { observed, ranks: Some(ranks) })
     }
 
-    pub fn len(&self) -> usize {
-        self.cases.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.cases.is_empty()
-    }
-
-    /// Each row's count times its weight; `None` where all are 1.
-    pub fn masses(&self) -> Option<&[f64]> {
-        self.mass.as_deref()
+    /// The row after each of about `count` stretches of equal weight, which keep ties together.
+    pub fn stretch_ends(&self, count: usize) -> Vec<usize> {
+        let (p, size) = (self.cases.predictions(), self.rank(self.len()));
+        let last = |k: usize| p[self.row_at((size * k as f64 / count as f64 - 1.0).max(0.0))];
+        let mut ends: Vec<usize> =
+            (1..count).map(|k| p.partition_point(|&p| p <= last(k))).collect();
+        ends.push(p.len());
+        ends.dedup();
+        ends
     }
 
     /// The cases before `row`.
@@ -109,7 +113,7 @@ impl<'a> Ranked<'a> {
             count: Some(Cow::Borrowed(counts)),
             ..crate::data::Fields::new(Cow::Borrowed(p))
         };
-        Ranked::from_sorted(Cases { outcome, fields, clusters: None })
+        Ranked::from_sorted(Cases::new(outcome, fields), Runner::SERIAL)
     }
 }
 

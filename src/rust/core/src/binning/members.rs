@@ -119,6 +119,17 @@ pub(super) fn retally(sample: &Sample, binning: &mut Binning, runner: Runner) ->
     Ok(())
 }
 
+/// The position of each value's bin, in a binning that keeps ties together.
+pub fn positions(keys: &[f64], binning: &Binning, runner: Runner) -> Result<Vec<u32>> {
+    let locator = locator(binning, keys.len())?;
+    let mut bins = runner.tabulate(keys.len(), |_| 0)?;
+    runner.fill(&mut bins, |start, bins| {
+        locator.locate(&keys[start..start + bins.len()], bins);
+        Ok(())
+    })?;
+    Ok(bins)
+}
+
 /// The rows of each bin. A row that straddles bins becomes several rows of the cases returned.
 pub fn partition<'a>(
     cases: &'a Cases<'a>,
@@ -138,12 +149,7 @@ pub fn partition<'a>(
         pieces.fields.count = Some(Cow::Owned(counts));
         divided = Cow::Owned(pieces);
     } else {
-        let locator = locator(binning, cases.len())?;
-        bins = runner.tabulate(cases.len(), |_| 0)?;
-        runner.fill(&mut bins, |start, bins| {
-            locator.locate(&cases.fields.key()[start..start + bins.len()], bins);
-            Ok(())
-        })?;
+        bins = positions(cases.fields.key(), binning, runner)?;
     }
     let bin = |row: usize| bins[row] as usize;
     let rows = Partition::new(bins.len(), binning.bins.len(), bin, |row| row as u32, runner)?;

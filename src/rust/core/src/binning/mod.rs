@@ -15,9 +15,11 @@ pub mod merge;
 mod rule;
 mod select;
 mod tally;
+mod terms;
 
 pub use merge::{Bin, Binning};
 pub use rule::{Closed, Count, Method, Ranks, Rule, Ties};
+pub use tally::stretches;
 
 use crate::data::{profile, Sample};
 use crate::moments::Moments;

@@ -52,6 +52,11 @@ impl<'a> Rule<'a> {
         Rule { method, min_n: 1.0, shifted: false }
     }
 
+    /// So many bins of equal weight, with ties kept together.
+    pub fn quantiles(bins: usize) -> Self {
+        Rule::new(Method::Quantile { count: Count::Fixed(bins), ties: Ties::Keep })
+    }
+
     pub fn count(&self) -> Count {
         match self.method {
             Method::Quantile { count, .. } | Method::Width { count, .. } => count,

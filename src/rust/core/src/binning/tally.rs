@@ -1,17 +1,13 @@
 //! Summing the moments of each segment in one pass.
 
+use std::marker::PhantomData;
+
 use super::locate::Locator;
-
-use crate::data::{Block, Fields, Outcome, Sample, BLOCK};
-use crate::moments::{Moments, Spread};
+use super::terms::{Case, Events, Numbers, PlainEvents, Terms, WeightedEvents, WeightedNumbers};
+use crate::data::{Block, Outcome, Sample, BLOCK};
+use crate::moments::Moments;
 use crate::runner::CHUNK_ROWS;
-
 use crate::{memory, Result, Runner};
-
-/// How many of the sums in [`terms`] are needed; the rest follow from them.
-const PLAIN_EVENTS: usize = 4;
-const EVENTS: usize = 8;
-const NUMBERS: usize = 12;
 
 /// Consecutive rows add to different copies of a segment, so that none waits for the one before.
 const LANES: usize = 4;
@@ -26,79 +22,43 @@ struct Slot<const N: usize> {
     centres: [f64; 2],
 }
 
-/// What `count` cases of one weight add to each sum, given the outcome's and residual's distances
-/// from their centres.
-#[inline(always)]
-fn terms(key: f64, p: f64, [y, r]: [f64; 2], count: f64, weight: f64) -> [f64; NUMBERS] {
-    let w = count * weight;
-    let w2 = w * weight;
-    [
-        count,
-        w * y,
-        w * p,
-        w * p * (1.0 - p),
-        w,
-        w2,
-        w2 * y,
-        w * key,
-        w2 * y * y,
-        w * r,
-        w2 * r,
-        w2 * r * r,
-    ]
-}
-
 impl<const N: usize> Slot<N> {
     const EMPTY: Self = Slot { sums: [0.0; N], extent: [f64::INFINITY; 2], centres: [0.0; 2] };
 
     #[inline(always)]
-    fn add(&mut self, key: f64, p: f64, y: f64, count: f64, weight: f64) {
-        let mut distances = [y, y - p];
-        if N == NUMBERS {
+    fn add<T: Terms<N>>(&mut self, key: f64, p: f64, y: f64, count: f64, weight: f64) {
+        let (event, size) = (f64::from(y != 0.0), (y - p).abs());
+        let mut case = Case { key, p, y, residual: y - p, event, size, count, weight };
+        if T::CENTRED {
             if self.sums[0] == 0.0 {
-                self.centres = distances;
+                self.centres = [case.y, case.residual];
             }
-            distances = [y - self.centres[0], y - p - self.centres[1]];
+            (case.y, case.residual) = (y - self.centres[0], case.residual - self.centres[1]);
         }
-        let terms = terms(key, p, distances, count, weight);
+        let terms = T::of(case);
         self.sums = std::array::from_fn(|k| self.sums[k] + terms[k]);
         self.extent = [self.extent[0].min(key), self.extent[1].min(-key)];
     }
 
-    fn moments(&self) -> Moments {
-        let sum = |k: usize, implied: f64| self.sums.get(k).copied().unwrap_or(implied);
-        let (n, total, expected) = (self.sums[0], self.sums[1], self.sums[2]);
-        let cross = sum(6, total);
-        let [min, max] = [self.extent[0] + 0.0, 0.0 - self.extent[1]];
-        Moments {
-            n,
-            weight: sum(4, n),
-            weight_squared: sum(5, n),
-            min,
-            max,
-            key: sum(7, expected),
-            expected,
-            bernoulli: self.sums[3],
-            outcome: Spread { centre: self.centres[0], sum: total, cross, square: sum(8, cross) },
-            residual: Spread {
-                centre: self.centres[1],
-                sum: sum(9, 0.0),
-                cross: sum(10, 0.0),
-                square: sum(11, 0.0),
-            },
-        }
+    fn moments<T: Terms<N>>(&self) -> Moments {
+        let mut moments = T::moments(self.sums);
+        [moments.min, moments.max] = [self.extent[0] + 0.0, 0.0 - self.extent[1]];
+        [moments.outcome.centre, moments.residual.centre] = self.centres;
+        moments
     }
 }
 
-struct Slots<const N: usize> {
+struct Slots<T, const N: usize> {
     slots: Vec<Slot<N>>,
     lanes: usize,
+    terms: PhantomData<T>,
 }
 
-impl<const N: usize> Slots<N> {
+impl<T: Terms<N>, const N: usize> Slots<T, N> {
     fn new(segments: usize, rows: usize) -> Result<Self> {
         let lanes = if segments <= 64 && rows >= 256 * segments { LANES } else { 1 };
-        Ok(Slots { slots: memory::filled(Slot::EMPTY, segments * lanes)?, lanes })
+        let slots = memory::filled(Slot::EMPTY, segments * lanes)?;
+        Ok(Slots { slots, lanes, terms: PhantomData })
     }
 
     #[inline(always)]
@@ -111,23 +71,23 @@ impl<const N: usize> Slots<N> {
         }
         let slots = &mut self.slots[..];
         let (p, y) = (&block.prediction[..len], &block.or_ones(block.outcome)[..len]);
-        if N == PLAIN_EVENTS || (block.is_plain() && block.along.is_none()) {
+        if T::PLAIN || (block.is_plain() && block.along.is_none()) {
             for i in 0..len {
-                slots[segments[i] as usize].add(p[i], p[i], y[i], 1.0, 1.0);
+                slots[segments[i] as usize].add::<T>(p[i], p[i], y[i], 1.0, 1.0);
             }
         } else {
             let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
             let (key, counts, weights) = (&block.key()[..len], &counts[..len], &weights[..len]);
             for i in 0..len {
-                slots[segments[i] as usize].add(key[i], p[i], y[i], counts[i], weights[i]);
+                slots[segments[i] as usize].add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
             }
         }
     }
 
     fn moments(&self) -> Result<Vec<Moments>> {
         memory::collect(self.slots.chunks(self.lanes).map(|lanes| {
-            let mut moments = lanes[0].moments();
-            lanes[1..].iter().for_each(|lane| moments.merge(&lane.moments()));
+            let mut moments = lanes[0].moments::<T>();
+            lanes[1..].iter().for_each(|lane| moments.merge(&lane.moments::<T>()));
             moments
         }))
     }
@@ -137,46 +97,54 @@ impl<const N: usize> Slots<N> {
 pub struct Tally(Width);
 
 enum Width {
-    PlainEvents(Slots<PLAIN_EVENTS>),
-    Events(Slots<EVENTS>),
-    Numbers(Slots<NUMBERS>),
+    PlainEvents(Slots<PlainEvents, 4>),
+    Events(Slots<Events, 8>),
+    WeightedEvents(Slots<WeightedEvents, 8>),
+    Numbers(Slots<Numbers, 8>),
+    WeightedNumbers(Slots<WeightedNumbers, 24>),
+}
+
+macro_rules! with_slots {
+    ($width:expr, $slots:ident => $work:expr) => {
+        match $width {
+            Width::PlainEvents($slots) => $work,
+            Width::Events($slots) => $work,
+            Width::WeightedEvents($slots) => $work,
+            Width::Numbers($slots) => $work,
+            Width::WeightedNumbers($slots) => $work,
+        }
+    };
 }
 
 impl Tally {
     pub fn new(sample: &Sample, segments: usize, rows: usize) -> Result<Self> {
-        Ok(Tally(if sample.outcome == Outcome::Numbers {
-            Width::Numbers(Slots::new(segments, rows)?)
-        } else if sample.columns.is_plain() && sample.columns.along.is_none() {
-            Width::PlainEvents(Slots::new(segments, rows)?)
-        } else {
-            Width::Events(Slots::new(segments, rows)?)
+        let columns = &sample.columns;
+        Ok(Tally(match (sample.outcome == Outcome::Numbers, columns.weight.is_some()) {
+            (true, true) => Width::WeightedNumbers(Slots::new(segments, rows)?),
+            (true, false) => Width::Numbers(Slots::new(segments, rows)?),
+            (false, true) => Width::WeightedEvents(Slots::new(segments, rows)?),
+            _ if columns.is_plain() && columns.along.is_none() => {
+                Width::PlainEvents(Slots::new(segments, rows)?)
+            }
+            _ => Width::Events(Slots::new(segments, rows)?),
         }))
     }
 
     /// Adds each row of the block to its segment. The segment numbers are overwritten.
     #[inline(always)]
     pub fn add(&mut self, block: &Block, segments: &mut [u32]) {
-        match &mut self.0 {
-            Width::PlainEvents(slots) => slots.add(block, segments),
-            Width::Events(slots) => slots.add(block, segments),
-            Width::Numbers(slots) => slots.add(block, segments),
-        }
+        with_slots!(&mut self.0, slots => slots.add(block, segments))
     }
 
     pub fn moments(&self) -> Result<Vec<Moments>> {
-        match &self.0 {
-            Width::PlainEvents(slots) => slots.moments(),
-            Width::Events(slots) => slots.moments(),
-            Width::Numbers(slots) => slots.moments(),
-        }
+        with_slots!(&self.0, slots => slots.moments())
     }
 }
 
 pub fn segments(sample: &Sample, locator: &Locator, runner: Runner) -> Result<Vec<Moments>> {
-    let sample = Sample { columns: Fields { time: None, ..sample.columns }, ..sample.clone() };
     let chunk_rows = CHUNK_ROWS.max(128 * locator.segments());
     let chunks = runner.chunks(sample.span(), chunk_rows, |chunk| {
-        let mut tally = Tally::new(&sample, locator.segments(), chunk.len())?;
+        let mut tally = Tally::new(sample, locator.segments(), chunk.len())?;
         let mut buffer = [0; BLOCK];
         sample.read(
             chunk,
@@ -193,4 +161,18 @@ pub fn segments(sample: &Sample, locator: &Locator, runner: Runner) -> Result<Ve
         all
     });
     Ok(merged.unwrap_or_default())
+}
+
+/// The moments of consecutive stretches of a sample without gaps, given the row after each.
+pub fn stretches(sample: &Sample, ends: &[usize]) -> Result<Vec<Moments>> {
+    let mut tally = Tally::new(sample, ends.len(), 0)?;
+    let mut start = 0;
+    for (stretch, &end) in ends.iter().enumerate() {
+        sample.read(start..end, |block, rows| {
+            tally.add(block, &mut [stretch as u32; BLOCK][..rows.len()]);
+            Ok(())
+        })?;
+        start = end;
+    }
+    tally.moments()
 }

@@ -39,7 +39,7 @@ pub fn pool(items: impl Iterator<Item = Pool>, pools: &mut Vec<Pool>) -> Result<
 /// The pools of the rows, ties first. `mass` may leave rows out by giving them none.
 #[inline(always)]
 pub fn fit_with(ranked: &Ranked, mass: impl Fn(usize) -> f64) -> Result<Vec<Pool>> {
-    let y = ranked.cases.outcomes();
+    let y = ranked.outcomes();
     let runs = ranked.runs().map(|run| {
         let empty = Pool { total: 0.0, mass: 0.0, end: run.end };
         run.fold(empty, |sum, row| Pool {
@@ -54,7 +54,7 @@ pub fn fit_with(ranked: &Ranked, mass: impl Fn(usize) -> f64) -> Result<Vec<Pool
 }
 
 pub fn fit(ranked: &Ranked) -> Result<Vec<Pool>> {
-    match ranked.masses() {
+    match ranked.known_masses() {
         Some(masses) => fit_with(ranked, |row| masses[row]),
         None => fit_with(ranked, |_| 1.0),
     }
@@ -70,14 +70,24 @@ pub fn fit_means(means: &[f64], masses: &[f64], pools: &mut Vec<Pool>) -> Result
     pool(items.map(|(k, (mean, &mass))| Pool { total: mean * mass, mass, end: k + 1 }), pools)
 }
 
-/// At each of the `rows`, the band that holds the fit to a calibrated model with chance `level`.
+/// The band in which the fit to a calibrated model lies.
+#[derive(Clone, Copy)]
+pub struct Band {
+    pub samples: usize,
+    pub level: f64,
+    /// Whether the whole fit lies in it with that chance, and not just each point.
+    pub simultaneous: bool,
+}
+
+/// The band at each of the `rows`.
 pub fn null_band(
     ranked: &Ranked,
     rows: &[usize],
-    (times, level): (usize, f64),
+    band: Band,
     random: &mut Random,
     runner: Runner,
 ) -> Result<Option<Vec<[f64; 2]>>> {
+    let times = band.samples;
     let Some(cells) = Cells::for_isotonic(ranked)?.filter(|_| times > 0) else { return Ok(None) };
     let mut fitted = memory::filled(0.0, rows.len() * times)?;
     let cell_of =
@@ -93,10 +103,41 @@ pub fn null_band(
             fitted[k * times + time] = pools[pool].mean();
         }
     }
-    let outside = (((times + 1) as f64 * (1.0 - level) / 2.0).round() as usize).max(1) - 1;
-    let band = runner.each(fitted.chunks_mut(times), |values| {
-        Ok([outside, times - 1 - outside]
-            .map(|k| *values.select_nth_unstable_by(k, f64::total_cmp).1))
+    let outside = (((times + 1) as f64 * (1.0 - band.level) / 2.0).round() as usize).max(1) - 1;
+    let quantiles = runner.each(fitted.chunks(times), |values| {
+        let mut values = memory::collect(values.iter().copied())?;
+        let ranks = [0, outside, times / 2, times - 1 - outside, times - 1];
+        Ok(ranks.map(|k| *values.select_nth_unstable_by(k, f64::total_cmp).1))
     })?;
-    Ok(Some(band))
+    if band.simultaneous {
+        return widened(&fitted, &quantiles, band.level).map(Some);
+    }
+    memory::collect(quantiles.iter().map(|&[_, low, _, high, _]| [low, high])).map(Some)
+}
+
+/// The pointwise band, stretched about its median until it holds the share `level` of the whole
+/// simulated fits (the directional quantile envelope of Myllymäki and others, 2017).
+fn widened(fitted: &[f64], quantiles: &[[f64; 5]], level: f64) -> Result<Vec<[f64; 2]>> {
+    let times = fitted.len() / quantiles.len();
+    // Where the fit is mostly one value, its quantiles coincide but its extremes do not.
+    let reaches = |&[least, low, median, high, most]: &[f64; 5]| {
+        (
+            median,
+            (median - low).max((median - least) / 2.0),
+            (high - median).max((most - median) / 2.0),
+        )
+    };
+    let mut stretches = memory::filled(1.0, times)?;
+    for (values, (median, down, up)) in fitted.chunks(times).zip(quantiles.iter().map(reaches)) {
+        for (stretch, value) in stretches.iter_mut().zip(values) {
+            *stretch = f64::max(*stretch, ((median - value) / down).max((value - median) / up));
+        }
+    }
+    let rank = (((times + 1) as f64 * level).ceil() as usize).clamp(1, times) - 1;
+    // The samples also set the band's shape, so a new one strays a little further.
+    let stretch =
+        *stretches.select_nth_unstable_by(rank, f64::total_cmp).1 * (1.0 + 20.0 / times as f64);
+    let band =
+        |(median, down, up): (f64, f64, f64)| [median - stretch * down, median + stretch * up];
+    memory::collect(quantiles.iter().map(reaches).map(band))
 }

@@ -1,6 +1,6 @@
 //! Cleveland's lowess without robustness steps, with the defaults of R's `stats::lowess()`.
 
-use crate::data::profile::larger;
+use crate::data::profile::{larger, smaller};
 use crate::data::{BLOCK, ONES};
 use crate::math::dot;
 use crate::ranked::Ranked;
@@ -25,8 +25,9 @@ impl Polyline {
             return self.y[after.max(1) - 1];
         }
         let share = (x - self.x[after - 1]) / (self.x[after] - self.x[after - 1]);
-        (self.y[after - 1] + share * (self.y[after] - self.y[after - 1]))
-            .clamp(self.y[after - 1].min(self.y[after]), self.y[after - 1].max(self.y[after]))
+        let (from, to) = (self.y[after - 1], self.y[after]);
+        // Rounding must not carry the line past either end.
+        smaller(from.max(to), larger(from.min(to), from + share * (to - from)))
     }
 }
 
@@ -40,6 +41,8 @@ pub fn fit(ranked: &Ranked, runner: Runner) -> Result<Polyline> {
         x.push(last);
     }
     let y = runner.each(x.iter(), |&centre| Ok(local_line(ranked, centre, range)))?;
+    // Near some points every case may be censored.
+    let (x, y) = x.into_iter().zip(y).filter(|(_, y)| !y.is_nan()).unzip();
     Ok(Polyline { x, y })
 }
 
@@ -63,7 +66,7 @@ fn reach(ranked: &Ranked, centre: f64) -> f64 {
 }
 
 fn local_line(ranked: &Ranked, centre: f64, range: f64) -> f64 {
-    let (p, y) = (ranked.cases.predictions(), ranked.cases.outcomes());
+    let (p, y) = (ranked.cases.predictions(), ranked.outcomes());
     let reach = reach(ranked, centre);
     let start = p.partition_point(|&value| centre - value > 0.999 * reach);
     let end = p.partition_point(|&value| value - centre <= 0.999 * reach);
@@ -77,7 +80,7 @@ fn local_line(ranked: &Ranked, centre: f64, range: f64) -> f64 {
             for first in (start..end).step_by(BLOCK) {
                 let rows = first..end.min(first + BLOCK);
                 let len = rows.len();
-                let mass = ranked.masses().map_or(&ONES[..len], |mass| &mass[rows.clone()]);
+                let mass = ranked.known_masses().map_or(&ONES[..len], |mass| &mass[rows.clone()]);
                 let (p, y, mass) = (&p[rows.clone()][..len], &y[rows][..len], &mass[..len]);
                 for i in 0..len.min(BLOCK) {
                     let distance = (p[i] - centre) * per_reach;

@@ -2,104 +2,125 @@
 
 pub mod isotonic;
 pub mod lowess;
+mod spline;
 
-use crate::calibrated::Random;
-use crate::data::Outcome;
+use crate::calibrated::seeded_random;
+use crate::data::{Outcome, Sample};
 use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
-use crate::fit::model::Model;
+use crate::law::{Bounds, Law};
+use crate::model::{Model, Solver};
 use crate::ranked::Ranked;
-use crate::survival::FollowUp;
 use crate::{memory, Result, Runner};
+pub use isotonic::Band;
 
 /// A curve is reported at about this many of the predictions.
 const GRID: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Smoother {
-    Spline { df: usize },
+    Spline { df: usize, solver: Solver },
     Lowess,
     Isotonic,
+}
+
+pub struct Request {
+    pub smoother: Smoother,
+    /// What the mean outcome lies within.
+    pub bounds: Bounds,
+    pub band: Band,
+    pub seed: u64,
 }
 
 #[derive(Clone, Copy)]
 pub struct Point {
     pub predicted: f64,
     pub observed: f64,
-    /// For a spline, the value on the scale of its link, and that value's standard error.
-    pub linear: (f64, f64),
-    /// For a spline, the degrees of freedom that it has.
-    pub df: usize,
+    pub law: Law,
     /// For the isotonic fit, where a calibrated model's would lie.
     pub null_band: [f64; 2],
 }
 
 impl Point {
     pub fn new(predicted: f64, observed: f64) -> Self {
-        Point { predicted, observed, linear: (f64::NAN, f64::NAN), df: 0, null_band: [f64::NAN; 2] }
+        Point { predicted, observed, law: Law::Unknown, null_band: [f64::NAN; 2] }
     }
 }
 
-/// What the fits need beside the ranked cases: `None` unless they are censored.
-pub fn follow_up(ranked: &Ranked, runner: Runner) -> Result<Attempt<Option<FollowUp>>> {
-    match ranked.cases.outcome {
-        Outcome::Survival { horizon } => {
-            Ok(FollowUp::new(&ranked.cases, horizon, runner)?.map(Some))
-        }
-        _ => Ok(Ok(None)),
-    }
+#[derive(Default)]
+pub struct Curve {
+    pub points: Vec<Point>,
+    /// For a spline, the degrees of freedom that it has.
+    pub df: usize,
+    /// For a spline, the length of the path that its standardized error takes on the unit sphere,
+    /// which gives the simultaneous band (Hotelling 1939; Sun and Loader 1994).
+    pub arc: f64,
+    /// As [`Observed::certain`](crate::observed::Observed::certain), for a fit that leaves them out.
+    pub certain: [f64; 2],
 }
 
 /// Whether there is anything to smooth.
 pub fn check(ranked: &Ranked) -> Attempt<()> {
-    let (p, y) = (ranked.cases.predictions(), ranked.cases.outcomes());
+    let (p, y) = (ranked.cases.predictions(), ranked.outcomes());
     require(ranked.cases.total_count() >= FEWEST_CASES, Reason::TooFewCases)?;
     require(p[0] < p[p.len() - 1], Reason::ConstantPredictions)?;
-    let varies = ranked.cases.outcome == Outcome::Numbers || y.iter().any(|&value| value != y[0]);
-    require(varies, Reason::OneOutcome)
+    let mut known = (0..y.len()).filter(|&row| ranked.stands_for(row) > 0.0).map(|row| y[row]);
+    let first = known.next();
+    require(
+        ranked.cases.outcome == Outcome::Numbers || known.any(|y| Some(y) != first),
+        Reason::OneOutcome,
+    )
 }
 
-/// `band` is the number of samples behind the isotonic band, and its level.
-pub fn points(
-    ranked: &Ranked,
-    smoother: Smoother,
-    band: (usize, f64),
-    random: &mut Random,
-    runner: Runner,
-) -> Result<Attempt<Vec<Point>>> {
-    let p = ranked.cases.predictions();
-    let points = match smoother {
-        Smoother::Spline { df } => {
-            let follow_up = attempt!(follow_up(ranked, runner)?);
-            let model = Model::new(ranked, follow_up.as_ref(), runner)?;
-            let fit = attempt!(model.spline(df, runner)?);
-            let point = |row: usize| {
-                let linear = fit.at(model.x[row - model.rows.start]);
-                Point {
-                    linear,
-                    df: fit.basis.dimension() - 1,
-                    ..Point::new(p[row], fit.link.invert(linear.0))
-                }
-            };
-            grid(ranked, model.rows.clone(), Vec::new()).into_iter().map(point).collect()
+/// What a smoother's values are kept within. Lowess, as R has it, may leave 0 to 1.
+pub fn limits(ranked: &Ranked, bounds: Bounds) -> Bounds {
+    if ranked.cases.outcome == Outcome::Numbers {
+        bounds
+    } else {
+        crate::law::UNBOUNDED
+    }
+}
+
+/// `None` for a sample without cases.
+pub fn fit(sample: &Sample, request: &Request, runner: Runner) -> Result<Option<Attempt<Curve>>> {
+    let ranked = Ranked::new(sample, runner)?;
+    (!ranked.is_empty()).then(|| of_ranked(&ranked, request, runner)).transpose()
+}
+
+fn of_ranked(ranked: &Ranked, request: &Request, runner: Runner) -> Result<Attempt<Curve>> {
+    attempt!(ranked.check_followed());
+    let (p, (least, most)) = (ranked.cases.predictions(), request.bounds);
+    let points = match request.smoother {
+        Smoother::Spline { df, solver } => {
+            let model = Model::new(ranked, runner)?;
+            let rows = || grid(ranked, model.rows.clone(), Vec::new());
+            let fit = attempt!(model.spline(df, solver, runner)?);
+            return spline::curve(&model, (&fit, solver), &rows(), request.bounds, runner).map(Ok);
         }
         Smoother::Lowess => {
             attempt!(check(ranked));
-            let line = lowess::fit(ranked, runner)?;
-            line.x.iter().zip(&line.y).map(|(&x, &y)| Point::new(x, y)).collect()
+            let (line, (least, most)) =
+                (lowess::fit(ranked, runner)?, limits(ranked, request.bounds));
+            attempt!(require(!line.x.is_empty(), Reason::TooFewCases));
+            line.x.iter().zip(&line.y).map(|(&x, &y)| Point::new(x, y.clamp(least, most))).collect()
         }
         Smoother::Isotonic => {
             attempt!(check(ranked));
             let pools = isotonic::fit(ranked)?;
             let corners = pools.iter().flat_map(|pool| [pool.end - 1, pool.end.min(p.len() - 1)]);
             let rows = grid(ranked, 0..p.len(), memory::collect(corners)?);
-            let band = isotonic::null_band(ranked, &rows, band, random, runner)?;
-            memory::collect(rows.iter().enumerate().map(|(k, &row)| Point {
-                null_band: band.as_ref().map_or([f64::NAN; 2], |band| band[k]),
-                ..Point::new(p[row], isotonic::value_at(&pools, row))
+            let random = &mut seeded_random(request.seed);
+            let band = isotonic::null_band(ranked, &rows, request.band, random, runner)?;
+            memory::collect(rows.iter().enumerate().map(|(k, &row)| {
+                Point {
+                    null_band: band
+                        .as_ref()
+                        .map_or([f64::NAN; 2], |band| band[k].map(|end| end.clamp(least, most))),
+                    ..Point::new(p[row], isotonic::value_at(&pools, row))
+                }
             }))?
         }
     };
-    Ok(Ok(points))
+    Ok(Ok(Curve { points, ..Curve::default() }))
 }
 
 /// Adds to `chosen` a row for each distinct prediction or, if they are many, rows spread evenly

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::{Column, Fields, Outcome, Rows, Sample};
+use super::{Column, Fields, Outcome, Rows, Sample, Survey};
 use crate::{memory, Result, Runner};
 
 #[derive(Clone)]
-pub struct Clusters {
+pub struct Clusters<'a> {
     /// Each row's cluster, numbered from 0 without gaps.
-    pub codes: Vec<u32>,
+    pub codes: Cow<'a, [u32]>,
     pub count: usize,
 }
 
@@ -18,7 +18,8 @@ pub struct Clusters {
 pub struct Cases<'a> {
     pub outcome: Outcome,
     pub fields: Fields<Cow<'a, [f64]>>,
-    pub clusters: Option<Clusters>,
+    pub clusters: Option<Clusters<'a>>,
+    pub survey: Option<Survey<'a>>,
 }
 
 impl<'a> Sample<'a> {
@@ -40,15 +41,20 @@ impl<'a> Sample<'a> {
             Ok(Cow::Owned(values))
         });
         let clusters = self.cluster.map(|ids| Clusters::new(rows.len(), |i| ids[rows.get(i)]));
+        let mut fields = fields.transpose()?;
+        if self.survey.is_some() {
+            fields.row = Some(memory::collect((0..rows.len()).map(|i| rows.get(i) as f64))?.into());
+        }
         Ok(Cases {
             outcome: self.outcome,
-            fields: fields.transpose()?,
+            fields,
             clusters: clusters.transpose()?,
+            survey: self.survey,
         })
     }
 }
 
-impl Clusters {
+impl Clusters<'_> {
     /// Numbers the ids, which are positive, in order of appearance.
     fn new(len: usize, id: impl Fn(usize) -> i32) -> Result<Self> {
         let mut count = 0;
@@ -68,11 +74,16 @@ impl Clusters {
             known.try_reserve(len)?;
             memory::collect((0..len).map(|row| *known.entry(id(row)).or_insert_with(&mut next)))?
         };
-        Ok(Clusters { codes, count })
+        Ok(Clusters { codes: codes.into(), count })
     }
 }
 
-impl Cases<'_> {
+impl<'a> Cases<'a> {
+    /// Cases that are independent of each other.
+    pub fn new(outcome: Outcome, fields: Fields<Cow<'a, [f64]>>) -> Self {
+        Cases { outcome, fields, clusters: None, survey: None }
+    }
+
     pub fn len(&self) -> usize {
         self.fields.prediction.len()
     }
@@ -125,25 +136,43 @@ impl Cases<'_> {
         self.fields.weight.is_none() && self.clusters.is_none()
     }
 
-    /// The same cases as a stream, without their clusters.
+    /// The same cases, without a copy.
+    pub fn borrowed(&self) -> Cases<'_> {
+        let clusters = self.clusters.as_ref();
+        Cases {
+            fields: self.fields.map(|values| Cow::Borrowed(&values[..])),
+            clusters: clusters
+                .map(|all| Clusters { codes: Cow::Borrowed(&all.codes), count: all.count }),
+            ..*self
+        }
+    }
+
+    /// The independent units: clusters, or else cases.
+    pub fn units(&self) -> f64 {
+        self.clusters.as_ref().map_or_else(|| self.total_count(), |clusters| clusters.count as f64)
+    }
+
+    /// The same cases as a stream, without their design or their follow-up.
     pub fn as_sample(&self) -> Sample<'_> {
-        Sample::new(self.outcome, self.fields.map(|values| Column::Doubles(values)))
+        let columns = self.fields.map(|values| Column::Doubles(values));
+        Sample::new(self.outcome, Fields { time: None, censoring: None, row: None, ..columns })
     }
 
     /// These rows in this order. Clusters keep their numbers.
-    pub fn take(&self, rows: &[u32], runner: Runner) -> Result<Cases<'static>> {
+    pub fn take(&self, rows: &[u32], runner: Runner) -> Result<Cases<'a>> {
         let fields = self.fields.map(|values| {
             let values: &[f64] = values;
             runner.tabulate(rows.len(), |i| values[rows[i] as usize]).map(Cow::Owned)
         });
         let clusters = self.clusters.as_ref().map(|Clusters { codes, count }| -> Result<_> {
             let codes = runner.tabulate(rows.len(), |i| codes[rows[i] as usize])?;
-            Ok(Clusters { codes, count: *count })
+            Ok(Clusters { codes: codes.into(), count: *count })
         });
         Ok(Cases {
             outcome: self.outcome,
             fields: fields.transpose()?,
             clusters: clusters.transpose()?,
+            survey: self.survey,
         })
     }
 }

@@ -12,11 +12,24 @@ pub struct Fields<T> {
     pub weight: Option<T>,
     pub count: Option<T>,
     pub time: Option<T>,
+    /// The hazard of being censored, relative to the other cases'.
+    pub censoring: Option<T>,
+    /// The caller's number for the row, where a survey must be asked about it.
+    pub row: Option<T>,
 }
 
 impl<T> Fields<T> {
     pub fn new(prediction: T) -> Self {
-        Fields { prediction, outcome: None, along: None, weight: None, count: None, time: None }
+        Fields {
+            prediction,
+            outcome: None,
+            along: None,
+            weight: None,
+            count: None,
+            time: None,
+            censoring: None,
+            row: None,
+        }
     }
 
     /// Pairs each field that is present with the same field of `other`, which is made if absent.
@@ -42,6 +55,8 @@ impl<T> Fields<T> {
             weight: optional!(weight),
             count: optional!(count),
             time: optional!(time),
+            censoring: optional!(censoring),
+            row: optional!(row),
         }
     }
 
@@ -53,6 +68,8 @@ impl<T> Fields<T> {
             weight: self.weight.as_ref().map(&mut change),
             count: self.count.as_ref().map(&mut change),
             time: self.time.as_ref().map(&mut change),
+            censoring: self.censoring.as_ref().map(&mut change),
+            row: self.row.as_ref().map(&mut change),
         }
     }
 
@@ -76,6 +93,8 @@ impl<T, E> Fields<Result<T, E>> {
             weight: self.weight.transpose()?,
             count: self.count.transpose()?,
             time: self.time.transpose()?,
+            censoring: self.censoring.transpose()?,
+            row: self.row.transpose()?,
         })
     }
 }

@@ -7,10 +7,12 @@ pub mod keys;
 pub mod profile;
 mod sample;
 mod study;
+mod survey;
 pub mod top_label;
 
 pub use cases::{Cases, Clusters};
 pub use column::{Column, Rows, BLOCK, MISSING_INTEGER};
 pub use fields::{Block, Fields, ONES};
-pub use sample::{Outcome, Sample};
+pub use sample::{Censoring, Outcome, Sample};
 pub use study::{Study, Task};
+pub use survey::{Answer, Question, Structure, Survey};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Block, Column, Fields, Rows, BLOCK};
+use super::{Block, Column, Fields, Rows, Survey, BLOCK};
 use crate::runner::vectorized;
 use crate::{Failure, Result};
 
@@ -10,7 +10,14 @@ use crate::{Failure, Result};
 pub enum Outcome {
     Events,
     Numbers,
-    Survival { horizon: f64 },
+    Survival { horizon: f64, censoring: Censoring },
+}
+
+/// What the chance of being censored may depend on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Censoring {
+    OnTime,
+    OnTimeAndPrediction,
 }
 
 #[derive(Clone)]
@@ -18,6 +25,7 @@ pub struct Sample<'a> {
     pub outcome: Outcome,
     pub columns: Fields<Column<'a>>,
     pub cluster: Option<&'a [i32]>,
+    pub survey: Option<Survey<'a>>,
     pub rows: Rows<'a>,
     /// 1 for a row that is complete and has weight. `None` when all are.
     pub usable: Option<&'a [u8]>,
@@ -31,7 +39,16 @@ pub struct Sample<'a> {
 impl<'a> Sample<'a> {
     pub fn new(outcome: Outcome, columns: Fields<Column<'a>>) -> Self {
         let rows = Rows::Span(0..columns.prediction.len());
-        Sample { outcome, columns, cluster: None, rows, usable: None, only: None, assumed: false }
+        Sample {
+            outcome,
+            columns,
+            cluster: None,
+            survey: None,
+            rows,
+            usable: None,
+            only: None,
+            assumed: false,
+        }
     }
 
     /// The rows to read, including any that will be passed over.

@@ -55,6 +55,10 @@ impl Spline {
         Some(Spline { knots, curvatures })
     }
 
+    pub fn knots(&self) -> &[f64] {
+        &self.knots
+    }
+
     #[inline(always)]
     fn fill(&self, x: &[f64], columns: &mut Columns) {
         let intervals = self.knots.len() - 1;

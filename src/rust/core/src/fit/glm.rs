@@ -1,4 +1,4 @@
-//! Logistic regression and least squares, streamed a block at a time.
+//! Binomial regression and least squares, streamed a block at a time.
 
 use std::ops::Range;
 
@@ -8,12 +8,11 @@ use super::basis::{Basis, Columns};
 use super::linear_algebra::Cholesky;
 use super::newton::{self, Evaluation, Maximum};
 use super::{Fit, Link};
-use crate::data::profile::larger;
-use crate::data::{Cases, BLOCK, ONES};
+use crate::data::profile::{larger, smaller};
+use crate::data::{BLOCK, ONES};
 use crate::failure::{attempt, Attempt, Reason};
 use crate::math::{self, dot};
 use crate::runner::{vectorized, CHUNK_ROWS};
-use crate::variance::{bessel, Sandwich};
 use crate::{Result, Runner};
 
 #[derive(Clone, Copy)]
@@ -60,6 +59,20 @@ impl Terms {
             for (((value, residual), variance), (&linear, &y)) in rows {
                 (*value, *residual, *variance) =
                     (-(y - linear) * (y - linear) / 2.0, y - linear, 1.0);
+            }
+            return;
+        }
+        if points.link == Link::ComplementaryLogLog {
+            for (((value, residual), variance), (&linear, &y)) in rows {
+                // With hazard h, a non-event has log-likelihood −h and an event ln(1 − exp(−h)).
+                let h = math::exp(smaller(linear, 200.0));
+                let free = if h < 600.0 { math::exp(-h) } else { 0.0 };
+                let series = h * (1.0 - h / 2.0 * (1.0 - h / 3.0 * (1.0 - h / 4.0)));
+                let risk = if h < 1e-3 { series } else { 1.0 - free };
+                let score = h * free / risk;
+                *value = y * math::ln(risk) - (1.0 - y) * h;
+                *residual = y * score - (1.0 - y) * h;
+                *variance = y * score * larger(h + score - 1.0, h / 4.0) + (1.0 - y) * h;
             }
             return;
         }
@@ -209,34 +222,25 @@ impl Points<'_> {
         }))
     }
 
-    /// Replaces the covariance by the sandwich estimate. The points are the `cases` from `first` on.
-    pub fn make_robust(
-        &self,
-        fit: &mut Fit,
-        cases: &Cases,
-        first: usize,
-        runner: Runner,
-    ) -> Result<()> {
-        let (dimension, coefficients) = (fit.basis.dimension(), fit.coefficients.to_vec());
-        let mut sandwich = Sandwich::new(cases, dimension)?;
-        let mut terms = Terms::new(&fit.basis, self.x.len());
-        let mut score = vec![0.0; dimension];
-        for rows in blocks(0..self.x.len()) {
-            runner.check()?;
-            vectorized(
-                #[inline(always)]
-                || terms.compute(self, rows.clone(), &fit.basis, &coefficients),
-            );
-            for (i, row) in rows.clone().enumerate() {
-                for (j, score) in score.iter_mut().enumerate() {
-                    *score = terms.residual[i] * terms.columns.get(j, rows.len())[i];
-                }
-                sandwich.add(first + row, &score);
+    /// The first derivative of each point's log-likelihood in its linear predictor, and minus the
+    /// second.
+    pub fn derivatives(&self, fit: &Fit, runner: Runner) -> Result<Vec<[f64; 2]>> {
+        let coefficients = fit.coefficients.to_vec();
+        let mut derivatives = runner.tabulate(self.x.len(), |_| [0.0; 2])?;
+        runner.fill(&mut derivatives, |start, out| {
+            let mut terms = Terms::new(&fit.basis, out.len());
+            for (rows, out) in blocks(start..start + out.len()).zip(out.chunks_mut(BLOCK)) {
+                vectorized(
+                    #[inline(always)]
+                    || terms.compute(self, rows, &fit.basis, &coefficients),
+                );
+                out.iter_mut()
+                    .enumerate()
+                    .for_each(|(i, out)| *out = [terms.residual[i], terms.variance[i]]);
             }
-        }
-        fit.covariance =
-            fit.covariance.dot(&sandwich.take()).dot(&fit.covariance) * bessel(cases.units());
-        Ok(())
+            Ok(())
+        })?;
+        Ok(derivatives)
     }
 }
 

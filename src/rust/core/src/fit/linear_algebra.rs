@@ -32,6 +32,11 @@ impl Cholesky {
         x
     }
 
+    /// Turns independent values of variance 1 into values with the matrix as their covariance.
+    pub fn correlate(&self, values: &Array1<f64>) -> Array1<f64> {
+        self.0.dot(values)
+    }
+
     pub fn inverse(&self) -> Array2<f64> {
         let mut inverse = Array2::eye(self.0.nrows());
         for mut row in inverse.rows_mut() {

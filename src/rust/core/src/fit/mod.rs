@@ -3,7 +3,6 @@
 pub mod basis;
 pub mod glm;
 pub mod linear_algebra;
-pub mod model;
 pub mod newton;
 
 use ndarray::{Array1, Array2, ArrayView1};
@@ -78,11 +77,6 @@ impl Fit {
     pub fn contrast(&self, weights: ArrayView1<f64>) -> (f64, f64) {
         let variance = weights.dot(&self.covariance.dot(&weights));
         (weights.dot(&self.coefficients), if variance < 0.0 { 0.0 } else { variance.sqrt() })
-    }
-
-    /// The linear predictor at `x`, without any offset, and its standard error.
-    pub fn at(&self, x: f64) -> (f64, f64) {
-        self.contrast(self.basis.row(x).view())
     }
 
     /// Replaces each `x`, on the scale of the link, by the mean outcome fitted there.

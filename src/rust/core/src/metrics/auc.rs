@@ -1,10 +1,12 @@
 //! The chance that a case with the event has a higher prediction than one without; ties count half.
 
+use super::means::Means;
 use super::Estimate;
+use crate::design::{bessel, Linearizer, Term};
 use crate::failure::{attempt, require, Attempt, Reason};
+use crate::fit::Link;
+use crate::law::{Law, OfRate, Scale};
 use crate::ranked::Ranked;
-use crate::survival::FollowUp;
-use crate::variance::bessel;
 use crate::{memory, Result};
 
 /// Of the pairs of an event and a non-event: the mass in order, and the mass of each kind.
@@ -20,58 +22,84 @@ fn pairs(ranked: &Ranked, masses: impl Fn(usize) -> (f64, f64)) -> (f64, f64, f6
     (ordered, events, others)
 }
 
-/// With `details`, also DeLong's standard error and a calibrated model's area.
-pub fn auc(
-    ranked: &Ranked,
-    follow_up: Option<&FollowUp>,
-    details: bool,
-) -> Result<Attempt<Estimate>> {
-    let cases = &ranked.cases;
-    let y = follow_up.map_or(cases.outcomes(), FollowUp::outcomes);
-    let (masses, stand_ins) = (ranked.masses(), follow_up.map(FollowUp::weights));
-    let mass = |row: usize| masses.map_or(1.0, |masses| masses[row]);
-    let stands_for = |row: usize| stand_ins.map_or(1.0, |weights| weights[row]);
+pub fn auc(ranked: &Ranked, means: &Means) -> Result<Attempt<Estimate>> {
+    let (cases, y, known) = (&ranked.cases, ranked.outcomes(), ranked.known_masses());
     let split = |row: usize| {
-        let mass = mass(row) * stands_for(row);
+        let mass = known.map_or(1.0, |masses| masses[row]);
         (mass * y[row], mass * (1.0 - y[row]))
     };
     let (ordered, events, others) = pairs(ranked, split);
     attempt!(require(events > 0.0 && others > 0.0, Reason::OneOutcome));
-    let mut estimate = Estimate::new((ordered / events / others).min(1.0));
-    if !details {
-        return Ok(Ok(estimate));
+    let value = (ordered / events / others).min(1.0);
+    if !means.request.details {
+        return Ok(Ok(Estimate::bare(value)));
     }
 
     // DeLong corrects the events and the non-events each for their own number.
-    let is_plain = cases.is_simple() && follow_up.is_none();
+    let is_plain = cases.is_simple() && ranked.follow_up.is_none();
     let correction =
         |size: f64| if is_plain { (bessel(size) / bessel(events + others)).sqrt() } else { 1.0 };
     let factors = (correction(events) / events, correction(others) / others);
-    let mut influence = memory::with_capacity(cases.len())?;
+    let mut influences = memory::with_capacity(cases.len())?;
     let (mut events_below, mut others_below) = (0.0, 0.0);
     for run in ranked.runs() {
         let (yes, no) =
             run.clone().map(split).fold((0.0, 0.0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
-        let of_event = factors.0 * ((others_below + no / 2.0) / others - estimate.value);
-        let of_other = factors.1 * (1.0 - (events_below + yes / 2.0) / events - estimate.value);
-        influence.extend(
-            run.map(|row| stands_for(row) * (y[row] * of_event + (1.0 - y[row]) * of_other)),
-        );
+        let of_event = factors.0 * ((others_below + no / 2.0) / others - value);
+        let of_other = factors.1 * (1.0 - (events_below + yes / 2.0) / events - value);
+        influences.extend(run.map(|row| y[row] * of_event + (1.0 - y[row]) * of_other));
         (events_below, others_below) = (events_below + yes, others_below + no);
     }
-    if let Some(follow_up) = follow_up {
-        follow_up.allow_for_weights(cases, &mut influence)?;
-    }
-    estimate.std_error = cases.variance(|row| influence[row])?.sqrt();
-    estimate.size = (0..cases.len()).map(|row| cases.count(row) * y[row]).sum();
-    estimate.size = estimate.size.min(cases.total_count() - estimate.size);
+    let (error, df, size, influences) = if is_plain {
+        let squares: f64 =
+            influences.iter().enumerate().map(|(row, u)| cases.count(row) * u * u).sum();
+        let size = events.min(others);
+        ((squares * bessel(events + others)).sqrt(), size - 1.0, size, None)
+    } else {
+        let influences = ranked.influences(|row| influences[row])?;
+        // The estimate rests on the cases of the rarer outcome, who may be few.
+        let sizes = [1.0, 0.0].map(|outcome| kish_size(ranked, outcome));
+        let shares = [sizes[1] / events, sizes[0] / others];
+        let share = |row: usize| ranked.stands_for(row) * shares[usize::from(y[row] == 0.0)];
+        let term = |row: usize| Term { influence: influences[row], share: share(row) };
+        let precision = means.guarded(Linearizer::whole(cases, term)?);
+        let size = sizes[0].min(sizes[1]);
+        (precision.error, precision.df.min((size - 1.0).max(1.0)), size, precision.influences)
+    };
+    let law = if value == 0.0 || value == 1.0 {
+        Law::Binomial { rate: value, size, df: f64::INFINITY, of: OfRate::ITSELF }
+    } else {
+        let (centre, error) = (Link::Logit.apply(value), error / (value * (1.0 - value)));
+        Law::Student {
+            centre,
+            error,
+            df,
+            skew: 0.0,
+            scale: Scale::Link(Link::Logit),
+            bounds: (0.0, 1.0),
+        }
+    };
+    Ok(Ok(Estimate { influences, ..Estimate::new(value, if_calibrated(ranked), law) }))
+}
 
-    let p = cases.predictions();
+/// Of the cases known to have this outcome.
+fn kish_size(ranked: &Ranked, outcome: f64) -> f64 {
+    let (cases, y, mut sums) = (&ranked.cases, ranked.outcomes(), [0.0; 2]);
+    for row in (0..y.len()).filter(|&row| y[row] == outcome) {
+        let weight = cases.weight(row) * ranked.stands_for(row);
+        sums = [sums[0] + cases.count(row) * weight, sums[1] + cases.count(row) * weight * weight];
+    }
+    sums[0] / sums[1] * sums[0]
+}
+
+fn if_calibrated(ranked: &Ranked) -> f64 {
+    let (p, masses) = (ranked.cases.predictions(), ranked.masses());
+    let mass = |row: usize| masses.map_or(1.0, |masses| masses[row]);
     let (ordered, events, others) =
         pairs(ranked, |row| (mass(row) * p[row], mass(row) * (1.0 - p[row])));
     // No case is paired with itself.
-    let own: f64 =
-        (0..p.len()).map(|row| mass(row) * cases.weight(row) * p[row] * (1.0 - p[row])).sum();
-    estimate.if_calibrated = (ordered - own / 2.0) / (events * others - own);
-    Ok(Ok(estimate))
+    let own: f64 = (0..p.len())
+        .map(|row| mass(row) * ranked.cases.weight(row) * p[row] * (1.0 - p[row]))
+        .sum();
+    (ordered - own / 2.0) / (events * others - own)
 }

@@ -3,10 +3,11 @@
 
 use std::ops::Range;
 
-use super::Estimate;
+use super::{Estimate, Found};
 use crate::calibrated::{fixed_random, Cells};
 use crate::curve::isotonic::{self, Pool};
 use crate::data::Outcome;
+use crate::law::Law;
 use crate::math::dot;
 use crate::ranked::Ranked;
 use crate::{Result, Runner};
@@ -25,9 +26,10 @@ fn improvement(pools: &[Pool], y: &[f64], p: &[f64], mass: impl Fn(usize) -> f64
 }
 
 /// Miscalibration, discrimination and uncertainty.
-pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<[Estimate; 3]> {
+pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found> {
     let cases = &ranked.cases;
-    let (y, p, mass) = (cases.outcomes(), cases.predictions(), ranked.cases.total_mass());
+    let (y, p, mass) = (ranked.outcomes(), cases.predictions(), ranked.cases.total_mass());
+    let known = |row: usize| ranked.known_masses().map_or(1.0, |masses| masses[row]);
     let average = |term: &dyn Fn(usize) -> f64| {
         (0..p.len()).map(|row| cases.mass(row) * term(row)).sum::<f64>() / mass
     };
@@ -36,10 +38,10 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<[Esti
         let mean = pools.iter().map(|pool| pool.total).sum::<f64>() / mass;
         let between: f64 = pools.iter().map(|pool| pool.mass * (pool.mean() - mean).powi(2)).sum();
         let uncertainty = match cases.outcome {
-            Outcome::Events => mean * (1.0 - mean),
-            _ => average(&|row| (y[row] - mean).powi(2)),
+            Outcome::Numbers => average(&|row| (y[row] - mean).powi(2)),
+            _ => mean * (1.0 - mean),
         };
-        Ok([improvement(&pools, y, p, |row| cases.mass(row)) / mass, between / mass, uncertainty])
+        Ok([improvement(&pools, y, p, known) / mass, between / mass, uncertainty])
     };
     let expected = || {
         let Some(cells) = details.then(|| Cells::for_isotonic(ranked)).transpose()?.flatten()
@@ -60,10 +62,10 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<[Esti
         Ok([miscalibration, (miscalibration + uncertainty - brier / mass).max(0.0), uncertainty])
     };
     let (observed, expected) = runner.join(observed, expected)?;
-    Ok(std::array::from_fn(|k| Estimate {
-        if_calibrated: expected[k],
-        ..Estimate::new(observed[k])
-    }))
+    let names = ["miscalibration", "discrimination", "uncertainty"];
+    Ok((0..3)
+        .map(|k| (names[k], Ok(Estimate::new(observed[k], expected[k], Law::Unknown))))
+        .collect())
 }
 
 /// Cells hide some of the fit's steps, and the loss grows as the root of their width. Fitting cells

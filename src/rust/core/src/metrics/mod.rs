@@ -1,186 +1,205 @@
-//! The statistics behind metrics, tests and comparisons. Each is computed only if asked for, and
-//! those that share a sort or a fit share the work.
+//! Metrics and tests. Each is computed only if asked for, and those that share a sort, a fit or a
+//! set of bins share the work.
 
 mod auc;
 pub mod binned;
+pub mod catalogue;
 mod cumulative;
 mod decomposition;
+mod fitted;
+mod means;
 pub mod scores;
 mod smoothed;
 
-use crate::binning::Rule;
-use crate::curve::{self, Smoother};
-use crate::data::{Cases, Outcome};
+use crate::binning::{self, Binning, Rule};
+use crate::curve::Smoother;
+use crate::data::{Outcome, Sample};
+use crate::design::Design;
 use crate::failure::{attempt, Attempt};
-use crate::fit::model::Model;
+use crate::law::{Bounds, Law};
+use crate::model::Model;
+use crate::moments::Moments;
+use crate::observed::Observed;
 use crate::ranked::Ranked;
-use crate::survival::FollowUp;
-use crate::{binning, table, Result, Runner};
-use scores::Score;
+use crate::survival::censoring;
+use crate::table::{self, Members, Reading};
+use crate::{Result, Runner};
+use catalogue::{Part, Record};
+use means::Means;
+use scores::{Score, ScoreSums};
 
-/// What is not known or does not apply is NaN.
-#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub records: Vec<&'static Record>,
+    pub rule: Rule<'a>,
+    pub smoother: Smoother,
+    pub threshold: f64,
+    /// Whether these cases were used to fit the model.
+    pub in_sample: bool,
+    /// What the mean outcome lies within.
+    pub bounds: Bounds,
+    /// Whether more is wanted than the values.
+    pub details: bool,
+}
+
+#[derive(Clone, Debug)]
 pub struct Estimate {
     pub value: f64,
-    pub std_error: f64,
-    /// The effective cases behind it, for an interval when the standard error is zero.
-    pub size: f64,
-    /// Its mean and standard deviation if the model is calibrated.
+    /// Its mean if the model is calibrated, or NaN.
     pub if_calibrated: f64,
-    pub null_error: f64,
+    pub law: Law,
+    /// In a survey, each row's influence on it.
+    pub influences: Option<Vec<f64>>,
 }
 
 impl Estimate {
-    pub fn new(value: f64) -> Self {
-        let unknown = f64::NAN;
-        Estimate {
-            value,
-            std_error: unknown,
-            size: unknown,
-            if_calibrated: unknown,
-            null_error: unknown,
-        }
+    pub fn new(value: f64, if_calibrated: f64, law: Law) -> Self {
+        Estimate { value, if_calibrated, law, influences: None }
     }
 
-    fn with_error((value, std_error): (f64, f64)) -> Self {
-        Estimate { std_error, ..Estimate::new(value) }
+    pub fn bare(value: f64) -> Self {
+        Estimate::new(value, f64::NAN, Law::Unknown)
     }
 }
 
-/// Statistics that are computed together.
-#[derive(Clone, Copy, Debug)]
-pub enum Family<'a> {
-    Mean(Score),
-    Auc,
-    Intercept,
-    /// The slope, the intercept beside it, and the likelihood ratio against 1 and 0.
-    Line,
-    Decomposition,
-    Smoothed(Smoother),
-    Cumulative,
-    /// The binned mean squared gap, less its sampling variance.
-    SquaredError(Rule<'a>),
-    /// The cases predicted as exactly 0 or 1, and those of them with the other outcome.
-    Certain,
+pub struct Report {
+    /// One for each record of the request.
+    pub estimates: Vec<Attempt<Estimate>>,
+    /// As [`Observed::certain`], if some fit left them out.
+    pub certain: [f64; 2],
 }
 
-impl Family<'_> {
-    /// How many statistics it has.
-    pub fn size(&self) -> usize {
-        match self {
-            Family::Cumulative | Family::Certain => 2,
-            Family::Line | Family::Decomposition => 3,
-            Family::Smoothed(_) => 4,
-            _ => 1,
-        }
+/// A part's statistics, by name.
+type Found = Vec<(&'static str, Attempt<Estimate>)>;
+
+impl Request<'_> {
+    fn wants(&self, name: &str) -> bool {
+        self.records.iter().any(|record| record.name == name)
     }
 
     pub fn needs_order(&self) -> bool {
-        !matches!(self, Family::Mean(_) | Family::SquaredError(_) | Family::Certain)
+        self.records.iter().any(|record| !record.part.is_from_sums())
     }
 
-    fn needs_model(&self) -> bool {
-        matches!(self, Family::Intercept | Family::Line | Family::Smoothed(_))
-    }
-}
-
-/// Every statistic of every family in turn. The cases must be in order of prediction if any family
-/// needs that. Without `details`, only the values are computed.
-pub fn compute(
-    ranked: &Ranked,
-    families: &[Family],
-    details: bool,
-    runner: Runner,
-) -> Result<Vec<Attempt<Estimate>>> {
-    let follow_up = curve::follow_up(ranked, runner)?;
-    let known = follow_up.as_ref().ok().and_then(Option::as_ref);
-    let mut model = None;
-    if follow_up.is_ok() && families.iter().any(Family::needs_model) {
-        model.insert(Model::new(ranked, known, runner)?).with_errors = details;
-    }
-    let results = runner.each(families.iter(), |family| match &follow_up {
-        Err(reason) if !matches!(family, Family::Certain) => Ok(Err(*reason)),
-        _ => family.compute(ranked, known, model.as_ref(), details, runner),
-    })?;
-    let spread = |(family, result): (&Family, Attempt<Vec<Estimate>>)| match result {
-        Ok(estimates) => estimates.into_iter().map(Ok).collect(),
-        Err(reason) => vec![Err(reason); family.size()],
-    };
-    Ok(families.iter().zip(results).flat_map(spread).collect())
-}
-
-impl Family<'_> {
-    fn compute(
-        &self,
-        ranked: &Ranked,
-        follow_up: Option<&FollowUp>,
-        model: Option<&Model>,
-        details: bool,
-        runner: Runner,
-    ) -> Result<Attempt<Vec<Estimate>>> {
-        let (cases, model) = (&ranked.cases, || model.expect("made for the families that need it"));
-        Ok(Ok(match *self {
-            Family::Mean(score) => vec![match follow_up {
-                Some(follow_up) => scores::censored_mean(cases, follow_up, score, details)?,
-                None => attempt!(scores::mean(cases, score, details, runner)?),
-            }],
-            Family::Auc => vec![attempt!(auc::auc(ranked, follow_up, details)?)],
-            Family::Intercept => {
-                vec![Estimate::with_error(attempt!(model().offset(runner)?).at(0.0))]
-            }
-            Family::Line => {
-                let fit = attempt!(model().line(runner)?);
-                let mut ratio = f64::NAN;
-                if details && cases.outcome == Outcome::Events {
-                    let identity = fit.basis.identity().to_vec();
-                    let calibrated =
-                        model().points().evaluate(&fit.basis, &identity, runner)?.value;
-                    ratio = (2.0 * (fit.log_likelihood - calibrated)).max(0.0);
-                }
-                vec![
-                    Estimate::with_error(fit.slope()),
-                    Estimate::with_error(fit.at(0.0)),
-                    Estimate::new(ratio),
-                ]
-            }
-            Family::Decomposition => decomposition::decompose(ranked, details, runner)?.to_vec(),
-            Family::Smoothed(smoother) => {
-                attempt!(smoothed::distances(model(), smoother, details, runner)?).to_vec()
-            }
-            Family::Cumulative => attempt!(cumulative::tests(ranked, runner)?).to_vec(),
-            Family::SquaredError(rule) => {
-                let sample = cases.as_sample();
-                let rows = table::rows(
-                    &sample,
-                    Some(cases),
-                    &binning::bin(&sample, &[rule], runner)?[0],
-                    runner,
-                )?;
-                let gaps =
-                    rows.iter().map(|row| binned::Gap::of(row, cases.outcome == Outcome::Numbers));
-                vec![Estimate::new(binned::errors(gaps)[3])]
-            }
-            Family::Certain => certain(cases).map(Estimate::new).to_vec(),
-        }))
-    }
-}
-
-/// The cases predicted as exactly 0 or 1, and those of them whose outcome was then impossible.
-pub fn certain(cases: &Cases) -> [f64; 2] {
-    let (y, p, mut found) = (cases.outcomes(), cases.predictions(), [0.0; 2]);
-    for row in (0..p.len()).filter(|&row| p[row] == 0.0 || p[row] == 1.0) {
-        let had_event = match cases.outcome {
-            Outcome::Numbers => break,
-            Outcome::Events => Some(y[row] == 1.0),
-            Outcome::Survival { horizon } => {
-                let time = cases.times()[row];
-                (y[row] > 0.0 || time >= horizon).then_some(y[row] == 1.0 && time <= horizon)
-            }
+    fn needs_fit(&self) -> bool {
+        let is_spline = matches!(self.smoother, Smoother::Spline { .. });
+        let is_fit = |part| {
+            matches!(part, Part::Offset | Part::Line) || (part == Part::Distances && is_spline)
         };
-        found[0] += cases.count(row);
-        found[1] += if had_event == Some(p[row] == 0.0) { cases.count(row) } else { 0.0 };
+        self.records.iter().any(|record| is_fit(record.part))
     }
-    found
+
+    /// Computes each part once, and picks the records' statistics from them.
+    fn collect(
+        &self,
+        runner: Runner,
+        compute: impl Fn(Part, &'static str) -> Result<Attempt<Found>> + Sync,
+    ) -> Result<Vec<Attempt<Estimate>>> {
+        let first =
+            |record: &Record| self.records.iter().position(|other| other.part == record.part);
+        let parts = runner.each(self.records.iter().enumerate(), |(position, record)| {
+            (first(record) == Some(position)).then(|| compute(record.part, record.name)).transpose()
+        })?;
+        let pick = |record: &&Record| {
+            let found =
+                first(record).and_then(|position| parts[position].as_ref()).expect("computed");
+            let found = found.as_ref().map_err(|&reason| reason)?;
+            found
+                .iter()
+                .find(|(name, _)| *name == record.name)
+                .expect("a part has its records")
+                .1
+                .clone()
+        };
+        Ok(self.records.iter().map(pick).collect())
+    }
+}
+
+/// `None` for a sample without cases.
+pub fn of_sample(sample: &Sample, request: &Request, runner: Runner) -> Result<Option<Report>> {
+    if request.needs_order() {
+        let ranked = Ranked::new(sample, runner)?;
+        return (!ranked.is_empty()).then(|| of_ranked(&ranked, request, runner)).transpose();
+    }
+    let observed = Observed::new(censoring::gather(sample, runner)?, runner)?;
+    (!observed.is_empty()).then(|| of_cases(&observed, None, request, runner)).transpose()
+}
+
+pub fn of_ranked(ranked: &Ranked, request: &Request, runner: Runner) -> Result<Report> {
+    of_cases(ranked, Some(ranked), request, runner)
+}
+
+fn of_cases(
+    observed: &Observed,
+    ranked: Option<&Ranked>,
+    request: &Request,
+    runner: Runner,
+) -> Result<Report> {
+    let ranked = || ranked.expect("sorted for the parts that need it");
+    let has_curve = request.records.iter().any(|record| record.part == Part::Distances);
+    let needs_model = observed.check_followed().is_ok() && (request.needs_fit() || has_curve);
+    let model = needs_model.then(|| Model::new(ranked(), runner)).transpose()?;
+    let model = || model.as_ref().expect("made for the parts that need it");
+    let means = Means::of_cases(observed, request);
+    let estimates = request.collect(runner, |part, name| {
+        attempt!(observed.check_followed());
+        match part {
+            Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
+            Part::InTheLarge => means.in_the_large(runner),
+            Part::Bins => of_bins(observed, request, runner),
+            Part::Offset => fitted::offset(model(), request, runner),
+            Part::Line => fitted::line(model(), request, runner),
+            Part::Decomposition => {
+                decomposition::decompose(ranked(), request.details, runner).map(Ok)
+            }
+            Part::Distances => smoothed::distances(model(), request, runner),
+            Part::Auc => Ok(Ok(vec![(name, auc::auc(ranked(), &means)?)])),
+            Part::Path => {
+                attempt!(means.check_enough_events(runner)?);
+                cumulative::tests(ranked(), runner)
+            }
+        }
+    })?;
+    Ok(Report {
+        estimates,
+        certain: if request.needs_fit() { observed.certain() } else { [0.0; 2] },
+    })
+}
+
+fn of_bins(observed: &Observed, request: &Request, runner: Runner) -> Result<Attempt<Found>> {
+    let (cases, sample) = (&observed.cases, observed.cases.as_sample());
+    let binning = binning::bin(&sample, &[request.rule], runner)?.remove(0);
+    let reading =
+        Reading { design: Design::of(cases), details: request.details, ..Reading::of(&sample) };
+    let members =
+        reading.needs_rows().then(|| Members::new(cases, &binning, runner)).transpose()?;
+    let rows = table::rows(&binning, reading, members.as_ref(), runner)?;
+    binned::statistics(&rows, reading, members.as_ref(), request, runner)
+}
+
+/// What a database has summed for one sample.
+pub struct Summed {
+    pub reading: Reading,
+    pub scores: Vec<(Score, ScoreSums)>,
+    pub binning: Option<Binning>,
+    /// With weights and scores, the moments that say whether the weights are ignorable.
+    pub weighting: Option<Moments>,
+}
+
+pub fn of_sums(summed: &Summed, request: &Request, runner: Runner) -> Result<Report> {
+    debug_assert!(!matches!(summed.reading.outcome, Outcome::Survival { .. }));
+    let means = Means::of_sums(summed, request);
+    let estimates = request.collect(runner, |part, name| match part {
+        Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
+        Part::InTheLarge => means.in_the_large(runner),
+        Part::Bins => {
+            let reading = Reading { details: request.details, ..summed.reading };
+            let rows =
+                table::rows(summed.binning.as_ref().expect("binned"), reading, None, runner)?;
+            binned::statistics(&rows, reading, None, request, runner)
+        }
+        _ => panic!("`{name}` needs the rows"),
+    })?;
+    Ok(Report { estimates, certain: [0.0; 2] })
 }
 
 /// What a simulated statistic adds to a p-value. A tie adds half, which keeps a discrete test's size.

@@ -3,13 +3,14 @@
 
 use ndarray::Array1;
 
-use super::Estimate;
+use super::{Estimate, Found, Request};
 use crate::calibrated::{fixed_random, Cells};
 use crate::curve::{self, isotonic, lowess, Smoother};
 use crate::data::Outcome;
-use crate::failure::{attempt, Attempt};
-use crate::fit::model::Model;
+use crate::failure::{attempt, require, Attempt, Reason};
 use crate::fit::{glm, Link};
+use crate::law::{Bounds, Law};
+use crate::model::{Model, Solver};
 use crate::ranked::{weighted_quantiles, Ranked};
 use crate::{memory, Result, Runner};
 
@@ -20,8 +21,8 @@ const SAMPLES: usize = 600;
 fn fitted(model: &Model, smoother: Smoother, runner: Runner) -> Result<Attempt<Vec<f64>>> {
     let (ranked, p) = (model.ranked, model.ranked.cases.predictions());
     Ok(Ok(match smoother {
-        Smoother::Spline { df } => {
-            let fit = attempt!(model.spline(df, runner)?);
+        Smoother::Spline { df, solver } => {
+            let fit = attempt!(model.spline(df, solver, runner)?);
             let x = |row: usize| {
                 model.x[row.clamp(model.rows.start, model.rows.end - 1) - model.rows.start]
             };
@@ -35,6 +36,7 @@ fn fitted(model: &Model, smoother: Smoother, runner: Runner) -> Result<Attempt<V
         Smoother::Lowess => {
             attempt!(curve::check(ranked));
             let line = lowess::fit(ranked, runner)?;
+            attempt!(require(!line.x.is_empty(), Reason::TooFewCases));
             runner.tabulate(p.len(), |row| line.at(p[row]))?
         }
         Smoother::Isotonic => {
@@ -45,9 +47,9 @@ fn fitted(model: &Model, smoother: Smoother, runner: Runner) -> Result<Attempt<V
     }))
 }
 
-fn summarize(mut fitted: Vec<f64>, ranked: &Ranked) -> Result<[f64; 4]> {
-    let p = ranked.cases.predictions();
-    fitted.iter_mut().zip(p).for_each(|(value, p)| *value = (*value - p).abs());
+fn summarize(mut fitted: Vec<f64>, ranked: &Ranked, bounds: Bounds) -> Result<[f64; 4]> {
+    let (p, (least, most)) = (ranked.cases.predictions(), curve::limits(ranked, bounds));
+    fitted.iter_mut().zip(p).for_each(|(value, p)| *value = (value.clamp(least, most) - p).abs());
     let mut distances = fitted;
     let largest = distances.iter().copied().fold(0.0, crate::data::profile::larger);
     let Some(masses) = ranked.masses() else {
@@ -71,27 +73,24 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
     below + position.fract() * (next - below)
 }
 
-pub fn distances(
-    model: &Model,
-    smoother: Smoother,
-    details: bool,
-    runner: Runner,
-) -> Result<Attempt<[Estimate; 4]>> {
+pub fn distances(model: &Model, request: &Request, runner: Runner) -> Result<Attempt<Found>> {
     let (observed, expected) = runner.join(
         || {
-            fitted(model, smoother, runner)?
-                .map_or_else(|reason| Ok(Err(reason)), |f| summarize(f, model.ranked).map(Ok))
+            let curve = attempt!(fitted(model, request.smoother, runner)?);
+            summarize(curve, model.ranked, request.bounds).map(Ok)
         },
-        || Ok(if details { expected(model, smoother, runner)? } else { None }),
+        || Ok(if request.details { expected(model, request, runner)? } else { None }),
     )?;
-    let expected = expected.unwrap_or([f64::NAN; 4]);
-    Ok(observed.map(|found| {
-        std::array::from_fn(|k| Estimate { if_calibrated: expected[k], ..Estimate::new(found[k]) })
-    }))
+    let (observed, expected) = (attempt!(observed), expected.unwrap_or([f64::NAN; 4]));
+    let names = ["ici", "e50", "e90", "emax"];
+    Ok(Ok((0..4)
+        .map(|k| (names[k], Ok(Estimate::new(observed[k], expected[k], Law::Unknown))))
+        .collect()))
 }
 
 /// The mean of the summaries over samples from a calibrated model.
-fn expected(model: &Model, smoother: Smoother, runner: Runner) -> Result<Option<[f64; 4]>> {
+fn expected(model: &Model, request: &Request, runner: Runner) -> Result<Option<[f64; 4]>> {
+    let smoother = request.smoother;
     let cases = &model.ranked.cases;
     let cells = match smoother {
         Smoother::Isotonic => Cells::for_isotonic(model.ranked)?,
@@ -99,10 +98,10 @@ fn expected(model: &Model, smoother: Smoother, runner: Runner) -> Result<Option<
     };
     let Some(cells) = cells.filter(|_| !model.x.is_empty()) else { return Ok(None) };
     let p = &cells.predictions;
-    // Other outcomes are drawn as normal, which a logistic fit might not survive.
+    // A weighted cell can be all events or none, which a logistic fit might not survive.
     let is_binomial = cases.is_simple() && cases.outcome == Outcome::Events;
     let linearized = match smoother {
-        Smoother::Spline { df } if !is_binomial => {
+        Smoother::Spline { df, .. } if !is_binomial => {
             let Some(linearized) = Linearized::new(model, &cells, df) else { return Ok(None) };
             Some(linearized)
         }
@@ -118,13 +117,11 @@ fn expected(model: &Model, smoother: Smoother, runner: Runner) -> Result<Option<
             Some(linearized) => Ok(linearized.fitted(&cells, &means)),
             None => {
                 let drawn = Ranked::of_counts(cases.outcome, p, &means, &cells.sizes)?;
-                let mut model = Model::new(&drawn, None, runner.alone())?;
-                model.roughly();
-                fitted(&model, smoother, runner.alone())?
+                fitted(&Model::simulated(&drawn, runner.alone())?, smoother, runner.alone())?
             }
         };
         if let Ok(curve) = curve {
-            let found = summarize(curve, &template)?;
+            let found = summarize(curve, &template, request.bounds)?;
             sums = std::array::from_fn(|k| sums[k] + found[k]);
             samples += 1.0;
         }
@@ -159,7 +156,8 @@ impl Linearized {
         let variances: Vec<f64> =
             cells.predictions.iter().zip(&cells.masses).map(variance).collect();
         let project = |df| glm::projection(&model.spline_basis(df)?, &x, &variances).ok();
-        let (to_coefficients, design) = (1..=model.bearable_df(df)).rev().find_map(project)?;
+        let (to_coefficients, design) =
+            (1..=model.supported_df(df, Solver::Regression)).rev().find_map(project)?;
         Some(Linearized { link, x: Array1::from(x), to_coefficients, design })
     }
 

@@ -43,12 +43,12 @@ impl Folds {
 
     /// Deals out the cases of rows with counts one by one. Each row becomes a piece in every fold
     /// that gets any: returns the pieces, the row of each, and their folds.
-    fn of_counted(
-        cases: &Cases,
+    fn of_counted<'a>(
+        cases: &Cases<'a>,
         count: usize,
         random: &mut Random,
         runner: Runner,
-    ) -> Result<(Cases<'static>, Vec<u32>, Self)> {
+    ) -> Result<(Cases<'a>, Vec<u32>, Self)> {
         let (mut rows, mut counts, mut of_row) = (Vec::new(), Vec::new(), Vec::new());
         for row in 0..cases.len() {
             runner.check()?;

@@ -14,8 +14,9 @@ use crate::failure::{attempt, require, Attempt, Reason};
 use crate::fit::basis::Basis;
 use crate::fit::glm::Points;
 use crate::fit::{Fit, Link};
+use crate::observed::Observed;
 use crate::ranked::Ranked;
-use crate::{memory, metrics, sort, Result, Runner};
+use crate::{memory, sort, Result, Runner};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
@@ -94,7 +95,11 @@ pub fn recalibrate(
     let mut result = Recalibration {
         parameters,
 
-        certain: if method == Method::Isotonic { [0.0; 2] } else { metrics::certain(cases) },
+        certain: if method == Method::Isotonic {
+            [0.0; 2]
+        } else {
+            Observed::new(cases.borrowed(), runner)?.certain()
+        },
         squared_errors: [f64::NAN; 2],
         mass: f64::NAN,
     };
@@ -227,25 +232,25 @@ impl Fitter for Regression<'_> {
     }
 }
 
-struct Isotonic {
-    ranked: Ranked<'static>,
+struct Isotonic<'a> {
+    ranked: Ranked<'a>,
     /// The fold of each ranked row.
     folds: Vec<u32>,
 }
 
-impl Isotonic {
-    fn new(cases: &Cases, folds: Option<&Folds>, runner: Runner) -> Result<Self> {
+impl<'a> Isotonic<'a> {
+    fn new(cases: &Cases<'a>, folds: Option<&Folds>, runner: Runner) -> Result<Self> {
         let order = sort::order(cases.predictions(), runner)?;
         let folds =
             folds.map(|folds| runner.tabulate(order.len(), |i| folds.of_row[order[i] as usize]));
         Ok(Isotonic {
-            ranked: Ranked::from_sorted(cases.take(&order, runner)?)?,
+            ranked: Ranked::from_sorted(cases.take(&order, runner)?, runner)?,
             folds: folds.transpose()?.unwrap_or_default(),
         })
     }
 }
 
-impl Fitter for Isotonic {
+impl Fitter for Isotonic<'_> {
     fn fit(&self, without: Option<u32>, _: Runner) -> Result<Attempt<Vec<f64>>> {
         let (cases, p) = (&self.ranked.cases, self.ranked.cases.predictions());
         let is_used = |row: usize| without.is_none_or(|fold| self.folds[row] != fold);

@@ -9,19 +9,27 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::{FollowUp, Status, COMPETING, EVENT};
-use crate::data::BLOCK;
+use crate::data::{Cases, BLOCK};
+use crate::design::{self, Design};
 use crate::failure::{attempt, Attempt};
 use crate::fit::basis::{Basis, Columns};
-use crate::fit::model::Model;
 use crate::fit::newton::{self, Evaluation};
-use crate::fit::Fit;
+use crate::fit::{Fit, Link};
 use crate::math::{self, dot};
 use crate::runner::{vectorized, CHUNK_ROWS};
-use crate::variance::{bessel, Sandwich};
 use crate::{memory, Result, Runner};
 
 /// More tied events than this share Efron's fractions, to within a part in ten million.
 const MOST_FRACTIONS: f64 = 1024.0;
+
+/// The cases to fit. `x` belongs to those of `rows`.
+pub struct Subjects<'a> {
+    pub cases: &'a Cases<'a>,
+    /// With censoring that depends on time alone.
+    pub follow_up: &'a FollowUp,
+    pub rows: Range<usize>,
+    pub x: &'a [f64],
+}
 
 #[derive(Clone, Copy, Default)]
 struct Subject {
@@ -56,17 +64,11 @@ struct Sweep {
 }
 
 impl Problem {
-    fn new(
-        model: &Model,
-        follow_up: &FollowUp,
-        basis: &Basis,
-        centre: &[f64],
-        runner: Runner,
-    ) -> Result<Self> {
-        let cases = &model.ranked.cases;
-        let early = follow_up.early.iter().zip(&follow_up.uncensored);
+    fn new(model: &Subjects, basis: &Basis, centre: &[f64], runner: Runner) -> Result<Self> {
+        let (cases, follow_up) = (model.cases, model.follow_up);
+        let early = follow_up.early.iter().zip(follow_up.chances()?);
         let early =
-            early.map(|(&(time, (row, status)), &uncensored)| (time, row, status, uncensored));
+            early.map(|(&(time, (row, status)), uncensored)| (time, row, status, uncensored));
         let late = follow_up.late.iter().map(|&row| (f64::INFINITY, row, 0, 1.0));
         let mut last_time = f64::NAN;
         let fitted = early.chain(late).filter(|item| model.rows.contains(&(item.1 as usize)));
@@ -225,11 +227,7 @@ impl Problem {
             let mut products = vec![0.0; width * width];
             vectorized(
                 #[inline(always)]
-                || {
-                    chunk.for_each(|i| {
-                        crate::variance::add_product(&mut products, self.features(i), weight(i))
-                    })
-                },
+                || chunk.for_each(|i| add_product(&mut products, self.features(i), weight(i))),
             );
             Ok(Array2::from_shape_vec((width, width), products).expect("square"))
         })?;
@@ -237,34 +235,37 @@ impl Problem {
     }
 
     /// The sandwich's filling for the log cumulative hazard at fixed coefficients, and the score.
-    fn score_products(&self, sweep: &Sweep, model: &Model) -> Result<Array2<f64>> {
-        let (cases, width) = (&model.ranked.cases, self.width);
-        let mut sandwich = Sandwich::new(cases, width + 1)?;
-        let mut score = vec![0.0; width + 1];
+    fn score_products(&self, sweep: &Sweep, cases: &Cases) -> Result<Array2<f64>> {
+        let (len, width) = (cases.len(), self.width);
+        let mut scores = memory::filled(0.0, len * (width + 1))?;
         for (i, subject) in self.subjects.iter().enumerate() {
             let exposure = &sweep.exposures[i * (width + 2)..][..width + 2];
             let means = &sweep.at_event[i * (width + 1)..][..=width];
-            let had_event = f64::from(subject.status == EVENT);
-            score[0] = (means[0] - sweep.risks[i] * exposure[1]) / sweep.totals[0];
+            let (had_event, row) = (f64::from(subject.status == EVENT), subject.row as usize);
+            scores[row] = (means[0] - sweep.risks[i] * exposure[1]) / sweep.totals[0];
             for (j, x) in self.features(i).iter().enumerate() {
-                score[j + 1] = had_event * (x - means[j + 1])
+                scores[(j + 1) * len + row] = had_event * (x - means[j + 1])
                     - sweep.risks[i] * (x * exposure[0] - exposure[j + 2]);
             }
-            sandwich.add(subject.row as usize, &score);
         }
-        Ok(sandwich.take() * if cases.clusters.is_some() { bessel(cases.units()) } else { 1.0 })
+        // As in survival::coxph(), independent cases get no small-sample correction.
+        let correction =
+            if Design::of(cases).needs_rows() { 1.0 } else { design::bessel(cases.units()) };
+        Ok(design::covariance(cases, scores)? / correction)
     }
 }
 
-pub fn fit(
-    model: &Model,
-    follow_up: &FollowUp,
-    basis: Basis,
-    runner: Runner,
-) -> Result<Attempt<Fit>> {
+#[inline(always)]
+fn add_product(products: &mut [f64], values: &[f64], factor: f64) {
+    for (row, a) in products.chunks_exact_mut(values.len()).zip(values) {
+        row.iter_mut().zip(values).for_each(|(product, b)| *product += factor * a * b);
+    }
+}
+
+pub fn fit(model: &Subjects, basis: Basis, runner: Runner) -> Result<Attempt<Fit>> {
     let without_intercept = |all: Array1<f64>| Array1::from_iter(all.into_iter().skip(1));
     let centre = without_intercept(basis.row(model.x[model.x.len() / 2]));
-    let problem = Problem::new(model, follow_up, &basis, &centre.to_vec(), runner)?;
+    let problem = Problem::new(model, &basis, &centre.to_vec(), runner)?;
     let width = problem.width;
     let evaluate = |coefficients: &[f64]| Ok(problem.sweep(coefficients, 1, runner)?.evaluation);
     let tolerance = newton::tolerance(problem.subjects.len());
@@ -275,7 +276,7 @@ pub fn fit(
     let maximum = attempt!(maximum);
 
     let competing = problem.subjects.iter().any(|subject| subject.status == COMPETING);
-    let robust = model.with_errors && (competing || !model.ranked.cases.is_simple());
+    let robust = competing || !model.cases.is_simple();
     let sweep =
         problem.sweep(&maximum.point.to_vec(), if robust { width + 2 } else { 1 }, runner)?;
     let (hazard, inverse) = (sweep.totals[0], maximum.information.inverse());
@@ -283,7 +284,7 @@ pub fn fit(
     let mut covariance = Array2::eye(width + 1);
     covariance.slice_each_axis_mut(|_| (1..).into()).assign(&inverse);
     if robust {
-        covariance = covariance.dot(&problem.score_products(&sweep, model)?).dot(&covariance);
+        covariance = covariance.dot(&problem.score_products(&sweep, model.cases)?).dot(&covariance);
     } else {
         covariance[[0, 0]] = sweep.totals[1] / (hazard * hazard);
     }
@@ -293,7 +294,7 @@ pub fn fit(
     change.row_mut(0).assign(&ndarray::concatenate![Axis(0), [1.0], derivative]);
     let intercept = [hazard.ln() - centre.dot(&maximum.point)];
     Ok(Ok(Fit {
-        link: model.link,
+        link: Link::ComplementaryLogLog,
         basis,
         coefficients: ndarray::concatenate![Axis(0), intercept, maximum.point],
         covariance: change.dot(&covariance).dot(&change.t()),

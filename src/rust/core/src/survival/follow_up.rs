@@ -1,73 +1,184 @@
 //! The order of times, and the weights by which cases whose outcome is known stand in for the
-//! censored: the inverse of the Kaplan-Meier chance of still being followed.
+//! censored: the inverse of the chance of still being followed.
+//!
+//! A case with relative hazard of censoring r is still followed at time t with chance
+//! exp(−r Λ(t)). Where a share f of the hazard at risk is censored, and those cases have mean
+//! relative hazard r̄, Λ steps up by −ln(1 − f) / r̄ (Kalbfleisch and Prentice). With every r equal
+//! the weighted share of events is just the estimate of Kaplan and Meier, or of Aalen and Johansen.
 
-use super::{Status, EVENT};
+use super::{Status, Steps, EVENT};
 use crate::data::Cases;
+use crate::design::weights::TypicalWeights;
 use crate::failure::{require, Attempt, Reason};
-use crate::{memory, sort, Result, Runner};
+use crate::{math, memory, sort, Result, Runner};
+
+/// Numbers of cases.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Followed {
+    /// With the event by the horizon.
+    pub events: f64,
+    /// Still followed at the horizon.
+    pub at_risk: f64,
+    /// With a known state at the horizon.
+    pub known: f64,
+}
+
+/// A time at which some cases are censored.
+struct Censored {
+    /// The position in `early` after that time's last case.
+    end: usize,
+    /// The weighted relative hazard of the cases that could have been censored then.
+    at_risk: f64,
+    /// The step in Λ, and what one more unit of hazard at risk would take from it.
+    step: f64,
+    dilution: f64,
+}
 
 pub struct FollowUp {
     /// The rows whose follow-up ends by the horizon, in order of time. A case censored just at the
     /// horizon was seen to reach it, so is not among them.
     pub(super) early: Vec<(f64, (u32, Status))>,
-    /// For each of those, the chance of being uncensored just before its time.
-    pub(super) uncensored: Vec<f64>,
     /// The rows that reach the horizon free of any event.
     pub(super) late: Vec<u32>,
+    censored: Vec<Censored>,
     outcomes: Vec<f64>,
     weights: Vec<f64>,
+    /// The weight of a typical case at the last event, and at the horizon.
+    last_weights: [f64; 2],
+    mass: f64,
+    pub followed: Followed,
+}
+
+/// How near two times must be to count as one. It is the tolerance of `survival::survfit()`, but
+/// does not swallow times that are all tiny.
+fn tolerance(cases: &Cases) -> f64 {
+    let total: f64 = cases.times().iter().enumerate().map(|(row, t)| cases.count(row) * t).sum();
+    let mean = total / cases.total_count();
+    f64::EPSILON.sqrt() * mean.max((1e4 * mean).min(1.0))
+}
+
+fn relative_hazard(cases: &Cases, row: u32) -> f64 {
+    cases.fields.censoring.as_ref().map_or(1.0, |hazards| hazards[row as usize])
 }
 
 impl FollowUp {
-    pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Attempt<Self>> {
-        let (times, statuses) = (cases.times(), cases.outcomes());
-        let is_early =
-            |row: usize| times[row] < horizon || (times[row] == horizon && statuses[row] > 0.0);
-        let rows = |early| {
-            memory::collect((0..cases.len() as u32).filter(|&row| is_early(row as usize) == early))
-        };
-        let (early, late) = (rows(true)?, rows(false)?);
-        let item = |i: usize| {
-            (times[early[i] as usize], (early[i], statuses[early[i] as usize] as Status))
-        };
-        let early = sort::sorted(early.len(), item, runner)?;
-        let mut follow_up = FollowUp {
-            uncensored: memory::with_capacity(early.len())?,
-            outcomes: memory::filled(0.0, cases.len())?,
-            weights: memory::filled(0.0, cases.len())?,
-            early,
-            late,
-        };
-        let mut chance = 1.0;
-        for (tied, (censored, at_risk)) in
-            follow_up.early.chunk_by(|a, b| a.0 == b.0).zip(follow_up.censorings(cases)?)
-        {
-            for &(_, (row, status)) in tied {
-                follow_up.uncensored.push(chance);
-                follow_up.outcomes[row as usize] = f64::from(status == EVENT);
-                follow_up.weights[row as usize] = f64::from(status >= EVENT) / chance;
-            }
-            chance *= if censored > 0.0 { 1.0 - censored / at_risk } else { 1.0 };
-        }
-        follow_up.late.iter().for_each(|&row| follow_up.weights[row as usize] = 1.0 / chance);
-        Ok(require(chance > 0.0, Reason::ShortFollowUp).map(|()| follow_up))
+    pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
+        let mut follow_up = FollowUp::in_order(cases, horizon, runner)?;
+        follow_up.find_censorings(cases)?;
+        follow_up.weigh(cases);
+        Ok(follow_up)
     }
 
-    /// For each time, the mass censored then and the mass that could have been. Events come first.
-    fn censorings(&self, cases: &Cases) -> Result<Vec<(f64, f64)>> {
-        let mut later: f64 = self.late.iter().map(|&row| cases.mass(row as usize)).sum();
-        let mut steps = memory::with_capacity(self.early.len())?;
-        for tied in self.early.chunk_by(|a, b| a.0 == b.0).rev() {
-            let (mut censored, mut all) = (0.0, 0.0);
-            for &(_, (row, status)) in tied {
-                censored += f64::from(status == 0) * cases.mass(row as usize);
-                all += cases.mass(row as usize);
-            }
-            steps.push((censored, later + censored));
-            later += all;
+    fn in_order(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
+        let (times, statuses, len) = (cases.times(), cases.outcomes(), cases.len());
+        // One wild time must not blur the others.
+        let tolerance = tolerance(cases).min(1e-5 * horizon);
+        let mut early = memory::filled((0.0, (0, 0)), len + 1)?;
+        let mut late = memory::filled(0, len + 1)?;
+        let (mut n_early, mut n_late, mut followed) = (0, 0, Followed::default());
+        for row in 0..len {
+            let (time, status) = (times[row], statuses[row] as Status);
+            let reaches = time >= horizon - tolerance;
+            let is_early = !reaches | ((time <= horizon + tolerance) & (status > 0));
+            (early[n_early], late[n_late]) = ((time, (row as u32, status)), row as u32);
+            n_early += usize::from(is_early);
+            n_late += usize::from(!is_early);
+            let count = |counts: bool| f64::from(u8::from(counts)) * cases.count(row);
+            followed.events += count(is_early & (status == EVENT));
+            followed.at_risk += count(reaches);
+            followed.known += count(reaches | (status > 0));
         }
-        steps.reverse();
-        Ok(steps)
+        late.truncate(n_late);
+        let mut early = sort::sorted(n_early, |i| early[i], runner)?;
+        for i in 1..early.len() {
+            if early[i].0 - early[i - 1].0 <= tolerance {
+                early[i].0 = early[i - 1].0;
+            }
+        }
+        Ok(FollowUp {
+            early,
+            late,
+            censored: Vec::new(),
+            outcomes: memory::filled(0.0, len)?,
+            weights: memory::filled(0.0, len)?,
+            last_weights: [1.0; 2],
+            mass: cases.total_mass(),
+            followed,
+        })
+    }
+
+    /// At a tied time, events come first. Summing from the last time back leaves a share of exactly
+    /// 1 where all who remain are censored.
+    fn find_censorings(&mut self, cases: &Cases) -> Result<()> {
+        let hazard = |row: u32| cases.mass(row as usize) * relative_hazard(cases, row);
+        let mut later: f64 = self.late.iter().map(|&row| hazard(row)).sum();
+        let mut end = self.early.len();
+        for tied in self.early.chunk_by(|a, b| a.0 == b.0).rev() {
+            let (mut mass, mut censored, mut all) = (0.0, 0.0, 0.0);
+            for &(_, (row, status)) in tied {
+                mass += f64::from(status == 0) * cases.mass(row as usize);
+                censored += f64::from(status == 0) * hazard(row);
+                all += hazard(row);
+            }
+            if mass > 0.0 {
+                let at_risk = later + censored;
+                let step = (censored / later).ln_1p() * mass / censored;
+                let dilution = mass / at_risk / later;
+                memory::push(&mut self.censored, Censored { end, at_risk, step, dilution })?;
+            }
+            (later, end) = (later + all, end - tied.len());
+        }
+        self.censored.reverse();
+        Ok(())
+    }
+
+    /// Calls `visit(row, status, Λ just before)` for each case of `early`, and returns Λ at the end.
+    #[inline(always)]
+    fn sweep(&self, mut visit: impl FnMut(u32, Status, f64)) -> f64 {
+        let (mut cumulative, mut steps) = (0.0, self.censored.iter().peekable());
+        for (i, &(_, (row, status))) in self.early.iter().enumerate() {
+            visit(row, status, cumulative);
+            cumulative += steps.next_if(|time| time.end == i + 1).map_or(0.0, |time| time.step);
+        }
+        cumulative
+    }
+
+    fn weigh(&mut self, cases: &Cases) {
+        let mut outcomes = std::mem::take(&mut self.outcomes);
+        let mut weights = std::mem::take(&mut self.weights);
+        let weight = |row: u32, cumulative: f64| {
+            math::exp((relative_hazard(cases, row) * cumulative).min(200.0))
+        };
+        let mut last_event = 1.0;
+        let mut last_known = 1.0;
+        let at_horizon = self.sweep(|row, status, cumulative| {
+            let weight = weight(row, cumulative);
+            outcomes[row as usize] = f64::from(status == EVENT);
+            weights[row as usize] = f64::from(status >= EVENT) * weight;
+            last_event = if status == EVENT { weight } else { last_event };
+            last_known = if status >= EVENT { weight } else { last_known };
+        });
+        let (mut late_mass, mut late_total) = (0.0, 0.0);
+        for &row in &self.late {
+            weights[row as usize] = weight(row, at_horizon);
+            late_mass += cases.mass(row as usize);
+            late_total += cases.mass(row as usize) * weights[row as usize];
+        }
+        // The known cases stand for the whole sample, and no more.
+        let total: f64 = weights.iter().enumerate().map(|(row, w)| cases.mass(row) * w).sum();
+        let scale = self.mass / total;
+        weights.iter_mut().for_each(|weight| *weight *= scale);
+        let typical_late = if late_mass > 0.0 { late_total / late_mass } else { last_known };
+        self.last_weights = [last_event * scale, typical_late * scale];
+        (self.outcomes, self.weights) = (outcomes, weights);
+    }
+
+    /// Fails where follow-up ends, censored, before the horizon.
+    pub fn check(&self) -> Attempt<()> {
+        require(
+            self.censored.last().is_none_or(|time| time.step.is_finite()),
+            Reason::ShortFollowUp,
+        )
     }
 
     /// 1 for the event by the horizon, otherwise 0.
@@ -80,26 +191,61 @@ impl FollowUp {
         &self.weights
     }
 
-    /// Given each row's term in a sum that uses these weights, adds to it the influence that the
-    /// row has by changing the others' weights.
-    pub fn allow_for_weights(&self, cases: &Cases, terms: &mut [f64]) -> Result<()> {
-        let total = |terms: &[f64], row: u32| cases.mass(row as usize) * terms[row as usize];
-        let mut later: f64 = (0..cases.len() as u32).map(|row| total(terms, row)).sum();
-        let mut for_being_followed = 0.0;
-        for (tied, (censored, at_risk)) in
-            self.early.chunk_by(|a, b| a.0 == b.0).zip(self.censorings(cases)?)
-        {
-            later -= tied.iter().map(|item| total(terms, item.1 .0)).sum::<f64>();
-            let of_censoring = if censored > 0.0 { later / (at_risk - censored) } else { 0.0 };
-            let before = for_being_followed;
-            for_being_followed -=
-                if censored > 0.0 { of_censoring * censored / at_risk } else { 0.0 };
-            for &(_, (row, status)) in tied {
+    /// For each case of `early`, the baseline chance of being followed until just before its time.
+    pub(super) fn chances(&self) -> Result<Vec<f64>> {
+        let mut chances = memory::with_capacity(self.early.len())?;
+        self.sweep(|_, _, cumulative| chances.push((-cumulative).exp()));
+        Ok(chances)
+    }
+
+    /// The mean of a value that is known for the cases whose outcome is.
+    pub fn mean(&self, cases: &Cases, value: impl Fn(usize) -> f64) -> f64 {
+        let known = (0..cases.len()).filter(|&row| self.weights[row] > 0.0);
+        let (total, mass) = known.fold((0.0, 0.0), |(total, all), row| {
+            let mass = cases.mass(row) * self.weights[row];
+            (total + mass * value(row), all + mass)
+        });
+        total / mass
+    }
+
+    /// The risk by the horizon, and each case's influence on it.
+    pub fn risk(&self, cases: &Cases) -> Result<(f64, Vec<f64>)> {
+        let risk = self.mean(cases, |row| self.outcomes[row]);
+        Ok((risk, self.influences(cases, |row| (self.outcomes[row] - risk) / self.mass)?))
+    }
+
+    /// How far one more case could move the risk, given the sampling weights that it might have.
+    pub fn steps(&self, typical: TypicalWeights) -> Steps {
+        let [at_last_event, at_horizon] = self.last_weights.map(|weight| weight / self.mass);
+        Steps { down: at_last_event * typical.non_event, up: at_horizon * typical.event }
+    }
+
+    /// Each case's influence on the total of `term` over the known outcomes, with these weights. It
+    /// is the case's own weighted term, and what the case does to the others' weights through Λ.
+    /// The relative hazards are taken as given, which can only overstate the variance.
+    pub fn influences(&self, cases: &Cases, term: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
+        let own =
+            |(row, &weight): (usize, &f64)| if weight > 0.0 { weight * term(row) } else { 0.0 };
+        let mut terms = memory::collect(self.weights.iter().enumerate().map(own))?;
+        // What a unit step in Λ adds to the total through a case that is followed past the step.
+        let gain = |terms: &[f64], row: u32| {
+            cases.mass(row as usize) * relative_hazard(cases, row) * terms[row as usize]
+        };
+        let mut later: f64 = (0..cases.len() as u32).map(|row| gain(&terms, row)).sum();
+        let (mut for_being_followed, mut start) = (0.0, 0);
+        for time in &self.censored {
+            let cases_until = &self.early[start..time.end];
+            later -= cases_until.iter().map(|item| gain(&terms, item.1 .0)).sum::<f64>();
+            for &(_, (row, status)) in cases_until {
+                let for_leaving = f64::from(status == 0) * later / time.at_risk;
                 terms[row as usize] +=
-                    if status == 0 { for_being_followed + of_censoring } else { before };
+                    for_leaving + relative_hazard(cases, row) * for_being_followed;
             }
+            (for_being_followed, start) = (for_being_followed - later * time.dilution, time.end);
         }
-        self.late.iter().for_each(|&row| terms[row as usize] += for_being_followed);
-        Ok(())
+        for &row in self.early[start..].iter().map(|item| &item.1 .0).chain(&self.late) {
+            terms[row as usize] += relative_hazard(cases, row) * for_being_followed;
+        }
+        Ok(terms)
     }
 }

@@ -1,10 +1,12 @@
 //! Time-to-event outcomes, judged at a horizon.
 
+pub mod censoring;
 pub mod cox;
 mod follow_up;
-pub mod incidence;
+mod steps;
 
-pub use follow_up::FollowUp;
+pub use follow_up::{FollowUp, Followed};
+pub use steps::{Beta, Steps};
 
 /// 0 for censored, or one of the two below.
 type Status = u8;

@@ -1,0 +1,208 @@
+# Limits and p-values from the laws that the core gives (core/src/law.rs). A law
+# is a list of parameters, each with an element for every row, and `tails` is
+# the probability beyond each limit.
+
+# Calls `finish(law)` for the rows of each law in `table`, and puts the `n`
+# vectors that it returns back in the order of the rows.
+by_law <- function(table, n, finish) {
+  found <- rep(list(rep(NA_real_, length(table$law))), n)
+  for (name in setdiff(unique(table$law), "unknown")) {
+    rows <- which(table$law == name)
+    parts <- finish(name, if (length(rows) < length(table$law)) lapply(table, `[`, rows) else table)
+    found <- Map(\(all, part) replace(all, rows, replace(part, is.nan(part), NA)), found, parts)
+  }
+  found
+}
+
+law_limits <- function(table, tails) {
+  table$tails <- rep_len(tails, length(table$law))
+  by_law(table, 2, function(name, law) {
+    of_rate <- \(ends) lapply(ends, \(end) (end - law$origin) / law$unit)
+    switch(
+      name,
+      student = student_limits(law, law$tails),
+      binomial = of_rate(wilson_limits(law$rate, law$size, critical_value(law$tails, law$df))),
+      betas = of_rate(beta_limits(law, law$tails)),
+      root_mean_square = root_mean_square_limits(law, critical_value(law$tails, law$df)),
+      mean_absolute = mean_absolute_limits(law, critical_value(law$tails, law$df))
+    )
+  })
+}
+
+law_p_values <- function(table) {
+  by_law(table, 1, function(name, law) {
+    list(switch(
+      name,
+      student = 2 * stats::pt(-abs(null_distance(law$centre, law$error, law$skew)), law$df),
+      two_sided = 2 * stats::pt(-abs(law$value), law$df),
+      chi_square = ifelse(
+        is.na(law$simulated),
+        stats::pchisq(law$value, law$df, lower.tail = FALSE),
+        law$simulated
+      ),
+      brownian_p_values(law, name == "brownian_range")
+    ))
+  })[[1]]
+}
+
+# The probability in each tail, by Sidak's rule if `family` intervals must hold at once.
+tail_probability <- function(level, family = NULL) {
+  if (is.null(family)) (1 - level) / 2 else -expm1(log(level) / family) / 2
+}
+
+# Student's t where there are degrees of freedom, and otherwise the normal.
+critical_value <- function(tails, df = NULL) {
+  if (is.null(df)) {
+    return(stats::qnorm(tails, lower.tail = FALSE))
+  }
+  # qt() is slow, and many rows share their arguments.
+  arguments <- complex(real = tails, imaginary = df)
+  distinct <- unique(arguments)
+  df <- Im(distinct)
+  df[df < 1] <- NA
+  stats::qt(Re(distinct), df, lower.tail = FALSE)[match(arguments, distinct)]
+}
+
+# The normal deviate that is as far out as Student's `t`.
+as_normal <- function(t, df) {
+  rows <- which(df < Inf & is.finite(t))
+  tails <- stats::pt(-abs(t[rows]), pmax(df[rows], 1), log.p = TRUE)
+  replace(t, rows, -sign(t[rows]) * stats::qnorm(tails, log.p = TRUE))
+}
+
+# Student's limits, joined with the limit on the side of the skew.
+student_limits <- function(law, tails) {
+  invert <- function(x) {
+    for (scale in setdiff(unique(law$scale), "identity")) {
+      rows <- law$scale == scale
+      x[rows] <- switch(
+        scale,
+        log = exp(x[rows]),
+        logit = stats::plogis(x[rows]),
+        cloglog = -expm1(-exp(x[rows]))
+      )
+    }
+    x
+  }
+  critical <- critical_value(tails, law$df)
+  ends <- lapply(c(-1, 1), \(side) invert(law$centre + side * critical * law$error))
+  if (any(law$skew != 0, na.rm = TRUE)) {
+    value <- invert(law$centre)
+    error <- law$error * replace(value, law$scale != "log", 1)
+    far <- value + skewed_reach(critical, error, law$skew)
+    ends <- list(pmin(ends[[1]], far), pmax(ends[[2]], far))
+  }
+  lapply(ends, \(end) pmin(pmax(end, law$least), law$most))
+}
+
+# The distance d, of the skew's sign, that solves d^2 = critical^2 (error^2 + d skew).
+skewed_reach <- function(critical, error, skew) {
+  lean <- critical^2 * skew / 2
+  lean + sign(lean) * sqrt(lean^2 + (critical * error)^2)
+}
+
+# How many errors an estimate is from zero, with the error that it would have there.
+null_distance <- function(value, error, skew) {
+  replace(value / sqrt(error^2 + pmax(-value * skew, 0)), which(value == 0), 0)
+}
+
+wilson_limits <- function(rate, size, critical) {
+  share <- critical^2 / size
+  reach <- share / 2 + sqrt(share * (rate * (1 - rate) + share / 4))
+  # In this form the ends are exactly 0 and 1 where the rate is.
+  far <- rate + reach
+  list(rate^2 / far, pmin(far / (1 + share), 1))
+}
+
+# Clopper and Pearson's limits, as a law.
+exact_law <- function(rate, size, df = NULL) {
+  events <- rate * size
+  others <- (1 - rate) * size
+  list(
+    low_events = events,
+    low_others = others + 1,
+    high_events = events + 1,
+    high_others = others,
+    df = df
+  )
+}
+
+# Few degrees of freedom cost cases, as Korn and Graubard propose.
+df_discount <- function(tails, df) {
+  (critical_value(tails) / critical_value(tails, df))^2
+}
+
+beta_limits <- function(law, tails) {
+  discount <- df_discount(tails, law[["df"]])
+  limit <- \(events, others, ...) stats::qbeta(tails, discount * events, discount * others, ...)
+  # On trillions of cases qbeta() warns that no double is nearer than the one it gives.
+  suppressWarnings(list(
+    limit(law$low_events, law$low_others),
+    limit(law$high_events, law$high_others, lower.tail = FALSE)
+  ))
+}
+
+# The log of the chance, under a true rate of `null`, of an estimate at least as far `above` it, or
+# else below it.
+beta_log_tail <- function(law, null, above) {
+  # pbeta() underflows on a denormal, and warns where its logarithm does.
+  null <- ifelse(null > 0, pmax(null, 1e-100), 0)
+  suppressWarnings(ifelse(
+    above,
+    stats::pbeta(null, law$low_events, law$low_others, log.p = TRUE),
+    stats::pbeta(null, law$high_events, law$high_others, lower.tail = FALSE, log.p = TRUE)
+  ))
+}
+
+# The quantile, at a normal deviate, of a gamma distribution (Wilson and Hilferty).
+gamma_quantile <- function(mean, variance, deviate) {
+  spread <- variance / mean / mean / 9
+  spread[which(mean == 0)] <- 0
+  mean * pmax(1 - spread + deviate * sqrt(spread), 0)^3
+}
+
+root_mean_square_limits <- function(law, critical) {
+  # The least true mean square whose quantile reaches `square`, by bisection on its root.
+  solve <- function(square, bias, deviate) {
+    falls_short <- function(root) {
+      gamma_quantile(root^2 + bias, law$variance + root^2 * law$growth, deviate) < square
+    }
+    root <- 0 * square
+    step <- sqrt(square) + abs(deviate) * (sqrt(law$growth) + law$variance^0.25)
+    for (i in 1:32) {
+      root <- root + step * falls_short(root + step)
+      step <- step / 2
+    }
+    root
+  }
+  # Gaps that are smaller than their own noise must not make the upper limit vanish.
+  list(
+    solve(law$square, law$bias, critical),
+    solve(pmax(law$square, law$least_bias), law$least_bias, -critical)
+  )
+}
+
+mean_absolute_limits <- function(law, critical) {
+  list(
+    pmax(law$value - gamma_quantile(law$bias, law$variance, critical), 0),
+    law$value + critical * law$error
+  )
+}
+
+# The tail of the range, or of the largest distance from the origin, of Brownian motion on [0, 1].
+brownian_p_values <- function(law, of_range) {
+  k <- 1:200
+  tail <- if (of_range) {
+    \(x) 8 * sum((-1)^(k - 1) * k * stats::pnorm(-k * x))
+  } else {
+    \(x) 4 * sum((-1)^(k - 1) * stats::pnorm(-(2 * k - 1) * x))
+  }
+  tails <- \(x) pmin(vapply(pmax(x, 0.1), tail, 0), 1)
+  simulated <- law$simulated
+  # The uncorrected tail is an upper bound, which sees further out than simulation can.
+  ifelse(
+    is.na(simulated),
+    tails(law$value + law$shortfall),
+    pmin(simulated, pmax(tails(law$value), simulated * (simulated > 1e-3)))
+  )
+}

@@ -1,0 +1,133 @@
+//! What a case adds to the sums of its segment. Each kind of sample has only the sums that it needs,
+//! in a multiple of four so that they fill whole vectors.
+
+use crate::moments::{Moments, Paired, Spread};
+
+/// `count` cases of one weight. For numbers, `y` and `residual` are distances from their centres.
+#[derive(Clone, Copy)]
+pub struct Case {
+    pub key: f64,
+    pub p: f64,
+    pub y: f64,
+    pub residual: f64,
+    /// 1 if the outcome is not zero, and |y − p|.
+    pub event: f64,
+    pub size: f64,
+    pub count: f64,
+    pub weight: f64,
+}
+
+pub trait Terms<const N: usize> {
+    /// Whether every row is one case of weight 1, binned on its prediction.
+    const PLAIN: bool = false;
+    const CENTRED: bool = false;
+
+    /// The first term is the count.
+    fn of(case: Case) -> [f64; N];
+    fn moments(sums: [f64; N]) -> Moments;
+}
+
+fn unweighted(n: f64, key: f64, expected: f64, outcome: Spread) -> Moments {
+    Moments { n, weight: n, weight_squared: n, key, expected, outcome, ..Moments::default() }
+}
+
+fn spread(sum: f64, cross: f64, square: f64) -> Spread {
+    Spread { centre: 0.0, sum, cross, square }
+}
+
+pub struct PlainEvents;
+
+impl Terms<4> for PlainEvents {
+    const PLAIN: bool = true;
+
+    #[inline(always)]
+    fn of(Case { p, y, .. }: Case) -> [f64; 4] {
+        [1.0, y, p, p * (1.0 - p)]
+    }
+
+    fn moments([n, y, p, bernoulli]: [f64; 4]) -> Moments {
+        Moments { bernoulli, ..unweighted(n, p, p, spread(y, y, y)) }
+    }
+}
+
+pub struct Events;
+
+impl Terms<8> for Events {
+    #[inline(always)]
+    fn of(Case { key, p, y, count: c, .. }: Case) -> [f64; 8] {
+        [c, c * y, c * p, c * p * (1.0 - p), c * key, 0.0, 0.0, 0.0]
+    }
+
+    fn moments([n, y, p, bernoulli, key, ..]: [f64; 8]) -> Moments {
+        Moments { bernoulli, ..unweighted(n, key, p, spread(y, y, y)) }
+    }
+}
+
+pub struct WeightedEvents;
+
+impl Terms<8> for WeightedEvents {
+    #[inline(always)]
+    fn of(Case { key, p, y, count, weight, .. }: Case) -> [f64; 8] {
+        let w = count * weight;
+        let w2 = w * weight;
+        [count, w * y, w * p, count * y, w, w2, w2 * y, w * key]
+    }
+
+    fn moments([n, y, p, events, weight, weight_squared, w2y, key]: [f64; 8]) -> Moments {
+        let events = Paired::of_events(events, y);
+        Moments { weight, weight_squared, events, ..unweighted(n, key, p, spread(y, w2y, w2y)) }
+    }
+}
+
+pub struct Numbers;
+
+impl Terms<8> for Numbers {
+    const CENTRED: bool = true;
+
+    #[inline(always)]
+    fn of(Case { key, p, y, residual: r, count: c, .. }: Case) -> [f64; 8] {
+        [c, c * key, c * p, c * y, c * y * y, c * r, c * r * r, c * r * r * r]
+    }
+
+    fn moments([n, key, p, y, y2, r, r2, r3]: [f64; 8]) -> Moments {
+        let moments = unweighted(n, key, p, spread(y, y, y2));
+        Moments { residual: spread(r, r, r2), cubes: [n, r, r2, r3], powers: [r2, r3], ..moments }
+    }
+}
+
+pub struct WeightedNumbers;
+
+impl Terms<24> for WeightedNumbers {
+    const CENTRED: bool = true;
+
+    #[inline(always)]
+    #[rustfmt::skip]
+    fn of(Case { key, p, y, residual: r, event, size, count, weight }: Case) -> [f64; 24] {
+        let w = count * weight;
+        let w2 = w * weight;
+        let w3 = w2 * weight;
+        [
+            count, w, w2, w * key,
+            w * p, w * y, w2 * y, w2 * y * y,
+            w * r, w2 * r, w2 * r * r, 0.0,
+            count * event, w * event, 0.0, count * size,
+            count * size * size, w * size, w * r * r, w * r * r * r,
+            w3, w3 * r, w3 * r * r, w3 * r * r * r,
+        ]
+    }
+
+    fn moments(sums: [f64; 24]) -> Moments {
+        let [n, weight, weight_squared, key, p, y, w2y, w2y2, r, w2r, w2r2, _, rest @ ..] = sums;
+        let [events, weighted_events, _, sum, square, weighted, r2, r3, cubes @ ..] = rest;
+        Moments {
+            weight,
+            weight_squared,
+            events: Paired::of_events(events, weighted_events),
+            sizes: Paired { sum, square, weighted },
+            residual: spread(r, w2r, w2r2),
+            cubes,
+            powers: [r2, r3],
+            ..unweighted(n, key, p, spread(y, w2y, w2y2))
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A fitted spline's points, and what its band rests on.
+
+use ndarray::{Array1, Array2};
+
+use super::lowess::Polyline;
+use super::{Curve, Point};
+use crate::design::{material_skew, Precision};
+use crate::fit::basis::Basis;
+use crate::fit::{Fit, Link};
+use crate::law::{Bounds, Law, Scale};
+use crate::model::{Errors, Model, Solver};
+use crate::{Result, Runner};
+
+pub fn curve(
+    model: &Model,
+    (fit, solver): (&Fit, Solver),
+    rows: &[usize],
+    bounds: Bounds,
+    runner: Runner,
+) -> Result<Curve> {
+    let errors = Errors::new(model, fit, solver, runner)?;
+    let (covariance, guards) =
+        runner.join(|| errors.covariance(), || Guards::new(&errors, fit, runner))?;
+    let x = |row: usize| model.x[row - model.rows.start];
+    let columns: Vec<Array1<f64>> = rows.iter().map(|&row| fit.basis.row(x(row))).collect();
+    let point = |(&row, columns): (&usize, &Array1<f64>)| {
+        let mut centre = columns.dot(&fit.coefficients);
+        if fit.link == Link::Identity {
+            centre = centre.clamp(bounds.0, bounds.1);
+        }
+        let error =
+            product(columns, &covariance, columns).abs().sqrt() * guards.inflation.at(x(row));
+        let (df, skew) = (1.0 / guards.per_df.at(x(row)), guards.skew.at(x(row)));
+        Point {
+            law: Law::Student { centre, error, df, skew, scale: Scale::Link(fit.link), bounds },
+            ..Point::new(model.ranked.cases.predictions()[row], fit.link.invert(centre))
+        }
+    };
+    Ok(Curve {
+        points: rows.iter().zip(&columns).map(point).collect(),
+        df: fit.basis.dimension() - 1,
+        arc: columns.windows(2).map(|pair| angle(&pair[0], &pair[1], &covariance)).sum(),
+        certain: model.ranked.certain(),
+    })
+}
+
+fn product(a: &Array1<f64>, covariance: &Array2<f64>, b: &Array1<f64>) -> f64 {
+    a.dot(&covariance.dot(b))
+}
+
+/// The angle whose cosine is the correlation of the curve at two points.
+fn angle(a: &Array1<f64>, b: &Array1<f64>, covariance: &Array2<f64>) -> f64 {
+    let scale = product(a, covariance, a).sqrt() * product(b, covariance, b).sqrt();
+    let correlation = product(a, covariance, b) / scale;
+    if correlation.is_nan() {
+        0.0
+    } else {
+        correlation.clamp(-1.0, 1.0).acos()
+    }
+}
+
+/// How the precision departs from the linearized one along the curve. Each look takes a pass over the
+/// rows, so it is taken at the knots and between them, and joined by lines.
+struct Guards {
+    inflation: Polyline,
+    per_df: Polyline,
+    skew: Polyline,
+}
+
+impl Guards {
+    fn new(errors: &Errors, fit: &Fit, runner: Runner) -> Result<Self> {
+        let Basis::Spline(spline) = &fit.basis else { panic!("not a spline") };
+        let knots = spline.knots();
+        let mut x = vec![knots[0]];
+        if !errors.is_plain() {
+            x.extend(knots.windows(2).flat_map(|pair| [(pair[0] + pair[1]) / 2.0, pair[1]]));
+        }
+        let found = runner.each(x.iter(), |&x| {
+            Ok(Precision { influences: None, ..errors.precision(fit.basis.row(x).view())? })
+        })?;
+        let line = |value: fn(&Precision) -> f64| Polyline {
+            x: x.clone(),
+            y: found.iter().map(value).collect(),
+        };
+        Ok(Guards {
+            inflation: line(|found| {
+                if found.std_error == 0.0 {
+                    1.0
+                } else {
+                    found.error / found.std_error
+                }
+            }),
+            per_df: line(|found| 1.0 / found.df),
+            // Much of this skew is borrowed from the neighbours, so it needs less raising than a lone one.
+            skew: line(|found| 1.5 * material_skew(found.skew, found.error)),
+        })
+    }
+}

@@ -1,0 +1,35 @@
+//! A survey's design, which stays with the caller. The core works out each case's influence on an
+//! estimate, and asks how a weighted total of those would vary from sample to sample.
+
+use crate::Result;
+
+#[derive(Clone, Copy)]
+pub struct Survey<'a> {
+    pub structure: Structure,
+    pub ask: &'a (dyn Fn(Question) -> Result<Answer> + Sync),
+}
+
+/// How the cases were drawn, apart from their weights.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Structure {
+    Independent,
+    /// One by one, but in strata, without replacement, or calibrated to known totals.
+    Stratified,
+    /// In groups, or in a way that replicate weights hide.
+    Clustered,
+}
+
+pub struct Question {
+    /// The caller's rows, from 0, that make up the domain.
+    pub rows: Vec<u32>,
+    /// For each estimate in turn, a value for each of those rows.
+    pub influences: Vec<f64>,
+    /// If there is one estimate and it is a ratio, each row's part in the denominator.
+    pub shares: Option<Vec<f64>>,
+}
+
+pub struct Answer {
+    /// Of the estimates, row by row.
+    pub covariance: Vec<f64>,
+    pub df: f64,
+}

@@ -1,0 +1,85 @@
+//! What unequal weights do to a variance.
+//!
+//! A sample whose heavy cases happened to have no event, or no large value, looks far too precise.
+//! Where the weights say nothing of the outcome, the light cases show what the heavy ones lack, and
+//! Kish's size is the true one. Where they do, as exposures and case-control weights do, Kish's can be
+//! many times too small.
+
+use crate::data::{Cases, Outcome};
+use crate::moments::{Moments, Paired, Spread};
+
+/// The weight that the next event, or non-event, is expected to have: Σ w² / Σ w over those seen.
+#[derive(Clone, Copy, Debug)]
+pub struct TypicalWeights {
+    pub event: f64,
+    pub non_event: f64,
+}
+
+impl TypicalWeights {
+    /// An outcome that never happened is given the weight of the other.
+    pub fn of(moments: &Moments) -> Self {
+        let Spread { sum, cross, .. } = moments.outcome;
+        let all = moments.weight_squared / moments.weight;
+        let others = (moments.weight_squared - cross) / (moments.weight - sum);
+        TypicalWeights {
+            event: if moments.events.sum > 0.0 { cross / sum } else { all },
+            non_event: if moments.events.sum < moments.n && others > 0.0 { others } else { all },
+        }
+    }
+
+    pub fn alike(weight: f64) -> Self {
+        TypicalWeights { event: weight, non_event: weight }
+    }
+
+    /// The variance of a weighted total of events at this rate, over that of an unweighted one.
+    pub fn at(self, rate: f64) -> f64 {
+        (1.0 - rate) * self.event + rate * self.non_event
+    }
+}
+
+/// Whether, within each part, heavy cases are about as likely as light ones to have an event, and
+/// their residuals are no smaller.
+pub fn are_ignorable<'a>(parts: impl Iterator<Item = &'a Moments> + Clone) -> bool {
+    // A total of skewed terms seldom falls far short, so the limit for the sizes is nearer.
+    association(parts.clone(), |part| part.events).abs() <= 3.0
+        && association(parts, |part| part.sizes) >= -2.2
+}
+
+/// How many standard deviations a weighted total is from its mean when the values are shuffled
+/// within each part (Mantel 1963).
+fn association<'a>(parts: impl Iterator<Item = &'a Moments>, of: fn(&Moments) -> Paired) -> f64 {
+    let (mut excess, mut variance, mut total) = (0.0, 0.0, 0.0);
+    for part in parts.filter(|part| part.n > 1.0) {
+        let Paired { sum, square, weighted } = of(part);
+        let of_weights = (part.weight_squared - part.weight / part.n * part.weight).max(0.0);
+        excess += weighted - sum / part.n * part.weight;
+        variance += of_weights * (square - sum / part.n * sum).max(0.0) / (part.n - 1.0);
+        total += weighted;
+    }
+    if excess.abs() <= 1e-9 * total {
+        0.0
+    } else {
+        excess / variance.sqrt()
+    }
+}
+
+/// The moments that this module reads, of cases with these outcomes.
+pub fn moments_of(cases: &Cases, outcomes: &[f64]) -> Moments {
+    let (mut moments, is_numbers) = (Moments::default(), cases.outcome == Outcome::Numbers);
+    let (mut events, mut sizes) = (0.0, Paired::default());
+    for (row, (&y, p)) in outcomes.iter().zip(cases.predictions()).enumerate() {
+        let (count, mass, event) = (cases.count(row), cases.mass(row), f64::from(y != 0.0));
+        let size = if is_numbers { (y - p).abs() } else { 0.0 };
+        moments.n += count;
+        moments.weight += mass;
+        moments.weight_squared += mass * cases.weight(row);
+        moments.outcome.sum += mass * event;
+        moments.outcome.cross += mass * cases.weight(row) * event;
+        events += count * event;
+        sizes.sum += count * size;
+        sizes.square += count * size * size;
+        sizes.weighted += mass * size;
+    }
+    moments.outcome.square = moments.outcome.cross;
+    Moments { events: Paired::of_events(events, moments.outcome.sum), sizes, ..moments }
+}

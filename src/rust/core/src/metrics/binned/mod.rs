@@ -1,0 +1,160 @@
+//! The errors and the test that summarize the gaps of a set of bins.
+
+mod intervals;
+mod noise;
+
+pub use noise::Noise;
+
+use super::{Estimate, Found, Request};
+use crate::data::Outcome;
+use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
+use crate::law::Law;
+use crate::table::{BinRow, Members, Reading};
+use crate::{memory, Result, Runner};
+
+#[derive(Clone, Copy)]
+struct Gap {
+    /// The bin's share of the weight.
+    share: f64,
+    gap: f64,
+    /// The gap's sampling variance, or NaN.
+    variance: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Errors {
+    mean: f64,
+    largest: f64,
+    square: f64,
+    /// The mean square less its sampling variance, which can be negative.
+    debiased: f64,
+}
+
+impl Errors {
+    fn of(gaps: &[Gap]) -> Self {
+        let mut errors = Errors::default();
+        for &Gap { share, gap, variance } in gaps {
+            errors.mean += share * gap.abs();
+            errors.largest = errors.largest.max(gap.abs());
+            errors.square += share * gap * gap;
+            errors.debiased += share * (gap * gap - variance);
+        }
+        errors
+    }
+
+    fn debiased_root(&self) -> f64 {
+        if self.debiased < 0.0 {
+            0.0
+        } else {
+            self.debiased.sqrt()
+        }
+    }
+}
+
+/// A lone case has no variance of its own. It is given a calibrated model's or, for numbers, that of
+/// the cases in the other bins.
+fn gaps(rows: &[BinRow], outcome: Outcome) -> Result<Vec<Gap>> {
+    let weight: f64 = rows.iter().map(|row| row.bin.moments.weight).sum();
+    let known = || {
+        rows.iter().filter(|row| row.gap_error >= 0.0).map(|row| (row.bin.moments.n, row.gap_error))
+    };
+    let of_one_case = known().map(|(n, error)| (n * error).powi(2)).sum::<f64>()
+        / known().map(|(n, _)| n).sum::<f64>();
+    memory::collect(rows.iter().map(|row| Gap {
+        share: row.bin.moments.weight / weight,
+        gap: row.gap,
+        variance: match outcome {
+            _ if row.bin.moments.n > 1.0 => row.gap_error * row.gap_error,
+            Outcome::Numbers => of_one_case,
+            _ => row.predicted * (1.0 - row.predicted),
+        },
+    }))
+}
+
+pub(super) fn statistics(
+    rows: &[BinRow],
+    reading: Reading,
+    members: Option<&Members>,
+    request: &Request,
+    runner: Runner,
+) -> Result<Attempt<Found>> {
+    attempt!(require(rows.iter().all(|row| !row.gap.is_nan()), Reason::ShortFollowUp));
+    let gaps = gaps(rows, reading.outcome)?;
+    let errors = Errors::of(&gaps);
+    let [mut mean, mut largest, mut root, mut debiased_root, mut debiased] = [
+        errors.mean,
+        errors.largest,
+        errors.square.sqrt(),
+        errors.debiased_root(),
+        errors.debiased,
+    ]
+    .map(Estimate::bare);
+    let mut found = Found::new();
+    if request.details {
+        let noises = memory::collect(
+            rows.iter().zip(&gaps).map(|(row, gap)| Noise::of(row, gap.share, reading.outcome)),
+        )?;
+        mean.if_calibrated = noises.iter().map(|noise| noise.share * noise.expected_gap()).sum();
+        if ["mce", "rmsce", "rmsce_debiased"].iter().any(|name| request.wants(name))
+            && mean.if_calibrated >= 0.0
+        {
+            [largest.if_calibrated, root.if_calibrated, debiased_root.if_calibrated] =
+                noise::expected_errors(&noises, runner)?;
+        }
+        if request.wants("ece") || request.wants("rmsce_debiased") {
+            [mean.law, debiased_root.law] = intervals::laws(rows, &gaps, reading, members, runner)?;
+        }
+        if request.wants("hosmer_lemeshow") {
+            found.push((
+                "hosmer_lemeshow",
+                hosmer_lemeshow(rows, &noises, request.in_sample, runner)?,
+            ));
+        }
+        if let Some(members) =
+            members.filter(|_| reading.design.is_survey && request.wants("squared_error"))
+        {
+            debiased.influences =
+                Some(intervals::influences_on_square(rows, &gaps, members, runner)?);
+        }
+    }
+    let unknown =
+        if reading.design.needs_rows() { Reason::UnknownError } else { Reason::TooFewCases };
+    let known = require(!errors.debiased.is_nan(), unknown);
+    found.extend([
+        ("ece", Ok(mean)),
+        ("mce", Ok(largest)),
+        ("rmsce", Ok(root)),
+        ("rmsce_debiased", known.map(|()| debiased_root)),
+        ("squared_error", known.map(|()| debiased)),
+    ]);
+    Ok(Ok(found))
+}
+
+/// Σ (O − E)² / (E (1 − E / n))
+fn hosmer_lemeshow(
+    rows: &[BinRow],
+    noises: &[Noise],
+    in_sample: bool,
+    runner: Runner,
+) -> Result<Attempt<Estimate>> {
+    let (mut statistic, mut df, mut is_sparse) = (0.0, if in_sample { -2.0 } else { 0.0 }, false);
+    for row in rows {
+        let variance = row.bin.moments.n * row.predicted * (1.0 - row.predicted);
+        // A bin of certain predictions that came true says nothing.
+        if variance > 0.0 || row.gap != 0.0 {
+            statistic += (row.bin.moments.n * row.gap).powi(2) / variance;
+            (df, is_sparse) = (df + 1.0, is_sparse || variance < 1.0);
+        }
+    }
+    attempt!(require(
+        rows.iter().map(|row| row.bin.moments.n).sum::<f64>() >= FEWEST_CASES,
+        Reason::TooFewCases
+    ));
+    attempt!(require(df >= 1.0, Reason::TooFewBins));
+    // The chi-square fails when a bin expects almost no events.
+    let simulated = match is_sparse && statistic.is_finite() && !in_sample {
+        true => noise::simulated_p_value(noises, statistic, runner)?,
+        false => f64::NAN,
+    };
+    Ok(Ok(Estimate::new(statistic, f64::NAN, Law::ChiSquare { df, simulated })))
+}

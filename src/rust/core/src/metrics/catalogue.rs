@@ -1,0 +1,151 @@
+//! One record for each metric and test. Every list of them, here and in R, is read from these.
+
+use super::scores::Score;
+
+/// Statistics that are computed together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    Mean(Score),
+    /// The mean outcome against the mean prediction.
+    InTheLarge,
+    Bins,
+    Offset,
+    Line,
+    Decomposition,
+    Distances,
+    Auc,
+    Path,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Better {
+    Lower,
+    Higher,
+    NearerZero,
+    /// No direction that a tuner could follow.
+    Neither,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// A metric whose bootstrap is sound, so that models can be compared on it.
+    Metric,
+    /// A metric that noise inflates.
+    BiasedMetric,
+    /// Only for comparing models.
+    Difference,
+    Test,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcomes {
+    All,
+    /// Events, censored or not.
+    Risks,
+    Events,
+    Numbers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Designs {
+    All,
+    Unclustered,
+    /// Independent cases without weights.
+    Simple,
+}
+
+#[derive(Debug)]
+pub struct Record {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub role: Role,
+    pub better: Better,
+    pub outcomes: Outcomes,
+    pub designs: Designs,
+    pub part: Part,
+}
+
+const fn metric(
+    name: &'static str,
+    title: &'static str,
+    better: Better,
+    outcomes: Outcomes,
+    part: Part,
+) -> Record {
+    Record { name, title, role: Role::Metric, better, outcomes, designs: Designs::All, part }
+}
+
+const fn biased(name: &'static str, title: &'static str, better: Better, part: Part) -> Record {
+    Record { role: Role::BiasedMetric, ..metric(name, title, better, Outcomes::All, part) }
+}
+
+const fn test(
+    name: &'static str,
+    title: &'static str,
+    outcomes: Outcomes,
+    designs: Designs,
+    part: Part,
+) -> Record {
+    Record { name, title, role: Role::Test, better: Better::Neither, outcomes, designs, part }
+}
+
+/// In the order in which results list them.
+#[rustfmt::skip]
+pub static CATALOGUE: &[Record] = {
+    use {Better::*, Designs::{Simple, Unclustered}, Outcomes::*, Part::*};
+    &[
+        metric("oe_ratio", "O/E", Neither, All, InTheLarge),
+        metric("mean_gap", "Mean gap", NearerZero, All, InTheLarge),
+        metric("intercept", "Intercept", NearerZero, Risks, Offset),
+        metric("slope", "Slope", Neither, All, Line),
+        metric("joint_intercept", "Joint intercept", NearerZero, All, Line),
+        biased("ece", "ECE", Lower, Bins),
+        biased("mce", "MCE", Lower, Bins),
+        biased("rmsce", "RMSCE", Lower, Bins),
+        biased("rmsce_debiased", "Debiased RMSCE", Lower, Bins),
+        Record { role: Role::Difference, ..biased("squared_error", "Squared error", Lower, Bins) },
+        metric("brier", "Brier", Lower, Risks, Mean(Score::SquaredGap)),
+        metric("mse", "MSE", Lower, Numbers, Mean(Score::SquaredGap)),
+        metric("log_loss", "Log loss", Lower, Risks, Mean(Score::LogLoss)),
+        biased("miscalibration", "Miscalibration", Lower, Decomposition),
+        biased("discrimination", "Discrimination", Higher, Decomposition),
+        biased("uncertainty", "Uncertainty", Neither, Decomposition),
+        biased("ici", "ICI", Lower, Distances),
+        biased("e50", "E50", Lower, Distances),
+        biased("e90", "E90", Lower, Distances),
+        biased("emax", "Emax", Lower, Distances),
+        metric("auc", "AUC", Higher, Risks, Auc),
+        metric("accuracy", "Accuracy", Higher, Risks, Mean(Score::Accuracy)),
+        metric("sensitivity", "Sensitivity", Higher, Risks, Mean(Score::Sensitivity)),
+        metric("specificity", "Specificity", Higher, Risks, Mean(Score::Specificity)),
+
+        test("hosmer_lemeshow", "Hosmer-Lemeshow", Events, Simple, Bins),
+        test("spiegelhalter", "Spiegelhalter", Risks, Designs::All, Mean(Score::Spiegelhalter)),
+        test("likelihood_ratio", "Likelihood ratio", Events, Simple, Line),
+        test("kuiper", "Kuiper", All, Unclustered, Path),
+        test("kolmogorov_smirnov", "Kolmogorov-Smirnov", All, Unclustered, Path),
+    ]
+};
+
+impl Record {
+    pub fn named(name: &str) -> Option<&'static Record> {
+        CATALOGUE.iter().find(|record| record.name == name)
+    }
+}
+
+impl Part {
+    /// Whether sums over the cases are enough, so that a database can supply them.
+    pub fn is_from_sums(self) -> bool {
+        matches!(self, Part::Mean(_) | Part::InTheLarge | Part::Bins)
+    }
+
+    /// The scores whose sums it needs.
+    pub fn scores(self) -> Vec<Score> {
+        match self {
+            Part::Mean(Score::Spiegelhalter) => vec![Score::Spiegelhalter, Score::Prediction],
+            Part::Mean(score) => vec![score],
+            Part::InTheLarge => vec![Score::Outcome, Score::Prediction, Score::Gap],
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! The metrics and tests that are means of a score, from the rows or from a database's sums.
+
+use super::scores::{Score, ScoreSums};
+use super::{Estimate, Found, Request, Summed};
+use crate::data::Outcome;
+use crate::design::{material_skew, ramp, Design, Linearizer, Precision, Term};
+use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
+use crate::law::{Law, OfRate, Scale};
+use crate::observed::{Observed, Weighting};
+use crate::{Result, Runner};
+
+/// With weights, clusters or censoring, a test needs so many effective events to be expected.
+const FEWEST_EVENTS: f64 = 25.0;
+
+enum Source<'a> {
+    Cases(&'a Observed<'a>),
+    Sums(&'a [(Score, ScoreSums)]),
+}
+
+pub struct Means<'a> {
+    source: Source<'a>,
+    pub request: &'a Request<'a>,
+    outcome: Outcome,
+    design: Design,
+    weighting: Weighting,
+}
+
+struct Mean {
+    value: f64,
+    sums: ScoreSums,
+    precision: Precision,
+    /// Kish's size, with any weights for censoring.
+    size: f64,
+}
+
+impl<'a> Means<'a> {
+    pub fn of_cases(observed: &'a Observed<'a>, request: &'a Request<'a>) -> Self {
+        let (outcome, design) = (observed.cases.outcome, Design::of(&observed.cases));
+        let weighting = if request.details { observed.weighting() } else { Weighting::Unweighted };
+        Means { source: Source::Cases(observed), request, outcome, design, weighting }
+    }
+
+    pub fn of_sums(summed: &'a Summed, request: &'a Request<'a>) -> Self {
+        let (outcome, design) = (summed.reading.outcome, summed.reading.design);
+        let weighting = summed.weighting.as_ref().map_or(Weighting::Unweighted, Weighting::of);
+        Means { source: Source::Sums(&summed.scores), request, outcome, design, weighting }
+    }
+
+    fn sums(&self, score: Score, runner: Runner) -> Result<ScoreSums> {
+        match self.source {
+            Source::Sums(all) => Ok(all.iter().find(|(own, _)| *own == score).expect("summed").1),
+            Source::Cases(observed) => {
+                let scoring = (score, self.request.threshold);
+                ScoreSums::new(
+                    &observed.cases,
+                    observed.outcomes(),
+                    scoring,
+                    self.request.details,
+                    runner,
+                )
+            }
+        }
+    }
+
+    /// The cases, if sums are not enough.
+    fn rows(&self) -> Option<&'a Observed<'a>> {
+        match self.source {
+            Source::Cases(observed) if observed.follow_up.is_some() => Some(observed),
+            Source::Cases(observed) if self.design.needs_rows() && self.request.details => {
+                Some(observed)
+            }
+            _ => None,
+        }
+    }
+
+    /// Allows for heavy cases that happened to add little to the variance.
+    pub fn guarded(&self, precision: Precision) -> Precision {
+        if self.weighting.is_ignorable() {
+            precision.with_ignorable_weights(self.design)
+        } else {
+            precision
+        }
+    }
+
+    fn mean(&self, score: Score, runner: Runner) -> Result<Attempt<Mean>> {
+        let sums = self.sums(score, runner)?;
+        let size = sums.weight() / sums.typical_weight();
+        let mut mean = Mean { value: sums.mean(), sums, precision: sums.precision(), size };
+        let Some(observed) = self.rows() else {
+            attempt!(require(sums.weight() > 0.0, Reason::OneOutcome));
+            return Ok(Ok(Mean { precision: self.guarded(mean.precision), ..mean }));
+        };
+        let (cases, y) = (&observed.cases, observed.outcomes());
+        let scores = score.all(y, cases.predictions(), self.request.threshold)?;
+        let share = |row: usize| score.counts(y[row]) * observed.stands_for(row);
+        let (mut total, mut weight, mut squares) = (0.0, 0.0, 0.0);
+        for row in (0..cases.len()).filter(|&row| share(row) > 0.0) {
+            let mass = cases.mass(row) * share(row);
+            (total, weight) = (total + mass * (scores[row] - sums.centre), weight + mass);
+            squares += mass * cases.weight(row) * share(row);
+        }
+        attempt!(require(weight > 0.0, Reason::OneOutcome));
+        (mean.value, mean.size) = (sums.centre + total / weight, weight / squares * weight);
+        if self.request.details && mean.value.is_finite() {
+            let own = |row: usize| score.counts(y[row]) * (scores[row] - mean.value) / weight;
+            let influences = observed.influences(own)?;
+            let term = |row: usize| Term { influence: influences[row], share: share(row) };
+            mean.precision = self.guarded(Linearizer::whole(cases, term)?);
+        } else {
+            mean.precision = Precision::of_likelihood(f64::NAN);
+        }
+        Ok(Ok(mean))
+    }
+
+    fn is_binomial(&self) -> bool {
+        self.outcome == Outcome::Events && self.design.is_simple()
+    }
+
+    pub fn estimate(&self, score: Score, runner: Runner) -> Result<Attempt<Estimate>> {
+        let mean = attempt!(self.mean(score, runner)?);
+        let (value, precision, expected) = (mean.value, &mean.precision, mean.sums.expected);
+        let law = match score {
+            Score::Spiegelhalter => return self.spiegelhalter(&mean, runner),
+            Score::Accuracy | Score::Sensitivity | Score::Specificity if self.is_binomial() => {
+                Law::Binomial {
+                    rate: value,
+                    size: mean.size,
+                    df: f64::INFINITY,
+                    of: OfRate::ITSELF,
+                }
+            }
+            Score::Accuracy | Score::Sensitivity | Score::Specificity => {
+                let size = effective_size(value, precision.error).unwrap_or(mean.size);
+                Law::Binomial { rate: value, size, df: precision.df, of: OfRate::ITSELF }
+            }
+            _ => self.law_of_loss(score, &mean),
+        };
+        let estimate = Estimate::new(value, expected.total / expected.weight, law);
+        Ok(Ok(Estimate { influences: mean.precision.influences, ..estimate }))
+    }
+
+    /// Losses are skewed, and their logarithm less so.
+    fn law_of_loss(&self, score: Score, Mean { value, precision, size, .. }: &Mean) -> Law {
+        let error = if precision.error == 0.0 { 0.0 } else { precision.error / value };
+        let is_brier = score == Score::SquaredGap && self.outcome != Outcome::Numbers;
+        // The squares of heavy-tailed errors have much of their mean in values that most samples
+        // lack. Such errors show in a relative error well above the normal's, and the upper limit
+        // then reaches further, by a factor chosen by simulation on lognormal amounts.
+        let heaviness = ramp(error / (2.0 / size).sqrt() - 1.0, 0.5);
+        let skewness = material_skew(precision.skew, precision.error) / precision.error;
+        let reach = (2.0 * error * (1.0 + 8.0 * skewness)).min(100f64.ln());
+        let is_heavy = self.outcome == Outcome::Numbers && skewness > 0.0;
+        Law::Student {
+            centre: value.ln(),
+            error,
+            df: precision.df,
+            skew: if is_heavy { heaviness * value * reach.exp_m1() / 4.0 } else { 0.0 },
+            scale: Scale::Log,
+            bounds: (0.0, if is_brier { 1.0 } else { f64::INFINITY }),
+        }
+    }
+
+    /// Whether a variance that comes from the events that happened can be trusted.
+    pub fn check_enough_events(&self, runner: Runner) -> Result<Attempt<()>> {
+        if self.outcome == Outcome::Numbers || self.is_binomial() {
+            return Ok(Ok(()));
+        }
+        let sums = self.sums(Score::Prediction, runner)?;
+        let (rate, typical) = (sums.mean(), self.weighting.typical(sums.typical_weight()));
+        let events = sums.weight() / typical.at(rate) * rate.min(1.0 - rate);
+        Ok(require(events >= FEWEST_EVENTS, Reason::TooFewEvents))
+    }
+
+    fn spiegelhalter(&self, mean: &Mean, runner: Runner) -> Result<Attempt<Estimate>> {
+        attempt!(self.check_enough_events(runner)?);
+        let (precision, expected) = (&mean.precision, mean.sums.expected);
+        attempt!(require(mean.sums.cases >= FEWEST_CASES, Reason::TooFewCases));
+        let (sd, df) = if self.is_binomial() {
+            (expected.variance.sqrt() / expected.weight, f64::INFINITY)
+        } else {
+            // With ignorable weights, Kish's variance has allowed for the events that are missing.
+            let is_guarded = self.outcome == Outcome::Events && self.weighting.is_ignorable();
+            let growth =
+                if is_guarded { 0.0 } else { (-mean.value * precision.lone_skew()).max(0.0) };
+            ((precision.error.powi(2) + growth).sqrt(), precision.df)
+        };
+        let z = if mean.value == 0.0 { 0.0 } else { mean.value / sd };
+        attempt!(require(!z.is_nan(), Reason::UnknownError));
+        Ok(Ok(Estimate::new(z, f64::NAN, Law::TwoSided { df })))
+    }
+
+    /// O / E and the mean gap. For risks both rest on an interval for the rate, so that they stay
+    /// sound when events are few or none.
+    pub fn in_the_large(&self, runner: Runner) -> Result<Attempt<Found>> {
+        let [outcome, prediction, gap] = [Score::Outcome, Score::Prediction, Score::Gap];
+        let sums =
+            [self.sums(outcome, runner)?, self.sums(prediction, runner)?, self.sums(gap, runner)?];
+        let [mut observed, expected, mut gap] = sums.map(|sums| sums.mean());
+        if let Some((follow_up, cases)) =
+            self.rows().and_then(|rows| rows.follow_up.as_ref().zip(Some(&rows.cases)))
+        {
+            observed = follow_up.mean(cases, |row| follow_up.outcomes()[row]);
+            gap = observed - expected;
+        }
+        let finish = |name, value: f64, of: OfRate, null: f64, factor: f64| -> Result<_> {
+            let mut estimate = Estimate::new(value, null, Law::Unknown);
+            if self.request.details && self.request.wants(name) && value.is_finite() {
+                let precision =
+                    self.guarded(self.of_difference(&sums, observed, factor, null == 1.0)?);
+                estimate.law = self.law_of_level(value, observed, of, &precision, &sums[0]);
+                let rescaled = |all: Vec<f64>| all.into_iter().map(|one| one / of.unit).collect();
+                estimate.influences = precision.influences.map(rescaled);
+            }
+            Ok((name, require(value.is_finite(), Reason::NothingExpected).map(|()| estimate)))
+        };
+        let ratio = observed / expected;
+        Ok(Ok(vec![
+            finish("oe_ratio", ratio, OfRate { origin: 0.0, unit: expected }, 1.0, ratio)?,
+            finish("mean_gap", gap, OfRate { origin: expected, unit: 1.0 }, 0.0, 1.0)?,
+        ]))
+    }
+
+    /// The precision of the mean of y − `factor` × p. `sums` are those of y, p and y − p.
+    fn of_difference(
+        &self,
+        sums: &[ScoreSums; 3],
+        observed: f64,
+        factor: f64,
+        is_ratio: bool,
+    ) -> Result<Precision> {
+        let Some(rows) = self.rows() else {
+            let [y, p, mut gap] = sums.map(|sums| sums.precision());
+            let variance = (1.0 - factor) * y.error.powi(2)
+                + factor * gap.error.powi(2)
+                + factor * (factor - 1.0) * p.error.powi(2);
+            gap.error = if variance < 0.0 { 0.0 } else { variance.sqrt() };
+            return Ok(gap);
+        };
+        let (y, p, weight) = (rows.outcomes(), rows.cases.predictions(), sums[1].weight());
+        let of_outcomes = rows.influences(|row| (y[row] - observed) / weight)?;
+        let (expected, is_survey_ratio) = (sums[1].mean(), is_ratio && self.design.is_survey);
+        Linearizer::whole(&rows.cases, |row| Term {
+            influence: of_outcomes[row] - factor * (p[row] - expected) / weight,
+            share: if is_survey_ratio { p[row] } else { 1.0 },
+        })
+    }
+
+    /// For `value`, which is a function `of` the mean outcome.
+    fn law_of_level(
+        &self,
+        value: f64,
+        observed: f64,
+        of: OfRate,
+        precision: &Precision,
+        outcomes: &ScoreSums,
+    ) -> Law {
+        let (df, typical) = (precision.df, self.weighting.typical(outcomes.typical_weight()));
+        if self.outcome == Outcome::Numbers {
+            let [a, b] = [self.request.bounds.0, self.request.bounds.1]
+                .map(|end| (end - of.origin) / of.unit);
+            // Outcomes that are all zero say nothing of how large the others are.
+            let is_void = observed == 0.0 && outcomes.powers[1][2] == 0.0;
+            let skew = if is_void {
+                f64::INFINITY.copysign(a + b)
+            } else {
+                precision.lone_skew() / of.unit
+            };
+            let scaled = Precision {
+                error: precision.error / of.unit.abs(),
+                influences: None,
+                ..*precision
+            };
+            return Law::student(value, &scaled, skew, (a.min(b).min(value), a.max(b).max(value)));
+        }
+        let rate = observed.min(1.0);
+        let size = effective_size(rate, precision.error);
+        match self.rows().and_then(|rows| rows.follow_up.as_ref()) {
+            Some(follow_up) => {
+                let steps = follow_up.steps(typical);
+                let [low, high] =
+                    steps.limits(rate, size.unwrap_or(1.0 / steps.up.max(steps.down)));
+                Law::Betas { low, high, df, of }
+            }
+            None => Law::Binomial {
+                rate,
+                size: size.unwrap_or(outcomes.weight() / typical.at(rate)),
+                df,
+                of,
+            },
+        }
+    }
+}
+
+/// The number of independent, unweighted cases in which a rate would have this error.
+fn effective_size(rate: f64, error: f64) -> Option<f64> {
+    (rate > 0.0 && rate < 1.0 && error != 0.0).then(|| rate * (1.0 - rate) / (error * error))
+}

@@ -1,0 +1,159 @@
+//! The regressions of one sample: which rows they use, which solver suits the outcome, and when
+//! there is nothing to fit.
+
+mod errors;
+
+use std::ops::Range;
+
+pub use errors::Errors;
+
+use crate::data::Outcome;
+use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
+use crate::fit::basis::{Basis, Spline};
+use crate::fit::glm::Points;
+use crate::fit::{Fit, Link};
+use crate::ranked::Ranked;
+use crate::survival::{cox, FollowUp};
+use crate::{Result, Runner};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Solver {
+    /// Of the outcome, or of the known outcomes at the horizon.
+    Regression,
+    /// Of the times up to the horizon, with proportional hazards.
+    Cox,
+}
+
+pub struct Model<'a> {
+    pub ranked: &'a Ranked<'a>,
+    pub link: Link,
+    pub rows: Range<usize>,
+    /// The predictions of those rows on the scale of the link.
+    pub x: Vec<f64>,
+    cases: f64,
+    /// The cases whose outcome is not zero, and those known to have one of zero.
+    tally: [f64; 2],
+    /// Whether the data come from a calibrated model, and two or three digits are enough.
+    is_simulated: bool,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(ranked: &'a Ranked<'a>, runner: Runner) -> Result<Self> {
+        let (link, rows) = (Link::of(ranked.cases.outcome), ranked.fitting_rows());
+        let x = link.apply_all(&ranked.cases.predictions()[rows.clone()], runner)?;
+        let (y, mut cases, mut tally) = (ranked.outcomes(), 0.0, [0.0; 2]);
+        for row in rows.clone() {
+            let count = ranked.cases.count(row);
+            let happened = if link == Link::Identity { f64::from(y[row] != 0.0) } else { y[row] };
+            let known = if ranked.stands_for(row) > 0.0 { count } else { 0.0 };
+            cases += count;
+            tally = [tally[0] + known * happened, tally[1] + known * (1.0 - happened)];
+        }
+        Ok(Model { ranked, link, rows, x, cases, tally, is_simulated: false })
+    }
+
+    pub fn simulated(ranked: &'a Ranked<'a>, runner: Runner) -> Result<Self> {
+        Ok(Model { is_simulated: true, ..Model::new(ranked, runner)? })
+    }
+
+    pub fn points(&self) -> Points<'_> {
+        Points {
+            link: self.link,
+            x: &self.x,
+            y: &self.ranked.outcomes()[self.rows.clone()],
+            mass: self.ranked.known_masses().map(|mass| &mass[self.rows.clone()]),
+            held_out: None,
+        }
+    }
+
+    /// The cases that the fit's shape rests on: for events, those with the rarer outcome.
+    fn informative(&self, solver: Solver) -> f64 {
+        if self.link == Link::Identity || solver == Solver::Cox {
+            self.tally[0]
+        } else {
+            self.tally[0].min(self.tally[1]).round()
+        }
+    }
+
+    fn check(&self, solver: Solver) -> Attempt<()> {
+        let certain = self.ranked.cases.total_count() >= FEWEST_CASES;
+        let scarce = if certain { Reason::CertainPredictions } else { Reason::TooFewCases };
+        require(self.cases >= FEWEST_CASES, scarce)?;
+        require(self.informative(solver) > 0.0, Reason::OneOutcome)
+    }
+
+    fn check_varies(&self, solver: Solver) -> Attempt<()> {
+        self.check(solver)?;
+        let (low, high) = (self.x[0], self.x[self.x.len() - 1]);
+        let least = if self.link == Link::Identity { 1e-13 * low.abs().max(1e-80) } else { 1e-9 };
+        require(high - low > least, Reason::ConstantPredictions)
+    }
+
+    fn fit(&self, basis: Basis, solver: Solver, runner: Runner) -> Result<Attempt<Fit>> {
+        let cases = &self.ranked.cases;
+        let (Solver::Cox, Outcome::Survival { horizon, .. }) = (solver, cases.outcome) else {
+            let start = self.is_simulated.then(|| (basis.identity(), 0.1));
+            return self.points().fit(basis, start, runner);
+        };
+        // Fine and Gray weight by the censoring of all cases together.
+        let mut unmodelled = cases.borrowed();
+        let own = match unmodelled.fields.censoring.take() {
+            Some(_) => Some(FollowUp::new(&unmodelled, horizon, runner)?),
+            None => None,
+        };
+        let follow_up = own.as_ref().or(self.ranked.follow_up.as_ref()).expect("censored");
+        cox::fit(
+            &cox::Subjects { cases, follow_up, rows: self.rows.clone(), x: &self.x },
+            basis,
+            runner,
+        )
+    }
+
+    /// An intercept, with the predictions as an offset.
+    pub fn offset(&self, runner: Runner) -> Result<Attempt<Fit>> {
+        attempt!(self.check(Solver::Regression));
+        self.fit(Basis::Offset, Solver::Regression, runner)
+    }
+
+    pub fn line(&self, solver: Solver, runner: Runner) -> Result<Attempt<Fit>> {
+        attempt!(self.check_varies(solver));
+        // Quantiles, so that counts give just what repeated rows give.
+        let examples = (0..=16).map(|k| self.quantile(f64::from(k) / 16.0));
+        self.fit(attempt!(Basis::line(examples).ok_or(Reason::ConstantPredictions)), solver, runner)
+    }
+
+    fn quantile(&self, share: f64) -> f64 {
+        match share {
+            0.0 => self.x[0],
+            1.0 => self.x[self.x.len() - 1],
+            _ => self.ranked.quantile(&self.rows, share, |row| self.x[row - self.rows.start]),
+        }
+    }
+
+    /// The columns of `splines::ns(x, df)`, less any knots that coincide.
+    pub fn spline_basis(&self, df: usize) -> Option<Basis> {
+        let mut knots: Vec<f64> = (0..=df).map(|k| self.quantile(k as f64 / df as f64)).collect();
+        knots.dedup();
+        (knots.len() > 1).then(|| Spline::new(knots)).flatten().map(Basis::Spline)
+    }
+
+    /// `df`, or fewer, since each degree of freedom needs five informative cases.
+    pub fn supported_df(&self, df: usize, solver: Solver) -> usize {
+        df.min((self.informative(solver) / 5.0) as usize).max(1)
+    }
+
+    /// The spline with the most degrees of freedom, up to `df`, whose likelihood has a maximum.
+    pub fn spline(&self, df: usize, solver: Solver, runner: Runner) -> Result<Attempt<Fit>> {
+        attempt!(self.check_varies(solver));
+        let mut fit = Err(Reason::ConstantPredictions);
+        for df in (1..=self.supported_df(df, solver)).rev() {
+            if let Some(basis) = self.spline_basis(df) {
+                fit = self.fit(basis, solver, runner)?;
+            }
+            if fit.is_ok() {
+                break;
+            }
+        }
+        Ok(fit)
+    }
+}

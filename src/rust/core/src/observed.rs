@@ -1,0 +1,127 @@
+//! Cases with what is known of their outcomes. A censored outcome becomes a weighted event, so that
+//! whatever works for events works for it.
+
+use crate::data::{Cases, Outcome};
+use crate::design::weights::{self, TypicalWeights};
+use crate::failure::Attempt;
+use crate::survival::FollowUp;
+use crate::{memory, Result, Runner};
+
+pub struct Observed<'a> {
+    pub cases: Cases<'a>,
+    pub follow_up: Option<FollowUp>,
+    masses: Option<Vec<f64>>,
+    known_masses: Option<Vec<f64>>,
+}
+
+impl<'a> Observed<'a> {
+    pub fn new(cases: Cases<'a>, runner: Runner) -> Result<Self> {
+        let follow_up = match cases.outcome {
+            Outcome::Survival { horizon, .. } => Some(FollowUp::new(&cases, horizon, runner)?),
+            _ => None,
+        };
+        let each_mass = || (0..cases.len()).map(|row| cases.mass(row));
+        let masses =
+            (!cases.fields.is_plain()).then(|| memory::collect(each_mass())).transpose()?;
+        let known = |follow_up: &FollowUp| {
+            memory::collect(
+                each_mass().zip(follow_up.weights()).map(|(mass, weight)| mass * weight),
+            )
+        };
+        let known_masses = follow_up.as_ref().map(known).transpose()?;
+        Ok(Observed { cases, follow_up, masses, known_masses })
+    }
+
+    pub fn len(&self) -> usize {
+        self.cases.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.cases.is_empty()
+    }
+
+    /// Fails if censoring leaves the outcomes unknown.
+    pub fn check_followed(&self) -> Attempt<()> {
+        self.follow_up.as_ref().map_or(Ok(()), FollowUp::check)
+    }
+
+    /// With censoring, 1 for the event by the horizon and otherwise 0.
+    pub fn outcomes(&self) -> &[f64] {
+        self.follow_up.as_ref().map_or(self.cases.outcomes(), FollowUp::outcomes)
+    }
+
+    /// Each row's count times its weight; `None` where all are 1.
+    pub fn masses(&self) -> Option<&[f64]> {
+        self.masses.as_deref()
+    }
+
+    /// The masses for sums over outcomes, in which the known cases stand in for the censored.
+    pub fn known_masses(&self) -> Option<&[f64]> {
+        self.known_masses.as_deref().or(self.masses())
+    }
+
+    /// How many cases' outcomes one case stands for.
+    #[inline(always)]
+    pub fn stands_for(&self, row: usize) -> f64 {
+        self.follow_up.as_ref().map_or(1.0, |follow_up| follow_up.weights()[row])
+    }
+
+    /// Each row's influence on a weighted total of `term` over the outcomes.
+    pub fn influences(&self, term: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
+        match &self.follow_up {
+            Some(follow_up) => follow_up.influences(&self.cases, term),
+            None => memory::collect((0..self.len()).map(term)),
+        }
+    }
+
+    /// The cases predicted as exactly 0 or 1, and those of them whose outcome was then impossible.
+    pub fn certain(&self) -> [f64; 2] {
+        let (y, p, mut found) = (self.outcomes(), self.cases.predictions(), [0.0; 2]);
+        let is_certain = |&row: &usize| p[row] == 0.0 || p[row] == 1.0;
+        for row in
+            (0..p.len()).filter(|_| self.cases.outcome != Outcome::Numbers).filter(is_certain)
+        {
+            let is_refuted = self.stands_for(row) > 0.0 && y[row] != p[row];
+            found[0] += self.cases.count(row);
+            found[1] += if is_refuted { self.cases.count(row) } else { 0.0 };
+        }
+        found
+    }
+
+    pub fn weighting(&self) -> Weighting {
+        if self.cases.fields.weight.is_none() {
+            return Weighting::Unweighted;
+        }
+        Weighting::of(&weights::moments_of(&self.cases, self.outcomes()))
+    }
+}
+
+/// What the sampling weights have to do with the outcomes.
+#[derive(Clone, Copy, Debug)]
+pub enum Weighting {
+    Unweighted,
+    Ignorable,
+    ByOutcome(TypicalWeights),
+}
+
+impl Weighting {
+    pub fn of(events: &crate::moments::Moments) -> Self {
+        if weights::are_ignorable(std::iter::once(events)) {
+            Weighting::Ignorable
+        } else {
+            Weighting::ByOutcome(TypicalWeights::of(events))
+        }
+    }
+
+    pub fn is_ignorable(self) -> bool {
+        matches!(self, Weighting::Ignorable)
+    }
+
+    /// The weights to expect of a case like one that has this weight.
+    pub fn typical(self, own: f64) -> TypicalWeights {
+        match self {
+            Weighting::ByOutcome(typical) => typical,
+            _ => TypicalWeights::alike(own),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! What only a bin's own rows can tell: its error under clusters or a survey, and its risk under
+//! censoring.
+
+use std::borrow::Cow;
+
+use ndarray::Array2;
+
+use super::BinRow;
+use crate::binning::{members, Binning};
+use crate::data::keys::Partition;
+use crate::data::{Cases, Outcome};
+use crate::design::weights::{self, TypicalWeights};
+use crate::design::{self, bessel, Design, Linearizer, Precision, Term};
+use crate::runner::CHUNK_ROWS;
+use crate::survival::FollowUp;
+use crate::{memory, Result, Runner};
+
+pub struct Members<'a> {
+    cases: Cow<'a, Cases<'a>>,
+    rows: Partition,
+}
+
+/// The precision of one bin's estimates.
+pub(super) struct Found {
+    pub observed: Precision,
+    pub gap: Precision,
+}
+
+impl<'a> Members<'a> {
+    pub fn new(cases: &'a Cases<'a>, binning: &Binning, runner: Runner) -> Result<Self> {
+        let (cases, rows) = members::partition(cases, binning, runner)?;
+        Ok(Members { cases, rows })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.cases.len()
+    }
+
+    /// Corrects each row's estimates and linearized errors.
+    pub(super) fn revise(&self, rows: &mut [BinRow], runner: Runner) -> Result<Vec<Found>> {
+        let batch_len = rows.len().div_ceil((self.cases.len() / CHUNK_ROWS).clamp(1, 32));
+        let batches = runner.each(rows.chunks_mut(batch_len).enumerate(), |(batch, rows)| {
+            let mut linearizer = Linearizer::new(&self.cases)?;
+            let mut found = memory::with_capacity(rows.len())?;
+            for (k, row) in rows.iter_mut().enumerate() {
+                runner.check()?;
+                found.push(self.revise_one(batch * batch_len + k, row, &mut linearizer, runner)?);
+            }
+            Ok(found)
+        })?;
+        let mut found = memory::with_capacity(rows.len())?;
+        found.extend(batches.into_iter().flatten());
+        Ok(found)
+    }
+
+    fn revise_one(
+        &self,
+        bin: usize,
+        row: &mut BinRow,
+        linearizer: &mut Linearizer,
+        runner: Runner,
+    ) -> Result<Found> {
+        let cases = &*self.cases;
+        let observed = match cases.outcome {
+            Outcome::Survival { horizon, .. } => {
+                let own = cases.take(self.rows.get(bin), runner)?;
+                let follow_up = FollowUp::new(&own, horizon, runner)?;
+                censored_risk(row, &own, &follow_up, linearizer, cases.units())?
+            }
+            _ => {
+                let (y, per_weight) = (cases.outcomes(), 1.0 / row.bin.moments.weight);
+                let term = |i: usize| Term::of_mean((y[i] - row.observed) * per_weight);
+                linearizer.precision(cases, self.of(bin), term)?
+            }
+        };
+        let gap = match cases.outcome {
+            Outcome::Numbers => {
+                let influence = gap_influence(cases, row);
+                linearizer.precision(cases, self.of(bin), |i| Term::of_mean(influence(i)))?
+            }
+            _ => observed.clone(),
+        };
+        (row.std_error, row.gap_error) = (observed.std_error, gap.std_error);
+        Ok(Found { observed, gap })
+    }
+
+    fn of(&self, bin: usize) -> impl Iterator<Item = usize> + Clone + '_ {
+        self.rows.get(bin).iter().map(|&row| row as usize)
+    }
+
+    /// Calls `visit(bin, row, influence on the bin's gap)` for every row.
+    pub fn gap_influences(
+        &self,
+        rows: &[BinRow],
+        runner: Runner,
+        mut visit: impl FnMut(usize, usize, f64),
+    ) -> Result<()> {
+        for (bin, row) in rows.iter().enumerate() {
+            if let Outcome::Survival { horizon, .. } = self.cases.outcome {
+                let own = self.cases.take(self.rows.get(bin), runner)?;
+                let influences = FollowUp::new(&own, horizon, runner)?.risk(&own)?.1;
+                self.of(bin).zip(influences).for_each(|(i, influence)| visit(bin, i, influence));
+            } else {
+                let influence = gap_influence(&self.cases, row);
+                self.of(bin).for_each(|i| visit(bin, i, influence(i)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn gap_influence<'a>(cases: &'a Cases, row: &BinRow) -> impl Fn(usize) -> f64 + 'a {
+    let (y, p, gap, weight) =
+        (cases.outcomes(), cases.predictions(), row.gap, row.bin.moments.weight);
+    move |i| (y[i] - p[i] - gap) / weight
+}
+
+/// Each bin has its own baseline of censoring, so censoring may also differ from bin to bin in ways
+/// that the model of it does not describe.
+fn censored_risk(
+    row: &mut BinRow,
+    own: &Cases,
+    follow_up: &FollowUp,
+    linearizer: &mut Linearizer,
+    all_units: f64,
+) -> Result<Precision> {
+    let (design, moments) = (Design::of(own), &mut row.bin.moments);
+    let events = weights::moments_of(own, follow_up.outcomes());
+    (moments.outcome, moments.events) = (events.outcome, events.events);
+    row.followed = follow_up.followed;
+    if follow_up.check().is_err() {
+        (row.observed, row.observed_total, row.gap) = (f64::NAN, f64::NAN, f64::NAN);
+        return Ok(Precision::of_likelihood(f64::NAN));
+    }
+    let (risk, influences) = follow_up.risk(own)?;
+    (row.observed, row.observed_total, row.gap) =
+        (risk, risk * moments.weight, risk - row.predicted);
+    row.steps = follow_up.steps(TypicalWeights::alike(1.0));
+    let mut precision =
+        linearizer.precision(own, 0..own.len(), |i| Term::of_mean(influences[i]))?;
+    if !design.is_survey {
+        // As in survival::survfit(), the linearized error has no small-sample correction.
+        precision.std_error /= bessel(all_units).sqrt();
+    }
+    Ok(precision)
+}
+
+/// The correlations of the bins' gaps, which clusters and surveys tie together.
+pub fn gap_correlations(members: &Members, rows: &[BinRow], runner: Runner) -> Result<Array2<f64>> {
+    let cases = &*members.cases;
+    let clusters = cases.clusters.as_ref().filter(|_| cases.survey.is_none());
+    let len = clusters.map_or(cases.len(), |clusters| clusters.count);
+    let mut totals = memory::filled(0.0, len * rows.len())?;
+    members.gap_influences(rows, runner, |bin, row, influence| match clusters {
+        Some(clusters) => {
+            totals[bin * len + clusters.codes[row] as usize] += cases.mass(row) * influence
+        }
+        None => totals[bin * len + row] = influence,
+    })?;
+    let covariance = match clusters {
+        Some(_) => design::products(&totals, rows.len()),
+        None => design::covariance(cases, totals)?,
+    };
+    Ok(Array2::from_shape_fn(covariance.raw_dim(), |(i, j)| {
+        let correlation =
+            covariance[[i, j]] / covariance[[i, i]].sqrt() / covariance[[j, j]].sqrt();
+        if correlation.is_finite() {
+            correlation
+        } else {
+            f64::from(u8::from(i == j))
+        }
+    }))
+}

@@ -1,0 +1,169 @@
+//! Results as rows of named values, which reach R as a list of columns.
+
+use calibins_core::data::{Task, MISSING_INTEGER};
+use calibins_core::fit::Link;
+use calibins_core::law::{Law, OfRate, Scale};
+use calibins_core::{memory, Attempt, Result};
+use extendr_api::prelude::*;
+
+use crate::write::{collect, nan_to_na};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Number,
+    Integer,
+    /// Values are positions among the frame's labels.
+    Label,
+}
+
+struct Column {
+    name: &'static str,
+    kind: Kind,
+    /// As far as the last row that has a value.
+    values: Vec<f64>,
+}
+
+/// A value that a row does not set is missing.
+#[derive(Default)]
+pub struct Frame {
+    rows: usize,
+    columns: Vec<Column>,
+    labels: Vec<&'static str>,
+}
+
+fn position_of(labels: &mut Vec<&'static str>, label: &'static str) -> usize {
+    labels.iter().position(|&known| known == label).unwrap_or_else(|| {
+        labels.push(label);
+        labels.len() - 1
+    })
+}
+
+impl Frame {
+    /// Starts a row, with its `group` and `series` counted from 1.
+    pub fn start(&mut self, task: Task) -> Result<&mut Self> {
+        self.rows += 1;
+        self.integer("group", task.group + 1)?.integer("series", task.series + 1)
+    }
+
+    fn set(&mut self, name: &'static str, kind: Kind, value: f64) -> Result<&mut Self> {
+        let position =
+            self.columns.iter().position(|column| column.name == name).unwrap_or_else(|| {
+                self.columns.push(Column { name, kind, values: Vec::new() });
+                self.columns.len() - 1
+            });
+        let values = &mut self.columns[position].values;
+        values.try_reserve(self.rows - values.len())?;
+        values.resize(self.rows - 1, f64::NAN);
+        memory::push(values, value)?;
+        Ok(self)
+    }
+
+    pub fn numbers<const N: usize>(
+        &mut self,
+        values: [(&'static str, f64); N],
+    ) -> Result<&mut Self> {
+        for (name, value) in values {
+            self.set(name, Kind::Number, value)?;
+        }
+        Ok(self)
+    }
+
+    pub fn integer(&mut self, name: &'static str, value: usize) -> Result<&mut Self> {
+        self.set(name, Kind::Integer, value as f64)
+    }
+
+    pub fn label(&mut self, name: &'static str, label: &'static str) -> Result<&mut Self> {
+        let position = position_of(&mut self.labels, label);
+        self.set(name, Kind::Label, position as f64)
+    }
+
+    /// Sets `reason`, which is empty where there is a value.
+    pub fn reason<T>(&mut self, attempt: &Attempt<T>) -> Result<&mut Self> {
+        self.label("reason", attempt.as_ref().map_or_else(|reason| reason.name(), |_| ""))
+    }
+
+    /// Sets `law` and its parameters, as R/laws.R reads them.
+    pub fn law(&mut self, law: Law) -> Result<&mut Self> {
+        let of_rate =
+            |OfRate { origin, unit }, df| [("origin", origin), ("unit", unit), ("df", df)];
+        match law {
+            Law::Unknown => self.label("law", "unknown"),
+            Law::Student { centre, error, df, skew, scale, bounds: (least, most) } => self
+                .label("law", "student")?
+                .label(
+                    "scale",
+                    match scale {
+                        Scale::Log => "log",
+                        Scale::Link(Link::Identity) => "identity",
+                        Scale::Link(Link::Logit) => "logit",
+                        Scale::Link(Link::ComplementaryLogLog) => "cloglog",
+                    },
+                )?
+                .numbers([("centre", centre), ("error", error), ("df", df), ("skew", skew)])?
+                .numbers([("least", least), ("most", most)]),
+            Law::Binomial { rate, size, df, of } => self
+                .label("law", "binomial")?
+                .numbers([("rate", rate), ("size", size)])?
+                .numbers(of_rate(of, df)),
+            Law::Betas { low, high, df, of } => self
+                .label("law", "betas")?
+                .numbers([("low_events", low.events), ("low_others", low.others)])?
+                .numbers([("high_events", high.events), ("high_others", high.others)])?
+                .numbers(of_rate(of, df)),
+            Law::RootMeanSquare { square, bias, variance, growth, df } => self
+                .label("law", "root_mean_square")?
+                .numbers([("square", square), ("least_bias", bias.0), ("bias", bias.1)])?
+                .numbers([("variance", variance), ("growth", growth), ("df", df)]),
+            Law::MeanAbsolute { bias, variance, error, df } => self
+                .label("law", "mean_absolute")?
+                .numbers([("bias", bias), ("variance", variance), ("error", error), ("df", df)]),
+            Law::TwoSided { df } => self.label("law", "two_sided")?.numbers([("df", df)]),
+            Law::ChiSquare { df, simulated } => {
+                self.label("law", "chi_square")?.numbers([("df", df), ("simulated", simulated)])
+            }
+            Law::BrownianRange { shortfall, simulated } => self
+                .label("law", "brownian_range")?
+                .numbers([("shortfall", shortfall), ("simulated", simulated)]),
+            Law::BrownianReach { shortfall, simulated } => self
+                .label("law", "brownian_reach")?
+                .numbers([("shortfall", shortfall), ("simulated", simulated)]),
+        }
+    }
+}
+
+/// The frames' rows in turn. A column of labels holds positions in its attribute `labels`.
+pub fn stack(frames: &[Frame]) -> Result<Robj> {
+    let (mut names, mut kinds, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+    for column in frames.iter().flat_map(|frame| &frame.columns) {
+        if position_of(&mut names, column.name) == kinds.len() {
+            kinds.push(column.kind);
+        }
+    }
+    let positions: Vec<Vec<usize>> = frames
+        .iter()
+        .map(|frame| frame.labels.iter().map(|label| position_of(&mut labels, label)).collect())
+        .collect();
+    let rows = frames.iter().map(|frame| frame.rows).sum();
+    let column = |(name, kind): (&&str, Kind)| {
+        let values = frames.iter().enumerate().flat_map(|(index, frame)| {
+            let own = frame.columns.iter().find(|column| column.name == *name);
+            let values = own.map_or(&[][..], |column| &column.values);
+            (0..frame.rows).map(move |row| (index, values.get(row).copied().unwrap_or(f64::NAN)))
+        });
+        if kind == Kind::Number {
+            return collect(rows, values.map(|(_, value)| nan_to_na(value)));
+        }
+        let code = |(index, value): (usize, f64)| match kind {
+            _ if value.is_nan() => MISSING_INTEGER,
+            Kind::Label => positions[index][value as usize] as i32 + 1,
+            _ => value as i32,
+        };
+        let mut codes = collect(rows, values.map(code))?;
+        if kind == Kind::Label {
+            codes.set_attrib("labels", &labels).expect("a vector takes attributes");
+        }
+        Ok(codes)
+    };
+    let columns = names.iter().zip(kinds).map(column).collect::<Result<Vec<_>>>()?;
+    Ok(List::from_names_and_values(&names, columns).expect("a name for each column").into())
+}

@@ -1,0 +1,157 @@
+//! The checked input that `read_input()` makes in R, as the core's study.
+
+use calibins_core::data::{
+    Answer, Censoring, Column, Fields, Outcome, Question, Sample, Structure, Study, Survey,
+};
+use calibins_core::{memory, Failure, Result, Runner};
+use extendr_api::prelude::*;
+
+use crate::read::Value;
+use crate::threads::{run, run_answering};
+use crate::write::{collect, doubles};
+
+/// Whether a job needs to know which of the caller's rows a case is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    Rows,
+    Values,
+}
+
+pub struct Input<'a> {
+    series: Vec<Sample<'a>>,
+    groups: Option<Groups<'a>>,
+    survey: Option<(Structure, Function)>,
+    pub threads: i32,
+}
+
+/// All count from 1.
+#[derive(Clone, Copy)]
+struct Groups<'a> {
+    /// Of each row.
+    codes: &'a [i32],
+    /// The group of each code.
+    lookup: &'a [i32],
+    count: usize,
+}
+
+pub fn outcome(input: &Value, horizon: Option<Value>) -> Outcome {
+    match input.get("outcome").text().as_str() {
+        "events" => Outcome::Events,
+        "numbers" => Outcome::Numbers,
+        "survival" => Outcome::Survival {
+            horizon: horizon.expect("a horizon").number(),
+            censoring: match input.get("about").get("censoring").text().as_str() {
+                "auto" => Censoring::OnTimeAndPrediction,
+                "km" => Censoring::OnTime,
+                other => panic!("no censoring `{other}`"),
+            },
+        },
+        other => panic!("no outcome `{other}`"),
+    }
+}
+
+impl<'a> Input<'a> {
+    pub fn new(input: &'a Robj) -> Self {
+        let input = Value::new(input);
+        let [along, weight, count, time] = ["along", "weights", "counts", "time"]
+            .map(|name| input.optional(name).map(|x| x.column()));
+        let cluster = input.optional("cluster").map(|codes| codes.integers());
+        let assumed = input.optional("check_fully").is_some();
+        let series = input.get("series").items().into_iter().map(|series| {
+            let mut truth = series.optional("truth").map(|truth| truth.column());
+            if let (Some(Column::Integers(codes)), Some(level)) = (truth, series.optional("level"))
+            {
+                truth = Some(Column::Indicator { codes, level: level.integers()[0] });
+            }
+            let predictions = Fields::new(series.get("estimate").column());
+            let columns = Fields { outcome: truth, along, weight, count, time, ..predictions };
+            let only = |labels: Value<'a>| (labels.integers(), series.get("class").integers()[0]);
+            Sample {
+                cluster,
+                assumed,
+                usable: series.optional("usable").map(|mask| mask.bytes()),
+                only: series.optional("top_labels").map(only),
+                ..Sample::new(outcome(&input, series.optional("horizon")), columns)
+            }
+        });
+        let groups = input.optional("groups").map(|groups| Groups {
+            codes: groups.get("codes").integers(),
+            lookup: groups.get("lookup").integers(),
+            count: groups.get("size").count(),
+        });
+        let survey = input.optional("survey").map(|survey| {
+            let structure = match survey.get("structure").text().as_str() {
+                "independent" => Structure::Independent,
+                "stratified" => Structure::Stratified,
+                "clustered" => Structure::Clustered,
+                other => panic!("no structure `{other}`"),
+            };
+            (structure, survey.get("variance").function())
+        });
+        Input {
+            series: series.collect(),
+            groups,
+            survey,
+            threads: input.get("threads").count() as i32,
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.series[0].span()
+    }
+
+    pub fn values(&self) -> usize {
+        self.rows().saturating_mul(self.series.len())
+    }
+
+    /// Runs `job`, which takes about `work` cheap steps, on the study.
+    pub fn run<T: Send>(
+        &self,
+        work: usize,
+        needs: Needs,
+        job: impl FnOnce(&Study, Runner) -> Result<T> + Send,
+    ) -> Result<T> {
+        let (series, groups) = (&self.series, self.groups);
+        let start = move |survey: Option<Survey>, runner: Runner| {
+            let series =
+                memory::collect(series.iter().map(|sample| Sample { survey, ..sample.clone() }))?;
+            let Some(Groups { codes, lookup, count }) = groups else {
+                return job(&Study::whole(series), runner);
+            };
+            let group = |row: usize| lookup[codes[row] as usize - 1] as usize - 1;
+            let study = match needs {
+                Needs::Rows => Study::grouped(series, count, group, runner)?,
+                Needs::Values => Study::grouped_values(series, count, group, runner)?,
+            };
+            job(&study, runner)
+        };
+        match self.survey {
+            None => run(self.threads, work, |runner| start(None, runner)),
+            Some((structure, ref variance)) => run_answering(
+                self.threads,
+                |question| put_to(variance, question),
+                |ask, runner| start(Some(Survey { structure, ask }), runner),
+            ),
+        }
+    }
+}
+
+/// `variance` is the function of `survey_variance()` in R, which returns its failures.
+fn put_to(variance: &Function, question: Question) -> Result<Answer> {
+    let rows = collect(question.rows.len(), question.rows.iter().map(|&row| row as i32 + 1))?;
+    let shares = question.shares.as_deref().map(doubles).transpose()?.unwrap_or_default();
+    let reply = variance.call(pairlist!(
+        rows = rows,
+        influences = doubles(&question.influences)?,
+        shares = shares
+    ));
+    let reply = reply.map_err(|_| Failure::Survey)?;
+    let reply = Value::new(&reply);
+    match reply.optional("covariance") {
+        Some(found) => {
+            Ok(Answer { covariance: found.doubles().to_vec(), df: reply.get("df").number() })
+        }
+        None if reply.get("interrupted").flag() => Err(Failure::Interrupted),
+        None => Err(Failure::Survey),
+    }
+}
