@@ -66,7 +66,7 @@ calibration_compare <- function(
   refuse_lazy(input, "a bootstrap")
   rules <- as_one_rule(bins, bins_probabilities(input), call)
   metrics <- choose_comparisons(metrics, input)
-  input$series <- pair_series(input)
+  input$series <- pair_series(with_class_losses(input, metrics))
 
   is_survey <- !is.null(input$survey)
   request <- new_request(input, metrics, rules, settings, details = is_survey)
@@ -90,7 +90,7 @@ calibration_compare <- function(
     table <- bootstrap_limits(table, resampled, units, input, level)
   }
 
-  table[c("metric", "difference")] <- table[c("name", "value")]
+  table[c("metric", "difference")] <- list(label_statistics(table$name, input), table$value)
   table$reference <- as_factor(rep(1L, length(table$metric)), input$models)
   about <- list(
     level = level,
@@ -112,7 +112,7 @@ choose_comparisons <- function(metrics, input) {
   obstacles <- obstacles(c(names_in_role("Difference"), metric_names()), input)
   if (is.null(metrics)) {
     usual <- c("squared_error", "brier", "mse", "log_loss", "auc")
-    return(usual[!nzchar(obstacles[usual])])
+    return(usual[!nzchar(obstacles[usual]) & !misleads(usual, input)])
   }
   as_squared <- c("ece", "rmsce", "rmsce_debiased")
   biased <- setdiff(names_in_role("BiasedMetric"), as_squared)

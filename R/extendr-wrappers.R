@@ -13,6 +13,8 @@ core_lookalikes <- function(labels) .Call(wrap__core_lookalikes, labels)
 
 core_most_probable <- function(columns, classes, threads) .Call(wrap__core_most_probable, columns, classes, threads)
 
+core_class_losses <- function(columns, classes, truth, threads) .Call(wrap__core_class_losses, columns, classes, truth, threads)
+
 core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules, columns)
 
 core_assign <- function(input, rules) .Call(wrap__core_assign, input, rules)

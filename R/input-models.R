@@ -221,7 +221,8 @@ top_label_series <- function(model, index, type, context) {
     usable = model$usable,
     model = index,
     model_columns = model$columns,
-    model_codes = model$codes
+    model_codes = model$codes,
+    model_truth = model$truth
   )
   # A database finds the most probable class itself.
   if (!isTRUE(context$stand_in)) {

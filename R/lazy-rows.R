@@ -85,13 +85,16 @@ count_remote_cases <- function(input) {
 }
 
 # A subquery with the prediction `p`, the outcome `y`, the value `x` that is
-# binned, any weight `w` and count `c`, and the groups' keys as text.
-remote_rows <- function(input, series) {
+# binned, any weight `w` and count `c`, and the groups' keys as text. A
+# classifier's losses need the chance `q` of the true class, and two sums over
+# the classes.
+remote_rows <- function(input, series, with_losses = FALSE) {
   source <- input$lazy
   indicator <- \(condition) {
     sql_cast(sprintf("CASE WHEN %s THEN 1 ELSE 0 END", condition), source$engine$double)
   }
   where <- remote_usable(input, series)
+  losses <- NULL
   if (is.null(series$model_codes)) {
     p <- remote_prediction(input, series$estimate)
     y <- if (is.null(series$level)) {
@@ -105,7 +108,16 @@ remote_rows <- function(input, series) {
     if_top <- \(values) {
       paste("CASE", paste("WHEN", classes, "=", p, "THEN", values, collapse = " "), "END")
     }
-    y <- if_top(indicator(vapply(series$model_codes, \(code) remote_is_level(input, code), "")))
+    is_true <- vapply(series$model_codes, \(code) remote_is_level(input, code), "")
+    y <- if_top(indicator(is_true))
+    over_classes <- \(terms) paste0("(", terms, ")", collapse = " + ")
+    losses <- if (with_losses) {
+      c(
+        q = paste("CASE", paste("WHEN", is_true, "THEN", classes, collapse = " "), "ELSE 0 END"),
+        squares = over_classes(paste(classes, "*", classes)),
+        entropy = over_classes(paste(classes, "*", sql_surprise(classes, source$engine)))
+      )
+    }
     where <- c(
       where,
       if (!is.null(series$class)) paste(if_top(series$model_classes), "=", series$class)
@@ -120,7 +132,8 @@ remote_rows <- function(input, series) {
     p = p,
     y = y,
     w = weight,
-    c = remote_column(input, input$counts)
+    c = remote_column(input, input$counts),
+    losses
   )
   list(
     columns = names(columns),

@@ -17,21 +17,43 @@ sql_score <- function(name, y, threshold, engine) {
       gap = sprintf("(%s - p)", y),
       squared_gap = sprintf("((%s - p) * (%s - p))", y, y),
       spiegelhalter = sprintf("((%s - p) * (1 - 2 * p))", y),
-      # Some engines refuse the log of 0, so impossible outcomes are counted apart.
-      log_loss = sprintf("(CASE WHEN %s > 0 THEN -%s(%s) ELSE 0 END)", chance, engine$ln, chance),
+      log_loss = sql_surprise(chance, engine),
       right
     ),
     counted = switch(name, sensitivity = y, specificity = sprintf("(1 - %s)", y))
   )
 }
 
+# Some engines refuse the log of 0, so impossible outcomes are counted apart.
+sql_surprise <- function(chance, engine) {
+  sprintf("(CASE WHEN %s > 0 THEN -%s(%s) ELSE 0 END)", chance, engine$ln, chance)
+}
+
+# A classifier's own score, and its mean if the probabilities are right.
+sql_class_score <- function(name, engine) {
+  switch(
+    name,
+    accuracy = list(score = "y", expected = "p"),
+    squared_gap = list(score = "(1 - 2 * q + squares)", expected = "(1 - squares)"),
+    log_loss = list(score = sql_surprise("q", engine), expected = "entropy")
+  )
+}
+
 score_aggregates <- function(input, name, threshold) {
-  own <- sql_score(name, "y", threshold, input$lazy$engine)
+  own <- (if (is_classifier(input)) sql_class_score(name, input$lazy$engine)) %||%
+    sql_score(name, "y", threshold, input$lazy$engine)
   centred <- input$outcome == "numbers" && name != "squared_gap"
   distance <- if (centred) sprintf("(%s - %s_centre)", own$score, name) else own$score
   powers <- Map(\(j, k) sql_powers(input, j, 0:k, distance, own$counted), 0:3, c(0, 3, 2, 3))
   aggregates <- c(n = sql_power(input, 0), unlist(powers))
-  if (input$outcome == "events") {
+  if (!is.null(own$expected)) {
+    aggregates <- c(
+      aggregates,
+      null_weight = sql_power(input, 1),
+      null_total = sql_weighted(input, own$expected),
+      impossible = if (name == "log_loss") "SUM(CASE WHEN q = 0 THEN 1 ELSE 0 END)"
+    )
+  } else if (input$outcome == "events") {
     yes <- sql_score(name, "1", threshold, input$lazy$engine)
     no <- sql_score(name, "0", threshold, input$lazy$engine)
     expected <- \(yes, no) {
@@ -79,7 +101,7 @@ lazy_scores <- function(input, names, threshold) {
     centres <- list(outcome_centre = y, prediction_centre = p, gap_centre = y - p)
     joined <- join_groups(
       input,
-      remote_rows(input, series),
+      remote_rows(input, series, any(names %in% c("squared_gap", "log_loss"))),
       c(list(id = seq_along(y)), lapply(centres, sql_number))
     )
     found <- run_aggregates(

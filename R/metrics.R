@@ -15,7 +15,13 @@
 #' | `accuracy`, `sensitivity`, `specificity` | events and `Surv()` |
 #' | `mse` | numbers |
 #'
-#' [calibins-statistics] defines them. A metric that the data can't support,
+#' Under `type = "confidence"` or `"top_label"`, `accuracy`, `brier` (from 0 to 2)
+#' and `log_loss` are the classifier's own, over all its classes. `auc`,
+#' `sensitivity`, `specificity` and the isotonic decomposition concern only whether
+#' the confidence foretells being right. They are given only by name, as
+#' `confidence_auc` and so on.
+#'
+#' [calibins-statistics] defines them all. A metric that the data can't support,
 #' such as a slope under separation, is `NA`, and a message says why.
 #'
 #' @inheritParams calibration_bins
@@ -67,11 +73,12 @@ calibration_metrics <- function(
   settings <- request_settings(call, smoother, df, threshold)
   input <- read_input(call)
   rules <- as_one_rule(bins, bins_probabilities(input), call)
-  metrics <- choose_statistics(metrics, obstacles(metric_names(), input), "metrics", call)
+  offered <- metric_names()[!is.null(metrics) | !misleads(metric_names(), input)]
+  metrics <- choose_statistics(metrics, obstacles(offered, input), "metrics", call)
 
   table <- compute_statistics(input, new_request(input, metrics, rules, settings))
   table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
-  table[c("metric", "estimate")] <- table[c("name", "value")]
+  table[c("metric", "estimate")] <- list(label_statistics(table$name, input), table$value)
   about <- list(
     level = level,
     rules = if (any(uses_part(metrics, "Bins"))) rules,

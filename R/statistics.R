@@ -26,7 +26,16 @@ new_request <- function(input, names, rules, settings, details = TRUE) {
   if (any(uses_part(names, "Bins"))) {
     check_rules(input, rules)
   }
-  c(settings, list(names = names, rule = rules[[1]], bounds = input$bounds, details = details))
+  c(
+    settings,
+    list(
+      names = names,
+      rule = rules[[1]],
+      bounds = input$bounds,
+      details = details,
+      of_classifier = is_classifier(input)
+    )
+  )
 }
 
 check_smoother <- function(smoother, input, arg) {
@@ -38,7 +47,7 @@ check_smoother <- function(smoother, input, arg) {
 # A row for each task and statistic, with its `name`, its `value` or `reason`, and its law.
 compute_statistics <- function(input, request) {
   found <- if (is.null(input$lazy)) {
-    core_statistics(input, request)
+    core_statistics(with_class_losses(input, request$names), request)
   } else {
     core_summed_statistics(input, lazy_sums(input, request), request)
   }

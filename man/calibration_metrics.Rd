@@ -111,7 +111,13 @@ same predictions. Noise alone gives a perfect model an \code{ece} of about 0.03 
 }
 
 
-\link{calibins-statistics} defines them. A metric that the data can't support,
+Under \code{type = "confidence"} or \code{"top_label"}, \code{accuracy}, \code{brier} (from 0 to 2)
+and \code{log_loss} are the classifier's own, over all its classes. \code{auc},
+\code{sensitivity}, \code{specificity} and the isotonic decomposition concern only whether
+the confidence foretells being right. They are given only by name, as
+\code{confidence_auc} and so on.
+
+\link{calibins-statistics} defines them all. A metric that the data can't support,
 such as a slope under separation, is \code{NA}, and a message says why.
 }
 \examples{

@@ -41,6 +41,7 @@ run <- function() {
     calibration_metrics(d, y, p),
     summary(calibration_bins(d, y, p)),
     calibration_metrics(survey::svydesign(~id, weights = ~w, data = d), y, p, metrics = "slope"),
+    calibration_metrics(multi, y, good, type = "confidence", metrics = "brier"),
     calibration_test(d, y, p),
     calibration_curve(d, survival::Surv(w, y), p, horizon = 1),
     calibration_compare(d, y, c(p, q), times = 20),

@@ -107,6 +107,16 @@ test_engine <- function(engine, copy) {
         local = multi,
         remote = multi_table
       )
+      scores <- c("accuracy", "brier", "log_loss", "sensitivity")
+      same(
+        calibration_metrics,
+        y,
+        c(c, a, b),
+        type = type,
+        metrics = scores,
+        local = multi,
+        remote = multi_table
+      )
     }
   })
   check("FLOAT and DECIMAL columns", {
@@ -145,6 +155,14 @@ test_engine <- function(engine, copy) {
       offset,
       1e9 + forecast / 10,
       metrics = c("mean_gap", "mse"),
+      tolerance = 1e-6
+    )
+    same(
+      calibration_metrics,
+      spread,
+      10^(9 * p),
+      weights = w,
+      metrics = c("oe_ratio", "ece", "mse"),
       tolerance = 1e-6
     )
     same(calibration_test, y, p, tests = c("hosmer_lemeshow", "spiegelhalter"), counts = k)

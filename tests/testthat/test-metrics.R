@@ -122,6 +122,38 @@ test_that("counts, groups and classes equal the plain calls", {
   expect_same_numbers(x[x$class == "b", ], calibration_metrics(multi, y == "b", sharp[, "b"]))
 })
 
+test_that("under confidence, accuracy and the losses are the classifier's own", {
+  d <- transform(classes(2000, labels = letters[1:8]), w = 1:4, group = 1:40)
+  hot <- outer(d$y, levels(d$y), `==`)
+  top <- max.col(d$sharp)
+  scores <- \(p) cbind(max.col(p) == as.integer(d$y), rowSums((hot - p)^2), -log(rowSums(hot * p)))
+  asked <- c("accuracy", "brier", "log_loss")
+  run <- \(..., type = "confidence") {
+    calibration_metrics(d, y, sharp, type = type, metrics = asked, ...)
+  }
+  own <- scores(d$sharp)
+  expect_equal(run()$estimate, colMeans(own))
+  expect_equal(run(weights = w, cluster = group)$estimate, colSums(d$w * own) / sum(d$w))
+  expect_equal(run(by = group)$estimate, as.vector(t(rowsum(own, d$group) / 50)))
+  expect_equal(run(type = "top_label")$estimate, as.vector(t(rowsum(own, top) / tabulate(top))))
+  expected <- cbind(
+    apply(d$sharp, 1, max),
+    1 - rowSums(d$sharp^2),
+    -rowSums(d$sharp * log(d$sharp))
+  )
+  expect_equal(run()$if_calibrated, colMeans(expected))
+  x <- calibration_compare(d, y, c(good, sharp), type = "confidence", times = 200)
+  expect_equal(x$difference[-1], colMeans(own - scores(d$good))[-1])
+  error <- sd((own - scores(d$good))[, 2]) / sqrt(2000)
+  expect_equal((x$conf_high[2] - x$difference[2]) / error, 1.96, tolerance = 0.15)
+
+  expect_false(any(
+    c("auc", "uncertainty") %in% calibration_metrics(d, y, sharp, type = "confidence")$metric
+  ))
+  asked <- "auc"
+  expect_identical(run()$metric, "confidence_auc")
+})
+
 test_that("if_calibrated is the mean score of calibrated samples", {
   d <- events(300)
   expected <- pull(calibration_metrics(d, y, p), "if_calibrated")

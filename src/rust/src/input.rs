@@ -97,6 +97,20 @@ fn core_most_probable(columns: Robj, classes: &[i32], threads: i32) -> Robj {
     })
 }
 
+// For `Losses::new()`.
+#[extendr]
+fn core_class_losses(columns: Robj, classes: &[i32], truth: Robj, threads: i32) -> Robj {
+    let truth = Value::new(&truth).integers();
+    let classes: Vec<_> =
+        Value::new(&columns).columns().into_iter().zip(classes.iter().copied()).collect();
+    let write = |out: &mut [f64]| {
+        run(threads, truth.len() * classes.len(), |runner| {
+            top_label::write_losses(&classes, truth, out, runner)
+        })
+    };
+    reply(|| Ok(vector(4 * truth.len(), write)?.0))
+}
+
 extendr_module! {
     mod input;
     fn core_profile;
@@ -104,4 +118,5 @@ extendr_module! {
     fn core_distinct;
     fn core_lookalikes;
     fn core_most_probable;
+    fn core_class_losses;
 }

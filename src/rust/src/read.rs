@@ -153,6 +153,7 @@ impl<'a> Value<'a> {
             smoother: self.smoother(),
             threshold: self.get("threshold").number(),
             in_sample: self.get("in_sample").flag(),
+            of_classifier: self.get("of_classifier").flag(),
             bounds: self.get("bounds").bounds(),
             details: self.get("details").flag(),
         }

@@ -1,5 +1,6 @@
 //! The checked input that `read_input()` makes in R, as the core's study.
 
+use calibins_core::data::top_label::Losses;
 use calibins_core::data::{
     Answer, Censoring, Column, Fields, Outcome, Question, Sample, Structure, Study, Survey,
 };
@@ -70,6 +71,7 @@ impl<'a> Input<'a> {
                 cluster,
                 assumed,
                 usable: series.optional("usable").map(|mask| mask.bytes()),
+                losses: series.optional("losses").map(|values| Losses::new(values.doubles())),
                 only: series.optional("top_labels").map(only),
                 ..Sample::new(outcome(&input, series.optional("horizon")), columns)
             }

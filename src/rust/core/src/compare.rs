@@ -134,7 +134,8 @@ impl<'a> Pair<'a> {
             times.truncate(len);
             let mut fields = cases.fields.map(|values| Cow::Borrowed(&values[..]));
             fields.count = None;
-            let mut resample = Cases::new(cases.outcome, fields).take(&drawn[..len], runner)?;
+            let mut resample = Cases { losses: cases.losses, ..Cases::new(cases.outcome, fields) }
+                .take(&drawn[..len], runner)?;
             resample.fields.count = Some(Cow::Owned(times));
             report(resample, request, runner)
         };

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
+use super::top_label::Losses;
 use super::{Column, Fields, Outcome, Rows, Sample, Survey};
 use crate::{memory, Result, Runner};
 
@@ -20,6 +21,8 @@ pub struct Cases<'a> {
     pub fields: Fields<Cow<'a, [f64]>>,
     pub clusters: Option<Clusters<'a>>,
     pub survey: Option<Survey<'a>>,
+    /// Given where the prediction is a classifier's confidence, and its own scores are wanted.
+    pub losses: Option<Losses<'a>>,
 }
 
 impl<'a> Sample<'a> {
@@ -42,7 +45,7 @@ impl<'a> Sample<'a> {
         });
         let clusters = self.cluster.map(|ids| Clusters::new(rows.len(), |i| ids[rows.get(i)]));
         let mut fields = fields.transpose()?;
-        if self.survey.is_some() {
+        if self.survey.is_some() || self.losses.is_some() {
             fields.row = Some(memory::collect((0..rows.len()).map(|i| rows.get(i) as f64))?.into());
         }
         Ok(Cases {
@@ -50,6 +53,7 @@ impl<'a> Sample<'a> {
             fields,
             clusters: clusters.transpose()?,
             survey: self.survey,
+            losses: self.losses,
         })
     }
 }
@@ -81,7 +85,7 @@ impl Clusters<'_> {
 impl<'a> Cases<'a> {
     /// Cases that are independent of each other.
     pub fn new(outcome: Outcome, fields: Fields<Cow<'a, [f64]>>) -> Self {
-        Cases { outcome, fields, clusters: None, survey: None }
+        Cases { outcome, fields, clusters: None, survey: None, losses: None }
     }
 
     pub fn len(&self) -> usize {
@@ -173,6 +177,7 @@ impl<'a> Cases<'a> {
             fields: fields.transpose()?,
             clusters: clusters.transpose()?,
             survey: self.survey,
+            losses: self.losses,
         })
     }
 }

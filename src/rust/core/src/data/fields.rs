@@ -14,7 +14,7 @@ pub struct Fields<T> {
     pub time: Option<T>,
     /// The hazard of being censored, relative to the other cases'.
     pub censoring: Option<T>,
-    /// The caller's number for the row, where a survey must be asked about it.
+    /// The caller's number for the row, where a survey or a classifier's losses need it.
     pub row: Option<T>,
 }
 

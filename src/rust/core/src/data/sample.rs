@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::top_label::Losses;
 use super::{Block, Column, Fields, Rows, Survey, BLOCK};
 use crate::runner::vectorized;
 use crate::{Failure, Result};
@@ -26,6 +27,8 @@ pub struct Sample<'a> {
     pub columns: Fields<Column<'a>>,
     pub cluster: Option<&'a [i32]>,
     pub survey: Option<Survey<'a>>,
+    /// Given where the prediction is a classifier's confidence, and its own scores are wanted.
+    pub losses: Option<Losses<'a>>,
     pub rows: Rows<'a>,
     /// 1 for a row that is complete and has weight. `None` when all are.
     pub usable: Option<&'a [u8]>,
@@ -44,6 +47,7 @@ impl<'a> Sample<'a> {
             columns,
             cluster: None,
             survey: None,
+            losses: None,
             rows,
             usable: None,
             only: None,

@@ -51,7 +51,10 @@ impl<'a> Study<'a> {
     ) -> Result<Self> {
         let is_plain = |sample: &Sample| {
             let Fields { along, outcome, .. } = sample.columns;
-            let is_bare = sample.columns.is_plain() && along.is_none() && sample.cluster.is_none();
+            let is_bare = sample.columns.is_plain()
+                && along.is_none()
+                && sample.cluster.is_none()
+                && sample.losses.is_none();
             sample.outcome == Outcome::Events
                 && is_bare
                 && outcome.is_some()

@@ -139,6 +139,14 @@ impl Part {
         matches!(self, Part::Mean(_) | Part::InTheLarge | Part::Bins)
     }
 
+    /// Whether, for a classifier's confidence, it would be mistaken for the classifier's own.
+    pub fn misleads_of_confidence(self) -> bool {
+        matches!(
+            self,
+            Part::Auc | Part::Decomposition | Part::Mean(Score::Sensitivity | Score::Specificity)
+        )
+    }
+
     /// The scores whose sums it needs.
     pub fn scores(self) -> Vec<Score> {
         match self {

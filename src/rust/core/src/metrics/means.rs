@@ -1,13 +1,16 @@
 //! The metrics and tests that are means of a score, from the rows or from a database's sums.
 
+use std::borrow::Cow;
+
 use super::scores::{Score, ScoreSums};
 use super::{Estimate, Found, Request, Summed};
-use crate::data::Outcome;
+use crate::data::top_label::Loss;
+use crate::data::{Cases, Outcome};
 use crate::design::{material_skew, ramp, Design, Linearizer, Precision, Term};
 use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
 use crate::law::{Law, OfRate, Scale};
 use crate::observed::{Observed, Weighting};
-use crate::{Result, Runner};
+use crate::{memory, Result, Runner};
 
 /// With weights, clusters or censoring, a test needs so many effective events to be expected.
 const FEWEST_EVENTS: f64 = 25.0;
@@ -50,16 +53,31 @@ impl<'a> Means<'a> {
         match self.source {
             Source::Sums(all) => Ok(all.iter().find(|(own, _)| *own == score).expect("summed").1),
             Source::Cases(observed) => {
-                let scoring = (score, self.request.threshold);
-                ScoreSums::new(
-                    &observed.cases,
-                    observed.outcomes(),
-                    scoring,
-                    self.request.details,
-                    runner,
-                )
+                let (cases, details) = (&observed.cases, self.request.details);
+                let sum = |y: &[f64], score| {
+                    ScoreSums::new(cases, y, (score, self.request.threshold), details, runner)
+                };
+                let (y, applied) = self.scoring(observed, score)?;
+                let mut sums = sum(&y, applied)?;
+                if let Some(loss) = classifiers_loss(cases, score).filter(|_| details) {
+                    sums.expected.total =
+                        sum(&by_case(cases, loss.expected)?, applied)?.powers[1][1];
+                }
+                Ok(sums)
             }
         }
+    }
+
+    /// What to score, and how. A classifier is right when its most probable class is, whatever the
+    /// threshold, and its losses are over all its classes.
+    fn scoring(&self, observed: &'a Observed, score: Score) -> Result<(Cow<'a, [f64]>, Score)> {
+        Ok(match classifiers_loss(&observed.cases, score) {
+            Some(loss) => (by_case(&observed.cases, loss.observed)?.into(), Score::Outcome),
+            None if self.request.of_classifier && score == Score::Accuracy => {
+                (observed.outcomes().into(), Score::Outcome)
+            }
+            None => (observed.outcomes().into(), score),
+        })
     }
 
     /// The cases, if sums are not enough.
@@ -91,7 +109,8 @@ impl<'a> Means<'a> {
             return Ok(Ok(Mean { precision: self.guarded(mean.precision), ..mean }));
         };
         let (cases, y) = (&observed.cases, observed.outcomes());
-        let scores = score.all(y, cases.predictions(), self.request.threshold)?;
+        let (scored, applied) = self.scoring(observed, score)?;
+        let scores = applied.all(&scored, cases.predictions(), self.request.threshold)?;
         let share = |row: usize| score.counts(y[row]) * observed.stands_for(row);
         let (mut total, mut weight, mut squares) = (0.0, 0.0, 0.0);
         for row in (0..cases.len()).filter(|&row| share(row) > 0.0) {
@@ -143,6 +162,7 @@ impl<'a> Means<'a> {
     fn law_of_loss(&self, score: Score, Mean { value, precision, size, .. }: &Mean) -> Law {
         let error = if precision.error == 0.0 { 0.0 } else { precision.error / value };
         let is_brier = score == Score::SquaredGap && self.outcome != Outcome::Numbers;
+        let most_brier = if self.request.of_classifier { value.max(2.0) } else { 1.0 };
         // The squares of heavy-tailed errors have much of their mean in values that most samples
         // lack. Such errors show in a relative error well above the normal's, and the upper limit
         // then reaches further, by a factor chosen by simulation on lognormal amounts.
@@ -156,7 +176,7 @@ impl<'a> Means<'a> {
             df: precision.df,
             skew: if is_heavy { heaviness * value * reach.exp_m1() / 4.0 } else { 0.0 },
             scale: Scale::Log,
-            bounds: (0.0, if is_brier { 1.0 } else { f64::INFINITY }),
+            bounds: (0.0, if is_brier { most_brier } else { f64::INFINITY }),
         }
     }
 
@@ -289,6 +309,20 @@ impl<'a> Means<'a> {
             },
         }
     }
+}
+
+fn classifiers_loss<'a>(cases: &Cases<'a>, score: Score) -> Option<Loss<'a>> {
+    match score {
+        Score::SquaredGap => Some(cases.losses?.brier),
+        Score::LogLoss => Some(cases.losses?.log_loss),
+        _ => None,
+    }
+}
+
+/// Values that are held by the caller's row.
+fn by_case(cases: &Cases, values: &[f64]) -> Result<Vec<f64>> {
+    let rows = cases.fields.row.as_deref().expect("cases with losses know their rows");
+    memory::collect(rows.iter().map(|&row| values[row as usize]))
 }
 
 /// The number of independent, unweighted cases in which a rate would have this error.

@@ -35,6 +35,8 @@ pub struct Request<'a> {
     pub threshold: f64,
     /// Whether these cases were used to fit the model.
     pub in_sample: bool,
+    /// Whether the prediction is a classifier's confidence, and the outcome its being right.
+    pub of_classifier: bool,
     /// What the mean outcome lies within.
     pub bounds: Bounds,
     /// Whether more is wanted than the values.
