@@ -39,7 +39,7 @@ core_curve <- function(input, settings) .Call(wrap__core_curve, input, settings)
 
 core_recalibrate <- function(input, columns, settings) .Call(wrap__core_recalibrate, input, columns, settings)
 
-core_predict <- function(columns, name, parameters, groups, threads) .Call(wrap__core_predict, columns, name, parameters, groups, threads)
+core_predict <- function(columns, name, maps, groups, threads) .Call(wrap__core_predict, columns, name, maps, groups, threads)
 
 
 # nolint end

@@ -1,9 +1,9 @@
 #' Use a recalibration
 #'
-#' * `predict()` repairs new predictions. A missing one stays missing. The
-#'   regressions read exactly 0 and 1 as just inside, and the isotonic map is
-#'   level beyond the range that it was fitted on. Class probabilities are scaled
-#'   to sum to 1.
+#' * `predict()` repairs new predictions. A missing one stays missing. Exactly 0
+#'   and 1 are read as they were in fitting, and the isotonic map is level beyond
+#'   the range that it was fitted on. Class probabilities are scaled to sum to 1.
+#'   Groups are matched by value.
 #' * `fitted()` gives each training row's out-of-fold value, and `NA` for a row
 #'   that was dropped.
 #' * `augment()` adds one or the other to a data frame, as `.fitted`.
@@ -32,7 +32,7 @@
 predict.calibins_recalibration <- function(object, new_data, ...) {
   call <- current_env()
   check_no_dots(..., .call = call)
-  check_format(object, call)
+  object <- read_fit(object, call)
   if (missing(new_data) || is.null(new_data)) {
     fail("{.arg new_data} is missing.", call, i = "{.fn fitted} gives the out-of-fold values.")
   }
@@ -47,27 +47,19 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
     field <- as_probabilities(field, context)
   }
   groups <- new_groups(object, new_data, call)
-  values <- core_predict(field$columns, object$method, object$parameters, groups, context$threads)
-  values <- from_core(values, call)
+  as_event <- object$outcome == "classes" && !object$method %in% repair_methods$classes
+  columns <- if (as_event) list(second_share(field$columns)) else field$columns
+  values <- from_core(
+    core_predict(columns, object$method, object$maps, groups, context$threads),
+    call
+  )
+  if (as_event) {
+    values <- both_classes(values)
+  }
   if (object$outcome == "classes") {
-    classes <- length(object$classes)
-    attributes(values) <- list(
-      dim = c(length(values) / classes, classes),
-      dimnames = list(NULL, object$classes)
-    )
+    attributes(values) <- class_attributes(values, object$classes)
   }
   values
-}
-
-check_format <- function(fit, call) {
-  if (!isTRUE(fit$format <= recalibration_format)) {
-    fail(
-      "This recalibration has format {describe(fit$format)}, but this version of calibins reads
-       only format {recalibration_format}.",
-      call,
-      i = "It was made by a newer version. Update calibins."
-    )
-  }
 }
 
 new_predictions <- function(fit, new_data, call) {
@@ -119,16 +111,40 @@ new_groups <- function(fit, new_data, call) {
     return(integer())
   }
   groups <- read_groups(column_fields(names, "new_data", data_mask(new_data, call), call), "", call)
-  # As text, a key matches whether it comes as a factor, text or a number.
-  as_text <- \(keys) {
-    vctrs::new_data_frame(lapply(keys[names], \(key) replace(as_level(key), is.na(key), NA)))
-  }
-  found <- vctrs::vec_match(as_text(groups$keys), as_text(fit$keys))
+  positions <- \(keys) vctrs::new_data_frame(Map(match_key, keys[names], fit$keys))
+  found <- vctrs::vec_match(positions(groups$keys), positions(fit$keys))
   if (anyNA(found)) {
     unseen <- describe_keys(vec_slice(groups$keys, is.na(found)))
     fail("{.arg new_data} has groups that the fit has not seen: {list_values(unseen)}.", call)
   }
   found[groups$lookup][groups$codes]
+}
+
+# The first of the `known` keys that has the value of each new one, whatever their types.
+match_key <- function(new, known) {
+  is_text <- \(x) is.character(x) || is.factor(x)
+  is_number <- \(x) is.numeric(x) && !is.object(x)
+  missing <- vctrs::vec_detect_missing(new)
+  if (is_text(new) && is_number(known)) {
+    new <- suppressWarnings(as.double(as.character(new)))
+  } else if (inherits(new, "integer64") != inherits(known, "integer64")) {
+    # Whole numbers are compared by their digits, since a double can't hold them all.
+    digits <- \(x) {
+      if (is_number(x)) {
+        ifelse(x == trunc(x), sprintf("%.0f", x + 0), as_level(x))
+      } else {
+        as.character(x)
+      }
+    }
+    new <- digits(new)
+    known <- digits(known)
+  }
+  found <- if (!is_text(new) && !is_text(known)) {
+    tryCatch(vctrs::vec_match(new, known), vctrs_error_incompatible_type = \(cnd) NULL)
+  }
+  as_text <- \(x) replace(if (is_number(x)) as_level(x) else as.character(x), is.na(x), NA)
+  found <- found %||% vctrs::vec_match(as_text(new), as_text(known))
+  replace(found, is.na(new) & !missing, NA)
 }
 
 #' @rdname predict.calibins_recalibration
@@ -141,7 +157,7 @@ fitted.calibins_recalibration <- function(object, ...) {
 }
 
 check_folds <- function(fit, call) {
-  check_format(fit, call)
+  read_fit(fit, call)
   if (fit$folds == 0) {
     fail("There are no out-of-fold values, because the fit has {.code folds = 0}.", call)
   }

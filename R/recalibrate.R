@@ -13,11 +13,21 @@
 #' | | `"isotonic"` | the best rising map, with its steps joined by lines |
 #' | classes | `"temperature"` (default) | log probabilities divided by one number |
 #' | | `"multinomial"` | logistic on the log ratios to the first class; up to 30 classes |
-#' | numbers | `"linear"` (default) | least squares |
+#' | numbers | `"linear"` (default) | least squares; never negative if no outcome was |
 #' | | `"isotonic"` | as for events |
 #'
-#' Fewer than ten cases, a single outcome, constant predictions and separation
-#' are errors.
+#' Two classes are repaired as one event, the second, unless a method for classes
+#' is named. `predict()` still gives both columns.
+#'
+#' No repaired probability is exactly 0 or 1. An isotonic step without events gets
+#' the chance of half a case. Predictions of exactly 0 or 1 stay in the other
+#' fits, and are read as a value just inside, to which more extreme ones are
+#' clipped too. That value is from 0.01 down, or half of the nearest other
+#' prediction: the mildest whose log-likelihood is within 1 of the best. The fit
+#' stores it, and `predict()` reads new data the same way.
+#'
+#' Fewer than ten cases (for `"multinomial"`, two for each coefficient), a single
+#' outcome, constant predictions and separation are errors.
 #'
 #' @inheritParams calibration_bins
 #' @param data A data frame or a survey design. Leave it out to pass vectors.
@@ -28,7 +38,7 @@
 #'   gets their mean. The folds follow [set.seed()].
 #' @param type `"auto"`, `"binary"`, `"continuous"` or `"classwise"`.
 #' @return A plain list of class `calibins_recalibration`, which [saveRDS()] keeps
-#'   whole. Its `format` is 1. Of the training data it holds only the out-of-fold
+#'   whole. Its `format` is 2, and fits of format 1 predict as they always did. Of the training data it holds only the out-of-fold
 #'   values and a table of bins before and after.
 #' @examples
 #' fit <- MASS::qda(type ~ ., MASS::Pima.tr)
@@ -69,12 +79,12 @@ recalibrate <- function(
   outcome <- if (length(input$series) > 1) "classes" else input$outcome
   method <- choose_method(method, outcome, length(input$series), call)
 
-  columns <- lapply(input$series, `[[`, "estimate")
+  as_event <- outcome == "classes" && !method %in% repair_methods$classes
+  fitting <- fitting_input(input, as_event)
   settings <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
-  found <- from_core(core_recalibrate(fitting_input(input), columns, settings), call)
+  found <- from_core(core_recalibrate(fitting, fitting$columns, settings), call)
   groups <- read_frame(found$groups)
   stop_if_refused(groups, input)
-  note_certain(groups)
 
   fit <- list(
     format = recalibration_format,
@@ -84,44 +94,45 @@ recalibrate <- function(
     model = input$models,
     columns = vapply(input$series, \(series) series$name %||% input$models, ""),
     classes = if (outcome == "classes") input$classes,
-    keys = input$groups$keys,
-    parameters = vctrs::vec_chop(
-      found$parameters,
-      unname(split(seq_along(found$parameters), rep(seq_along(groups$length), groups$length)))
-    ),
+    keys = if (!is.null(input$groups)) vec_slice(input$groups$keys, groups$group),
+    maps = found$maps,
     folds = folds
   )
+  if (as_event) {
+    fit$about$event <- input$classes[[2]]
+  }
   if (folds > 0) {
     values <- found$out_of_fold
     found$out_of_fold <- NULL
+    if (as_event) {
+      values <- both_classes(values)
+    }
     if (outcome == "classes") {
-      attributes(values) <- list(
-        dim = c(input$rows, length(columns)),
-        dimnames = list(NULL, input$classes)
-      )
+      attributes(values) <- class_attributes(values, input$classes)
     }
     fit$errors <- c(before = sum(groups$before), after = sum(groups$after)) / sum(groups$mass)
+    fit$noise <- change_noise(groups)
     fit$bins <- before_and_after(input, values)
     fit$fitted <- if (isTRUE(input$trials)) fold_trials(values, input$rows) else values
   }
   structure(fit, class = "calibins_recalibration")
 }
 
-recalibration_format <- 1L
+# Half the width of a 95% interval for the change in error, with Satterthwaite's degrees of freedom.
+change_noise <- function(groups) {
+  variances <- (groups$error / sum(groups$mass))^2
+  df <- sum(variances)^2 / sum(variances^2 / groups$df)
+  critical_value(0.025, if (is.finite(df)) df) * sqrt(sum(variances))
+}
 
 choose_method <- function(method, outcome, classes, call) {
-  methods <- switch(
-    outcome,
-    events = c("logistic", "intercept", "beta", "isotonic"),
-    classes = c("temperature", "multinomial"),
-    numbers = c("linear", "isotonic")
-  )
+  methods <- methods_for(outcome, classes)
   method <- method %||% methods[[1]]
   if (!is_string(method) || !method %in% methods) {
     fail(
       "For {outcome}, {.arg method} must be one of {list_values(methods)}, not {describe(method)}.",
       call,
-      i = if (outcome == "classes") "To repair one class's probability, name it as {.arg event}."
+      i = if (classes > 2) "To repair one class's probability, name it as {.arg event}."
     )
   }
   if (method == "multinomial" && classes > 30) {
@@ -133,15 +144,21 @@ choose_method <- function(method, outcome, classes, call) {
   method
 }
 
-# One series, whose outcome for classes is the position of the true class's column.
-fitting_input <- function(input) {
+# One series, and the `columns` to repair. For classes, the outcome is the position of the true
+# class's column or, `as_event`, whether that is the second.
+fitting_input <- function(input, as_event) {
   series <- input$series[[1]]
+  input$columns <- lapply(input$series, `[[`, "estimate")
   if (length(input$series) > 1) {
     truth <- match(series$truth, vapply(input$series, `[[`, 0L, "level"))
     if (anyNA(truth) && any(is.na(truth) & as.logical(series$usable %||% TRUE))) {
       fail("{.arg estimate} must have a column for every class in {.arg truth}.", input$call)
     }
-    series[c("truth", "level")] <- list(truth, NULL)
+    series[c("truth", "level")] <- list(truth, if (as_event) 2L)
+  }
+  if (as_event) {
+    series$estimate <- second_share(input$columns)
+    input$columns <- list(series$estimate)
   }
   input$series <- list(series)
   input
@@ -160,7 +177,10 @@ stop_if_refused <- function(groups, input) {
   whose <- if (is.null(input$groups)) {
     ""
   } else {
-    paste(" the group", list_values(describe_keys(vec_slice(input$groups$keys, first))))
+    paste(
+      " the group",
+      list_values(describe_keys(vec_slice(input$groups$keys, groups$group[[first]])))
+    )
   }
   in_fold <- groups$in_fold[[first]] == 1
   fail(

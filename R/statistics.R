@@ -73,6 +73,7 @@ reasons <- c(
   one_outcome = "every case has the same outcome",
   constant_predictions = "the predictions are constant",
   certain_predictions = "nearly all predictions are exactly 0 or 1",
+  collinear = "the predictions take too few different values for this method",
   separation = "the predictions separate the outcomes, so the fit has no maximum",
   short_follow_up = "follow-up ends before the horizon",
   backwards = "higher predictions go with fewer events",

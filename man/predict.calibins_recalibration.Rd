@@ -37,10 +37,10 @@ ggplot.
 }
 \description{
 \itemize{
-\item \code{predict()} repairs new predictions. A missing one stays missing. The
-regressions read exactly 0 and 1 as just inside, and the isotonic map is
-level beyond the range that it was fitted on. Class probabilities are scaled
-to sum to 1.
+\item \code{predict()} repairs new predictions. A missing one stays missing. Exactly 0
+and 1 are read as they were in fitting, and the isotonic map is level beyond
+the range that it was fitted on. Class probabilities are scaled to sum to 1.
+Groups are matched by value.
 \item \code{fitted()} gives each training row's out-of-fold value, and \code{NA} for a row
 that was dropped.
 \item \code{augment()} adds one or the other to a data frame, as \code{.fitted}.

@@ -53,7 +53,7 @@ changes only the totals.}
 }
 \value{
 A plain list of class \code{calibins_recalibration}, which \code{\link[=saveRDS]{saveRDS()}} keeps
-whole. Its \code{format} is 1. Of the training data it holds only the out-of-fold
+whole. Its \code{format} is 2, and fits of format 1 predict as they always did. Of the training data it holds only the out-of-fold
 values and a table of bins before and after.
 }
 \description{
@@ -71,13 +71,23 @@ that a check of the repair on the same cases is honest, and
     \tab \code{"isotonic"} \tab the best rising map, with its steps joined by lines \cr
    classes \tab \code{"temperature"} (default) \tab log probabilities divided by one number \cr
     \tab \code{"multinomial"} \tab logistic on the log ratios to the first class; up to 30 classes \cr
-   numbers \tab \code{"linear"} (default) \tab least squares \cr
+   numbers \tab \code{"linear"} (default) \tab least squares; never negative if no outcome was \cr
     \tab \code{"isotonic"} \tab as for events \cr
 }
 
 
-Fewer than ten cases, a single outcome, constant predictions and separation
-are errors.
+Two classes are repaired as one event, the second, unless a method for classes
+is named. \code{predict()} still gives both columns.
+
+No repaired probability is exactly 0 or 1. An isotonic step without events gets
+the chance of half a case. Predictions of exactly 0 or 1 stay in the other
+fits, and are read as a value just inside, to which more extreme ones are
+clipped too. That value is from 0.01 down, or half of the nearest other
+prediction: the mildest whose log-likelihood is within 1 of the best. The fit
+stores it, and \code{predict()} reads new data the same way.
+
+Fewer than ten cases (for \code{"multinomial"}, two for each coefficient), a single
+outcome, constant predictions and separation are errors.
 }
 \examples{
 fit <- MASS::qda(type ~ ., MASS::Pima.tr)

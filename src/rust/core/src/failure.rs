@@ -33,6 +33,8 @@ pub enum Reason {
     /// No events, or nothing else.
     OneOutcome,
     ConstantPredictions,
+    /// The predictions take too few values to tell the fit's terms apart.
+    Collinear,
     /// The likelihood has no maximum.
     Separation,
     /// Follow-up ends, censored, before the horizon.
@@ -59,6 +61,7 @@ impl Reason {
             Reason::TooFewCases => "too_few_cases",
             Reason::OneOutcome => "one_outcome",
             Reason::ConstantPredictions => "constant_predictions",
+            Reason::Collinear => "collinear",
             Reason::Separation => "separation",
             Reason::ShortFollowUp => "short_follow_up",
             Reason::Backwards => "backwards",

@@ -74,7 +74,7 @@ pub fn maximize(
             .zip(&first_information)
             .any(|(now, first)| *now < 1e-12 * first);
         let Some(information) = Cholesky::new(&here.information).filter(|_| !drained) else {
-            break;
+            return Ok(Err(if evaluations == 1 { Reason::Collinear } else { Reason::Separation }));
         };
         let mut step = information.solve(here.gradient.clone());
         if step.iter().zip(&point).all(|(step, at)| step.abs() <= tolerance * at.abs().max(1.0)) {

@@ -1,16 +1,19 @@
 //! Maps from a model's predictions to better ones, and their out-of-fold values.
 
 pub mod classes;
+mod folds;
+mod groups;
+mod map;
 pub mod scalar;
 
-use rand::seq::SliceRandom;
-use rand::Rng;
-use rand_distr::{Binomial, Distribution};
+pub use groups::{fit_groups, predict};
+pub use map::{Map, Reading};
 
-use crate::calibrated::{seeded_random, Random};
-use crate::data::keys::Partition;
+use crate::calibrated::seeded_random;
 use crate::data::{Cases, Column, Rows};
+use crate::design::{Design, Linearizer, Term};
 use crate::{memory, Result, Runner};
+use folds::Folds;
 
 /// A fold's fit starts from the full fit. After a step this small it is right to five digits, which
 /// is far inside the noise of the folds themselves.
@@ -22,66 +25,6 @@ fn fold_tolerance(rows: usize) -> f64 {
     }
 }
 
-/// Each row's fold, from 0.
-pub struct Folds {
-    pub of_row: Vec<u32>,
-    pub count: u32,
-}
-
-impl Folds {
-    /// At most `count` folds of nearly equal numbers of rows, or of whole clusters.
-    pub fn new(cases: &Cases, count: usize, random: &mut Random) -> Result<Self> {
-        let units = cases.clusters.as_ref().map_or(cases.len(), |clusters| clusters.count);
-        let count = count.min(units) as u32;
-        let mut of_row = memory::collect((0..count).cycle().take(units))?;
-        of_row.shuffle(random);
-        if let Some(clusters) = &cases.clusters {
-            of_row = memory::collect(clusters.codes.iter().map(|&code| of_row[code as usize]))?;
-        }
-        Ok(Folds { of_row, count })
-    }
-
-    /// Deals out the cases of rows with counts one by one. Each row becomes a piece in every fold
-    /// that gets any: returns the pieces, the row of each, and their folds.
-    fn of_counted<'a>(
-        cases: &Cases<'a>,
-        count: usize,
-        random: &mut Random,
-        runner: Runner,
-    ) -> Result<(Cases<'a>, Vec<u32>, Self)> {
-        let (mut rows, mut counts, mut of_row) = (Vec::new(), Vec::new(), Vec::new());
-        for row in 0..cases.len() {
-            runner.check()?;
-            let mut left = cases.count(row) as u64;
-            let mut fold = 0;
-            while left > 0 {
-                let drawn = if left == 1 {
-                    fold = random.random_range(fold..count);
-                    1
-                } else {
-                    Binomial::new(left, 1.0 / (count - fold) as f64)
-                        .expect("a chance")
-                        .sample(random)
-                };
-                if drawn > 0 {
-                    memory::push(&mut rows, row as u32)?;
-                    memory::push(&mut counts, drawn as f64)?;
-                    memory::push(&mut of_row, fold as u32)?;
-                }
-                (left, fold) = (left - drawn, fold + 1);
-            }
-        }
-        let mut pieces = cases.take(&rows, runner)?;
-        pieces.fields.count = Some(counts.into());
-        Ok((pieces, rows, Folds { of_row, count: count as u32 }))
-    }
-
-    fn members(&self, runner: Runner) -> Result<Partition> {
-        let fold = |row: usize| self.of_row[row] as usize;
-        Partition::new(self.of_row.len(), self.count as usize, fold, |row| row as u32, runner)
-    }
-}
-
 /// Why a recalibration failed, and whether that was only once a fold was left out.
 #[derive(Clone, Copy, Debug)]
 pub struct Refusal {
@@ -90,14 +33,48 @@ pub struct Refusal {
 }
 
 pub struct Recalibration {
-    /// The map, as `apply` in the method's module reads it.
-    pub parameters: Vec<f64>,
+    pub map: Map,
+    /// `None` without folds.
+    pub change: Option<Change>,
+}
 
-    /// Cases whose predictions of 0 or 1 the fit could not use, and those of them proved wrong.
-    pub certain: [f64; 2],
-    /// The weighted sums of squared errors before and, out of fold, after.
-    pub squared_errors: [f64; 2],
+/// Weighted totals of squared errors.
+#[derive(Clone, Copy)]
+pub struct Change {
+    pub before: f64,
+    /// Out of fold.
+    pub after: f64,
     pub mass: f64,
+    /// Of the difference.
+    pub error: f64,
+    pub df: f64,
+}
+
+impl Change {
+    /// From each case's squared error before and after.
+    ///
+    /// The folds share their fits, which the cases' own differences do not show. Fitting k
+    /// coefficients to noise of variance σ² moves the total by about σ² (2 k − χ²), whose mean square
+    /// with ten folds is under 8 k σ⁴, so that is added.
+    fn new(cases: &Cases, map: &Map, errors: impl Fn(usize) -> [f64; 2]) -> Result<Self> {
+        let [mut before, mut after, mut mass, mut weights, mut squares] = [0.0; 5];
+        for row in 0..cases.len() {
+            let ([old, new], own, weight) = (errors(row), cases.mass(row), cases.weight(row));
+            (before, after, mass) = (before + own * old, after + own * new, mass + own);
+            (weights, squares) =
+                (weights + own * weight, squares + own * weight * (new - old) * (new - old));
+        }
+        let (mut variance, mut df) = (squares, mass / weights * mass - 1.0);
+        if Design::of(cases).needs_rows() {
+            let change = |row| errors(row)[1] - errors(row)[0] - (after - before) / mass;
+            let precision = Linearizer::whole(cases, |row| Term::of_mean(change(row)))?;
+            (variance, df) = (precision.error * precision.error, precision.df);
+        }
+        let noise = before.min(after) / mass * (weights / mass) * (variance / squares).max(1.0);
+        let coefficients = (map.coefficients.len() - map.corners.len() / 2) as f64;
+        let error = variance.sqrt().hypot((8.0 * coefficients).sqrt() * noise);
+        Ok(Change { before, after, mass, error, df: df.max(1.0) })
+    }
 }
 
 pub type Outcome = std::result::Result<Recalibration, Refusal>;
@@ -116,8 +93,6 @@ use refuse;
 
 /// Fewer cases than this can't be trusted to improve a model.
 const FEWEST_CASES: f64 = 10.0;
-/// Predictions of 0 and 1 are read as at least this far out on the log scale: one ulp from 1.
-const CERTAINTY: f64 = 36.04;
 
 #[derive(Clone, Copy)]
 pub enum Method {
@@ -136,7 +111,7 @@ pub struct Request<'a> {
 impl Request<'_> {
     /// Fits the cases, which are these `rows` of the columns. With folds, writes each case's values
     /// to `out_of_fold`, class by class.
-    pub fn fit(
+    fn fit(
         &self,
         cases: &Cases,
         rows: Rows,

@@ -4,11 +4,15 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis, Slice};
 
-use super::{apply, softmax, tempered, top_logs, Method, Probabilities};
+use super::{apply, softmax, tempered, top_logs, Floors, Method, Probabilities};
+use crate::data::profile::smaller;
 use crate::data::{Cases, BLOCK};
-use crate::failure::{require, Attempt, Reason};
-use crate::fit::newton::{self, Evaluation};
-use crate::recalibrate::{fold_tolerance, refuse, Folds, Outcome, Recalibration, FEWEST_CASES};
+use crate::failure::{attempt, require, Attempt, Reason};
+use crate::fit::newton::{self, Evaluation, Maximum};
+use crate::recalibrate::map::{self, Map, Reading, UNCERTAIN};
+use crate::recalibrate::{
+    fold_tolerance, refuse, Change, Folds, Outcome, Recalibration, FEWEST_CASES,
+};
 use crate::runner::vectorized;
 use crate::{math, memory, Result, Runner};
 
@@ -16,9 +20,9 @@ struct Problem<'a> {
     method: Method,
     p: &'a Probabilities<'a>,
     /// Each row's class, from 0.
-    classes: Vec<usize>,
-    /// Zero for the rows that are left out.
-    mass: Vec<f64>,
+    classes: &'a [usize],
+    mass: &'a [f64],
+    floors: Floors,
     /// For temperature scaling, each row's top log probability, and its true class's less that.
     tops: Vec<f64>,
     true_logs: Vec<f64>,
@@ -70,6 +74,7 @@ impl Problem<'_> {
             || {
                 self.p.each_class(
                     positions,
+                    &self.floors,
                     #[inline(always)]
                     |_, p| {
                         let sums = totals.iter_mut().zip(&mut firsts).zip(&mut seconds);
@@ -97,7 +102,7 @@ impl Problem<'_> {
         mass: &Array1<f64>,
         sum: &mut Evaluation,
     ) {
-        let features = self.p.log_ratios(positions);
+        let features = self.p.log_ratios(positions, &self.floors);
         let fitted = softmax(&features, point);
         let (rows, classes) = features.dim();
         let mut residuals = -&fitted;
@@ -130,29 +135,91 @@ impl Problem<'_> {
         tolerance: f64,
         without: Option<(&Folds, u32)>,
         runner: Runner,
-    ) -> Result<Attempt<Array1<f64>>> {
+    ) -> Result<Attempt<Maximum>> {
         let found = newton::maximize(start, tolerance, |point| match self.method {
             Method::Temperature if point[0] < 0.0 => {
                 Ok(Evaluation { value: f64::NEG_INFINITY, ..Evaluation::zero(1) })
             }
             _ => self.evaluate(point, without, runner),
         })?;
-        let found = found.map(|maximum| maximum.point);
-        // No temperature helps predictions that are worse than a blind guess.
-        let is_suspect =
-            self.method == Method::Temperature && !matches!(&found, Ok(point) if point[0] > 0.0);
-        if is_suspect && self.evaluate(&[0.0], without, runner)?.gradient[0] <= 0.0 {
-            return Ok(Err(Reason::Backwards));
+        if self.method == Method::Multinomial
+            || matches!(&found, Ok(maximum) if maximum.point[0] > 0.0)
+        {
+            return Ok(found);
         }
-        Ok(found)
+        // Where every class is equally likely, the likelihood shows what went wrong.
+        let blind = self.evaluate(&[0.0], without, runner)?;
+        Ok(Err(match blind.gradient[0] {
+            _ if blind.information[[0, 0]] <= 1e-20 * self.mass.iter().sum::<f64>() => {
+                Reason::ConstantPredictions
+            }
+            ..=0.0 => Reason::Backwards,
+            _ => Reason::Separation,
+        }))
     }
 
-    fn parameters(&self, point: &Array1<f64>) -> Vec<f64> {
-        match self.method {
+    fn map(&self, point: &Array1<f64>) -> Map {
+        let coefficients = match self.method {
             Method::Temperature => vec![1.0 / point[0]],
             Method::Multinomial => point.to_vec(),
-        }
+        };
+        let reading = Reading::within((self.floors.zero[0], 1.0));
+        Map { coefficients, corners: Vec::new(), reading, bounds: UNCERTAIN }
     }
+}
+
+/// What one pass finds of each row.
+#[derive(Clone, Copy)]
+struct Facts {
+    top_log: f64,
+    /// The probability of the true class, and the least that is not zero.
+    own: f64,
+    least: f64,
+    has_zero: bool,
+}
+
+fn facts(p: &Probabilities, classes: &[usize], runner: Runner) -> Result<Vec<Vec<Facts>>> {
+    let as_given = &Floors::alike(0.0);
+    runner.each(p.blocks(0..classes.len()), |positions| {
+        let ([mut own, mut zeros], mut least) = ([[0.0; BLOCK]; 2], [1.0; BLOCK]);
+        let classes = &classes[positions.clone()];
+        let tops = vectorized(
+            #[inline(always)]
+            || {
+                p.each_class(
+                    &positions,
+                    as_given,
+                    #[inline(always)]
+                    |class, p| {
+                        for (i, (&p, &truth)) in p.iter().zip(classes).enumerate().take(BLOCK) {
+                            own[i] = if truth == class { p } else { own[i] };
+                            zeros[i] += f64::from(p == 0.0);
+                            least[i] = smaller(if p > 0.0 { p } else { 1.0 }, least[i]);
+                        }
+                    },
+                );
+                top_logs(p, &positions, as_given)
+            },
+        );
+        let facts = |(i, top_log)| Facts {
+            top_log,
+            own: own[i],
+            least: least[i],
+            has_zero: zeros[i] > 0.0,
+        };
+        Ok(tops.into_iter().enumerate().map(facts).collect())
+    })
+}
+
+fn check(cases: &Cases, classes: &[usize], n_classes: usize, method: Method) -> Attempt<usize> {
+    let dimension = if method == Method::Temperature { 1 } else { n_classes * (n_classes - 1) };
+    require(cases.total_count() >= FEWEST_CASES.max(2.0 * dimension as f64), Reason::TooFewCases)?;
+    let mut seen = vec![false; n_classes];
+    classes.iter().for_each(|&class| seen[class] = true);
+    let seen = seen.iter().filter(|&&seen| seen).count();
+    require(seen > 1, Reason::OneOutcome)?;
+    require(method == Method::Temperature || seen == n_classes, Reason::AbsentClass)?;
+    Ok(dimension)
 }
 
 /// The outcomes of the `cases` are the numbers of their classes, from 1. With `folds`, writes
@@ -166,80 +233,62 @@ pub fn recalibrate(
     runner: Runner,
 ) -> Result<Outcome> {
     let (len, n_classes) = (cases.len(), p.classes());
-    let classes = memory::collect(cases.outcomes().iter().map(|&class| class as usize - 1))?;
-    // Each row's top log probability, its true class's probability, and whether any is zero.
-    let facts = runner.each(p.blocks(0..len), |positions| {
-        let mut facts: Vec<_> =
-            top_logs(p, &positions).into_iter().map(|top| (top, 0.0, false)).collect();
-        p.each_class(&positions, |class, p| {
-            for ((fact, &p), &own) in facts.iter_mut().zip(p).zip(&classes[positions.clone()]) {
-                (fact.1, fact.2) = (if own == class { p } else { fact.1 }, fact.2 | (p == 0.0));
-            }
-        });
-        Ok(facts)
-    })?;
-    let fact = |i: usize| facts[i / BLOCK][i % BLOCK];
-    let is_used = |i: usize| fact(i).1 > 0.0 && (method == Method::Temperature || !fact(i).2);
-    let count = |test: &dyn Fn(usize) -> bool| {
-        (0..len).filter(|&i| test(i)).map(|i| cases.count(i)).sum::<f64>()
+    let classes = &memory::collect(cases.outcomes().iter().map(|&class| class as usize - 1))?;
+    let mass = &runner.tabulate(len, |i| cases.mass(i))?;
+    let dimension = refuse!(check(cases, classes, n_classes, method), false);
+    let facts = facts(p, classes, runner)?;
+    let least = facts.iter().flatten().map(|row| row.least).fold(1.0, f64::min);
+    let floors = match facts.iter().flatten().any(|row| row.has_zero) {
+        true => {
+            map::floors(least.min(1.0 / n_classes as f64), f64::min(1.0, 3.0 / n_classes as f64))
+        }
+        false => vec![least.min(f64::EPSILON)],
     };
-    let dimension = if method == Method::Temperature { 1 } else { n_classes * (n_classes - 1) };
-    refuse!(
-        require(count(&is_used) >= FEWEST_CASES.max(2.0 * dimension as f64), Reason::TooFewCases),
-        false
-    );
-    let mut seen = vec![false; n_classes];
-    (0..len).filter(|&i| is_used(i)).for_each(|i| seen[classes[i]] = true);
-    let seen = seen.iter().filter(|&&seen| seen).count();
-    refuse!(require(seen > 1, Reason::OneOutcome), false);
-    refuse!(
-        require(method == Method::Temperature || seen == n_classes, Reason::AbsentClass),
-        false
-    );
-
-    let problem = Problem {
-        method,
-        p,
-        mass: runner.tabulate(len, |i| if is_used(i) { cases.mass(i) } else { 0.0 })?,
-        tops: runner.tabulate(len, |i| fact(i).0)?,
-        true_logs: runner.tabulate(len, |i| tempered(fact(i).1, fact(i).0, 1.0).1)?,
-        classes,
+    let fit = |floor: f64| {
+        let fact = |i: usize| facts[i / BLOCK][i % BLOCK];
+        let tops = runner.tabulate(len, |i| fact(i).top_log.max(math::ln(floor)))?;
+        let true_logs = runner.tabulate(len, |i| math::ln(fact(i).own.max(floor)) - tops[i])?;
+        // Far too sharp a start is on a flat of the likelihood, where Newton's steps are wild.
+        let surprise = -math::dot(mass, &true_logs) / cases.total_mass();
+        let sharpness = f64::min(1.0, (n_classes as f64).ln() / surprise.abs());
+        let start = Array1::from_elem(
+            dimension,
+            if method == Method::Temperature { sharpness } else { 0.0 },
+        );
+        let problem =
+            Problem { method, p, classes, mass, floors: Floors::alike(floor), tops, true_logs };
+        let maximum =
+            attempt!(problem.solve(start, newton::tolerance(len * n_classes), None, runner)?);
+        Ok(Ok(((problem, maximum.point), maximum.value)))
     };
-    // Far too sharp a start is on a flat of the likelihood, where Newton's steps are wild.
-    let surprise = -math::dot(&problem.mass, &problem.true_logs) / cases.total_mass();
-    let sharpness = f64::min(1.0, (n_classes as f64).ln() / surprise.abs());
-    let start =
-        Array1::from_elem(dimension, if method == Method::Temperature { sharpness } else { 0.0 });
-    let full =
-        refuse!(problem.solve(start, newton::tolerance(len * n_classes), None, runner)?, false);
-    let mut result = Recalibration {
-        parameters: problem.parameters(&full),
-
-        certain: [count(&|i| !is_used(i)), count(&|i| fact(i).1 == 0.0)],
-        squared_errors: [f64::NAN; 2],
-        mass: cases.total_mass(),
-    };
-    let Some(folds) = folds else { return Ok(Ok(result)) };
+    let (problem, full) = refuse!(map::choose(cases, &floors, fit)?, false);
+    let map = problem.map(&full);
+    let Some(folds) = folds else { return Ok(Ok(Recalibration { map, change: None })) };
 
     let mut by_fold = Vec::new();
     for fold in 0..folds.count {
-        let point =
+        let maximum =
             problem.solve(full.clone(), fold_tolerance(len), Some((folds, fold)), runner)?;
-        memory::push(&mut by_fold, problem.parameters(&refuse!(point, true)))?;
+        memory::push(&mut by_fold, problem.map(&refuse!(maximum, true).point))?;
     }
-
     apply(method, p, |i| &by_fold[folds.of_row[i] as usize], out_of_fold, runner)?;
-    let errors = runner.each(
-        out_of_fold.chunks(len).zip(p.columns).enumerate(),
-        |(class, (after, before))| {
-            let error = |values: &[f64]| -> f64 {
-                let miss = |i: usize| f64::from(u8::from(problem.classes[i] == class)) - values[i];
-                (0..len).map(|i| cases.mass(i) * miss(i) * miss(i)).sum()
-            };
-            Ok([error(before.read(&p.rows, &mut memory::with_capacity(len)?)), error(after)])
-        },
-    )?;
-    result.squared_errors =
-        errors.iter().fold([0.0; 2], |sum, error| [sum[0] + error[0], sum[1] + error[1]]);
-    Ok(Ok(result))
+    let (repaired, as_given) = (&*out_of_fold, &Floors::alike(0.0));
+    let errors = runner.each(p.blocks(0..len), |positions| {
+        let mut errors = vec![[0.0; 2]; positions.len()];
+        p.each_class(&positions, as_given, |class, before| {
+            let after = &repaired[class * len..][positions.clone()];
+            for (i, (errors, &truth)) in
+                errors.iter_mut().zip(&classes[positions.clone()]).enumerate()
+            {
+                let happened = f64::from(truth == class);
+                *errors = [
+                    errors[0] + (happened - before[i]).powi(2),
+                    errors[1] + (happened - after[i]).powi(2),
+                ];
+            }
+        });
+        Ok(errors)
+    })?;
+    let change = Change::new(cases, &map, |i| errors[i / BLOCK][i % BLOCK])?;
+    Ok(Ok(Recalibration { map, change: Some(change) }))
 }

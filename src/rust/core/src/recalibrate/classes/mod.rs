@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder};
 
-use super::CERTAINTY;
-use crate::data::profile::larger;
+use super::{Map, Reading};
+use crate::data::profile::{larger, smaller};
 use crate::data::{Column, Rows, BLOCK};
 use crate::runner::vectorized;
 use crate::{math, Result, Runner};
@@ -28,26 +28,57 @@ pub struct Probabilities<'a> {
     pub rows: Rows<'a>,
 }
 
+/// For each row of a block: what 0 is read as, and the least that others are.
+struct Floors {
+    zero: [f64; BLOCK],
+    others: [f64; BLOCK],
+}
+
+impl Floors {
+    fn alike(floor: f64) -> Self {
+        Floors { zero: [floor; BLOCK], others: [floor; BLOCK] }
+    }
+
+    fn new(readings: impl Iterator<Item = Reading>) -> Self {
+        let mut floors = Floors::alike(0.0);
+        for (i, reading) in readings.enumerate() {
+            (floors.zero[i], floors.others[i]) = (reading.certain.0, reading.others.0);
+        }
+        floors
+    }
+}
+
 impl Probabilities<'_> {
     fn classes(&self) -> usize {
         self.columns.len()
     }
 
-    /// Shows `visit` each class's number and probabilities at these positions.
+    /// Shows `visit` each class's number and probabilities at these positions, as they are read.
     #[inline(always)]
-    fn each_class(&self, positions: &Range<usize>, mut visit: impl FnMut(usize, &[f64])) {
-        let (rows, mut buffer) = (self.rows.slice(positions.clone()), Vec::new());
+    fn each_class(
+        &self,
+        positions: &Range<usize>,
+        floors: &Floors,
+        mut visit: impl FnMut(usize, &[f64]),
+    ) {
+        let (rows, mut buffer, mut read) =
+            (self.rows.slice(positions.clone()), Vec::new(), [0.0; BLOCK]);
         for (class, column) in self.columns.iter().enumerate() {
-            visit(class, column.read(&rows, &mut buffer));
+            let given = column.read(&rows, &mut buffer);
+            for ((read, &p), (&zero, &least)) in
+                read.iter_mut().zip(given).zip(floors.zero.iter().zip(&floors.others))
+            {
+                *read = if p == 0.0 { zero } else { larger(least, p) };
+            }
+            visit(class, &read[..given.len()]);
         }
     }
 
     /// A column of ones, then each log ratio to the first class.
-    fn log_ratios(&self, positions: &Range<usize>) -> Array2<f64> {
+    fn log_ratios(&self, positions: &Range<usize>, floors: &Floors) -> Array2<f64> {
         let mut logs = Array2::zeros((positions.len(), self.classes()));
-        self.each_class(positions, |class, p| {
-            let values = p.iter().map(|&p| if p > 0.0 { math::ln(p) } else { -CERTAINTY });
-            logs.column_mut(class).iter_mut().zip(values).for_each(|(out, value)| *out = value);
+        self.each_class(positions, floors, |class, p| {
+            logs.column_mut(class).iter_mut().zip(p).for_each(|(out, &p)| *out = math::ln(p));
         });
         for mut row in logs.rows_mut() {
             row -= row[0];
@@ -76,12 +107,12 @@ fn softmax(features: &Array2<f64>, coefficients: &[f64]) -> Array2<f64> {
     scores
 }
 
-/// Writes recalibrated probabilities, a column for each class. `parameters` gives those for a
+/// Writes recalibrated probabilities, a column for each class. `map` gives the map for a
 /// position. A row with a missing value is missing.
 pub fn apply<'a>(
     method: Method,
     p: &Probabilities,
-    parameters: impl Fn(usize) -> &'a [f64] + Sync,
+    map: impl Fn(usize) -> &'a Map + Sync,
     out: &mut [f64],
     runner: Runner,
 ) -> Result<()> {
@@ -89,28 +120,32 @@ pub fn apply<'a>(
         ArrayViewMut2::from_shape((p.rows.len(), p.classes()).f(), out).expect("one value each");
     runner.each(out.axis_chunks_iter_mut(Axis(0), BLOCK).enumerate(), |(block, mut out)| {
         let positions = block * BLOCK..block * BLOCK + out.nrows();
+        let floors = &Floors::new(positions.clone().map(|i| map(i).reading));
+        // A fit has the same bounds in every group.
+        let (least, most) = map(positions.start).bounds;
+        let bounded = |value: f64| smaller(most, larger(least, value));
         // NaN where any class is missing.
         let mut totals = vec![0.0; positions.len()];
         if method == Method::Multinomial {
-            p.each_class(&positions, |_, p| {
+            p.each_class(&positions, floors, |_, p| {
                 totals.iter_mut().zip(p).for_each(|(total, p)| *total += 0.0 * p)
             });
-            let features = p.log_ratios(&positions);
+            let features = p.log_ratios(&positions, floors);
             for (i, mut row) in out.rows_mut().into_iter().enumerate() {
                 let one = features.select(Axis(0), &[i]);
-                row.assign(
-                    &(softmax(&one, parameters(positions.start + i)).row(0).to_owned() + totals[i]),
-                );
+                let repaired = softmax(&one, &map(positions.start + i).coefficients);
+                row.assign(&repaired.row(0).mapv(|value| bounded(value) + totals[i]));
             }
             return Ok(());
         }
-        let sharpness: Vec<f64> = positions.clone().map(|i| 1.0 / parameters(i)[0]).collect();
+        let sharpness: Vec<f64> = positions.clone().map(|i| 1.0 / map(i).coefficients[0]).collect();
         vectorized(
             #[inline(always)]
             || {
-                let tops = top_logs(p, &positions);
+                let tops = top_logs(p, &positions, floors);
                 p.each_class(
                     &positions,
+                    floors,
                     #[inline(always)]
                     |class, p| {
                         let column = out.column_mut(class).into_slice().expect("contiguous");
@@ -127,7 +162,10 @@ pub fn apply<'a>(
                 );
                 for column in out.columns_mut() {
                     let column = column.into_slice().expect("contiguous");
-                    column.iter_mut().zip(&totals).for_each(|(out, total)| *out /= total);
+                    column
+                        .iter_mut()
+                        .zip(&totals)
+                        .for_each(|(out, total)| *out = bounded(*out / total));
                 }
             },
         );
@@ -138,10 +176,11 @@ pub fn apply<'a>(
 
 /// The log of each row's largest probability.
 #[inline(always)]
-fn top_logs(p: &Probabilities, positions: &Range<usize>) -> Vec<f64> {
+fn top_logs(p: &Probabilities, positions: &Range<usize>, floors: &Floors) -> Vec<f64> {
     let mut tops = vec![0.0; positions.len()];
     p.each_class(
         positions,
+        floors,
         #[inline(always)]
         |_, p| tops.iter_mut().zip(p).for_each(|(top, &p)| *top = larger(p, *top)),
     );
@@ -150,7 +189,7 @@ fn top_logs(p: &Probabilities, positions: &Range<usize>) -> Vec<f64> {
 }
 
 /// A probability raised to a power, relative to the row's largest, and its log before the power.
-/// Zero stays zero, unless the whole row is.
+/// A map of format 1 leaves zero as zero, unless the whole row is.
 #[inline(always)]
 fn tempered(p: f64, top: f64, sharpness: f64) -> (f64, f64) {
     let log = if p > 0.0 { math::ln(p) - top } else { 0.0 };
