@@ -1,0 +1,114 @@
+# A calibrated model must not be told that it is wrong. Each sample is one group of a single call.
+# bench/simulate-promises.R does the same over many more settings.
+
+stacked <- function(n, make, samples = 300) {
+  set.seed(1)
+  cbind(make(n * samples), sample = rep(seq_len(samples), each = n))
+}
+covers <- \(x, truth = x$predicted) (x$conf_low <= truth & truth <= x$conf_high) %in% TRUE
+throughout <- \(x) mean(tapply(covers(x), x$sample, all))
+width <- \(x) x$conf_high - x$conf_low
+
+premiums <- function(n) {
+  rate <- exp(rnorm(n, -2.5, 0.4))
+  data.frame(p = 500 * rate, y = rpois(n, rate) * rlnorm(n, -0.5) * 500, w = rlnorm(n, 0, 1.2))
+}
+rare <- function(n) {
+  p <- plogis(rnorm(n, -2.8, 0.6))
+  data.frame(p, y = rbinom(n, 1, p), w = rlnorm(n, 0, 1.5))
+}
+in_clusters <- function(n) {
+  id <- sample(8, n, TRUE, (1:8)^2) + 8 * ((seq_len(n) - 1) %/% 1000)
+  x <- rnorm(n)
+  data.frame(id, p = pnorm(x / sqrt(1.2)), y = x + rnorm(max(id), 0, sqrt(0.2))[id] + rnorm(n) > 0)
+}
+competing <- function(n) {
+  x <- rnorm(n, 0, 0.8)
+  hazard <- 0.4 * exp(x)
+  ends <- cbind(pmin(rexp(n, 0.4 * exp(0.7 * x)), runif(n, 0, 1.6)), rexp(n, hazard), rexp(n, 0.4))
+  d <- data.frame(p = hazard / (hazard + 0.4) * -expm1(-hazard - 0.4))
+  d$y <- survival::Surv(pmin(ends[, 1], ends[, 2], ends[, 3]), factor(max.col(-ends, "first") - 1))
+  d
+}
+
+expect_promises_kept <- function(d, ...) {
+  run <- \(f, ...) suppressMessages(f(d, y, p, by = sample, ...))
+  bins <- run(calibration_bins, ...)
+  expect_gt(mean(covers(bins)[!is.na(bins$observed)]), 0.935)
+  expect_lt(mean(abs(bins$z) > 1.96, na.rm = TRUE), 0.06)
+  all <- run(calibration_bins, ..., simultaneous = TRUE)
+  expect_gt(throughout(all[!is.na(all$observed), ]), 0.92)
+  expect_gt(throughout(run(calibration_curve, ..., simultaneous = TRUE)), 0.9)
+  null <- c(oe_ratio = 1, slope = 1, ece = 0, rmsce_debiased = 0)
+  x <- run(calibration_metrics, ..., metrics = names(null), bins = 5)
+  expect_gt(min(tapply(covers(x, null), x$metric, mean)), 0.915)
+  x <- run(calibration_test, ...)
+  expect_lt(max(tapply((x$p_value < 0.05) %in% TRUE, x$test, mean)), 0.085)
+}
+
+test_that("skewed numbers keep their rates, with and without weights", {
+  d <- stacked(1500, premiums)
+  expect_promises_kept(d)
+  expect_promises_kept(d, weights = w)
+  expect_gte(min(calibration_bins(d, y, p, by = sample, bins = 50)$conf_low), 0)
+  expect_gte(min(unlist(calibration_curve(d, y, p, by = sample)[c("observed", "conf_low")])), 0)
+  verdicts <- lapply(split(d, d$sample), \(d) calibration_sensitivity(d, y - 30, p - 30)$verdict)
+  expect_lt(mean(vapply(verdicts, \(x) any(x != "no evidence"), NA)), 0.05)
+  expect_gt(mean(calibration_test(d, y, 0.55 * p, by = sample)$p_value < 0.05), 0.8)
+})
+
+test_that("unequal weights and few unequal clusters keep their rates", {
+  expect_promises_kept(stacked(2000, rare), weights = w)
+  expect_promises_kept(stacked(1000, in_clusters), cluster = id)
+})
+
+test_that("competing risks keep their rates when the sick leave sooner", {
+  skip_if_not_installed("survival")
+  expect_promises_kept(stacked(800, competing), horizon = 1, event = "1")
+})
+
+test_that("tame data pays next to nothing", {
+  d <- stacked(500, \(n) data.frame(p = rnorm(n), noise = rnorm(n), w = rlnorm(n)), 50)
+  against_t <- function(...) {
+    run <- \(...) width(calibration_bins(d, estimate = p, by = sample, ...))
+    mean(run(...) / run(..., interval = "t"))
+  }
+  expect_lt(against_t(truth = p + noise), 1.03)
+  # Exposures make heavy cases more precise, so Kish's size must not be forced on them.
+  expect_lt(against_t(truth = p + noise / sqrt(w), weights = w, bins = 2), 1.08)
+
+  d <- transform(stacked(1e5, rare, 1), w = ifelse(y == 1, 1, 40))
+  d <- d[d$y == 1 | runif(1e5) < 1 / 40, ]
+  run <- \(...) width(calibration_bins(d, y, p, weights = w, ...))
+  expect_lt(median(run() / run(interval = "wilson")), 1.03)
+  expect_lt(median(run(simultaneous = TRUE) / run()), 1.6)
+})
+
+test_that("the intervals of the binned errors hold wherever the error lies", {
+  d <- stacked(3000, \(n) data.frame(p = (1:10 - 0.5) / 10, u = runif(n)))
+  for (gap in list(rep(0.04, 10), replace(numeric(10), 5, 0.15), replace(numeric(10), 1, 0.1))) {
+    x <- calibration_metrics(d, u < p + gap, p, by = sample, metrics = c("ece", "rmsce_debiased"))
+    covered <- tapply(covers(x, c(mean(gap), sqrt(mean(gap^2)))), x$metric, mean)
+    expect_gt(min(covered), 0.92)
+    expect_gt(median(x$conf_low[x$metric == "rmsce_debiased"]), 0)
+  }
+})
+
+test_that("a calibrated isotonic curve stays within its simultaneous band", {
+  d <- stacked(400, \(n) transform(data.frame(p = runif(n)), y = runif(n) < p), 200)
+  x <- calibration_curve(d, y, p, by = sample, method = "isotonic", simultaneous = TRUE)
+  expect_gt(mean(tapply(x$null_low <= x$observed & x$observed <= x$null_high, x$sample, all)), 0.9)
+})
+
+test_that("what is unknown is not taken for no gap", {
+  x <- calibration_bins(truth = numeric(60), estimate = 1:60, type = "continuous", bins = 2)
+  expect_identical(c(x$conf_low, x$conf_high, x$z), rep(c(0, Inf, NA), each = 2))
+  d <- data.frame(id = rep(1:4, each = 50), y = 1:200 %% 10 > 0)
+  expect_message(
+    x <- calibration_metrics(d, y, id / 10, cluster = id, metrics = "rmsce_debiased"),
+    "one cluster"
+  )
+  expect_identical(x$estimate, NA_real_)
+  lone <- calibration_metrics(truth = c(1, 1, 1), estimate = 1:3 / 100, metrics = "rmsce_debiased")
+  expect_gt(lone$estimate, 0.9)
+})
