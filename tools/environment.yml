@@ -16,6 +16,7 @@ dependencies:
   - r-arrow
   - r-bit64
   - r-callr
+  - r-caret
   - r-data.table
   - r-dbplyr
   - r-dplyr
@@ -26,9 +27,12 @@ dependencies:
   - r-nnet
   - r-parsnip
   - r-plotly
+  - r-pool
+  - r-ranger
   - r-readr
   - r-readxl
   - r-riskregression
+  - r-rmariadb
   - r-rms
   - r-rsample
   - r-rsqlite
