@@ -60,10 +60,12 @@
 #'
 #' With `censoring = "auto"`, the hazard of censoring is proportional to a spline
 #' of log(-log(1 - p)), with one degree of freedom for every ten censored cases,
-#' up to three. Each bin has its own baseline. The errors allow for estimating the
-#' baseline but not the spline, which makes them slightly too large. No method can
-#' allow for censoring that goes with risks that neither the prediction nor the
-#' bin reflects.
+#' up to three. Each bin has its own baseline. So does each of up to 14 ranges of
+#' predictions, if a score test finds that those hazards are not proportional, or
+#' if a tenth of the cases at risk are censored at one time. The errors allow for
+#' estimating the baselines but not the spline, which makes them slightly too
+#' large. No method can allow for censoring that goes with risks that neither the
+#' prediction nor the bin reflects.
 #'
 #' The limits for a risk, and for O/E, each allow for most of one further case
 #' late in follow-up that goes against the estimate, after the beta product

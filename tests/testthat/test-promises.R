@@ -112,3 +112,60 @@ test_that("what is unknown is not taken for no gap", {
   lone <- calibration_metrics(truth = c(1, 1, 1), estimate = 1:3 / 100, metrics = "rmsce_debiased")
   expect_gt(lone$estimate, 0.9)
 })
+
+test_that("the isotonic band holds for claims, amounts and samples drawn by outcome", {
+  holds <- function(d, ...) {
+    x <- calibration_curve(d, y, p, by = sample, method = "isotonic", simultaneous = TRUE, ...)
+    mean(tapply(x$null_low <= x$observed & x$observed <= x$null_high, x$sample, all))
+  }
+  d <- stacked(1000, premiums, 100)
+  expect_gt(holds(d), 0.9)
+  expect_gt(holds(transform(d, y = p * rlnorm(1e5, -0.72, 1.2))), 0.9)
+  d <- transform(stacked(3000, rare, 100), w = ifelse(y == 1, 1, 10))
+  expect_gt(holds(d[d$y == 1 | runif(3e5) < 0.1, ], weights = w), 0.9)
+})
+
+test_that("a few large losses widen the bins that they missed", {
+  losses <- function(n) {
+    p <- rlnorm(n, 0, 0.5)
+    data.frame(p, y = p * ifelse(runif(n) < 0.002, 100, rgamma(n, 2, 2) * 0.8 / 0.998))
+  }
+  d <- stacked(4000, losses, 60)
+  expect_gt(throughout(calibration_bins(d, y, p, by = sample, simultaneous = TRUE)), 0.92)
+  verdicts <- lapply(split(d, d$sample), \(d) calibration_sensitivity(d, y, p)$verdict)
+  expect_lt(mean(vapply(verdicts, \(x) any(x != "no evidence"), NA)), 0.06)
+})
+
+test_that("censoring need not have proportional hazards, nor be spread over time", {
+  skip_if_not_installed("survival")
+  censorings <- list(
+    \(x) pmin(rexp(length(x), 0.3 * exp(0.7 * x)), runif(length(x), 0.5, 1.5)),
+    \(x) ifelse(runif(length(x)) < plogis(1.5 * x), 0.5, 2)
+  )
+  for (censoring in censorings) {
+    d <- stacked(4000, \(n) data.frame(x = rnorm(n, 0, 0.8)), 100)
+    ends <- cbind(rexp(4e5, 0.4 * exp(d$x)), censoring(d$x))
+    d$y <- survival::Surv(pmin(ends[, 1], ends[, 2]), ends[, 1] < ends[, 2])
+    metrics <- c("oe_ratio", "slope")
+    risk <- -expm1(-0.4 * exp(d$x))
+    x <- calibration_metrics(d, y, risk, by = sample, horizon = 1, metrics = metrics)
+    expect_gt(min(tapply(covers(x, 1), x$metric, mean)), 0.89)
+    expect_lt(max(abs(tapply(x$estimate, x$metric, mean) - 1)), 0.025)
+  }
+})
+
+test_that("sampling by size is as precise as the survey package says", {
+  skip_if_not_installed("survey")
+  set.seed(1)
+  size <- rlnorm(50000, 3, 1.2)
+  p <- sample(size, 400, TRUE, size)
+  d <- data.frame(p, y = 0.8 * p * rgamma(400, 25, 25), w = 1 / p)
+  design <- survey::svydesign(~1, weights = ~w, data = d)
+  want <- diff(c(confint(survey::svyratio(~y, ~p, design), df = 399)))
+  expect_equal(
+    width(calibration_metrics(design, y, p, metrics = "oe_ratio")),
+    want,
+    tolerance = 0.02
+  )
+  expect_lt(width(calibration_metrics(d, y, p, weights = w, metrics = "oe_ratio")), 1.15 * want)
+})

@@ -3,11 +3,13 @@
 //! not grow with the rows.
 
 use rand::{Rng, SeedableRng};
-use rand_distr::{Binomial, Distribution, Gamma, StandardNormal};
+use rand_distr::{Binomial, Distribution, Gamma, Poisson, StandardNormal};
 
 use crate::data::{Outcome, Structure};
 use crate::design::neighbours::Neighbourhoods;
+use crate::design::weights::TypicalWeights;
 use crate::design::{material_skew, Design};
+use crate::observed::Weighting;
 use crate::ranked::Ranked;
 use crate::{binning, memory, Result};
 
@@ -27,8 +29,22 @@ pub fn fixed_random() -> Random {
 pub enum Total {
     Bernoulli(f64),
     Binomial(Binomial),
-    Normal { mean: f64, sd: f64 },
-    Gamma { origin: f64, scale: f64, gamma: Gamma<f64>, variance: f64 },
+    Normal {
+        mean: f64,
+        sd: f64,
+    },
+    Gamma {
+        origin: f64,
+        scale: f64,
+        gamma: Gamma<f64>,
+        variance: f64,
+    },
+    /// A Poisson number of gamma amounts, so often exactly zero.
+    Claims {
+        number: Poisson<f64>,
+        shape: f64,
+        scale: f64,
+    },
 }
 
 impl Total {
@@ -55,15 +71,37 @@ impl Total {
         }
     }
 
+    /// Of amounts that are never negative, of which so many are expected not to be zero.
+    fn of_claims(mean: f64, variance: f64, number: f64) -> Option<Total> {
+        // Equal claims give the least variance that their number can.
+        let number = number.max(1.001 * mean * mean / variance);
+        let scale = variance / mean - mean / number;
+        let claims =
+            |poisson| Total::Claims { number: poisson, shape: mean / number / scale, scale };
+        Poisson::new(number).ok().filter(|_| number < 20.0 && scale > 0.0).map(claims)
+    }
+
     #[inline(always)]
     pub fn draw(&self, random: &mut Random) -> f64 {
         match self {
+            Total::Claims { number, shape, scale } => {
+                Gamma::new(number.sample(random) * shape, *scale)
+                    .map_or(0.0, |total| total.sample(random))
+            }
             Total::Gamma { origin, scale, gamma, .. } => origin + scale * gamma.sample(random),
             Total::Bernoulli(chance) => f64::from(u8::from(random.random::<f64>() < *chance)),
             Total::Binomial(binomial) => binomial.sample(random) as f64,
             Total::Normal { mean, sd } => mean + sd * random.sample::<f64, _>(StandardNormal),
         }
     }
+}
+
+/// What must be right about the imagined samples.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    Average,
+    /// A band must hold also where the data happens to look calm, or has nothing but zeros.
+    Tails,
 }
 
 #[derive(Default)]
@@ -79,6 +117,8 @@ pub struct Cells {
     pub is_mixed: Vec<bool>,
     /// Each cell's total, and what it is divided by to give the mean.
     totals: Vec<(Total, f64)>,
+    /// If the totals are of a sample that was drawn by outcome, the weights that undo that.
+    by_outcome: Option<TypicalWeights>,
 }
 
 impl Cells {
@@ -86,6 +126,10 @@ impl Cells {
     /// predictions thin out. `None` unless the cases are independent and uncensored, since we have
     /// no model of the others' noise.
     pub fn new(ranked: &Ranked, count: usize) -> Result<Option<Cells>> {
+        Cells::with_aim(ranked, count, Aim::Average)
+    }
+
+    fn with_aim(ranked: &Ranked, count: usize, aim: Aim) -> Result<Option<Cells>> {
         let cases = &ranked.cases;
         let is_independent = Design::of(cases).structure == Structure::Independent;
         if !is_independent || ranked.follow_up.is_some() || cases.is_empty() {
@@ -113,11 +157,16 @@ impl Cells {
             memory::push(&mut cells.is_mixed, p[start] < p[last])?;
             start = end;
         }
-        cells.totals = cells.totals(ranked)?;
+        if aim == Aim::Tails && cases.outcome == Outcome::Events {
+            if let Weighting::ByOutcome(typical) = ranked.weighting() {
+                cells.by_outcome = Some(typical);
+            }
+        }
+        cells.totals = cells.totals(ranked, aim)?;
         Ok(Some(cells))
     }
 
-    fn totals(&self, ranked: &Ranked) -> Result<Vec<(Total, f64)>> {
+    fn totals(&self, ranked: &Ranked, aim: Aim) -> Result<Vec<(Total, f64)>> {
         let (cases, cells) = (&ranked.cases, self.predictions.iter().zip(&self.masses));
         if cases.outcome == Outcome::Events && cases.is_simple() {
             return memory::collect(cells.map(|(&p, &mass)| (Total::of_events(mass, p), mass)));
@@ -126,6 +175,12 @@ impl Cells {
         if cases.outcome == Outcome::Events {
             let weighting = ranked.weighting();
             return memory::collect(cells.zip(&moments).map(|((&p, &mass), moments)| {
+                if let Some(TypicalWeights { event, non_event }) = self.by_outcome {
+                    let events = moments.outcome.sum;
+                    let size = (events / event + (mass - events) / non_event).round().max(1.0);
+                    let chance = p / event / (p / event + (1.0 - p) / non_event);
+                    return (Total::of_events(size, chance), size);
+                }
                 let typical = weighting.typical(moments.weight_squared / mass);
                 let size = (mass / typical.at(p)).round().max(1.0);
                 (Total::of_events(size, p), size)
@@ -133,21 +188,40 @@ impl Cells {
         }
         let near = Neighbourhoods::new(moments.iter())?;
         let never_negative = cases.outcomes().iter().all(|&y| y >= 0.0);
+        let has_claims = aim == Aim::Tails && never_negative && cases.outcomes().contains(&0.0);
+        let claims = |row: usize| cases.count(row) * f64::from(cases.outcomes()[row] > 0.0);
+        let expected: f64 = moments.iter().map(|cell| cell.expected).sum();
+        let claims_per_unit =
+            (0..cases.len()).filter(|_| has_claims).map(claims).sum::<f64>() / expected;
         memory::collect(cells.zip(&moments).enumerate().map(|(cell, ((&p, &mass), moments))| {
-            let variance = mass * near.variance(cell).at_weight(moments.weight_squared / mass);
+            let variance = match aim {
+                Aim::Average => near.variance(cell),
+                Aim::Tails => near.guarded_variance(cell, p),
+            };
+            let variance = mass * variance.at_weight(moments.weight_squared / mass);
             let (mean, mut skew) =
                 (mass * p, near.skew(cell).at_weight(moments.cubes[0] / moments.weight_squared));
             if never_negative && mean > 0.0 && mean < 3.0 * variance.sqrt() {
                 // The gamma distribution that starts at zero.
                 skew = skew.max(2.0 * variance / mean);
             }
-            (Total::of_numbers(mean, variance, skew), mass)
+            if aim == Aim::Tails && never_negative {
+                // More skew would lift the gamma's origin, and cut off the small values.
+                skew = skew.min(variance.sqrt().max(2.0 * variance / mean));
+            }
+            let claims =
+                has_claims.then(|| Total::of_claims(mean, variance, mean * claims_per_unit));
+            (claims.flatten().unwrap_or_else(|| Total::of_numbers(mean, variance, skew)), mass)
         }))
     }
 
     /// Enough cells that a step of the isotonic fit spans many.
-    pub fn for_isotonic(ranked: &Ranked) -> Result<Option<Cells>> {
-        Cells::new(ranked, (60.0 * ranked.rank(ranked.len()).cbrt()).min(2e4) as usize + 1)
+    pub fn for_isotonic(ranked: &Ranked, aim: Aim) -> Result<Option<Cells>> {
+        Cells::with_aim(
+            ranked,
+            (60.0 * ranked.rank(ranked.len()).cbrt()).min(2e4) as usize + 1,
+            aim,
+        )
     }
 
     pub fn len(&self) -> usize {
@@ -166,6 +240,22 @@ impl Cells {
             _ => f64::NAN,
         };
         self.totals.iter().map(variance).sum()
+    }
+
+    /// Each cell's weighted total and its mass in one imagined sample.
+    pub fn draw_totals<'a>(
+        &'a self,
+        random: &'a mut Random,
+    ) -> impl Iterator<Item = [f64; 2]> + 'a {
+        self.totals.iter().zip(&self.masses).map(move |((total, size), &mass)| {
+            let drawn = total.draw(random);
+            match self.by_outcome {
+                Some(TypicalWeights { event, non_event }) => {
+                    [drawn * event, drawn * event + (size - drawn) * non_event]
+                }
+                None => [drawn / size * mass, mass],
+            }
+        })
     }
 
     /// Each cell's mean outcome in one imagined sample.

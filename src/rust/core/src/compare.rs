@@ -48,9 +48,9 @@ impl<'a> Pair<'a> {
             return Ok(None);
         }
         let both = [original.predictions(), rival.predictions()];
-        if let Some(hazards) = censoring::relative_hazards(&original, &both, runner)? {
-            rival.fields.censoring = Some(memory::collect(hazards.iter().copied())?.into());
-            original.fields.censoring = Some(hazards.into());
+        if let Some(model) = censoring::Model::new(&original, &both, runner)? {
+            model.describe(&mut original, runner)?;
+            model.describe(&mut rival, runner)?;
         }
         let sorted = |cases: &Cases<'a>| -> Result<_> {
             let order = sort::order(cases.predictions(), runner)?;

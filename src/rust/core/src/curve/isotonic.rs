@@ -1,6 +1,6 @@
 //! Isotonic regression, by pooling adjacent violators.
 
-use crate::calibrated::{Cells, Random};
+use crate::calibrated::{Aim, Cells, Random};
 use crate::ranked::Ranked;
 use crate::{memory, Result, Runner};
 
@@ -88,15 +88,17 @@ pub fn null_band(
     runner: Runner,
 ) -> Result<Option<Vec<[f64; 2]>>> {
     let times = band.samples;
-    let Some(cells) = Cells::for_isotonic(ranked)?.filter(|_| times > 0) else { return Ok(None) };
+    let Some(cells) = Cells::for_isotonic(ranked, Aim::Tails)?.filter(|_| times > 0) else {
+        return Ok(None);
+    };
     let mut fitted = memory::filled(0.0, rows.len() * times)?;
     let cell_of =
         memory::collect(rows.iter().map(|&row| cells.ends.partition_point(|&end| end <= row)))?;
-    let (mut means, mut pools) = (Vec::new(), Vec::new());
+    let mut pools = Vec::new();
     for time in 0..times {
         runner.check()?;
-        cells.draw(random, &mut means);
-        fit_means(&means, &cells.masses, &mut pools)?;
+        let drawn = cells.draw_totals(random).zip(1..);
+        pool(drawn.map(|([total, mass], end)| Pool { total, mass, end }), &mut pools)?;
         let mut pool = 0;
         for (k, &cell) in cell_of.iter().enumerate() {
             pool += pools[pool..].iter().take_while(|pool| pool.end <= cell).count();

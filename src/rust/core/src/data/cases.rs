@@ -159,7 +159,10 @@ impl<'a> Cases<'a> {
     /// The same cases as a stream, without their design or their follow-up.
     pub fn as_sample(&self) -> Sample<'_> {
         let columns = self.fields.map(|values| Column::Doubles(values));
-        Sample::new(self.outcome, Fields { time: None, censoring: None, row: None, ..columns })
+        Sample::new(
+            self.outcome,
+            Fields { time: None, censoring: None, stratum: None, row: None, ..columns },
+        )
     }
 
     /// These rows in this order. Clusters keep their numbers.

@@ -14,6 +14,8 @@ pub struct Fields<T> {
     pub time: Option<T>,
     /// The hazard of being censored, relative to the other cases'.
     pub censoring: Option<T>,
+    /// With `censoring`: which of a few ranges of predictions the case is in.
+    pub stratum: Option<T>,
     /// The caller's number for the row, where a survey or a classifier's losses need it.
     pub row: Option<T>,
 }
@@ -28,6 +30,7 @@ impl<T> Fields<T> {
             count: None,
             time: None,
             censoring: None,
+            stratum: None,
             row: None,
         }
     }
@@ -56,6 +59,7 @@ impl<T> Fields<T> {
             count: optional!(count),
             time: optional!(time),
             censoring: optional!(censoring),
+            stratum: optional!(stratum),
             row: optional!(row),
         }
     }
@@ -69,6 +73,7 @@ impl<T> Fields<T> {
             count: self.count.as_ref().map(&mut change),
             time: self.time.as_ref().map(&mut change),
             censoring: self.censoring.as_ref().map(&mut change),
+            stratum: self.stratum.as_ref().map(&mut change),
             row: self.row.as_ref().map(&mut change),
         }
     }
@@ -94,6 +99,7 @@ impl<T, E> Fields<Result<T, E>> {
             count: self.count.transpose()?,
             time: self.time.transpose()?,
             censoring: self.censoring.transpose()?,
+            stratum: self.stratum.transpose()?,
             row: self.row.transpose()?,
         })
     }

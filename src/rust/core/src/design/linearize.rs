@@ -96,6 +96,9 @@ impl Linearizer {
                 influences: influences()?,
                 shares: Some(memory::collect(rows.map(|row| term(row).share))?),
             })?;
+            // Cases that were certain to be sampled add no variance, and so no skew.
+            let kept = (answer.covariance[0] / precision.std_error.powi(2)).min(1.0);
+            precision.skew *= kept;
             precision.std_error = answer.covariance[0].sqrt();
             (precision.error, precision.df) = (precision.std_error, answer.df.max(1.0));
         }

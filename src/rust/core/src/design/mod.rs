@@ -8,6 +8,7 @@
 mod linearize;
 pub mod neighbours;
 mod precision;
+mod trend;
 pub mod weights;
 
 pub use linearize::{covariance, products, Linearizer, Term};

@@ -1,7 +1,10 @@
 //! What a bin can learn from the bins beside it about the large values, or the heavy events, that it
 //! happens to lack.
 
+use std::sync::OnceLock;
+
 use super::precision::{bessel, larger_skew};
+use super::trend::{Part, Trend};
 use super::weights::{self, TypicalWeights};
 use crate::moments::Moments;
 use crate::{memory, Result};
@@ -46,6 +49,8 @@ pub struct Neighbourhoods {
     /// Whether the runs' mean predictions are all positive, or all negative.
     is_one_signed: bool,
     pub weights_are_ignorable: bool,
+    /// Of the weighted terms, and of the cases.
+    trends: OnceLock<[Trend; 2]>,
 }
 
 impl Neighbourhoods {
@@ -70,7 +75,8 @@ impl Neighbourhoods {
         }
         let is_one_signed =
             [1.0, -1.0].iter().any(|sign| runs.iter().all(|run| sign * run.expected > 0.0));
-        Ok(Neighbourhoods { runs, of_bin, is_one_signed, weights_are_ignorable })
+        let trends = OnceLock::new();
+        Ok(Neighbourhoods { runs, of_bin, is_one_signed, weights_are_ignorable, trends })
     }
 
     /// The bin's own run.
@@ -94,21 +100,42 @@ impl Neighbourhoods {
         if !varies(run) && run.mean(run.outcome) == 0.0 && run.expected != 0.0 {
             return Skew { shown: f64::INFINITY.copysign(run.expected), per_weight: 0.0 };
         }
+        let [of_terms, of_cases] = self.trends().map(|trend| trend.skew(self.scale(run)));
         let per_weight = if self.weights_are_ignorable {
-            self.pooled(bin, Moments::moments_of_cases)
+            farther(self.pooled(bin, Moments::moments_of_cases), of_cases)
         } else {
             0.0
         };
-        Skew { shown: self.pooled(bin, Moments::moments_of_terms), per_weight }
+        Skew { shown: farther(self.pooled(bin, Moments::moments_of_terms), of_terms), per_weight }
+    }
+
+    /// The size of a run's predictions, where that means something.
+    fn scale(&self, run: &Moments) -> f64 {
+        if self.is_one_signed {
+            (run.expected / run.weight).abs()
+        } else {
+            1.0
+        }
+    }
+
+    fn trends(&self) -> [Trend; 2] {
+        let trend = |moments: fn(&Moments) -> [f64; 2]| {
+            let part =
+                |run| Part { mean: self.scale(run), size: run.weight, moments: moments(run) };
+            Trend::new(self.runs.iter().map(part))
+        };
+        *self
+            .trends
+            .get_or_init(|| [Moments::moments_of_terms, Moments::moments_of_cases].map(trend))
     }
 
     /// The third of the `moments` over the second. Where predictions span orders of magnitude, a
     /// neighbour's residuals may come in the same units, as counts do, or in proportion, as amounts do.
     fn pooled(&self, bin: usize, moments: fn(&Moments) -> [f64; 2]) -> f64 {
-        let mean = |run: &Moments| if self.is_one_signed { run.expected / run.weight } else { 1.0 };
         let total = |k: usize, most: f64, power: i32| {
             self.total(bin, |run| {
-                (mean(self.run(bin)) / mean(run)).min(most).powi(power) * moments(run)[k]
+                (self.scale(self.run(bin)) / self.scale(run)).min(most).powi(power)
+                    * moments(run)[k]
             })
         };
         let skew =
@@ -132,6 +159,14 @@ impl Neighbourhoods {
         }
     }
 
+    /// The same, and no less than the trend gives at this bin's own `prediction`.
+    pub fn guarded_variance(&self, bin: usize, prediction: f64) -> Variance {
+        let scale = if self.is_one_signed { prediction.abs() } else { 1.0 };
+        let [of_terms, of_cases] = self.trends().map(|trend| trend.variance(scale));
+        let Variance { shown, per_weight } = self.variance(bin);
+        Variance { shown: shown.max(of_terms), per_weight: per_weight.map(|own| own.max(of_cases)) }
+    }
+
     pub fn typical_weights(&self, bin: usize) -> TypicalWeights {
         let mut sums = Moments {
             n: self.total(bin, |run| run.n),
@@ -143,6 +178,15 @@ impl Neighbourhoods {
         sums.outcome.sum = self.total(bin, |run| run.outcome.sum);
         sums.outcome.cross = self.total(bin, |run| run.outcome.cross);
         TypicalWeights::of(&sums)
+    }
+}
+
+/// Whichever is further from zero. Noise near a bin may lean against a skew that it has missed.
+fn farther(near: f64, trend: f64) -> f64 {
+    if trend.is_finite() && trend.abs() > near.abs() {
+        trend
+    } else {
+        near
     }
 }
 

@@ -40,14 +40,43 @@ impl TypicalWeights {
 /// Whether, within each part, heavy cases are about as likely as light ones to have an event, and
 /// their residuals are no smaller.
 pub fn are_ignorable<'a>(parts: impl Iterator<Item = &'a Moments> + Clone) -> bool {
-    // A total of skewed terms seldom falls far short, so the limit for the sizes is nearer.
-    association(parts.clone(), |part| part.events).abs() <= 3.0
-        && association(parts, |part| part.sizes) >= -2.2
+    let [events, sizes] =
+        [association(parts.clone(), |part| part.events), association(parts, |part| part.sizes)];
+    events.deviations().abs() <= 3.0 && sizes.log_deviations() >= -2.4
 }
 
-/// How many standard deviations a weighted total is from its mean when the values are shuffled
-/// within each part (Mantel 1963).
-fn association<'a>(parts: impl Iterator<Item = &'a Moments>, of: fn(&Moments) -> Paired) -> f64 {
+/// How far a weighted total is from its mean when the values are shuffled within each part (Mantel
+/// 1963).
+struct Association {
+    excess: f64,
+    mean: f64,
+    variance: f64,
+}
+
+impl Association {
+    fn deviations(&self) -> f64 {
+        if self.excess.abs() <= 1e-9 * self.mean {
+            0.0
+        } else {
+            self.excess / self.variance.sqrt()
+        }
+    }
+
+    /// The same for a lognormal total. One of skewed terms seldom falls far short.
+    fn log_deviations(&self) -> f64 {
+        let spread = (self.variance / self.mean / self.mean).ln_1p();
+        if self.deviations() == 0.0 {
+            0.0
+        } else {
+            ((self.excess / self.mean).ln_1p() + spread / 2.0) / spread.sqrt()
+        }
+    }
+}
+
+fn association<'a>(
+    parts: impl Iterator<Item = &'a Moments>,
+    of: fn(&Moments) -> Paired,
+) -> Association {
     let (mut excess, mut variance, mut total) = (0.0, 0.0, 0.0);
     for part in parts.filter(|part| part.n > 1.0) {
         let Paired { sum, square, weighted } = of(part);
@@ -56,11 +85,7 @@ fn association<'a>(parts: impl Iterator<Item = &'a Moments>, of: fn(&Moments) ->
         variance += of_weights * (square - sum / part.n * sum).max(0.0) / (part.n - 1.0);
         total += weighted;
     }
-    if excess.abs() <= 1e-9 * total {
-        0.0
-    } else {
-        excess / variance.sqrt()
-    }
+    Association { excess, mean: total - excess, variance }
 }
 
 /// The moments that this module reads, of cases with these outcomes.

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::{Estimate, Found};
-use crate::calibrated::{fixed_random, Cells};
+use crate::calibrated::{fixed_random, Aim, Cells};
 use crate::curve::isotonic::{self, Pool};
 use crate::data::Outcome;
 use crate::law::Law;
@@ -44,7 +44,8 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
         Ok([improvement(&pools, y, p, known) / mass, between / mass, uncertainty])
     };
     let expected = || {
-        let Some(cells) = details.then(|| Cells::for_isotonic(ranked)).transpose()?.flatten()
+        let Some(cells) =
+            details.then(|| Cells::for_isotonic(ranked, Aim::Average)).transpose()?.flatten()
         else {
             return Ok([f64::NAN; 3]);
         };

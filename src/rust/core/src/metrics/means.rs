@@ -253,7 +253,10 @@ impl<'a> Means<'a> {
             let variance = (1.0 - factor) * y.error.powi(2)
                 + factor * gap.error.powi(2)
                 + factor * (factor - 1.0) * p.error.powi(2);
-            gap.error = if variance < 0.0 { 0.0 } else { variance.sqrt() };
+            let error = if variance < 0.0 { 0.0 } else { variance.sqrt() };
+            // What the factor explains of the gaps is no noise, and nor is its part of their skew.
+            let noise = (error / gap.error).min(1.0).powi(4);
+            (gap.error, gap.skew, gap.kish_skew) = (error, noise * gap.skew, noise * gap.kish_skew);
             return Ok(gap);
         };
         let (y, p, weight) = (rows.outcomes(), rows.cases.predictions(), sums[1].weight());

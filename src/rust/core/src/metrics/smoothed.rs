@@ -4,7 +4,7 @@
 use ndarray::Array1;
 
 use super::{Estimate, Found, Request};
-use crate::calibrated::{fixed_random, Cells};
+use crate::calibrated::{fixed_random, Aim, Cells};
 use crate::curve::{self, isotonic, lowess, Smoother};
 use crate::data::Outcome;
 use crate::failure::{attempt, require, Attempt, Reason};
@@ -93,7 +93,7 @@ fn expected(model: &Model, request: &Request, runner: Runner) -> Result<Option<[
     let smoother = request.smoother;
     let cases = &model.ranked.cases;
     let cells = match smoother {
-        Smoother::Isotonic => Cells::for_isotonic(model.ranked)?,
+        Smoother::Isotonic => Cells::for_isotonic(model.ranked, Aim::Average)?,
         _ => Cells::new(model.ranked, 40)?,
     };
     let Some(cells) = cells.filter(|_| !model.x.is_empty()) else { return Ok(None) };

@@ -115,7 +115,13 @@ impl<'a> Errors<'a> {
             _ => 1.0,
         };
         precision = precision.inflated(shortfall, design);
-        precision.skew = self.skew(&leverages);
+        precision.skew = match self.weighting {
+            // A survey that samples by size leaves no two cases with the same spread.
+            Weighting::ByOutcome(_) if design.is_survey && self.stretches.is_some() => {
+                precision.lone_skew()
+            }
+            _ => self.skew(&leverages),
+        };
         Ok(precision)
     }
 

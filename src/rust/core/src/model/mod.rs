@@ -97,6 +97,7 @@ impl<'a> Model<'a> {
         };
         // Fine and Gray weight by the censoring of all cases together.
         let mut unmodelled = cases.borrowed();
+        unmodelled.fields.stratum = None;
         let own = match unmodelled.fields.censoring.take() {
             Some(_) => Some(FollowUp::new(&unmodelled, horizon, runner)?),
             None => None,

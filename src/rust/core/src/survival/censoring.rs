@@ -1,5 +1,6 @@
 //! How the hazard of being censored depends on the prediction: a proportional hazards model on a
-//! spline of log(−log(1 − p)).
+//! spline of log(−log(1 − p)). Where the data speaks against it, as when dropout meets the end of a
+//! study, each stratum of predictions gets a baseline of its own.
 //!
 //! Cases are first pooled into cells of like predictions, and time into intervals with like numbers
 //! of censorings. With D censored and E exposed in cell c and interval t, the fit maximizes
@@ -7,7 +8,8 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use crate::binning::{self, members, Binning, Rule};
+use super::strata;
+use crate::binning::{self, members, Bin, Binning, Rule};
 use crate::data::{Cases, Censoring, Column, Fields, Outcome, Sample};
 use crate::fit::basis::{Basis, Spline};
 use crate::fit::newton::{self, Evaluation};
@@ -18,6 +20,8 @@ use crate::{memory, Result, Runner};
 const INTERVALS: usize = 32;
 const MOST_DF: usize = 3;
 const CENSORED_PER_DF: f64 = 10.0;
+/// The share of those at risk that makes the cases censored at one time a wave.
+const WAVE: f64 = 0.1;
 /// The precision of a normal prior on each rise of the spline. It keeps the fit finite where some
 /// predictions are never censored.
 const RIDGE: f64 = 0.1;
@@ -25,42 +29,64 @@ const RIDGE: f64 = 0.1;
 /// The sample's cases, with their relative hazards of censoring if those are to be modelled.
 pub fn gather<'a>(sample: &Sample<'a>, runner: Runner) -> Result<Cases<'a>> {
     let mut cases = sample.to_cases()?;
-    let hazards = relative_hazards(&cases, &[cases.predictions()], runner)?;
-    cases.fields.censoring = hazards.map(Into::into);
+    if let Some(model) = Model::new(&cases, &[cases.predictions()], runner)? {
+        model.describe(&mut cases, runner)?;
+    }
     Ok(cases)
 }
 
-/// Each case's relative hazard, given one or two models' predictions for it. `None` where censoring
-/// is not modelled, or too rare to model.
-pub fn relative_hazards(
-    cases: &Cases,
-    predictions: &[&[f64]],
-    runner: Runner,
-) -> Result<Option<Vec<f64>>> {
-    let Outcome::Survival { horizon, censoring: Censoring::OnTimeAndPrediction } = cases.outcome
-    else {
-        return Ok(None);
-    };
-    let (times, statuses) = (cases.times(), cases.outcomes());
-    let is_censored = runner.tabulate(cases.len(), |row| {
-        u8::from((statuses[row] == 0.0) & (times[row] < horizon * (1.0 - 1e-8)))
-    })?;
-    let intervals = quantiles(cases, times, Some(&is_censored), INTERVALS, runner)?;
-    let censored: f64 = intervals.bins.iter().map(|bin| bin.moments.n).sum();
-    let df = MOST_DF.min((censored / CENSORED_PER_DF) as usize / predictions.len());
-    if df == 0 {
-        return Ok(None);
+pub struct Model {
+    cells: Cells,
+    /// Of each cell.
+    hazards: Array1<f64>,
+    is_stratified: bool,
+}
+
+impl Model {
+    /// Gives the cases that were modelled their relative hazards and strata.
+    pub fn describe(&self, cases: &mut Cases, runner: Runner) -> Result<()> {
+        let Cells { of_row, ranks, .. } = &self.cells;
+        let by_row = |values: Array1<f64>| {
+            runner
+                .tabulate(of_row.len(), |row| values[of_row[row] as usize])
+                .map(|values| Some(values.into()))
+        };
+        cases.fields.censoring = by_row(self.hazards.clone())?;
+        if self.is_stratified {
+            cases.fields.stratum = by_row(ranks.mapv(strata::of_rank))?;
+        }
+        Ok(())
     }
-    let cells = Cells::new(cases, predictions, df, runner)?;
-    if cells.features.ncols() == 0 {
-        return Ok(None);
+
+    /// From one or two models' predictions. `None` where censoring is not modelled, or too rare to model.
+    pub fn new(cases: &Cases, predictions: &[&[f64]], runner: Runner) -> Result<Option<Self>> {
+        let Outcome::Survival { horizon, censoring: Censoring::OnTimeAndPrediction } =
+            cases.outcome
+        else {
+            return Ok(None);
+        };
+        let (times, statuses) = (cases.times(), cases.outcomes());
+        let is_censored = runner.tabulate(cases.len(), |row| {
+            u8::from((statuses[row] == 0.0) & (times[row] < horizon * (1.0 - 1e-8)))
+        })?;
+        let intervals = quantiles(cases, times, Some(&is_censored), INTERVALS, runner)?;
+        let censored: f64 = intervals.bins.iter().map(|bin| bin.moments.n).sum();
+        let df = MOST_DF.min((censored / CENSORED_PER_DF) as usize / predictions.len());
+        if df == 0 {
+            return Ok(None);
+        }
+        let cells = Cells::new(cases, predictions, df, runner)?;
+        if cells.features.ncols() == 0 {
+            return Ok(None);
+        }
+        let table = Exposures::new(cases, &cells, &is_censored, &intervals, runner)?;
+        let start = Array1::zeros(cells.features.ncols());
+        let evaluate = |point: &[f64]| Ok(table.evaluate(&cells.features, point));
+        let Ok(maximum) = newton::maximize(start, 1e-9, evaluate)? else { return Ok(None) };
+        let hazards = hazards(&cells.features, maximum.point.as_slice().expect("contiguous"));
+        let is_stratified = table.has_waves(&intervals) || table.drifts(&cells.ranks, &hazards);
+        Ok(Some(Model { cells, hazards, is_stratified }))
     }
-    let table = Exposures::new(cases, &cells, &is_censored, &intervals, runner)?;
-    let start = Array1::zeros(cells.features.ncols());
-    let evaluate = |point: &[f64]| Ok(table.evaluate(&cells.features, point));
-    let Ok(maximum) = newton::maximize(start, 1e-9, evaluate)? else { return Ok(None) };
-    let hazards = hazards(&cells.features, maximum.point.as_slice().expect("contiguous"));
-    runner.tabulate(cases.len(), |row| hazards[cells.of_row[row] as usize]).map(Some)
 }
 
 fn hazards(features: &Array2<f64>, coefficients: &[f64]) -> Array1<f64> {
@@ -84,12 +110,15 @@ struct Cells {
     of_row: Vec<u32>,
     /// A row for each cell, with the centred spline columns of each model in turn.
     features: Array2<f64>,
+    /// The share of cases with lower predictions than each cell's, on average over the models.
+    ranks: Array1<f64>,
 }
 
 impl Cells {
     fn new(cases: &Cases, predictions: &[&[f64]], df: usize, runner: Runner) -> Result<Self> {
         let bins = if predictions.len() == 1 { 128 } else { 48 };
-        let mut cells = Cells { of_row: Vec::new(), features: Array2::zeros((1, 0)) };
+        let mut cells =
+            Cells { of_row: Vec::new(), features: Array2::zeros((1, 0)), ranks: Array1::zeros(1) };
         for p in predictions {
             let binning = quantiles(cases, p, None, bins, runner)?;
             let (own, mut of_row) =
@@ -105,10 +134,20 @@ impl Cells {
                     None => before[[cell / len, j]],
                     Some(j) => own[[cell % len, j]],
                 });
-            cells = Cells { of_row, features };
+            let own = mid_ranks(&binning) / predictions.len() as f64;
+            let ranks =
+                Array1::from_shape_fn(shape.0, |cell| cells.ranks[cell / len] + own[cell % len]);
+            cells = Cells { of_row, features, ranks };
         }
         Ok(cells)
     }
+}
+
+fn mid_ranks(binning: &Binning) -> Array1<f64> {
+    let sizes = Array1::from_iter(binning.bins.iter().map(|bin| bin.moments.n));
+    let mut ends = sizes.clone();
+    ends.accumulate_axis_inplace(Axis(0), |before, own| *own += before);
+    (ends - &sizes / 2.0) / sizes.sum()
 }
 
 fn spline_columns(binning: &Binning, df: usize) -> Array2<f64> {
@@ -129,10 +168,16 @@ fn spline_columns(binning: &Binning, df: usize) -> Array2<f64> {
     columns
 }
 
+/// Whether an interval's many censorings are all at one time.
+fn is_moment(interval: &Bin) -> bool {
+    interval.moments.min == interval.moments.max && interval.moments.n >= CENSORED_PER_DF
+}
+
 /// Masses, on a scale where the mean weight is 1.
 struct Exposures {
     /// By cell and interval, in units of the interval's length.
     exposed: Array2<f64>,
+    censored: Array2<f64>,
     censored_in_cell: Array1<f64>,
     censored_in_interval: Array1<f64>,
 }
@@ -155,7 +200,11 @@ impl Exposures {
             let mut sums = memory::filled([0.0; 3], shape.0 * shape.1)?;
             for row in rows {
                 let (t, mass) = (interval_of[row] as usize, cases.mass(row));
-                let share = ((times[row] - starts[t]) / (ends[t] - starts[t])).min(1.0);
+                let share = match is_moment(&intervals.bins[t]) {
+                    // Counting those who leave as half exposed turns their share into a hazard.
+                    true => f64::from(times[row] > ends[t]) + f64::from(is_censored[row]) / 2.0,
+                    false => ((times[row] - starts[t]) / (ends[t] - starts[t])).min(1.0),
+                };
                 let sum = &mut sums[cells.of_row[row] as usize * shape.1 + t];
                 *sum = [
                     sum[0] + mass,
@@ -188,6 +237,29 @@ impl Exposures {
             exposed,
             censored_in_cell: censored.sum_axis(Axis(1)),
             censored_in_interval: censored.sum_axis(Axis(0)),
+            censored,
+        })
+    }
+
+    /// Whether so many leave at one moment that the fit understates how their hazards differ.
+    fn has_waves(&self, intervals: &Binning) -> bool {
+        let shares = &self.censored_in_interval / self.exposed.sum_axis(Axis(0));
+        intervals.bins.iter().zip(shares).any(|(bin, share)| is_moment(bin) && share > WAVE)
+    }
+
+    /// Whether the effect of the prediction changes with time, along a line or an arch: a score test,
+    /// after Grambsch and Therneau (1994).
+    fn drifts(&self, ranks: &Array1<f64>, hazards: &Array1<f64>) -> bool {
+        let at_risk = hazards.dot(&self.exposed);
+        let mean = |values: &Array1<f64>| (values * hazards).dot(&self.exposed) / &at_risk;
+        let (means, censored) = (mean(ranks), &self.censored_in_interval);
+        let scores = ranks.dot(&self.censored) - &means * censored;
+        let variances = (mean(&(ranks * ranks)) - &means * &means) * censored;
+        let line = Array1::linspace(-1.0, 1.0, scores.len());
+        [(&line * &line, 2.5), (line, 2.0)].iter().any(|(shape, limit)| {
+            let shape = shape - shape.dot(&variances) / variances.sum();
+            let variance = (&shape * &shape).dot(&variances);
+            variance > 1e-9 && shape.dot(&scores).abs() > limit * variance.sqrt()
         })
     }
 

@@ -5,7 +5,9 @@
 //! exp(−r Λ(t)). Where a share f of the hazard at risk is censored, and those cases have mean
 //! relative hazard r̄, Λ steps up by −ln(1 − f) / r̄ (Kalbfleisch and Prentice). With every r equal
 //! the weighted share of events is just the estimate of Kaplan and Meier, or of Aalen and Johansen.
+//! Each stratum has its own Λ.
 
+use super::strata::{self, Tally};
 use super::{Status, Steps, EVENT};
 use crate::data::Cases;
 use crate::design::weights::TypicalWeights;
@@ -23,8 +25,9 @@ pub struct Followed {
     pub known: f64,
 }
 
-/// A time at which some cases are censored.
+/// A time at which some cases of a stratum are censored.
 struct Censored {
+    stratum: usize,
     /// The position in `early` after that time's last case.
     end: usize,
     /// The weighted relative hazard of the cases that could have been censored then.
@@ -40,6 +43,8 @@ pub struct FollowUp {
     pub(super) early: Vec<(f64, (u32, Status))>,
     /// The rows that reach the horizon free of any event.
     pub(super) late: Vec<u32>,
+    /// Of each row.
+    strata: Vec<u8>,
     censored: Vec<Censored>,
     outcomes: Vec<f64>,
     weights: Vec<f64>,
@@ -64,6 +69,7 @@ fn relative_hazard(cases: &Cases, row: u32) -> f64 {
 impl FollowUp {
     pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
         let mut follow_up = FollowUp::in_order(cases, horizon, runner)?;
+        follow_up.stratify(cases);
         follow_up.find_censorings(cases)?;
         follow_up.weigh(cases);
         Ok(follow_up)
@@ -98,6 +104,7 @@ impl FollowUp {
         Ok(FollowUp {
             early,
             late,
+            strata: memory::filled(0, len)?,
             censored: Vec::new(),
             outcomes: memory::filled(0.0, len)?,
             weights: memory::filled(0.0, len)?,
@@ -107,38 +114,71 @@ impl FollowUp {
         })
     }
 
+    fn stratify(&mut self, cases: &Cases) {
+        let Some(narrow) = cases.fields.stratum.as_deref() else { return };
+        let mut tallies = [Tally::default(); strata::MOST];
+        for &(_, (row, status)) in &self.early {
+            let row = row as usize;
+            tallies[narrow[row] as usize].censored += f64::from(status == 0) * cases.count(row);
+        }
+        for row in self.late.iter().map(|&row| row as usize) {
+            tallies[narrow[row] as usize].reached += cases.count(row);
+        }
+        let joined = strata::join(&tallies);
+        self.strata
+            .iter_mut()
+            .zip(narrow)
+            .for_each(|(own, &narrow)| *own = joined[narrow as usize]);
+    }
+
+    #[inline(always)]
+    fn stratum(&self, row: u32) -> usize {
+        self.strata[row as usize].into()
+    }
+
     /// At a tied time, events come first. Summing from the last time back leaves a share of exactly
     /// 1 where all who remain are censored.
     fn find_censorings(&mut self, cases: &Cases) -> Result<()> {
         let hazard = |row: u32| cases.mass(row as usize) * relative_hazard(cases, row);
-        let mut later: f64 = self.late.iter().map(|&row| hazard(row)).sum();
+        let (mut later, mut found) = ([0.0; strata::MOST], Vec::new());
+        self.late.iter().for_each(|&row| later[self.stratum(row)] += hazard(row));
+        // The mass and the hazard of each stratum's cases that are censored at one time.
+        let mut leaving = [[0.0; 2]; strata::MOST];
         let mut end = self.early.len();
         for tied in self.early.chunk_by(|a, b| a.0 == b.0).rev() {
-            let (mut mass, mut censored, mut all) = (0.0, 0.0, 0.0);
-            for &(_, (row, status)) in tied {
-                mass += f64::from(status == 0) * cases.mass(row as usize);
-                censored += f64::from(status == 0) * hazard(row);
-                all += hazard(row);
+            let censored = tied.iter().filter(|item| item.1 .1 == 0).map(|item| item.1 .0);
+            for row in censored.clone() {
+                let [mass, censored] = &mut leaving[self.stratum(row)];
+                (*mass, *censored) = (*mass + cases.mass(row as usize), *censored + hazard(row));
             }
-            if mass > 0.0 {
-                let at_risk = later + censored;
-                let step = (censored / later).ln_1p() * mass / censored;
-                let dilution = mass / at_risk / later;
-                memory::push(&mut self.censored, Censored { end, at_risk, step, dilution })?;
+            for stratum in censored.map(|row| self.stratum(row)) {
+                let ([mass, censored], later) =
+                    (std::mem::take(&mut leaving[stratum]), later[stratum]);
+                if mass > 0.0 {
+                    let at_risk = later + censored;
+                    let step = (censored / later).ln_1p() * mass / censored;
+                    let dilution = mass / at_risk / later;
+                    memory::push(&mut found, Censored { stratum, end, at_risk, step, dilution })?;
+                }
             }
-            (later, end) = (later + all, end - tied.len());
+            tied.iter().for_each(|&(_, (row, _))| later[self.stratum(row)] += hazard(row));
+            end -= tied.len();
         }
-        self.censored.reverse();
+        found.reverse();
+        self.censored = found;
         Ok(())
     }
 
-    /// Calls `visit(row, status, Λ just before)` for each case of `early`, and returns Λ at the end.
+    /// Calls `visit(row, status, Λ just before)` for each case of `early`, and returns each Λ at the
+    /// end.
     #[inline(always)]
-    fn sweep(&self, mut visit: impl FnMut(u32, Status, f64)) -> f64 {
-        let (mut cumulative, mut steps) = (0.0, self.censored.iter().peekable());
+    fn sweep(&self, mut visit: impl FnMut(u32, Status, f64)) -> [f64; strata::MOST] {
+        let (mut cumulative, mut steps) = ([0.0; strata::MOST], self.censored.iter().peekable());
         for (i, &(_, (row, status))) in self.early.iter().enumerate() {
-            visit(row, status, cumulative);
-            cumulative += steps.next_if(|time| time.end == i + 1).map_or(0.0, |time| time.step);
+            visit(row, status, cumulative[self.stratum(row)]);
+            while let Some(time) = steps.next_if(|time| time.end == i + 1) {
+                cumulative[time.stratum] += time.step;
+            }
         }
         cumulative
     }
@@ -160,7 +200,7 @@ impl FollowUp {
         });
         let (mut late_mass, mut late_total) = (0.0, 0.0);
         for &row in &self.late {
-            weights[row as usize] = weight(row, at_horizon);
+            weights[row as usize] = weight(row, at_horizon[self.stratum(row)]);
             late_mass += cases.mass(row as usize);
             late_total += cases.mass(row as usize) * weights[row as usize];
         }
@@ -231,20 +271,29 @@ impl FollowUp {
         let gain = |terms: &[f64], row: u32| {
             cases.mass(row as usize) * relative_hazard(cases, row) * terms[row as usize]
         };
-        let mut later: f64 = (0..cases.len() as u32).map(|row| gain(&terms, row)).sum();
-        let (mut for_being_followed, mut start) = (0.0, 0);
-        for time in &self.censored {
-            let cases_until = &self.early[start..time.end];
-            later -= cases_until.iter().map(|item| gain(&terms, item.1 .0)).sum::<f64>();
-            for &(_, (row, status)) in cases_until {
-                let for_leaving = f64::from(status == 0) * later / time.at_risk;
-                terms[row as usize] +=
-                    for_leaving + relative_hazard(cases, row) * for_being_followed;
+        let (mut later, mut for_being_followed) = ([0.0; strata::MOST], [0.0; strata::MOST]);
+        (0..cases.len() as u32).for_each(|row| later[self.stratum(row)] += gain(&terms, row));
+        let (mut for_leaving, mut start) = ([0.0; strata::MOST], 0);
+        for tied in self.censored.chunk_by(|a, b| a.end == b.end) {
+            let cases_until = &self.early[start..tied[0].end];
+            for &(_, (row, _)) in cases_until {
+                later[self.stratum(row)] -= gain(&terms, row);
             }
-            (for_being_followed, start) = (for_being_followed - later * time.dilution, time.end);
+            tied.iter()
+                .for_each(|time| for_leaving[time.stratum] = later[time.stratum] / time.at_risk);
+            for &(_, (row, status)) in cases_until {
+                let stratum = self.stratum(row);
+                terms[row as usize] += f64::from(status == 0) * for_leaving[stratum]
+                    + relative_hazard(cases, row) * for_being_followed[stratum];
+            }
+            for time in tied {
+                for_being_followed[time.stratum] -= later[time.stratum] * time.dilution;
+            }
+            start = tied[0].end;
         }
         for &row in self.early[start..].iter().map(|item| &item.1 .0).chain(&self.late) {
-            terms[row as usize] += relative_hazard(cases, row) * for_being_followed;
+            terms[row as usize] +=
+                relative_hazard(cases, row) * for_being_followed[self.stratum(row)];
         }
         Ok(terms)
     }

@@ -4,6 +4,7 @@ pub mod censoring;
 pub mod cox;
 mod follow_up;
 mod steps;
+mod strata;
 
 pub use follow_up::{FollowUp, Followed};
 pub use steps::{Beta, Steps};
