@@ -178,12 +178,14 @@ bootstrap_limits <- function(table, resampled, units, input, level) {
   widen <- sqrt(1 + 1 / units$df) * critical / critical_value(tail_probability(level))
   usable <- colMeans(!is.na(resampled)) >= 0.9 &
     units$count >= if (is.null(input$cluster)) 5 else 2
+  is_of_squares <- table$name %in% c("brier", "mse", "squared_error") & is.finite(units$skew)
+  skew <- ifelse(is_of_squares, units$skew, 0)
   limits <- vapply(
     seq_along(table$value),
     function(i) {
       if (usable[[i]] && !is.na(table$value[[i]])) {
         values <- resampled[!is.na(resampled[, i]), i]
-        summarize_resamples(table$value[[i]], values - mean(values), widen[[i]], level)
+        summarize_resamples(table$value[[i]], values - mean(values), widen[[i]], skew[[i]], level)
       } else {
         rep(NA_real_, 3)
       }
@@ -195,21 +197,22 @@ bootstrap_limits <- function(table, resampled, units, input, level) {
 }
 
 # The limits and the p-value. As in the bins, a skewed difference has more variance on one side.
-summarize_resamples <- function(difference, deviations, widen, level) {
+# The resamples show some skew, and the predictions may imply one that the sample has missed.
+summarize_resamples <- function(difference, deviations, widen, implied_skew, level) {
   # Squares of the deviations themselves could overflow.
   largest <- max(abs(deviations))
   sd <- if (largest > 0) largest * sqrt(mean((deviations / largest)^2)) else 0
-  skewness <- if (sd > 0) mean((deviations / sd)^3) else 0
-  # Only the skewness that the resampling's own noise can't explain.
-  noise <- sqrt(6 / length(deviations))
-  skew <- 2 * skewness * min(max(abs(skewness) / noise - 2, 0), 1)
   distances <- widen * abs(deviations)
   reach <- stats::quantile(distances, level, names = FALSE)
   far <- 0
   distance <- abs(difference)
-  if (skew != 0) {
-    far <- sd * skewed_reach(reach / sd, 1, skew)
-    distance <- sd * abs(null_distance(difference / sd, 1, skew))
+  if (sd > 0) {
+    skewness <- c(mean((deviations / sd)^3), implied_skew / sd)
+    # Only what noise can't explain, and what is enough to matter.
+    least <- c(sqrt(6 / length(deviations)), 0.04)
+    skews <- 2 * skewness * pmin(pmax(abs(skewness) / least - 2, 0), 1)
+    far <- sd * skewed_reach(reach / sd, 1, skews)
+    distance <- min(distance, sd * abs(null_distance(difference / sd, 1, skews[skews != 0])))
   }
-  c(difference + c(min(-reach, far), max(reach, far)), mean(c(TRUE, distances >= distance)))
+  c(difference + range(-reach, reach, far), mean(c(TRUE, distances >= distance)))
 }

@@ -169,3 +169,12 @@ test_that("sampling by size is as precise as the survey package says", {
   )
   expect_lt(width(calibration_metrics(d, y, p, weights = w, metrics = "oe_ratio")), 1.15 * want)
 })
+
+test_that("a comparison allows for the large values that its sample lacks", {
+  d <- stacked(500, \(n) data.frame(mean = rlnorm(n, 0, 0.7), noise = rlnorm(n, -1.125, 1.5)), 200)
+  # Too low and too high by as much have the same squared error.
+  models <- cbind(low = 0.8 * d$mean, high = 1.2 * d$mean)
+  x <- calibration_compare(d, mean * noise, models, by = sample, metrics = "mse", times = 200)
+  expect_gt(mean(covers(x, 0)), 0.92)
+  expect_identical(x$p_value > 0.05, covers(x, 0))
+})

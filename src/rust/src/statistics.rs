@@ -98,7 +98,12 @@ fn core_compare(input: Robj, request: Robj) -> Robj {
         let frames =
             each_pair(&input, 0, |task, pair, (out, units): &mut (Frame, Frame), runner| {
                 let found = pair.units()?;
-                units.start(task)?.numbers([("count", found.count), ("df", found.df)])?;
+                let skew = pair.skew_of_squares(runner)?;
+                units.start(task)?.numbers([
+                    ("count", found.count),
+                    ("df", found.df),
+                    ("skew", skew),
+                ])?;
                 add_report(out, task, &pair.compare(&request, runner)?, &request)
             })?;
         let (differences, units): (Vec<_>, Vec<_>) = frames.into_iter().unzip();

@@ -8,6 +8,7 @@ use rand_distr::{Binomial, Distribution};
 
 use crate::calibrated::{seeded_random, Random};
 use crate::data::{Cases, Outcome, Sample};
+use crate::design::stretches::Stretches;
 use crate::design::{Design, Linearizer, Term};
 use crate::failure::{require, Attempt, Reason};
 use crate::law::{Law, UNBOUNDED};
@@ -66,6 +67,32 @@ impl<'a> Pair<'a> {
             count: cases.units(),
             df: Linearizer::whole(&cases, |_| Term::of_mean(0.0))?.df,
         })
+    }
+
+    /// The third cumulant over the second, of the difference in squared errors. A sample that lacks
+    /// its large values, or its heavy events, shows none of this or leans the other way.
+    pub fn skew_of_squares(&self, runner: Runner) -> Result<f64> {
+        let [(cases, rows), (rival, rivals_rows)] = &self.models;
+        if matches!(cases.outcome, Outcome::Survival { .. }) || cases.losses.is_some() {
+            return Ok(0.0);
+        }
+        let mut by_row = memory::filled(0.0, rows.len())?;
+        rivals_rows.iter().zip(rival.predictions()).for_each(|(&row, &p)| by_row[row as usize] = p);
+        let (p, mass) = (cases.predictions(), cases.total_mass());
+        let gap = |i: usize| by_row[rows[i] as usize] - p[i];
+        let leverages = memory::collect((0..p.len()).map(|i| -2.0 * gap(i) / mass))?;
+        let ranked = Ranked::from_sorted(cases.borrowed(), runner)?;
+        if cases.outcome == Outcome::Numbers {
+            return Ok(Stretches::new(&ranked)?.skew(cases, &leverages));
+        }
+        let (weighting, mut sums) = (ranked.weighting(), [0.0; 2]);
+        for (i, leverage) in leverages.iter().enumerate() {
+            let chance = p[i] + gap(i) / 2.0;
+            let weight = weighting.typical(cases.weight(i)).at(chance);
+            let square = cases.mass(i) * weight * chance * (1.0 - chance) * leverage * leverage;
+            sums = [sums[0] + square, sums[1] + square * weight * leverage * (1.0 - 2.0 * chance)];
+        }
+        Ok(sums[1] / sums[0])
     }
 
     /// The rival's statistics less the reference's. A survey gives them their laws.

@@ -8,6 +8,7 @@
 mod linearize;
 pub mod neighbours;
 mod precision;
+pub mod stretches;
 mod trend;
 pub mod weights;
 

@@ -6,9 +6,8 @@
 use ndarray::{Array1, Array2, ArrayView1};
 
 use super::{Model, Solver};
-use crate::binning;
 use crate::data::BLOCK;
-use crate::design::neighbours::Neighbourhoods;
+use crate::design::stretches::Stretches;
 use crate::design::{self, Design, Linearizer, Precision, Term};
 use crate::fit::basis::{Basis, Columns};
 use crate::fit::{Fit, Link};
@@ -22,8 +21,8 @@ pub struct Errors<'a> {
     /// Each fitted row's residual and information. `None` where the fit's own covariance is valid.
     derivatives: Option<Vec<[f64; 2]>>,
     weighting: Weighting,
-    /// For numbers, the row after each stretch of predictions, and what is known near each.
-    stretches: Option<(Vec<usize>, Neighbourhoods)>,
+    /// Only for numbers.
+    stretches: Option<Stretches>,
 }
 
 impl<'a> Errors<'a> {
@@ -32,12 +31,8 @@ impl<'a> Errors<'a> {
         let is_own =
             solver == Solver::Cox || (model.link == Link::Logit && ranked.cases.is_simple());
         let derivatives = (!is_own).then(|| model.points().derivatives(fit, runner)).transpose()?;
-        let mut stretches = None;
-        if model.link == Link::Identity {
-            let ends = ranked.stretch_ends(10);
-            let moments = binning::stretches(&ranked.cases.as_sample(), &ends)?;
-            stretches = Some((ends, Neighbourhoods::new(moments.iter())?));
-        }
+        let stretches =
+            (model.link == Link::Identity).then(|| Stretches::new(ranked)).transpose()?;
         Ok(Errors { model, fit, derivatives, weighting: ranked.weighting(), stretches })
     }
 
@@ -120,7 +115,7 @@ impl<'a> Errors<'a> {
             Weighting::ByOutcome(_) if design.is_survey && self.stretches.is_some() => {
                 precision.lone_skew()
             }
-            _ => self.skew(&leverages),
+            _ => self.stretches.as_ref().map_or(0.0, |near| near.skew(&ranked.cases, &leverages)),
         };
         Ok(precision)
     }
@@ -135,22 +130,6 @@ impl<'a> Errors<'a> {
             shown += cases.mass(row) * weight * influences[row].powi(2);
         }
         implied / shown
-    }
-
-    /// Σ l³ m₃ / Σ l² m₂, with the moments m of the residuals near each row.
-    fn skew(&self, leverages: &[f64]) -> f64 {
-        let Some((ends, near)) = &self.stretches else { return 0.0 };
-        let (cases, mut start, mut sums) = (&self.model.ranked.cases, 0, [0.0; 2]);
-        for (stretch, &end) in ends.iter().enumerate() {
-            let (variance, skew) = (near.variance(stretch), near.skew(stretch));
-            for (row, leverage) in leverages.iter().enumerate().take(end).skip(start) {
-                let weight = cases.weight(row);
-                let square = cases.mass(row) * variance.at_weight(weight) * leverage * leverage;
-                sums = [sums[0] + square, sums[1] + square * leverage * skew.at_weight(weight)];
-            }
-            start = end;
-        }
-        sums[1] / sums[0]
     }
 }
 

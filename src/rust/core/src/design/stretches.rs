@@ -1,0 +1,35 @@
+//! The skew of any total of numbers, from what is known near each case's prediction.
+
+use super::neighbours::Neighbourhoods;
+use crate::data::Cases;
+use crate::ranked::Ranked;
+use crate::{binning, Result};
+
+pub struct Stretches {
+    /// The row after each stretch of predictions.
+    pub ends: Vec<usize>,
+    pub near: Neighbourhoods,
+}
+
+impl Stretches {
+    pub fn new(ranked: &Ranked) -> Result<Self> {
+        let ends = ranked.stretch_ends(10);
+        let moments = binning::stretches(&ranked.cases.as_sample(), &ends)?;
+        Ok(Stretches { ends, near: Neighbourhoods::new(moments.iter())? })
+    }
+
+    /// Of Σ w l y: Σ l³ m₃ / Σ l² m₂, with the moments m of the residuals near each row.
+    pub fn skew(&self, cases: &Cases, leverages: &[f64]) -> f64 {
+        let (mut start, mut sums) = (0, [0.0; 2]);
+        for (stretch, &end) in self.ends.iter().enumerate() {
+            let (variance, skew) = (self.near.variance(stretch), self.near.skew(stretch));
+            for (row, leverage) in leverages.iter().enumerate().take(end).skip(start) {
+                let weight = cases.weight(row);
+                let square = cases.mass(row) * variance.at_weight(weight) * leverage * leverage;
+                sums = [sums[0] + square, sums[1] + square * leverage * skew.at_weight(weight)];
+            }
+            start = end;
+        }
+        sums[1] / sums[0]
+    }
+}
