@@ -22,9 +22,10 @@
 #' interval is stretched on that side to the d that is t such errors away. `skew`
 #' is the residuals' third moment over their second, in the bin and two
 #' neighbours on each side; bins are first joined until they have 30 cases and
-#' outcomes that differ. A metric has no neighbours, so its own skew is raised by
-#' a factor of 1.5 to 4.5. An estimate whose skewness is under 0.05 keeps
-#' Student's interval.
+#' outcomes that differ. Rare large losses can miss five bins in a row, so the
+#' skew is at least that of all the bins, scaled by a fitted power of the
+#' prediction. A metric has no neighbours, so its own skew is raised by a factor of
+#' 1.5 to 4.5. An estimate whose skewness is under 0.05 keeps Student's interval.
 #'
 #' An outcome that is never negative has no negative limit. If every outcome in a
 #' group is zero, nothing tells how large the others are: the upper limit is

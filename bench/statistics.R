@@ -81,8 +81,8 @@ timed <- data.frame(
 timed$outcome <- Surv(timed$time, timed$status)
 with_bin <- \() transform(timed, bin = factor(dplyr::ntile(p, 10)))
 race(
-  "censored bins",
-  \() calibration_bins(timed, outcome, p, horizon = 1),
+  "Kaplan-Meier bins",
+  \() calibration_bins(timed, outcome, p, horizon = 1, censoring = "km"),
   list(
     survfit = \() 1 - summary(survfit(outcome ~ bin, with_bin(), timefix = FALSE), times = 1)$surv,
     prodlim = function() {
@@ -96,7 +96,7 @@ race(
 )
 race(
   "Cox spline",
-  \() calibration_curve(timed, outcome, p, horizon = 1),
+  \() calibration_curve(timed, outcome, p, horizon = 1, method = "cox", censoring = "km"),
   list(coxph = \() {
     coxph(
       Surv(pmin(time, 1), status * (time <= 1)) ~ splines::ns(log(-log(1 - p)), 4),
@@ -159,6 +159,12 @@ versus(
   \() calibration_bins(d, y, p),
   5,
   2
+)
+versus(
+  "modelling the censoring, against Kaplan-Meier bins",
+  \() calibration_bins(timed, outcome, p, horizon = 1),
+  \() calibration_bins(timed, outcome, p, horizon = 1, censoring = "km"),
+  3
 )
 for (method in c("logistic", "isotonic")) {
   fit <- \(folds) \() recalibrate(d, y, p, method = method, folds = folds)

@@ -30,9 +30,10 @@ variance at a mean d away is taken as \code{std_error^2 + d * skew}, and Student
 interval is stretched on that side to the d that is t such errors away. \code{skew}
 is the residuals' third moment over their second, in the bin and two
 neighbours on each side; bins are first joined until they have 30 cases and
-outcomes that differ. A metric has no neighbours, so its own skew is raised by
-a factor of 1.5 to 4.5. An estimate whose skewness is under 0.05 keeps
-Student's interval.
+outcomes that differ. Rare large losses can miss five bins in a row, so the
+skew is at least that of all the bins, scaled by a fitted power of the
+prediction. A metric has no neighbours, so its own skew is raised by a factor of
+1.5 to 4.5. An estimate whose skewness is under 0.05 keeps Student's interval.
 
 An outcome that is never negative has no negative limit. If every outcome in a
 group is zero, nothing tells how large the others are: the upper limit is
@@ -73,10 +74,12 @@ are equal, as in \code{survival::survfit()}.
 
 With \code{censoring = "auto"}, the hazard of censoring is proportional to a spline
 of log(-log(1 - p)), with one degree of freedom for every ten censored cases,
-up to three. Each bin has its own baseline. The errors allow for estimating the
-baseline but not the spline, which makes them slightly too large. No method can
-allow for censoring that goes with risks that neither the prediction nor the
-bin reflects.
+up to three. Each bin has its own baseline. So does each of up to 14 ranges of
+predictions, if a score test finds that those hazards are not proportional, or
+if a tenth of the cases at risk are censored at one time. The errors allow for
+estimating the baselines but not the spline, which makes them slightly too
+large. No method can allow for censoring that goes with risks that neither the
+prediction nor the bin reflects.
 
 The limits for a risk, and for O/E, each allow for most of one further case
 late in follow-up that goes against the estimate, after the beta product
