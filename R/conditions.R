@@ -27,7 +27,7 @@ rethrow <- function(expr, message, call, .envir = parent.frame()) {
 }
 
 format_count <- function(x) {
-  formatC(x, format = "f", digits = 0, big.mark = ",")
+  formatC(x, format = "f", digits = 0, big.mark = ",", decimal.mark = ".")
 }
 
 count_of <- function(n, noun, plural = paste0(noun, "s")) {
@@ -35,7 +35,7 @@ count_of <- function(n, noun, plural = paste0(noun, "s")) {
 }
 
 format_number <- function(x, digits = 3) {
-  vapply(x, format, "", digits = digits, USE.NAMES = FALSE)
+  vapply(x, format, "", digits = digits, decimal.mark = ".", USE.NAMES = FALSE)
 }
 
 # A few values as one string. Quotes make stray spaces visible.
@@ -61,7 +61,12 @@ shorten <- function(x, width) {
 
 # Bytes that are not valid in the text's encoding are shown as <xx>.
 valid_text <- function(x) {
-  x <- enc2utf8(if (is.null(x)) character() else x)
+  x <- x %||% character()
+  # The C locale gives bytes no meaning, and files are mostly in UTF-8.
+  if (!l10n_info()[["UTF-8"]] && length(x) > 0) {
+    Encoding(x)[Encoding(x) == "unknown" & validUTF8(x)] <- "UTF-8"
+  }
+  x <- enc2utf8(x)
   invalid <- !validUTF8(x)
   x[invalid] <- iconv(x[invalid], "UTF-8", "UTF-8", sub = "byte")
   x

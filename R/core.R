@@ -17,9 +17,14 @@ from_core <- function(result, call, rules = NULL) {
   }
   switch(
     result$cause,
-    interrupted = interrupt(),
+    # A time limit is an error.
+    interrupted = if (is.null(result$error)) interrupt() else stop(result$error),
     assumption = abort("The input is not as assumed.", "calibins_assumption"),
-    survey = fail("The survey package could not compute a variance from the design.", call),
+    survey = fail(
+      "Stopped while the survey package computed a variance.",
+      call,
+      parent = result$error
+    ),
     memory = fail("There is not enough memory for this job.", call),
     edges = stop_outside_edges(rules[[result$rule]], result$range, call)
   )
@@ -47,4 +52,9 @@ result_keys <- function(input, group, series) {
 as_factor <- function(codes, levels) {
   attributes(codes) <- list(levels = levels, class = "factor")
   codes
+}
+
+# The first call into Rust sets memory aside, which must not wait until there is none.
+.onLoad <- function(libname, pkgname) {
+  core_lookalikes(character())
 }

@@ -78,7 +78,11 @@ trim <- function(x) {
 }
 
 as_level <- function(x) {
-  if (is.numeric(x)) formatC(x, format = "fg", digits = 15, width = 1) else as.character(x)
+  if (is.numeric(x)) {
+    formatC(x, format = "fg", digits = 15, width = 1, decimal.mark = ".")
+  } else {
+    as.character(x)
+  }
 }
 
 # The sorted distinct `keys` of a field, each row's `codes`, and each code's key as `lookup`.

@@ -68,8 +68,8 @@ survey_variance <- function(design, weight_unit, call) {
     influences <- matrix(influences / weight_unit, length(rows))
     tryCatch(
       suppressWarnings(estimate(rows, influences, shares)),
-      error = \(cnd) list(interrupted = FALSE),
-      interrupt = \(cnd) list(interrupted = TRUE)
+      error = identity,
+      interrupt = identity
     )
   }
 }

@@ -68,3 +68,107 @@ test_that("Ctrl-C stops each long call, and leaves R usable", {
   }
   expect_equal(session$run(\() eval(quote(sum(calibration_bins(d, y, p)$n)), globalenv())), 2e6)
 })
+
+# Runs R code in a new process, after some shell commands, and gives what it writes.
+run_apart <- function(shell, ...) {
+  script <- withr::local_tempfile(lines = unlist(lapply(rlang::enexprs(...), deparse)))
+  rscript <- shQuote(file.path(R.home("bin"), "Rscript"))
+  system(paste(shell, "OPENBLAS_NUM_THREADS=1", rscript, shQuote(script)), intern = TRUE)
+}
+
+test_that("no export ends R, wherever its memory runs out", {
+  skip_on_cran()
+  skip_on_os(c("windows", "mac", "solaris"))
+  skip_if(Sys.which("prlimit") == "")
+  found <- run_apart(
+    "RUST_BACKTRACE=0",
+    library(calibins),
+    d <- data.frame(p = runif(4e5), q = runif(4e5), w = runif(4e5), id = paste(1:4e5), g = 1:2e4),
+    d$y <- d$p > runif(4e5),
+    d$s <- survival::Surv(d$w, d$y),
+    d$m <- cbind("FALSE" = 1 - d$p, "TRUE" = d$p),
+    calls <- rlang::exprs(
+      calibration_bins(d, y, p, weights = w, cluster = id, bins = 1e5),
+      calibration_bins(d, s, p, horizon = 0.5, by = g),
+      calibration_metrics(d, y, p, weights = w),
+      calibration_metrics(d, y, m, type = "confidence"),
+      calibration_test(d, w, p),
+      calibration_curve(d, s, p, horizon = 0.5, method = "cox"),
+      calibration_curve(d, y, p, method = "isotonic", times = 20),
+      calibration_sensitivity(d, y, p),
+      calibration_compare(d, y, c(p, q), times = 20),
+      predict(recalibrate(d, y, m, method = "multinomial", folds = 2), d),
+      recalibrate(d, y, p, method = "isotonic", folds = 2),
+      assign_bins(d$p, bins_quantile(1e5, "split"))
+    ),
+    cap <- function(bytes) system(sprintf("prlimit --pid %d --as=%s:", Sys.getpid(), bytes)),
+    attempt <- function(call, spare) {
+      cap(sprintf("%.0f", 4096 * scan("/proc/self/statm", quiet = TRUE)[[1]] + spare))
+      tryCatch(class(suppressMessages(eval(call)))[[1]], error = function(cnd) {
+        conditionMessage(cnd)
+      })
+    },
+    for (call in calls) {
+      suppressMessages(eval(call, list(d = d[1:300, ])))
+    },
+    # Each attempt has a process of its own, which gives no answer if it ends.
+    for (call in calls) {
+      for (spare in 2^c(21, 23:26)) {
+        answer <- parallel::mccollect(parallel::mcparallel(attempt(call, spare)))[[1]]
+        writeLines(gsub("\n", " ", c(answer, "ended")[[1]]))
+      }
+    }
+  )
+  expect_length(found, 60)
+  expect_false("ended" %in% found)
+  expect_gt(sum(grepl("not enough memory", found)), 10)
+})
+
+test_that("work runs on R's thread when there is no other", {
+  skip_on_cran()
+  skip_on_os(c("windows", "mac", "solaris"))
+  skip_if_not_installed("survey")
+  run <- function(shell) {
+    run_apart(
+      shell,
+      set.seed(1),
+      d <- data.frame(p = runif(2e5), y = runif(2e5) < 0.5, id = 1:20),
+      design <- survey::svydesign(~id, weights = ~p, data = d[1:500, ]),
+      dput(calibins::calibration_bins(d, y, p)$observed),
+      dput(calibins::calibration_metrics(design, y, p, metrics = "slope")$conf_low)
+    )
+  }
+  # No thread can be given so large a stack.
+  alone <- run("ulimit -v 4000000; RUST_MIN_STACK=9000000000")
+  expect_null(attr(alone, "status"))
+  expect_identical(alone, run(""))
+})
+
+test_that("a time limit is an error that can be caught, in small jobs too", {
+  skip_if_not_installed("survival")
+  d <- events(2000)
+  calls <- rlang::exprs(
+    calibration_curve(d, y, p, method = "isotonic", times = 1e5),
+    calibration_curve(d, survival::Surv(w, y), p, counts = k * 1e9, horizon = 3, method = "cox")
+  )
+  for (call in calls) {
+    withr::defer(setTimeLimit())
+    setTimeLimit(elapsed = 0.05, transient = TRUE)
+    caught <- tryCatch(eval(call), error = conditionMessage, interrupt = \(cnd) "interrupt")
+    setTimeLimit()
+    expect_match(caught, "time limit")
+  }
+  expect_identical(sum(calibration_bins(d, y, p)$n), 2000)
+})
+
+test_that("a decimal comma and the C locale change no reading", {
+  d <- data.frame(y = c("caf\u00e9", "th\u00e9", NA), p = 1:3000 / 3001, g = c(0.5, 1.5))
+  run <- \() suppressMessages(calibration_bins(d, y, p, event = "th\u00e9", by = g))
+  want <- run()
+  withr::local_options(OutDec = ",", warn = 2)
+  withr::local_locale(c(LC_CTYPE = "C", LC_COLLATE = "C"))
+  expect_identical(run()$observed, want$observed)
+  expect_output(print(run()), "2,000 used")
+  Encoding(d$y) <- "unknown"
+  expect_identical(run()$observed, want$observed)
+})

@@ -7,6 +7,7 @@ use calibins_core::data::{
 use calibins_core::{memory, Failure, Result, Runner};
 use extendr_api::prelude::*;
 
+use crate::interrupts::keep_error;
 use crate::read::Value;
 use crate::threads::{run, run_answering};
 use crate::write::{collect, doubles};
@@ -138,7 +139,7 @@ impl<'a> Input<'a> {
     }
 }
 
-/// `variance` is the function of `survey_variance()` in R, which returns its failures.
+/// `variance` is the function of `survey_variance()` in R, which returns the condition of a failure.
 fn put_to(variance: &Function, question: Question) -> Result<Answer> {
     let rows = collect(question.rows.len(), question.rows.iter().map(|&row| row as i32 + 1))?;
     let shares = question.shares.as_deref().map(doubles).transpose()?.unwrap_or_default();
@@ -147,13 +148,16 @@ fn put_to(variance: &Function, question: Question) -> Result<Answer> {
         influences = doubles(&question.influences)?,
         shares = shares
     ));
-    let reply = reply.map_err(|_| Failure::Survey)?;
-    let reply = Value::new(&reply);
+    let found = reply.map_err(|_| Failure::Survey)?;
+    let reply = Value::new(&found);
     match reply.optional("covariance") {
         Some(found) => {
             Ok(Answer { covariance: found.doubles().to_vec(), df: reply.get("df").number() })
         }
-        None if reply.get("interrupted").flag() => Err(Failure::Interrupted),
-        None => Err(Failure::Survey),
+        None if found.inherits("interrupt") => Err(Failure::Interrupted),
+        None => {
+            keep_error(found.clone());
+            Err(Failure::Survey)
+        }
     }
 }

@@ -6,6 +6,8 @@ use calibins_core::{Failure, Result};
 use extendr_api::prelude::*;
 use extendr_api::{AsTypedSlice, SEXP};
 
+use crate::interrupts::take_error;
+use crate::reserve;
 use crate::threads::run;
 
 type Body = unsafe extern "C" fn(*mut c_void) -> SEXP;
@@ -15,6 +17,22 @@ type Handler = unsafe extern "C" fn(SEXP, *mut c_void) -> SEXP;
 extern "C" {
     fn Rf_allocVector(kind: u32, len: isize) -> SEXP;
     fn R_tryCatchError(body: Body, data: *mut c_void, handler: Handler, more: *mut c_void) -> SEXP;
+}
+
+/// What `body` returns, or the condition of its error.
+///
+/// # Safety
+/// This must be R's thread, and `data` what `body` expects. An error skips `body`'s destructors.
+pub unsafe fn catch_error(body: Body, data: *mut c_void) -> std::result::Result<Robj, Robj> {
+    unsafe extern "C" fn failed(condition: SEXP, _: *mut c_void) -> SEXP {
+        condition
+    }
+    let found = Robj::from_sexp(R_tryCatchError(body, data, failed, std::ptr::null_mut()));
+    if found.inherits("error") {
+        Err(found)
+    } else {
+        Ok(found)
+    }
 }
 
 /// What an R vector can hold, with R's number for that type of vector.
@@ -44,22 +62,16 @@ pub fn vector<T: Element, U>(
         let (kind, len) = *request.cast::<(u32, isize)>();
         Rf_allocVector(kind, len)
     }
-    unsafe extern "C" fn failed(condition: SEXP, _: *mut c_void) -> SEXP {
-        condition
-    }
     let mut request = (T::KIND, len as isize);
     let request = (&raw mut request).cast();
     // SAFETY: this is R's thread. R reports a failed allocation by jumping, which would leak all
     // that Rust holds, so a large request is caught. Catching is too slow for small ones.
     let mut vector = unsafe {
-        Robj::from_sexp(match len {
-            0..100_000 => allocate(request),
-            _ => R_tryCatchError(allocate, request, failed, std::ptr::null_mut()),
-        })
+        match len {
+            0..100_000 => Robj::from_sexp(allocate(request)),
+            _ => catch_error(allocate, request).map_err(|_| Failure::OutOfMemory)?,
+        }
     };
-    if vector.is_list() {
-        return Err(Failure::OutOfMemory);
-    }
     let extra = fill(T::elements(&mut vector))?;
     Ok((vector, extra))
 }
@@ -150,11 +162,15 @@ fn concatenate<T: Element>(
 
 /// The result, or a description of the failure for `from_core()` in R to word.
 pub fn reply(attempt: impl FnOnce() -> Result<Robj>) -> Robj {
-    attempt().unwrap_or_else(|failure| {
+    let result = if reserve::refill() { attempt() } else { Err(Failure::OutOfMemory) };
+    result.unwrap_or_else(|failure| {
         let mut details = match failure {
-            Failure::Interrupted => list!(cause = "interrupted"),
+            Failure::Interrupted if reserve::is_spent() => list!(cause = "memory"),
+            Failure::Interrupted => {
+                list!(cause = "interrupted", error = take_error().unwrap_or_default())
+            }
             Failure::OutOfMemory => list!(cause = "memory"),
-            Failure::Survey => list!(cause = "survey"),
+            Failure::Survey => list!(cause = "survey", error = take_error().unwrap_or_default()),
             Failure::NotAsAssumed => list!(cause = "assumption"),
             Failure::OutsideEdges { rule, min, max } => {
                 list!(cause = "edges", rule = rule + 1, range = [min, max])

@@ -101,8 +101,9 @@ impl<'a> Pair<'a> {
         let (first, second) = (score(0)?, score(1)?);
         let mut estimates = Vec::new();
         for (k, difference) in differences(&first, &second, request).into_iter().enumerate() {
-            let influences = [&first, &second]
-                .map(|report| report.estimates[k].as_ref().ok()?.influences.as_deref());
+            let influences = [&first, &second].map(|report| {
+                report.estimates[k].as_ref().ok()?.influences.as_deref().map(|all| &all[..])
+            });
             estimates.push(match (difference, influences) {
                 (Ok(value), [Some(a), Some(b)]) => {
                     Ok(Estimate::new(value, f64::NAN, self.law(value, [a, b])?))

@@ -2,7 +2,6 @@
 //! in order, so the number of threads never changes a result.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
@@ -12,19 +11,27 @@ use crate::{memory, Failure, Result};
 pub const CHUNK_ROWS: usize = 1 << 15;
 const MAX_CHUNKS: usize = 32;
 
+/// Tells whether the work should stop.
+pub type Stop<'a> = dyn Fn() -> bool + Sync + 'a;
+
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
     threaded: bool,
-    stop: Option<&'a AtomicBool>,
+    stop: Option<&'a Stop<'a>>,
 }
 
 impl<'a> Runner<'a> {
     /// Runs on the calling thread and cannot be stopped.
     pub const SERIAL: Runner<'static> = Runner { threaded: false, stop: None };
 
-    /// Runs on the current rayon pool until `stop` is set.
-    pub fn threaded(stop: &'a AtomicBool) -> Self {
+    /// Runs on the current rayon pool until told to `stop`.
+    pub fn threaded(stop: &'a Stop<'a>) -> Self {
         Runner { threaded: true, stop: Some(stop) }
+    }
+
+    /// Runs on the calling thread until told to `stop`.
+    pub fn serial(stop: &'a Stop<'a>) -> Self {
+        Runner { threaded: false, stop: Some(stop) }
     }
 
     /// For work inside a loop that already keeps every thread busy.
@@ -34,7 +41,7 @@ impl<'a> Runner<'a> {
 
     pub fn check(self) -> Result<()> {
         match self.stop {
-            Some(stop) if stop.load(Ordering::Relaxed) => Err(Failure::Interrupted),
+            Some(stop) if stop() => Err(Failure::Interrupted),
             _ => Ok(()),
         }
     }

@@ -1,8 +1,6 @@
 //! Fuzzes the binning against a slow, obvious version that sorts and repeats rows.
 //! `CALIBINS_FUZZ` sets the number of rounds.
 
-use std::sync::atomic::AtomicBool;
-
 use calibins_core::binning::{bin, Closed, Count, Method, Rule, Ties};
 use calibins_core::data::{Column, Fields, Outcome, Sample};
 use calibins_core::{sort, Failure, Runner};
@@ -75,7 +73,6 @@ fn rounds() -> u64 {
 
 #[test]
 fn quantile_bins_match_sorting() {
-    let stop = AtomicBool::new(false);
     for seed in 0..rounds() {
         let random = &mut Random::seed_from_u64(seed);
         let len = SIZES[seed as usize % SIZES.len()];
@@ -107,7 +104,7 @@ fn quantile_bins_match_sorting() {
         let rule = |&(n, ties)| Rule::new(Method::Quantile { count: Count::Fixed(n), ties });
         let rules: Vec<_> = asked.iter().map(rule).collect();
         let serial = bin(&sample, &rules, Runner::SERIAL).unwrap();
-        let threaded = bin(&sample, &rules, Runner::threaded(&stop)).unwrap();
+        let threaded = bin(&sample, &rules, Runner::threaded(&|| false)).unwrap();
         assert_eq!(format!("{serial:?}"), format!("{threaded:?}"), "seed {seed}");
 
         for (binning, &(n, ties)) in serial.iter().zip(&asked) {
@@ -165,6 +162,6 @@ fn sorting_is_stable_on_every_shape() {
 fn a_stopped_runner_gives_no_result() {
     let sample = Sample::new(Outcome::Events, Fields::new(Column::Doubles(&[0.1, 0.2])));
     let rule = Rule::new(Method::Quantile { count: Count::Fixed(2), ties: Ties::Keep });
-    let result = bin(&sample, &[rule], Runner::threaded(&AtomicBool::new(true)));
+    let result = bin(&sample, &[rule], Runner::threaded(&|| true));
     assert_eq!(result.unwrap_err(), Failure::Interrupted);
 }

@@ -30,7 +30,7 @@ impl<'a> Dealer<'a> {
         if binning.splits_ties {
             // A bin has room for its largest value once all smaller values have their places.
             let mut smaller = memory::filled(0.0, binning.bins.len())?;
-            let mut tied = smaller.clone();
+            let mut tied = memory::filled(0.0, smaller.len())?;
             let mut buffer = [0; BLOCK];
             sample.keys_only().read(0..sample.span(), |block, _| {
                 let (keys, counts) = (block.prediction, block.or_ones(block.count));

@@ -92,9 +92,9 @@ fn of_ranked(ranked: &Ranked, request: &Request, runner: Runner) -> Result<Attem
     let points = match request.smoother {
         Smoother::Spline { df, solver } => {
             let model = Model::new(ranked, runner)?;
-            let rows = || grid(ranked, model.rows.clone(), Vec::new());
+            let rows = grid(ranked, model.rows.clone(), Vec::new())?;
             let fit = attempt!(model.spline(df, solver, runner)?);
-            return spline::curve(&model, (&fit, solver), &rows(), request.bounds, runner).map(Ok);
+            return spline::curve(&model, (&fit, solver), &rows, request.bounds, runner).map(Ok);
         }
         Smoother::Lowess => {
             attempt!(check(ranked));
@@ -107,7 +107,7 @@ fn of_ranked(ranked: &Ranked, request: &Request, runner: Runner) -> Result<Attem
             attempt!(check(ranked));
             let pools = isotonic::fit(ranked)?;
             let corners = pools.iter().flat_map(|pool| [pool.end - 1, pool.end.min(p.len() - 1)]);
-            let rows = grid(ranked, 0..p.len(), memory::collect(corners)?);
+            let rows = grid(ranked, 0..p.len(), memory::collect(corners)?)?;
             let random = &mut seeded_random(request.seed);
             let band = isotonic::null_band(ranked, &rows, request.band, random, runner)?;
             memory::collect(rows.iter().enumerate().map(|(k, &row)| {
@@ -125,7 +125,12 @@ fn of_ranked(ranked: &Ranked, request: &Request, runner: Runner) -> Result<Attem
 
 /// Adds to `chosen` a row for each distinct prediction or, if they are many, rows spread evenly
 /// both by rank and by value.
-fn grid(ranked: &Ranked, rows: std::ops::Range<usize>, mut chosen: Vec<usize>) -> Vec<usize> {
+fn grid(
+    ranked: &Ranked,
+    rows: std::ops::Range<usize>,
+    mut chosen: Vec<usize>,
+) -> Result<Vec<usize>> {
+    chosen.try_reserve(GRID + 2)?;
     let p = ranked.cases.predictions();
     let distinct: Vec<usize> = ranked
         .runs()
@@ -148,5 +153,5 @@ fn grid(ranked: &Ranked, rows: std::ops::Range<usize>, mut chosen: Vec<usize>) -
     }
     chosen.sort_unstable();
     chosen.dedup_by_key(|row| p[*row]);
-    chosen
+    Ok(chosen)
 }

@@ -108,13 +108,24 @@ impl<T: Copy + Default + Send> Partition<T> {
 
 /// For each label, the first one that is the same apart from case and spaces. Blank labels have none.
 pub fn lookalikes(labels: &[&str]) -> Result<Vec<Option<usize>>> {
+    let (mut folded, mut spans) = (String::new(), memory::with_capacity(labels.len())?);
+    for label in labels {
+        // No letter takes more than twice the bytes in lower case.
+        folded.try_reserve(2 * label.len() + 1)?;
+        let start = folded.len();
+        for word in label.split_whitespace() {
+            if word.is_ascii() {
+                folded.extend(word.bytes().map(|byte| char::from(byte.to_ascii_lowercase())));
+            } else {
+                folded.push_str(&word.to_lowercase());
+            }
+            folded.push(' ');
+        }
+        spans.push(start..folded.len());
+    }
     let mut firsts = FxHashMap::default();
     firsts.try_reserve(labels.len())?;
-    memory::collect(labels.iter().enumerate().map(|(position, label)| {
-        let mut folded = label.to_lowercase();
-        if folded.contains(char::is_whitespace) {
-            folded = folded.split_whitespace().collect::<Vec<_>>().join(" ");
-        }
-        (!folded.is_empty()).then(|| *firsts.entry(folded).or_insert(position))
+    memory::collect(spans.into_iter().enumerate().map(|(position, span)| {
+        (!span.is_empty()).then(|| *firsts.entry(&folded[span]).or_insert(position))
     }))
 }

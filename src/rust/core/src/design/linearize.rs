@@ -90,7 +90,7 @@ impl Linearizer {
         }
         if let Some(survey) = cases.survey.filter(|_| precision.units > 1.0) {
             let influences = || memory::collect(rows.clone().map(|row| term(row).influence));
-            precision.influences = Some(influences()?);
+            precision.influences = Some(influences()?.into());
             let answer = (survey.ask)(Question {
                 rows: callers_rows(cases, rows.clone())?,
                 influences: influences()?,

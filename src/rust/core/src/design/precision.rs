@@ -1,5 +1,7 @@
 //! The error, degrees of freedom and skew of an estimate.
 
+use std::sync::Arc;
+
 use super::Design;
 
 /// What is not known is NaN.
@@ -21,7 +23,7 @@ pub struct Precision {
     /// The clusters that hold a case, or else the cases.
     pub units: f64,
     /// In a survey, each row's influence, from which the difference of two estimates gets its error.
-    pub influences: Option<Vec<f64>>,
+    pub influences: Option<Arc<Vec<f64>>>,
 }
 
 /// Sums over cases of weight `w`, influence `u` and share `h` in the estimate.

@@ -228,8 +228,10 @@ impl<'a> Means<'a> {
                 let precision =
                     self.guarded(self.of_difference(&sums, observed, factor, null == 1.0)?);
                 estimate.law = self.law_of_level(value, observed, of, &precision, &sums[0]);
-                let rescaled = |all: Vec<f64>| all.into_iter().map(|one| one / of.unit).collect();
-                estimate.influences = precision.influences.map(rescaled);
+                if let Some(all) = precision.influences {
+                    let rescaled = memory::collect(all.iter().map(|one| one / of.unit))?;
+                    estimate.influences = Some(rescaled.into());
+                }
             }
             Ok((name, require(value.is_finite(), Reason::NothingExpected).map(|()| estimate)))
         };

@@ -50,7 +50,7 @@ pub struct Estimate {
     pub if_calibrated: f64,
     pub law: Law,
     /// In a survey, each row's influence on it.
-    pub influences: Option<Vec<f64>>,
+    pub influences: Option<std::sync::Arc<Vec<f64>>>,
 }
 
 impl Estimate {

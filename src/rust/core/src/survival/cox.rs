@@ -137,10 +137,13 @@ impl Problem {
         for i in (0..len).filter(|&i| subjects[i].status == COMPETING) {
             self.add(&mut lingering, i, subjects[i].mass * risks[i] / subjects[i].uncensored);
         }
-        for (step, tied) in self.times().enumerate() {
-            if step % CHUNK_ROWS == 0 {
+        let mut unchecked = 0;
+        for tied in self.times() {
+            if unchecked >= CHUNK_ROWS {
+                unchecked = 0;
                 runner.check()?;
             }
+            unchecked += 1;
             let (mut events, mut event_mass, uncensored) =
                 (0.0, 0.0, subjects[tied.start].uncensored);
             for i in tied.clone() {
@@ -166,6 +169,7 @@ impl Problem {
             }
             let fractions = f64::min(events, MOST_FRACTIONS);
             let share = event_mass / fractions;
+            unchecked += fractions as usize;
             for k in 0..fractions as usize {
                 let gone = (k as f64 + 0.5) / fractions - 0.5 / events;
                 let sum = |j: usize| at_risk[j] + uncensored * lingering[j] - gone * failing[j];

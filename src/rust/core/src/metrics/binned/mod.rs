@@ -114,7 +114,7 @@ pub(super) fn statistics(
             members.filter(|_| reading.design.is_survey && request.wants("squared_error"))
         {
             debiased.influences =
-                Some(intervals::influences_on_square(rows, &gaps, members, runner)?);
+                Some(intervals::influences_on_square(rows, &gaps, members, runner)?.into());
         }
     }
     let unknown =
