@@ -23,6 +23,7 @@ test:
 
 test-engines:
 	tools/engines/with-postgres tools/engines/test.R
+	tools/engines/with-mariadb tools/engines/test.R
 	tools/engines/with-spark tools/engines/test.R
 
 test-oldest:

@@ -39,6 +39,7 @@ lazy_segments <- function(input, rules) {
       cli::cli_progress_update(status = status, id = progress)
     })
   })
+  check_top_labels(input, vapply(segments, \(cells) sum(cells$n), 0))
   vctrs::vec_rbind(!!!segments)
 }
 
@@ -54,7 +55,15 @@ series_segments <- function(input, index, rules, cells, tick) {
   repeat {
     parents <- levels[[length(levels)]]
     children <- scan_cells(input, rows, levels)
-    check_children(children, parents, input, series)
+    check_inside(children, levels, input)
+    if (length(levels) == 1) {
+      check_totals(input, series, sum(children$n), children)
+    } else {
+      check_children(children, parents, input)
+      # Rounding noise must not make a cell overlap its parent's neighbours.
+      within <- \(x) pmin(pmax(x, parents$min[children$parent]), parents$max[children$parent])
+      children[c("min", "max")] <- lapply(children[c("min", "max")], within)
+    }
     if (nrow(children) == 0) {
       return(NULL)
     }
@@ -73,7 +82,10 @@ series_segments <- function(input, index, rules, cells, tick) {
     if (!any(open)) {
       return(segments)
     }
-    levels <- c(levels, list(next_parents(vec_slice(segments, open), straddles[open], input)))
+    levels <- c(
+      levels,
+      list(next_parents(vec_slice(segments, open), straddles[open], input, length(levels)))
+    )
     segments <- vec_slice(segments, !open)
     segments$newest <- rep(FALSE, nrow(segments))
   }
@@ -97,14 +109,14 @@ first_parents <- function(input, series, cells) {
   )
 }
 
-next_parents <- function(open, straddles, input) {
+next_parents <- function(open, straddles, input, depth) {
   allowed <- max(cell_budget %/% max(sum(straddles), 1), 8)
   # Few enough rows are all told apart at once.
   few <- open$rows <= allowed | sum(open$rows[straddles]) <= cell_budget
   open$cells <- straddles * ifelse(few, 2^28, allowed)
   # Rows that crowd into one even cell beside zero are spread over orders of magnitude.
   wide <- open$max - open$min > pmin(abs(open$min), abs(open$max))
-  open$logarithmic <- open$crowded & wide & !few & !open$from_log
+  open$logarithmic <- open$crowded & wide & (!few | depth > 1) & !open$from_log
   open$y_total <- open$y_centre * open$weight + open$y_sum
   if (input$outcome == "numbers") {
     open$y_centre <- open$y_total / open$weight
@@ -146,7 +158,9 @@ sql_cell <- function(parents, engine) {
     # A planner may try this on rows of other parents before it discards them.
     distance <- sprintf("%s(%s(%s, -width), 2 * width)", engine$least, engine$greatest, distance)
   }
-  sql_cast(paste(distance, "/ width * cells"), "INTEGER")
+  # Adding the width keeps the quotient from underflow. The odd fraction keeps the ends and round
+  # numbers off the edges of cells, where rounding noise would move them.
+  sql_cast(sprintf("(%s + width) / width * cells + 0.2137e0", distance), engine$integer)
 }
 
 scan_cells <- function(input, rows, levels) {
@@ -162,17 +176,26 @@ scan_cells <- function(input, rows, levels) {
   for (depth in seq_along(levels)[-1]) {
     name <- paste0("cb_level", depth)
     values <- parent_values(levels[[depth]])
-    from <- sprintf("cb_rows%d r JOIN %s g ON r.cell = g.cell AND r.id = g.parent", depth - 1, name)
+    from <- sprintf(
+      "cb_rows%d r %s %s g ON r.cell = g.cell AND r.id = g.parent",
+      depth - 1,
+      input$lazy$engine$join,
+      name
+    )
     columns <- set_names(c(paste0("r.", own), paste0("g.", names(values))), c(own, names(values)))
     path <- lapply(levels[[depth]][c("parent", "cell")], as.integer)
-    with <- c(with, sql_values(name, c(path, values)), with_cells(sql_select(columns, from), depth))
+    with <- c(
+      with,
+      sql_values(input$lazy$engine, name, c(path, values)),
+      with_cells(sql_select(columns, from), depth)
+    )
   }
   parents <- levels[[length(levels)]]
   # A constant among the keys slows the largest scan.
   is_lone <- length(levels) == 1 && is.null(input$groups)
   found <- run_aggregates(
     input$lazy$engine,
-    cell_aggregates(input),
+    c(cell_aggregates(input), if (length(levels) == 1) rows$checksums),
     paste0("cb_rows", length(levels)),
     c(parent = if (!is_lone) "id", cell = "cell"),
     with
@@ -245,30 +268,4 @@ judge_precision <- function(cells, input, centred) {
     cells$imprecise <- cells$imprecise | (far & !constant & !centred)
   }
   cells
-}
-
-# The cells must add up to what the scan before saw.
-check_children <- function(children, parents, input, series) {
-  if (is.null(parents[["n"]])) {
-    expected <- input$about$used[[series$model]]
-    same <- if (is.null(series$model_classes)) {
-      sum(children$n) == expected
-    } else {
-      sum(children$n) <= expected
-    }
-  } else {
-    total <- \(x) as.vector(tapply(x, factor(children$parent, seq_len(nrow(parents))), sum))
-    near <- \(a, b, size) all(abs(a - b) <= 1e-9 * size)
-    y_total <- children$y_centre * children$weight + children$y_sum
-    y_size <- total(abs(y_total)) + abs(parents$y_total) + sqrt(parents$y_square * parents$rows)
-    same <- all(total(children$n) == parents$n) &&
-      near(total(children$weight), parents$weight, parents$weight) &&
-      near(total(y_total), parents$y_total, y_size)
-  }
-  slack <- if (input$outcome == "numbers") 0 else probability_slack
-  inside <- children$min >= parents$min[children$parent] - slack &
-    children$max <= parents$max[children$parent] + slack
-  if (!isTRUE(same && all(inside))) {
-    stop_table_changed(input$call)
-  }
 }

@@ -8,34 +8,102 @@ is_lazy <- function(data) {
 
 new_engine <- function(table, call) {
   connection <- dbplyr::remote_con(table)
-  is_sqlite <- inherits(connection, "SQLiteConnection")
-  is_spark <- inherits(connection, "spark_connection")
-  list(
-    connection = connection,
-    call = call,
-    # An Arrow dataset stays registered with DuckDB only while its table lives.
-    table = table,
-    # SQLite has no NaN and no booleans, and any column may hold text.
-    is_sqlite = is_sqlite,
-    is_spark = is_spark,
-    double = if (is_spark) "DOUBLE" else "DOUBLE PRECISION",
-    text = if (is_spark) "STRING" else "TEXT",
-    ln = sub("\\(.*", "", dbplyr::translate_sql(log(1), con = connection)),
-    greatest = if (is_sqlite) "MAX" else "GREATEST",
-    least = if (is_sqlite) "MIN" else "LEAST"
+  problem <- "Can't reach the database."
+  if (inherits(connection, "Pool")) {
+    # One connection serves all scans, and goes back when the user's call ends.
+    connection <- rethrow(pool::localCheckout(connection, call), problem, call)
+  }
+  name <- rethrow(engine_name(connection), problem, call)
+  engine <- c(
+    find_dialect(name),
+    list(
+      name = name,
+      connection = connection,
+      call = call,
+      # An Arrow dataset stays registered with DuckDB only while its table lives.
+      table = table,
+      is_sqlite = name == "SQLite",
+      ln = sub("\\(.*", "", dbplyr::translate_sql(log(1), con = connection))
+    )
   )
+  # Whether DuckDB needs no guard here depends on its version and settings.
+  engine$divides_by_zero <- name == "DuckDB" &&
+    is.infinite(run_query(engine, "SELECT CAST(1 AS DOUBLE) / 0")[[1]])
+  if (!engine$tested) {
+    probe_engine(engine)
+  }
+  engine
+}
+
+# An engine that misreads this SQL would give wrong numbers and no error.
+probe_engine <- function(engine) {
+  number <- \(x) sql_double(engine, x, double())
+  row <- c(
+    zero = number("a"),
+    nan = number(if (engine$has_nan) sql_cast("'NaN'", engine$double) else "NULL"),
+    third = paste(number("b"), "/", number("c"))
+  )
+  values <- sql_values(engine, "cb_probe", list(a = 0L, b = 1L, c = 3L))
+  refuse <- function(cause = NULL) {
+    fail(
+      "Can't use a database of class {.cls {engine$name}}: it failed a check of zero, NaN and
+       division.",
+      engine$call,
+      i = "Bring the columns into R with {.fn dplyr::collect}.",
+      parent = cause
+    )
+  }
+  found <- tryCatch(
+    run_query(
+      engine,
+      paste("WITH", values, sql_select(set_names(row, paste0("cb_", names(row))), "cb_probe"))
+    ),
+    calibins_error = \(cnd) refuse(cnd$parent)
+  )
+  found <- as.double(unlist(found))
+  if (!isTRUE(all.equal(found, c(0, NA, 1 / 3), tolerance = 1e-14)) || is.nan(found[[2]])) {
+    refuse()
+  }
 }
 
 run_query <- function(engine, sql) {
+  force(sql)
   problem <- "The database could not run the query."
-  found <- rethrow(DBI::dbGetQuery(engine$connection, sql), problem, engine$call)
+  # See `sqlite_keys()` for columns of mixed type.
+  found <- muffle(
+    rethrow(DBI::dbGetQuery(engine$connection, sql), problem, engine$call),
+    "mixed type"
+  )
   # RPostgreSQL prints its errors and returns NULL.
   found %||% fail(problem, engine$call)
 }
 
-render_query <- function(engine, table) {
-  sql <- rethrow(dbplyr::sql_render(table), "Can't translate the columns to SQL.", engine$call)
+# As a subquery, which dbplyr does not sort unless a LIMIT depends on it.
+render_query <- function(engine, table, columns) {
+  local_options(OutDec = ".")
+  render <- \() {
+    dbplyr::sql_render(dplyr::transmute(table, !!!columns), engine$connection, subquery = TRUE)
+  }
+  sql <- rethrow(muffle(render(), "ORDER BY"), "Can't translate the columns to SQL.", engine$call)
   as.character(sql)
+}
+
+muffle <- function(expr, pattern) {
+  withCallingHandlers(expr, warning = function(cnd) {
+    if (grepl(pattern, conditionMessage(cnd), fixed = TRUE)) {
+      invokeRestart("muffleWarning")
+    }
+  })
+}
+
+# The types of a table's columns, under their own names.
+table_types <- function(engine, table) {
+  names <- as.character(dplyr::tbl_vars(table))
+  columns <- set_names(
+    lapply(names, \(name) expr(.data[[!!name]])),
+    paste0("cb_", seq_along(names))
+  )
+  set_names(as.list(column_types(engine, render_query(engine, table, columns))), names)
 }
 
 # One row of missing values, which has the columns' types and none of their data.
@@ -56,7 +124,7 @@ sql_number <- function(x) {
 }
 
 sql_text <- function(engine, x) {
-  if (engine$is_spark) {
+  if (engine$name == "Spark") {
     # Spark reads a backslash as an escape, which its DBI method overlooks. Bytes need no quoting.
     bytes <- vapply(
       enc2utf8(x),
@@ -88,7 +156,12 @@ sql_double <- function(engine, alias, type) {
       engine$double
     ))
   }
-  sprintf("NULLIF(%s, %s)", sql_cast(alias, engine$double), sql_cast("'NaN'", engine$double))
+  number <- sql_cast(alias, engine$double)
+  if (engine$has_nan) {
+    sprintf("NULLIF(%s, %s)", number, sql_cast("'NaN'", engine$double))
+  } else {
+    number
+  }
 }
 
 sql_list <- function(x) {
@@ -99,8 +172,19 @@ sql_and <- function(conditions) {
   if (length(conditions) == 0) "1 = 1" else paste0("(", conditions, ")", collapse = " AND ")
 }
 
-sql_product <- function(...) {
-  if (length(c(...)) == 0) "1" else paste(c(...), collapse = " * ")
+sql_product <- function(engine, factors) {
+  product <- if (length(factors) == 0) "1" else paste(factors, collapse = " * ")
+  if (!engine$traps_underflow || length(factors) < 2) {
+    return(product)
+  }
+  # The first test is the cheaper, and no product here has enough factors to vanish without it.
+  sizes <- sprintf("ABS(%s)", factors)
+  sprintf(
+    "(CASE WHEN LEAST(%s) < 1e-35 AND %s < -740 THEN 0 ELSE %s END)",
+    sql_list(unique(sizes)),
+    paste(sprintf("LN(LEAST(GREATEST(%s, 5e-324), 1))", sizes), collapse = " + "),
+    product
+  )
 }
 
 # `columns` are named for their aliases.
@@ -120,33 +204,29 @@ sql_subquery <- function(query, alias = "q") {
 }
 
 # A small table written into the query, so that no temporary table is needed.
-sql_values <- function(name, columns) {
+sql_values <- function(engine, name, columns) {
   rows <- do.call(paste, c(unname(columns), sep = ", "))
   sprintf(
     "%s (%s) AS (VALUES %s)",
     name,
     sql_list(names(columns)),
-    sql_list(paste0("(", rows, ")"))
+    sql_list(sprintf(engine$row, rows))
   )
 }
 
 # Runs a query of aggregates as doubles. One that is asked for under several names is computed once.
-run_aggregates <- function(engine, aggregates, from, keys = NULL, with = NULL) {
+# `facts` are further columns, which keep their type.
+run_aggregates <- function(engine, aggregates, from, keys = NULL, with = NULL, facts = NULL) {
   distinct <- unique(aggregates)
   columns <- set_names(sql_cast(distinct, engine$double), paste0("a", seq_along(distinct)))
-  sql <- sql_select(c(keys, columns), from, group_by = unname(keys))
+  sql <- sql_select(c(keys, facts, columns), from, group_by = unname(keys))
   found <- run_query(
     engine,
     paste(c(if (length(with) > 0) paste("WITH", sql_list(with)), sql), collapse = " ")
   )
   values <- lapply(match(aggregates, distinct), \(i) as.double(found[[paste0("a", i)]]))
-  c(as.list(found)[intersect(names(keys), names(found))], set_names(values, names(aggregates)))
-}
-
-stop_table_changed <- function(call) {
-  fail(
-    "The table changed while it was being read.",
-    call,
-    i = "Use a snapshot, or a transaction, or a query that gives the same rows each time."
+  c(
+    as.list(found)[intersect(names(c(keys, facts)), names(found))],
+    set_names(values, names(aggregates))
   )
 }

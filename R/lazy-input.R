@@ -6,16 +6,11 @@ read_lazy <- function(data, quosures, settings, context) {
   call <- context$call
   check_installed(c("DBI", "dbplyr", "dplyr", if (!inherits(data, "tbl_lazy")) "duckdb"))
   grouping <- dplyr::group_vars(data)
-  if (!inherits(data, "tbl_lazy")) {
-    data <- rethrow(
-      arrow::to_duckdb(dplyr::ungroup(data)),
-      "Can't open {.arg data} in DuckDB.",
-      call
-    )
-  }
-  table <- dplyr::ungroup(data)
+  opened <- if (inherits(data, "tbl_lazy")) list(table = data) else open_arrow(data, call)
+  table <- dplyr::ungroup(opened$table)
   engine <- new_engine(table, call)
-  mask <- data_mask(column_types(engine, render_query(engine, table)), call)
+  mask <- table_types(engine, table)
+  mask[names(opened$types)] <- opened$types
   attr(mask, "deferred") <- TRUE
   fields <- evaluate_fields(quosures, mask, Inf, grouping, call)
   truth <- quo_squash(quosures$truth)
@@ -36,9 +31,13 @@ read_lazy <- function(data, quosures, settings, context) {
   input <- check_input(stand_ins(source), settings, context)
 
   input$groups <- read_groups(remote_keys(source), input$models, call)
-  input$by <- input$about$by <- input$groups$by
+  input$by <- input$groups$by
+  input$about["by"] <- list(input$by)
   input$trials <- trials
   input$lazy <- c(source, list(labels = as.list(labels)))
+  if (!is.null(input$groups)) {
+    check_spellings(input)
+  }
   count_remote_cases(input)
 }
 
@@ -49,22 +48,21 @@ is_text_column <- function(field) {
 # For each group as the engine sees them: its rows, and each column's range, sum and missing values.
 profile_remote <- function(source) {
   engine <- source$engine
-  raw_keys <- sprintf("cb_%s", names(source$by))
-  source$key_texts <- set_names(
-    sprintf("COALESCE(%s, '')", sql_cast(raw_keys, engine$text)),
-    sprintf("t%d", seq_along(raw_keys))
-  )
-  keys <- c(set_names(raw_keys, names(source$by)), source$key_texts)
+  source$spellings <- key_spellings(source)
+  keys <- c(key_columns(source), source$spellings)
   if (length(keys) > 0) {
     check_group_count(source, keys)
   }
-  scan <- \(careful) run_aggregates(engine, profile_aggregates(source, careful), source$from, keys)
+  scan <- function(careful) {
+    aggregates <- profile_aggregates(source, careful)
+    run_aggregates(engine, aggregates, source$from, keys, facts = key_facts(source))
+  }
   # Looking out for NaN triples the cost, so it is done only once a sum has shown that there is one.
   source$profile <- scan(engine$is_sqlite)
   shows_nan <- \(alias) {
     any(is.na(remote_fact(source, alias, "sum")) & remote_fact(source, alias, "known") > 0)
   }
-  if (!engine$is_sqlite && any(vapply(names(source$values), shows_nan, NA))) {
+  if (engine$has_nan && any(vapply(names(source$values), shows_nan, NA))) {
     source$profile <- scan(TRUE)
   }
   if (sum(source$profile$rows) == 0) {
@@ -101,35 +99,6 @@ profile_aggregates <- function(source, careful) {
     }
   }
   aggregates
-}
-
-# The `by` fields, with a value for each row of the profile. Keys that R can't
-# tell apart, such as 64-bit integers, are given as the engine's text.
-remote_keys <- function(source) {
-  lapply(seq_along(source$by), function(i) {
-    keys <- source$profile[[names(source$by)[[i]]]]
-    texts <- source$profile[[names(source$key_texts)[[i]]]]
-    merged <- vctrs::vec_unique_count(keys) < vctrs::vec_unique_count(texts)
-    replace(source$by[[i]], "value", list(if (merged) texts else keys))
-  })
-}
-
-most_remote_groups <- 1e4
-
-check_group_count <- function(source, keys) {
-  groups <- paste(
-    sql_select(keys, source$from, group_by = unname(keys)),
-    "LIMIT",
-    most_remote_groups + 1
-  )
-  if (
-    run_aggregates(source$engine, c(n = "COUNT(*)"), sql_subquery(groups))$n > most_remote_groups
-  ) {
-    fail(
-      "{.arg by} makes more than 10,000 groups, the limit for a database table.",
-      source$engine$call
-    )
-  }
 }
 
 remote_fact <- function(source, alias, fact) {
@@ -170,7 +139,8 @@ stand_in <- function(source, alias) {
     min(max(usual, ends[[1]]), ends[[2]])
   }
   values <- c(rep(usual, 20), ends, c(fact("fraction"), usual)[[1]])
-  if (is.logical(field$type) && !source$engine$is_sqlite) as.logical(values) else values
+  is_logical <- field$is_logical || (is.logical(field$type) && !source$engine$is_sqlite)
+  if (is_logical) as.logical(values) else restore_labels(values, field$type)
 }
 
 distinct_remote <- function(source, sql, limit, where = NULL) {
@@ -181,7 +151,12 @@ distinct_remote <- function(source, sql, limit, where = NULL) {
 # Leaves in `labels` the SQL of the outcome, its distinct values as SQL, and the level of each.
 remote_levels <- function(source, field, context, labels) {
   is_text <- is.character(field$value)
-  labels$sql <- if (is_text) sql_cast(field$raw, source$engine$text) else field$sql
+  # A cast in MySQL would change the collation.
+  is_cast <- !is.character(field$type) || source$engine$is_sqlite
+  text <- if (is_cast) sql_cast(field$raw, source$engine$text) else field$raw
+  labels$sql <- if (is_text) text else field$sql
+  # Labelled numbers are a factor by now if the event or a column is named for a label.
+  by_label <- is.factor(field$value)
   values <- distinct_remote(source, labels$sql, 10001)
   if (length(values) > 10000) {
     fail(
@@ -193,7 +168,13 @@ remote_levels <- function(source, field, context, labels) {
   field$value <- if (is_text) as.character(values) else as.double(values)
   found <- read_levels(
     if (is.factor(field$type)) {
-      replace(field, "value", list(factor(values, levels(field$type))))
+      replace(field, "value", list(restore_labels(values, field$type)))
+    } else if (by_label) {
+      replace(
+        field,
+        "value",
+        list(droplevels(haven::as_factor(restore_labels(values, field$type))))
+      )
     } else {
       field
     },

@@ -57,33 +57,6 @@ remote_usable <- function(input, series) {
   )
 }
 
-count_remote_cases <- function(input) {
-  source <- input$lazy
-  models <- vapply(input$series, `[[`, 0L, "model")
-  usable <- lapply(input$series[!duplicated(models)], \(series) remote_usable(input, series))
-  cases <- sum(source$profile$cases)
-  used <- rep(cases, length(usable))
-  if (any(lengths(usable) > 0)) {
-    sums <- sprintf(
-      "SUM(CASE WHEN %s THEN %s ELSE 0 END)",
-      vapply(usable, sql_and, ""),
-      source$values$counts$sql %||% "1"
-    )
-    used <- unlist(
-      run_aggregates(source$engine, set_names(sums, seq_along(sums)), source$from),
-      use.names = FALSE
-    )
-  }
-  if (anyNA(used) || any(used > cases)) {
-    stop_table_changed(input$call)
-  }
-  report_dropped(input$models, used, cases - used, !is.null(input$counts), input$call)
-  input$about$used[] <- used
-  input$about$dropped[] <- cases - used
-  input$rows <- sum(source$profile$rows)
-  input
-}
-
 # A subquery with the prediction `p`, the outcome `y`, the value `x` that is
 # binned, any weight `w` and count `c`, and the groups' keys as text. A
 # classifier's losses need the chance `q` of the true class, and two sums over
@@ -114,7 +87,7 @@ remote_rows <- function(input, series, with_losses = FALSE) {
     losses <- if (with_losses) {
       c(
         q = paste("CASE", paste("WHEN", is_true, "THEN", classes, collapse = " "), "ELSE 0 END"),
-        squares = over_classes(paste(classes, "*", classes)),
+        squares = over_classes(vapply(classes, \(p) sql_product(source$engine, c(p, p)), "")),
         entropy = over_classes(paste(classes, "*", sql_surprise(classes, source$engine)))
       )
     }
@@ -135,9 +108,14 @@ remote_rows <- function(input, series, with_losses = FALSE) {
     c = remote_column(input, input$counts),
     losses
   )
+  # A checksum of a column that is summed anyway costs nothing.
+  checked <- vapply(checked_columns(input, series), \(column) remote_column(input, column), "")
+  columns <- c(columns, checked[!checked %in% columns])
+  own <- rev(columns)
   list(
     columns = names(columns),
-    query = sql_select(c(columns, source$key_texts), source$from, where)
+    checksums = set_names(sprintf("SUM(%s)", names(own)[match(checked, own)]), names(checked)),
+    query = sql_select(c(columns, source$spellings), source$from, where)
   )
 }
 
@@ -148,7 +126,7 @@ join_groups <- function(input, rows, values) {
   if (is.null(input$groups)) {
     return(list(query = sql_select(c(own, unlist(values)), sql_subquery(rows$query, "r"))))
   }
-  keys <- names(source$key_texts)
+  keys <- names(source$spellings)
   texts <- vctrs::new_data_frame(lapply(source$profile[keys], \(text) {
     sql_text(source$engine, text)
   }))
@@ -161,14 +139,13 @@ join_groups <- function(input, rows, values) {
     sql_and(sprintf("r.%s = g.%s", keys, keys))
   )
   list(
-    with = sql_values("cb_groups", c(vec_slice(texts, first), lapply(values, `[`, groups))),
+    with = sql_values(
+      source$engine,
+      "cb_groups",
+      c(vec_slice(texts, first), lapply(values, `[`, groups))
+    ),
     query = sql_select(c(own, set_names(paste0("g.", names(values)), names(values))), from)
   )
-}
-
-# The group of each row of the profile.
-remote_groups <- function(input) {
-  if (is.null(input$groups)) 1L else input$groups$lookup[input$groups$codes]
 }
 
 # A fact from the profile for each group, combined by `combine` where the engine saw several.
@@ -190,9 +167,8 @@ group_mean <- function(input, stand_in) {
 # The sum over cases of their weight to the power `j`, times the `factors`.
 sql_power <- function(input, j, factors = NULL) {
   term <- sql_product(
-    if (!is.null(input$counts)) "c",
-    if (!is.null(input$weights)) rep("w", j),
-    factors
+    input$lazy$engine,
+    c(if (!is.null(input$counts)) "c", if (!is.null(input$weights)) rep("w", j), factors)
   )
   if (term == "1") "COUNT(*)" else sprintf("SUM(%s)", term)
 }

@@ -15,7 +15,7 @@ sql_score <- function(name, y, threshold, engine) {
       outcome = y,
       prediction = "p",
       gap = sprintf("(%s - p)", y),
-      squared_gap = sprintf("((%s - p) * (%s - p))", y, y),
+      squared_gap = sprintf("(%s)", sql_product(engine, rep(sprintf("(%s - p)", y), 2))),
       spiegelhalter = sprintf("((%s - p) * (1 - 2 * p))", y),
       log_loss = sql_surprise(chance, engine),
       right
@@ -57,7 +57,8 @@ score_aggregates <- function(input, name, threshold) {
     yes <- sql_score(name, "1", threshold, input$lazy$engine)
     no <- sql_score(name, "0", threshold, input$lazy$engine)
     expected <- \(yes, no) {
-      sql_weighted(input, sprintf("(p * %s + (1 - p) * %s)", sql_product(yes), sql_product(no)))
+      product <- \(...) sql_product(input$lazy$engine, c(...))
+      sql_weighted(input, sprintf("(%s + %s)", product("p", yes), product("(1 - p)", no)))
     }
     change <- sprintf("(%s - %s)", yes$score, no$score)
     aggregates <- c(
@@ -99,31 +100,31 @@ lazy_scores <- function(input, names, threshold) {
     y <- group_mean(input, series$truth)
     p <- group_mean(input, series$estimate)
     centres <- list(outcome_centre = y, prediction_centre = p, gap_centre = y - p)
+    rows <- remote_rows(input, series, any(names %in% c("squared_gap", "log_loss")))
     joined <- join_groups(
       input,
-      remote_rows(input, series, any(names %in% c("squared_gap", "log_loss"))),
+      rows,
       c(list(id = seq_along(y)), lapply(centres, sql_number))
     )
     found <- run_aggregates(
       input$lazy$engine,
-      aggregates,
+      c(aggregates, rows$checksums),
       sql_subquery(joined$query),
       c(id = "id"),
       joined$with
     )
     cases <- sum(found[[paste(names[[1]], "n")]])
-    if (
-      anyNA(found$id) ||
-        (is.null(series$model_classes) && cases != input$about$used[[series$model]])
-    ) {
+    if (anyNA(found$id)) {
       stop_table_changed(input$call)
     }
+    check_totals(input, series, cases, found)
     if (cases > 0) {
       vctrs::vec_rbind(
         !!!lapply(names, score_moments, found, index, if (input$outcome == "numbers") centres)
       )
     }
   })
+  check_top_labels(input, vapply(moments, \(x) sum(x$n[x$score == names[[1]]]), 0))
   vctrs::vec_rbind(!!!moments)
 }
 

@@ -1,9 +1,9 @@
 #' Predictions in a database
 #'
-#' `data` may be a dbplyr or sparklyr table, or an Arrow dataset, which is read
-#' through DuckDB. The engine sums the moments of the bins, and the result is the
-#' same as in memory. Only read access is needed. DuckDB, SQLite, PostgreSQL and
-#' Spark are tested. `vignette("databases")` says how it works and how it scales.
+#' `data` may be a dbplyr or sparklyr table, on a connection or a pool, or an Arrow
+#' dataset, which is read through DuckDB. The engine sums the moments of the bins,
+#' and the result is the same as in memory. Only read access is needed.
+#' `vignette("databases")` says how it works and how it scales.
 #'
 #' | works | is refused |
 #' | --- | --- |
@@ -12,12 +12,33 @@
 #' | `oe_ratio`, `mean_gap`, the binned errors, `brier`, `mse`, `log_loss`, `accuracy`, `sensitivity`, `specificity` | the other metrics |
 #' | `hosmer_lemeshow`, `spiegelhalter` | the other tests |
 #'
-#' Expressions are translated by dbplyr, with arithmetic done in doubles. `NULL`
-#' and `NaN` are missing. Division by zero is as the engine has it. A table whose
-#' scans disagree is an error.
-#'
 #' The limits are 10,000 groups, 10,000 outcome labels, and 100,000 bins for each
 #' model over all its groups and rules.
+#'
+#' @section Engines:
+#' DuckDB, SQLite, PostgreSQL, MariaDB and Spark are tested. Any other, MySQL
+#' included, must first get zero, `NaN` and a division right on one row. If it
+#' does not, it is refused: use [dplyr::collect()].
+#'
+#' Arrow data keeps its factor levels, and haven's labels and codes for missing.
+#'
+#' @section Expressions:
+#' In every argument, arithmetic, comparisons, `%in%`, `exp()`, `log()`, `sqrt()`,
+#' `plogis()`, `qlogis()`, `pmin()`, `pmax()`, `as.numeric()`, `as.integer()` and
+#' rounding to whole numbers mean what they do in R. So `1L / 2L` is 0.5 and
+#' `1 / 0` is infinite. `NULL` and `NaN` are missing. Other functions, and the
+#' verbs that made the table, are as dbplyr translates them.
+#'
+#' A difference of dates is in days. One of times needs its unit, as in
+#' `difftime(end, start, units = "hours")`. Dates that are stored as text need
+#' `as.Date()`.
+#'
+#' Keys that are equal in the engine are one group. Under a collation that ignores
+#' case, `"a"` and `"A"` are.
+#'
+#' @section Tables that change:
+#' The table is scanned several times, and it is an error if the scans disagree by
+#' more than rounding. Store a random sample with [dplyr::compute()] first.
 #' @examplesIf rlang::is_installed(c("dbplyr", "RSQLite"))
 #' connection <- DBI::dbConnect(RSQLite::SQLite())
 #' DBI::dbWriteTable(connection, "diamonds", ggplot2::diamonds)

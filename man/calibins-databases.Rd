@@ -4,10 +4,10 @@
 \alias{calibins-databases}
 \title{Predictions in a database}
 \description{
-\code{data} may be a dbplyr or sparklyr table, or an Arrow dataset, which is read
-through DuckDB. The engine sums the moments of the bins, and the result is the
-same as in memory. Only read access is needed. DuckDB, SQLite, PostgreSQL and
-Spark are tested. \code{vignette("databases")} says how it works and how it scales.
+\code{data} may be a dbplyr or sparklyr table, on a connection or a pool, or an Arrow
+dataset, which is read through DuckDB. The engine sums the moments of the bins,
+and the result is the same as in memory. Only read access is needed.
+\code{vignette("databases")} says how it works and how it scales.
 }
 \details{
 \tabular{ll}{
@@ -19,13 +19,40 @@ Spark are tested. \code{vignette("databases")} says how it works and how it scal
 }
 
 
-Expressions are translated by dbplyr, with arithmetic done in doubles. \code{NULL}
-and \code{NaN} are missing. Division by zero is as the engine has it. A table whose
-scans disagree is an error.
-
 The limits are 10,000 groups, 10,000 outcome labels, and 100,000 bins for each
 model over all its groups and rules.
 }
+\section{Engines}{
+
+DuckDB, SQLite, PostgreSQL, MariaDB and Spark are tested. Any other, MySQL
+included, must first get zero, \code{NaN} and a division right on one row. If it
+does not, it is refused: use \code{\link[dplyr:collect]{dplyr::collect()}}.
+
+Arrow data keeps its factor levels, and haven's labels and codes for missing.
+}
+
+\section{Expressions}{
+
+In every argument, arithmetic, comparisons, \code{\%in\%}, \code{exp()}, \code{log()}, \code{sqrt()},
+\code{plogis()}, \code{qlogis()}, \code{pmin()}, \code{pmax()}, \code{as.numeric()}, \code{as.integer()} and
+rounding to whole numbers mean what they do in R. So \code{1L / 2L} is 0.5 and
+\code{1 / 0} is infinite. \code{NULL} and \code{NaN} are missing. Other functions, and the
+verbs that made the table, are as dbplyr translates them.
+
+A difference of dates is in days. One of times needs its unit, as in
+\code{difftime(end, start, units = "hours")}. Dates that are stored as text need
+\code{as.Date()}.
+
+Keys that are equal in the engine are one group. Under a collation that ignores
+case, \code{"a"} and \code{"A"} are.
+}
+
+\section{Tables that change}{
+
+The table is scanned several times, and it is an error if the scans disagree by
+more than rounding. Store a random sample with \code{\link[dplyr:compute]{dplyr::compute()}} first.
+}
+
 \examples{
 \dontshow{if (rlang::is_installed(c("dbplyr", "RSQLite"))) withAutoprint(\{ # examplesIf}
 connection <- DBI::dbConnect(RSQLite::SQLite())

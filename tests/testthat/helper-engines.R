@@ -88,6 +88,118 @@ test_engine <- function(engine, copy) {
     same(calibration_bins, y, c(order / (k + 3L), plogis(forecast - 50)), bins = 3)
     same(calibration_bins, y, p, counts = big, bins = 3)
   })
+  same_keys <- function(by, local = d, remote = table) {
+    by <- rlang::enquo(by)
+    bins <- \(data) calibration_bins(data, y, p, by = c(key = !!by), bins = 1)
+    label <- rlang::as_label(by)
+    found <- bins(remote)
+    expected <- bins(local)
+    testthat::expect_equal(found$key, expected$key, label = label)
+    testthat::expect_identical(typeof(found$key), typeof(expected$key), label = label)
+    testthat::expect_identical(found$n, expected$n, label = label)
+  }
+  check("keys that are equal are one group, and keep their type", {
+    same_keys(round(p - 0.5))
+    same_keys((k - 2) * 0)
+    same_keys(ifelse(y == 1, tied + 0.2, tied))
+    same_keys(p > 0.5)
+    same_keys(k + order)
+    same_keys(ifelse(y == 1, k > 2, NA))
+  })
+  check("arithmetic is R's", {
+    same_keys(k / (order + 1L) > 0.5)
+    same_keys(k / order)
+    same_keys(-k / order < -1)
+    same_keys((p > 0.5) + (q > 0.5))
+    same_keys((p > 0.5) / 2)
+    same_keys((k - 2L) %% 3L)
+    same_keys((k - 2L) %/% order)
+    same_keys(k %% -1.5)
+    same_keys(age %/% 10)
+    same_keys(tied %/% 0.1)
+    same_keys(round(k / 2))
+    same_keys(floor(k / order))
+    same_keys(as.integer(3 * p - 1.5))
+    same_keys(k / 3 >= 1 / 3)
+    same_keys(log(k) < 1)
+    same_keys((k - 2)^-order)
+    same_keys(site %in% c("north", "west"))
+    same_keys(holes > 0.5 & k)
+    same_keys(xor(k > 1, y == 1))
+    same_keys(dplyr::case_when(k / 4 > 0.6 ~ "high", TRUE ~ "low"))
+    suppressWarnings(same_keys(sqrt(k - 2) + (k - 3)^0.5 > 1))
+    same(calibration_bins, y, pmin(k / order, 1), bins = 3)
+    expect_refusal(calibration_bins(table, amount, k / order), "finite|smaller in size")
+    expect_refusal(calibration_bins(table, y, site / 2), "on text.*as.numeric")
+  })
+  check("the pronouns are what they stand for", {
+    column <- "holes"
+    k <- 2
+    same_keys(.data$holes > 0.5)
+    same_keys(.data[[column]] > 0.5)
+    same_keys(.data$k / .env$k)
+    same(calibration_bins, .data$y, .data$order / (.data$k + 3L), by = .data$site, bins = 3)
+    expect_refusal(calibration_bins(table, y, .data$absent), "absent")
+  })
+  check("dates and times are R's", {
+    local <- d[1:400, c("y", "p")]
+    local$start <- as.Date("2020-01-20") + d$id[1:400]
+    local$end <- local$start + d$age[1:400]
+    local$opened <- as.POSIXct("2020-01-01", "UTC") + 3600 * d$age[1:400]
+    local$closed <- local$opened + 1800 * d$k[1:400]
+    texts <- local
+    texts[3:6] <- lapply(local[3:6], format)
+    remote <- copy(texts, "dates")
+    if (engine == "SQLite") {
+      same_keys(as.Date(end) - as.Date(start) <= 30, local, remote)
+      same_keys(start > as.Date("2020-02-10"), local, remote)
+      same_keys(difftime(closed, opened, units = "hours"), local, remote)
+      expect_refusal(calibration_bins(remote, end - start <= 30, p), "on text.*as.Date")
+    } else {
+      time <- if (engine == "MariaDB") "DATETIME" else "TIMESTAMP"
+      casts <- sprintf("CAST(%s AS %s)", c("a", "b", "c", "d"), c("DATE", "DATE", time, time))
+      casts <- rlang::set_names(lapply(casts, dbplyr::sql), names(local)[3:6])
+      remote <- dplyr::rename(remote, a = start, b = end, c = opened, d = closed)
+      remote <- dplyr::mutate(remote, !!!casts)
+      test_dates(same_keys, local, remote)
+      same(calibration_bins, end - start <= 30, p, bins = 2, local = local, remote = remote)
+      same(calibration_bins, y, p, along = as.numeric(start), local = local, remote = remote)
+    }
+  })
+  check("tiny predictions and huge log-odds raise no error", {
+    local <- transform(
+      d[1:500, c("y", "p", "w", "age")],
+      tiny = exp(-744 * p),
+      z = 4000 * (p - 0.5)
+    )
+    local <- transform(local, a = tiny, b = 1 - tiny)
+    remote <- copy(local, "extremes")
+    both <- \(...) same(..., local = local, remote = remote, tolerance = 1e-6)
+    both(calibration_bins, y, c(tiny, plogis(z), tiny * tiny, tiny^3, tiny / 1e9), bins = 2)
+    both(calibration_bins, y, pmin(exp(z), 1), weights = w, bins = 2)
+    both(calibration_bins, y, p, along = tiny * age, weights = w, bins = 2)
+    both(calibration_bins, y, tiny, type = "continuous", weights = w, bins = 2)
+    both(calibration_metrics, y, tiny, weights = w, metrics = c("oe_ratio", "brier", "log_loss"))
+    both(calibration_test, y, tiny, tests = "spiegelhalter")
+    both(
+      calibration_metrics,
+      ifelse(y == 1, "a", "b"),
+      c(a, b),
+      type = "confidence",
+      metrics = c("brier", "log_loss")
+    )
+  })
+  check("an order is dropped unless it chooses the rows", {
+    sorted <- dplyr::arrange(table, p)
+    testthat::expect_no_match(scanned_sql(sorted), "ORDER BY")
+    testthat::expect_no_match(scanned_sql(dplyr::filter(sorted, k > 0)), "ORDER BY")
+    same(calibration_bins, y, p, remote = sorted)
+    same(calibration_bins, y, p, local = head(d[order(d$p), ], 500), remote = head(sorted, 500))
+  })
+  check("a decimal comma stays out of the SQL", {
+    withr::local_options(OutDec = ",")
+    same(calibration_bins, y, pmax(0.5 * p, 0.125), by = c(key = tied %in% c(0.5, 2.5)), bins = 3)
+  })
   check("outcomes keep their variance at any size", {
     same(calibration_bins, offset, 1e9 + forecast / 10, tolerance = 1e-6)
     x <- calibration_bins(table, spread, p, bins = 20)
@@ -120,10 +232,11 @@ test_engine <- function(engine, copy) {
     }
   })
   check("FLOAT and DECIMAL columns", {
+    single <- if (engine == "MariaDB") "FLOAT" else "REAL"
     typed <- dplyr::mutate(
       dplyr::transmute(table, outcome = y, tied = tied, eighths = floor(p * 8) / 8),
       decimal = dbplyr::sql("CAST(tied AS DECIMAL(4, 2))"),
-      single = dbplyr::sql("CAST(eighths AS REAL)")
+      single = dbplyr::sql(!!sprintf("CAST(eighths AS %s)", single))
     )
     local <- transform(d, outcome = y, decimal = tied, single = floor(p * 8) / 8)
     same(calibration_bins, outcome, c(decimal, single), bins = 5, local = local, remote = typed)
@@ -191,8 +304,47 @@ test_engine <- function(engine, copy) {
   })
   check("a table that changes between scans is an error", {
     # A different sample of the rows answers each query.
-    random <- dbplyr::sql(if (engine == "SQLite") "(ABS(RANDOM()) % 1000) / 1000.0" else "RANDOM()")
-    shifting <- dplyr::filter(dplyr::mutate(table, chance = !!random), chance < 0.5)
+    random <- switch(
+      engine,
+      SQLite = "(ABS(RANDOM()) % 1000) / 1000.0",
+      MariaDB = "RAND()",
+      "RANDOM()"
+    )
+    shuffled <- dplyr::mutate(table, chance = dbplyr::sql(!!random))
+    shifting <- dplyr::filter(shuffled, chance < 0.5)
     expect_refusal(calibration_bins(shifting, y, p), "changed while it was being read")
+    # These samples agree in their size.
+    sampled <- dplyr::filter(shuffled, row_number(chance) <= 1500)
+    expect_refusal(calibration_bins(sampled, amount, forecast, bins = 1), "changed while.*compute")
+    expect_refusal(calibration_metrics(sampled, y, p, metrics = "brier"), "changed while")
   })
+}
+
+test_dates <- function(same_keys, local, remote) {
+  both <- \(by) same_keys({{ by }}, local, remote)
+  day <- as.Date("2020-02-10")
+  both(end - start)
+  both(end - start <= 30)
+  both(end - start > as.difftime(5, units = "weeks"))
+  both(as.numeric(end - start) / 7 > 5)
+  both(as.numeric(end - start, units = "weeks") > 5)
+  both(start > day)
+  both(start <= "2020-02-10")
+  both(start %in% (day + 0:3))
+  both(start + 30 < end)
+  both(start - 1)
+  both(day - start)
+  both(floor((end - start) / 7))
+  both(difftime(end, start, units = "weeks"))
+  both(difftime(closed, opened, units = "hours"))
+  both(opened + 3600 < closed)
+  both(opened >= as.POSIXct("2020-01-03", "UTC"))
+  both(as.Date(opened))
+  expect_refusal(calibration_bins(remote, closed - opened > 1, p), "needs its unit.*difftime")
+}
+
+# The query that each scan of `table` reads.
+scanned_sql <- function(table) {
+  read <- function(data, truth, estimate) calibins:::read_input(environment())
+  rlang::inject(read(table, !!quote(y), !!quote(p)))$lazy$from
 }

@@ -73,3 +73,123 @@ test_that("64-bit keys stay apart, and an ENUM keeps its order", {
     0.75
   )
 })
+
+test_that("pools give what their connections give, and get them back", {
+  skip_if_not_installed("pool")
+  skip_if_not_installed("RSQLite")
+  pool <- pool::dbPool(RSQLite::SQLite(), dbname = withr::local_tempfile())
+  withr::defer(pool::poolClose(pool))
+  d <- transform(events(), p = round(p, 1), site = paste0(site, "'s"))
+  DBI::dbWriteTable(pool, "d", d)
+  # pool 1.0.4 can't quote a table's name for dbplyr 2.6.
+  table <- dplyr::tbl(pool, dbplyr::sql("SELECT * FROM d"))
+  expect_same_numbers(
+    calibration_bins(table, y, p, by = c(site, high = k / 4 > 0.5), counts = k),
+    calibration_bins(d, y, p, by = c(site, high = k / 4 > 0.5), counts = k)
+  )
+  expect_same_numbers(
+    calibration_metrics(table, y, q, metrics = "log_loss"),
+    calibration_metrics(d, y, q, metrics = "log_loss")
+  )
+  expect_equal(pool$counters$taken, 0)
+})
+
+test_that("an unknown engine is used only if it passes the probe", {
+  skip_if_not_installed("RSQLite")
+  skip_if_not_installed("duckdb")
+  skip_if_not_installed("testthat", "3.1.7")
+  local_mocked_bindings(engine_name = \(connection) "Stranger")
+  d <- transform(events(), day = as.Date("2020-01-01"))
+  table <- copier(duck)(d, "stranger")
+  expect_same_numbers(
+    calibration_bins(table, y, p, by = site),
+    calibration_bins(d, y, p, by = site)
+  )
+  expect_refusal(calibration_bins(table, y, p, along = as.numeric(day)), "Stranger.*mutate")
+  # SQLite reads the standard SQL for NaN as zero.
+  expect_refusal(calibration_bins(copier(sqlite)(d, "stranger"), y, p), "Stranger.*collect")
+})
+
+test_that("keys follow their column's collation", {
+  skip_if_not_installed("RSQLite")
+  skip_if_not_installed("duckdb")
+  for (connection in list(sqlite, duck)) {
+    DBI::dbExecute(connection, "CREATE TABLE cased (g TEXT COLLATE NOCASE, h INTEGER, y INTEGER)")
+    DBI::dbExecute(
+      connection,
+      "INSERT INTO cased VALUES ('a', 1, 1), ('A', 1, 0), ('a', 2, 1), ('b', 1, 0)"
+    )
+    x <- calibration_bins(dplyr::tbl(connection, "cased"), y, y / 2, by = c(g, h), bins = 1)
+    expect_identical(x$g, c("A", "A", "b"))
+    expect_equal(x$n, c(2, 1, 1))
+  }
+})
+
+test_that("SQLite's keys may mix their types", {
+  skip_if_not_installed("RSQLite")
+  DBI::dbExecute(sqlite, "CREATE TABLE mixed (a, b, c, y INTEGER)")
+  DBI::dbExecute(
+    sqlite,
+    "INSERT INTO mixed VALUES (1, 1, 1, 0), (1.0, 'x', '', 1), (2.5, 'y', 2, 1), (2.5, 0, 2, 0)"
+  )
+  bins <- \(by) calibration_bins(dplyr::tbl(sqlite, "mixed"), y, y / 2, by = {{ by }}, bins = 1)
+  expect_identical(expect_silent(bins(a))$a, c(1, 2.5))
+  expect_identical(expect_silent(bins(b))$b, c("0", "1", "x", "y"))
+  expect_identical(expect_silent(bins(c))$c, c(1L, 2L, NA))
+})
+
+test_that("SQLite's dates may be numbers", {
+  skip_if_not_installed("RSQLite")
+  typed <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite(), extended_types = TRUE))
+  d <- transform(events(), start = as.Date("2020-01-01") + id)
+  d$end <- d$start + d$age
+  bins <- function(data) {
+    calibration_bins(data, end - start <= 40, p, by = c(late = start > as.Date("2020-01-20")))
+  }
+  expect_same_numbers(bins(copier(typed)(d, "days")), bins(d))
+  expect_same_numbers(bins(copier(sqlite)(d, "days")), bins(d))
+})
+
+test_that("rounding noise between scans is not a change", {
+  skip_if_not_installed("duckdb")
+  d <- transform(events(3000), tied = round(forecast))
+  noisy <- dplyr::mutate(
+    copier(duck)(d, "noisy"),
+    dplyr::across(c(amount, forecast, tied), ~ .x * (1 + 1e-15 * (RANDOM() - 0.5)))
+  )
+  for (i in 1:3) {
+    expect_equal(
+      calibration_bins(noisy, amount, forecast)$observed,
+      calibration_bins(d, amount, forecast)$observed
+    )
+    expect_equal(sum(calibration_bins(noisy, amount, tied)$n), 3000)
+  }
+})
+
+test_that("Arrow keeps factor levels, labels and codes for missing", {
+  skip_if_not_installed("duckdb")
+  skip_if_not_installed("arrow")
+  skip_if_not_installed("haven")
+  d <- events()
+  d$site <- factor(d$site, c("west", "east", "north", "south"), ordered = TRUE)
+  d$answer <- factor(ifelse(d$y == 1, "bad", "good"), c("good", "bad"))
+  d$coded <- haven::labelled_spss(replace(d$y + 0, 1:9, 9), c(No = 0, Yes = 1), na_values = 9)
+  d$risk <- haven::labelled_spss(replace(d$p, 5:20, -99), na_range = c(-Inf, -1))
+  d$wave <- haven::labelled_spss(d$k + 0, c(First = 1), na_values = 4)
+  d$No <- 1 - d$p
+  file <- withr::local_tempfile(fileext = ".parquet")
+  arrow::write_parquet(d, file)
+  for (data in list(arrow::open_dataset(file), dplyr::arrange(arrow::arrow_table(d), p))) {
+    same <- function(...) {
+      found <- evaluate_promise(calibration_bins(data, ..., bins = 2))
+      expected <- evaluate_promise(calibration_bins(d, ..., bins = 2))
+      expect_identical(found$messages, expected$messages)
+      expect_equal(as.list(found$result), as.list(expected$result))
+    }
+    same(answer, p, event = "bad", by = site)
+    same(y, p, by = c(far = site > "east", wave))
+    same(coded, risk)
+    same(coded, No)
+    same(coded, p, event = "Yes")
+  }
+})

@@ -13,3 +13,6 @@ testthat::with_reporter(reporter, {
   testthat::local_edition(3)
   test_engine(engine, copy)
 })
+if (engine != "Spark") {
+  invisible(DBI::dbDisconnect(connection))
+}

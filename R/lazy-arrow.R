@@ -1,0 +1,47 @@
+# Arrow data is read through DuckDB, which knows nothing of factor levels or of haven's labels.
+
+# The `table` in DuckDB, and the `types` of its columns that have labels.
+open_arrow <- function(data, call) {
+  problem <- "Can't open {.arg data} in DuckDB."
+  data <- dplyr::ungroup(data)
+  if (inherits(data, "arrow_dplyr_query")) {
+    # Arrow would sort the rows again for each scan.
+    data[c("arrange_vars", "arrange_desc")] <- list(list(), logical())
+  }
+  types <- rethrow(labelled_types(data), problem, call)
+  table <- rethrow(arrow::to_duckdb(data), problem, call)
+  blanked <- Filter(Negate(is.null), Map(without_missing_codes, names(types), types))
+  list(table = dplyr::mutate(table, !!!blanked), types = types)
+}
+
+labelled_types <- function(data) {
+  first <- dplyr::collect(utils::head(data, 1))
+  Filter(\(column) is.factor(column) || inherits(column, "haven_labelled"), as.list(first))
+}
+
+without_missing_codes <- function(name, type) {
+  codes <- attr(type, "na_values")
+  range <- attr(type, "na_range")
+  x <- expr(.data[[!!name]])
+  tests <- c(
+    if (length(codes) > 0) expr(!!x %in% !!codes),
+    if (!is.null(range)) expr((!!x >= !!range[[1]] & !!x <= !!range[[2]]))
+  )
+  if (length(tests) > 0) {
+    remote_cases(Reduce(\(a, b) call("|", a, b), tests), NA, x)
+  }
+}
+
+# Values from the engine, with the levels or labels of their column's `type`.
+restore_labels <- function(values, type) {
+  if (is.factor(type)) {
+    # Other files of a dataset may have further levels.
+    levels <- union(levels(type), sort(as.character(values), method = "radix"))
+    factor(values, levels, ordered = is.ordered(type))
+  } else if (inherits(type, "haven_labelled")) {
+    mostattributes(values) <- attributes(type)
+    values
+  } else {
+    values
+  }
+}
