@@ -15,8 +15,14 @@ open_arrow <- function(data, call) {
 }
 
 labelled_types <- function(data) {
-  first <- dplyr::collect(utils::head(data, 1))
-  Filter(\(column) is.factor(column) || inherits(column, "haven_labelled"), as.list(first))
+  first <- \(data, n) as.list(dplyr::collect(utils::head(data, n)))
+  types <- Filter(\(column) inherits(column, c("factor", "haven_labelled")), first(data, 0))
+  # Levels are stored with the rows, not in the schema.
+  factors <- names(Filter(is.factor, types))
+  if (length(factors) > 0) {
+    types[factors] <- first(dplyr::select(data, tidyselect::all_of(factors)), 1)
+  }
+  types
 }
 
 without_missing_codes <- function(name, type) {

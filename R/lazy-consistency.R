@@ -3,16 +3,6 @@
 # An engine that sums in parallel rounds differently each time, by less than this share.
 rounding_noise <- 1e-9
 
-# The columns whose sums tell one sample of the rows from another of the same size.
-checked_columns <- function(input, series) {
-  total <- \(fact) sum(remote_fact(input$lazy, "truth", fact))
-  has_sum <- total("known") > 0 && total("texts") == 0
-  list(
-    check_p = series$model_columns[[1]],
-    check_y = if (has_sum) structure(NA, alias = "truth")
-  )[c(TRUE, has_sum)]
-}
-
 # Counts the cases that each model can use, and notes the `checksums` of their rows.
 count_remote_cases <- function(input) {
   source <- input$lazy

@@ -155,26 +155,7 @@ arithmetic_term <- function(operator, a, b, engine) {
   x <- term_number(a, engine)
   y <- if (is_duration(a$type)) in_unit_of(b, a$type, engine) else term_number(b, engine)
   quotient <- \(x) remote_quotient(x, y, engine, may_be_zero = !isTRUE(b$value != 0))
-  remainder <- function() {
-    # Whole numbers stay as they are, since doubles can't hold all of 64 bits.
-    are_whole <- is_whole_term(a) && is_whole_term(b)
-    exact <- \(term, number) {
-      if (is_whole_term(term) && !is.null(term$value)) {
-        as.integer(term$value)
-      } else if (is.numeric(term$type) && !is.null(term$column)) {
-        sym(term$column)
-      } else {
-        number
-      }
-    }
-    operands <- list(exact(a, x), exact(b, y))
-    are_bare <- !any(vapply(operands, is.call, NA))
-    if (engine$has_fmod || (are_whole && are_bare)) {
-      remote_double(remote_remainder(operands[[1]], operands[[2]], engine, native = TRUE), engine)
-    } else {
-      remote_remainder(x, y, engine, native = FALSE)
-    }
-  }
+  remainder <- \() remainder_call(a, b, x, y, engine)
   is_large <- \(term) is_whole_type(term$type) || isTRUE(abs(as.double(term$value)) >= 1)
   result <- switch(
     operator,
@@ -202,6 +183,24 @@ arithmetic_term <- function(operator, a, b, engine) {
       double()
     }
   )
+}
+
+# `x` and `y` are the terms `a` and `b` as doubles.
+remainder_call <- function(a, b, x, y, engine) {
+  # Columns and whole numbers stay as they are, since doubles can't hold all of 64 bits.
+  bare <- function(term) {
+    if (is_whole_term(term) && !is.null(term$value)) {
+      as.integer(term$value)
+    } else if (is.numeric(term$type) && !is.null(term$column)) {
+      sym(term$column)
+    }
+  }
+  is_integer <- \(term) is_whole_term(term) && !is.null(bare(term))
+  if (engine$has_fmod || (is_integer(a) && is_integer(b))) {
+    remote_double(remote_remainder(bare(a) %||% x, bare(b) %||% y, engine, native = TRUE), engine)
+  } else {
+    remote_remainder(x, y, engine, native = FALSE)
+  }
 }
 
 comparable_calls <- function(a, b, engine, ordered = FALSE) {

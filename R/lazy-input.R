@@ -41,10 +41,6 @@ read_lazy <- function(data, quosures, settings, context) {
   count_remote_cases(input)
 }
 
-is_text_column <- function(field) {
-  is.character(field$type) || is.factor(field$type)
-}
-
 # For each group as the engine sees them: its rows, and each column's range, sum and missing values.
 profile_remote <- function(source) {
   engine <- source$engine
@@ -99,10 +95,6 @@ profile_aggregates <- function(source, careful) {
     }
   }
   aggregates
-}
-
-remote_fact <- function(source, alias, fact) {
-  source$profile[[paste(alias, fact)]]
 }
 
 sqlite_has_text <- function(column) {

@@ -11,6 +11,10 @@ remote_column <- function(input, stand_in) {
   if (complete) sql_cast(field$raw, input$lazy$engine$double) else field$sql
 }
 
+remote_fact <- function(source, alias, fact) {
+  source$profile[[paste(alias, fact)]]
+}
+
 has_remote_missing <- function(input, alias) {
   sum(remote_fact(input$lazy, alias, "known")) < sum(input$lazy$profile$rows)
 }
@@ -55,6 +59,16 @@ remote_usable <- function(input, series) {
     sprintf("%s IS NOT NULL", vapply(source$values[aliases], `[[`, "", "sql")),
     if (isTRUE(labels$missing)) sprintf("%s IN (%s)", labels$sql, sql_list(labels$values))
   )
+}
+
+# The columns whose sums tell one sample of the rows from another of the same size.
+checked_columns <- function(input, series) {
+  total <- \(fact) sum(remote_fact(input$lazy, "truth", fact))
+  has_sum <- total("known") > 0 && total("texts") == 0
+  list(
+    check_p = series$model_columns[[1]],
+    check_y = if (has_sum) structure(NA, alias = "truth")
+  )[c(TRUE, has_sum)]
 }
 
 # A subquery with the prediction `p`, the outcome `y`, the value `x` that is

@@ -34,6 +34,10 @@ is_date <- function(type) inherits(type, "Date")
 is_time <- function(type) inherits(type, "POSIXct")
 is_duration <- function(type) inherits(type, "difftime")
 
+is_text_column <- function(field) {
+  is.character(field$type) || is.factor(field$type)
+}
+
 is_whole_type <- function(type) {
   is.logical(type) || is_bare_integer(type)
 }

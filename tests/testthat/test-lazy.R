@@ -140,6 +140,7 @@ test_that("SQLite's keys may mix their types", {
 
 test_that("SQLite's dates may be numbers", {
   skip_if_not_installed("RSQLite")
+  skip_if_not_installed("hms")
   typed <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite(), extended_types = TRUE))
   d <- transform(events(), start = as.Date("2020-01-01") + id)
   d$end <- d$start + d$age
