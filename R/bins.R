@@ -62,8 +62,9 @@
 #' | `lower`, `upper` | the edges; for equal-count bins, the least and greatest value |
 #' | `binning` | the rule |
 #'
-#' It keeps its header and still plots after dplyr verbs and `saveRDS()`.
-#' `attr(x, "about")$dropped` counts each model's cases with a missing value.
+#' It keeps its header and still plots after dplyr verbs and `saveRDS()`; see
+#' [calibins-results]. `attr(x, "about")$dropped` counts each model's cases with
+#' a missing value.
 #' @examples
 #' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 #' test <- transform(MASS::Pima.te, risk = predict(fit, MASS::Pima.te, "response"))
@@ -121,39 +122,21 @@ new_bins <- function(input, rules, interval = "auto", level = 0.95, simultaneous
   labels <- rule_labels(rules)
   table$binning <- as_factor(table$rule, labels)
   about <- list(
-    format = 1L,
+    format = 2L,
     rules = set_names(rules, labels),
     interval = interval$name,
     level = level,
-    simultaneous = simultaneous,
-    short = short_rules(table, rules, labels)
+    simultaneous = simultaneous
   )
-  new_result(input, table, bin_columns[bin_columns %in% names(table)], "calibration_bins", about)
+  is_quantile <- vapply(rules, \(rule) rule$method == "quantile", NA)
+  facts <- list(
+    rule = table$rule,
+    cases = table$n,
+    short = is_quantile[table$rule] & is_short(table)
+  )
+  columns <- bin_columns[bin_columns %in% names(table)]
+  new_result(input, table, columns, "calibration_bins", about, facts)
 }
-
-bin_columns <- c(
-  "n_bins",
-  "bin",
-  "n",
-  "weight",
-  "n_events",
-  "n_at_risk",
-  "along",
-  "predicted",
-  "observed",
-  "conf_low",
-  "conf_high",
-  "std_error",
-  "gap",
-  "observed_total",
-  "expected_total",
-  "expected_sd",
-  "gap_sd",
-  "z",
-  "lower",
-  "upper",
-  "binning"
-)
 
 bins_probabilities <- function(input) {
   input$outcome != "numbers" && is.null(input$along)
@@ -205,14 +188,6 @@ check_rules <- function(input, rules) {
     most <- most + min(asked, if (splits) cases else 2 * input$rows, cases)
   }
   check_result_size(most * length(input$series), input$call)
-}
-
-# The equal-count rules under which some model has fewer bins than were asked for.
-short_rules <- function(table, rules, labels) {
-  # A rule is short if fewer of its binnings reach their last bin than start.
-  count <- \(rows) tabulate(table$rule[rows], length(rules))
-  short <- which(count(which(table$bin == table$n_bins)) < count(which(table$bin == 1L)))
-  labels[short[vapply(rules[short], \(rule) rule$method == "quantile", NA)]]
 }
 
 note_unknown_risks <- function(table) {

@@ -92,18 +92,31 @@ calibration_compare <- function(
 
   table[c("metric", "difference")] <- list(label_statistics(table$name, input), table$value)
   table$reference <- as_factor(rep(1L, length(table$metric)), input$models)
+  note_missing(table, table$metric, input)
+  facts <- statistic_facts(table, input, count_task_cases(table, input))
+  input$about <- count_pairs(input, table, facts$cases)
   about <- list(
     level = level,
-    rules = if (any(uses_part(metrics, "Bins"))) rules,
+    rules = rules,
     method = if (is_survey) {
       "paired differences, with the survey's errors"
     } else {
       paste("paired bootstrap,", count_of(times, "resample"))
-    },
-    missing = note_missing(table, table$metric, input)
+    }
   )
   columns <- c("reference", "metric", "difference", "conf_low", "conf_high", "p_value")
-  new_result(input, table, columns, "calibration_compare", about)
+  new_result(input, table, columns, "calibration_compare", about, facts)
+}
+
+# A rival uses only the cases that the reference predicts too.
+count_pairs <- function(input, table, cases) {
+  about <- input$about
+  once <- !duplicated(group_ids(table$group, table$series))
+  paired <- sum_by(cases[once], table$series[once])
+  rivals <- vapply(input$series, `[[`, 0L, "model")[unique(table$series)]
+  about$dropped[rivals] <- about$dropped[rivals] + about$used[rivals] - paired
+  about$used[rivals] <- paired
+  about
 }
 
 most_resamples <- 1e6

@@ -82,7 +82,7 @@ calibration_curve <- function(
   curves <- found$curves
   what <- rep("curve", length(curves$reason))
   if (all(nzchar(curves$reason))) {
-    fail("{explain_missing(curves, what, input)[[1]]}", call)
+    fail("{missing_sentences(curves, what, input)[[1]]}", call)
   }
   note_certain(curves)
   tails <- tail_probability(settings$level)
@@ -91,11 +91,16 @@ calibration_curve <- function(
   }
   table <- found$points
   table[c("conf_low", "conf_high")] <- law_limits(table, tails)
+  note_missing(curves, what, input)
   about <- list(
-    method = describe_curve(method, input, curves$df[!nzchar(curves$reason)]),
-    level = if (method %in% c("spline", "cox") || times > 0) level,
-    simultaneous = simultaneous,
-    missing = note_missing(curves, what, input)
+    method = describe_curve(method, input),
+    level = if (is_spline(method) || times > 0) level,
+    simultaneous = simultaneous
+  )
+  facts <- list(
+    cases = task_cases(curves, input),
+    df = replace(as.integer(curves$df), nzchar(curves$reason) | !is_spline(method), NA),
+    reason = curves$reason
   )
   columns <- c(
     "predicted",
@@ -104,7 +109,11 @@ calibration_curve <- function(
     "conf_high",
     if (method == "isotonic") c("null_low", "null_high")
   )
-  new_result(input, table, columns, "calibration_curve", about)
+  new_result(input, table, columns, "calibration_curve", about, lapply(facts, rep, curves$points))
+}
+
+is_spline <- function(method) {
+  method %in% c("spline", "cox")
 }
 
 # The tail probability at each point with which a whole curve has `tails`. By Hotelling's tube
@@ -118,8 +127,8 @@ tube_tails <- function(tails, arc) {
   pointwise
 }
 
-describe_curve <- function(method, input, df) {
-  if (method %in% c("lowess", "isotonic")) {
+describe_curve <- function(method, input) {
+  if (!is_spline(method)) {
     return(paste(method, "regression"))
   }
   model <- if (method == "cox") {
@@ -127,5 +136,5 @@ describe_curve <- function(method, input, df) {
   } else {
     switch(input$outcome, events = "logistic", numbers = "least-squares", "complementary log-log")
   }
-  paste(model, "natural spline with", paste(unique(range(df)), collapse = " to "), "df")
+  paste(model, "natural spline")
 }

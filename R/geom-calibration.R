@@ -103,7 +103,7 @@ stat_calibration <- function(
 # Scales transform and censor x and y before a stat sees them, and would group
 # by a discrete y. So the layer sets both aside, and maps numbers in their place.
 with_raw_values <- function(layer, call) {
-  ggplot2::ggproto(NULL, layer, compute_aesthetics = function(self, data, plot) {
+  ggplot2::ggproto("LayerCalibration", layer, compute_aesthetics = function(self, data, plot) {
     mapping <- self$computed_mapping
     if (is.null(mapping[["x"]]) || is.null(mapping[["y"]])) {
       fail("The layer needs the prediction as {.field x} and the outcome as {.field y}.", call)

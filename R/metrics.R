@@ -79,21 +79,25 @@ calibration_metrics <- function(
   table <- compute_statistics(input, new_request(input, metrics, rules, settings))
   table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
   table[c("metric", "estimate")] <- list(label_statistics(table$name, input), table$value)
-  about <- list(
-    level = level,
-    rules = if (any(uses_part(metrics, "Bins"))) rules,
-    method = describe_smoother(smoother, metrics, input),
-    missing = note_missing(table, table$metric, input)
-  )
+  note_missing(table, table$metric, input)
+  facts <- statistic_facts(table, input)
+  facts$method <- describe_smoother(smoother, metrics, input)[match(table$name, metrics)]
   columns <- c("metric", "estimate", "conf_low", "conf_high", "if_calibrated")
-  new_result(input, table, columns, "calibration_metrics", about)
+  about <- list(level = level, rules = rules)
+  new_result(input, table, columns, "calibration_metrics", about, facts)
 }
 
+# For each metric, the smoother behind it, or NA.
 describe_smoother <- function(smoother, metrics, input) {
-  if (smoother == "cox" && any(records(metrics)$part %in% c("Line", "Distances"))) {
-    paste(hazards_model(input), "slope and curve")
-  } else if (any(uses_part(metrics, "Distances"))) {
-    paste(smoother, "curve")
+  parts <- records(metrics)$part
+  if (smoother == "cox") {
+    ifelse(
+      parts %in% c("Line", "Distances"),
+      paste(hazards_model(input), "slope and curve"),
+      NA_character_
+    )
+  } else {
+    ifelse(parts == "Distances", paste(smoother, "curve"), NA_character_)
   }
 }
 

@@ -40,24 +40,25 @@ autoplot.calibration_bins <- function(
   call <- current_env()
   check_no_dots(..., .call = call)
   check_flag(distribution, call)
-  data <- bin_plot_data(object, interval, view, call)
-  canvas <- plot_canvas(object, data, view, scale, square, call, room_below = distribution)
-  sized <- max(data$n) > 1.25 * min(data$n)
+  result <- bins_to_plot(object, interval, call)
+  n <- result$data$n
+  canvas <- plot_canvas(result, view, scale, square, call, room_below = distribution)
+  sized <- max(n) > 1.25 * min(n)
   canvas +
-    (if (distribution) distribution_layer(object, data, call)) +
-    bin_layers(object, data, interval, view, sized) +
-    (if (sized) size_scale(data$n)) +
+    (if (distribution) distribution_layer(result, call)) +
+    bin_layers(result, interval, view, sized) +
+    (if (sized) size_scale(n)) +
     ggplot2::labs(
       caption = plot_caption(
-        object,
-        describe_bins(about(object)),
-        c(
-          if (!sized) describe_sizes(data$n),
-          if (interval != "none") paste(describe_interval(about(object)), "intervals"),
-          describe_design(about(object))
+        result,
+        list(describe_bins),
+        list(
+          if (!sized) describe_sizes(n),
+          if (interval != "none") describe_intervals,
+          describe_design
         )
       ),
-      alt = bins_alt_text(object)
+      alt = bins_alt_text(result)
     )
 }
 
@@ -66,16 +67,17 @@ autoplot.calibration_bins <- function(
 autolayer.calibration_bins <- function(object, ..., interval = "bars") {
   call <- current_env()
   check_no_dots(..., .call = call)
-  view_layers(\(view) {
-    bin_layers(object, bin_plot_data(object, interval, view, call), interval, view, FALSE)
+  joining_layers(bins_to_plot(object, interval, call), \(result, view) {
+    bin_layers(result, interval, view, FALSE)
   })
 }
 
-bin_plot_data <- function(object, interval, view, call) {
+bins_to_plot <- function(object, interval, call) {
   check_choice(interval, c("ribbon", "bars", "none"), call)
-  data <- plot_data(object, view, call)
-  data$.lone <- is_lone(data$.series, !is.na(data$conf_low))
-  data
+  result <- plot_result(object[!is.na(object$n), ], call)
+  result$joins_bins <- result$colour == "class"
+  result$data$.lone <- is_lone(result$series, !is.na(result$data$conf_low))
+  result
 }
 
 # A ribbon needs two neighbouring intervals.
@@ -85,8 +87,9 @@ is_lone <- function(series, has_interval) {
   has_interval & !c(FALSE, linked) & !c(linked, FALSE)
 }
 
-bin_layers <- function(object, data, interval, view, sized) {
-  map <- \(...) plot_mapping(object, view, ...)
+bin_layers <- function(result, interval, view, sized) {
+  data <- result$data
+  map <- \(...) plot_mapping(result, view, ...)
   bars <- if (interval == "ribbon") data$.lone else interval == "bars" & !is.na(data$conf_low)
   most_bins <- max(tabulate(data$.series))
   points <- map("y", "colour")
@@ -94,7 +97,7 @@ bin_layers <- function(object, data, interval, view, sized) {
   points$text <- quo(hover_text(.data$n, !!ends$ymin, !!ends$ymax))
   points$size <- if (sized) quo(.data$n)
   list(
-    if (interval == "ribbon") ribbon_layer(object, data, view),
+    if (interval == "ribbon") ribbon_layer(result, view),
     if (any(bars)) {
       ggplot2::geom_linerange(
         map("ymin", "ymax", "colour"),
@@ -104,7 +107,7 @@ bin_layers <- function(object, data, interval, view, sized) {
         show.legend = FALSE
       )
     },
-    if (colour_name(object) == "class" && most_bins > 1) line_layer(object, data, view, 0.5),
+    if (result$joins_bins && most_bins > 1) line_layer(result, view, 0.5),
     # layer() lets through the `text` that plotly shows on hover.
     ggplot2::layer(
       geom = "point",
@@ -128,17 +131,17 @@ hover_text <- function(n, low, high) {
   sprintf(
     "n: %s<br />interval: %s to %s",
     format_count(n),
-    signif(low, digits),
-    signif(high, digits)
+    with_decimal_mark(signif(low, digits)),
+    with_decimal_mark(signif(high, digits))
   )
 }
 
 size_scale <- function(n) {
   breaks <- unique(c(min(n), signif(sqrt(min(n) * max(n)), 1)[max(n) > 8 * min(n)], max(n)))
   ggplot2::scale_size(
-    "Cases",
+    size_title,
     range = c(1, 3.8),
-    limits = c(0, max(n)),
+    limits = \(sizes) c(0, max(sizes)),
     breaks = breaks,
     labels = format_count,
     guide = ggplot2::guide_legend(order = 3)
@@ -153,16 +156,15 @@ describe_sizes <- function(n) {
   )
 }
 
-bins_alt_text <- function(object) {
-  below <- sum(object$conf_high < object$predicted, na.rm = TRUE)
-  above <- sum(object$conf_low > object$predicted, na.rm = TRUE)
+bins_alt_text <- function(result) {
+  data <- result$data
+  below <- sum(data$conf_high < data$predicted, na.rm = TRUE)
+  above <- sum(data$conf_low > data$predicted, na.rm = TRUE)
   paste0(
     "Calibration plot of ",
-    valid_text(about(object)$truth),
-    " for ",
-    list_values(unique(as.character(object$model))),
+    describe_subject(result),
     ". Of ",
-    count_of(nrow(object), "bin"),
+    count_of(nrow(data), "bin"),
     ", ",
     format_count(below),
     " have an interval below the prediction and ",

@@ -1,20 +1,42 @@
 # What the plots of bins and of curves share: data, mappings, axes and panels.
 
-# A plain tibble in drawing order, whose `.series` numbers the lines.
-plot_data <- function(object, view, call) {
-  check_choice(view, c("calibration", "gap"), call)
+# What `read_result()` gives, with its `data` in drawing order and `.series` numbering the lines.
+# It adds the `abouts` of the tables, and the columns for the `x` axis, the `colour` and `panels`.
+plot_result <- function(object, call) {
   if (nrow(object) == 0) {
     fail("There are no rows to plot.", call)
   }
-  data <- plain_tibble(object)
-  data$.series <- as.vector(vctrs::vec_group_id(data[unique(c(
-    panel_names(object),
-    key_names(object)
-  ))]))
-  for (name in intersect(c("model", "class"), names(data))) {
+  result <- read_result(object)
+  check_no_repeats(result, call)
+  result$abouts <- table_abouts(result)
+  result$by <- by_columns(result$calls)
+  is_along <- vapply(result$calls, \(about) !is.null(about$along), NA)
+  result$x <- if (all(is_along)) "along" else "predicted"
+  result$colour <- if ("class" %in% setdiff(result$keys, c(result$by, result$labels))) {
+    "class"
+  } else {
+    "model"
+  }
+  result$panels <- panel_names(result)
+  data <- result$data
+  data$.series <- result$series
+  for (name in intersect(c("model", "class"), c(result$keys, result$colour))) {
     data[[name]] <- wrap_levels(data[[name]])
   }
-  vec_slice(data, order(data$.series, data[[x_name(object)]] %||% seq_len(nrow(data))))
+  for (name in Filter(\(name) is.character(data[[name]]), result$labels)) {
+    data[[name]] <- factor(data[[name]], unique(data[[name]]))
+  }
+  order <- order(data$.series, data[[result$x]] %||% seq_len(nrow(data)))
+  result[c("data", "facts", "series")] <- lapply(
+    list(data, result$facts, result$series),
+    vec_slice,
+    order
+  )
+  result
+}
+
+check_view <- function(view, call) {
+  check_choice(view, c("calibration", "gap"), call)
 }
 
 wrap_text <- function(x, width) {
@@ -30,48 +52,50 @@ wrap_levels <- function(x) {
   x
 }
 
-x_name <- function(object) {
-  if (!is.null(about(object)$along)) "along" else "predicted"
-}
-
-colour_name <- function(object) {
-  if ("class" %in% setdiff(names(object), about(object)$by)) "class" else "model"
+varying_keys <- function(result) {
+  keys <- c(result$keys, if (result$class == "calibration_bins") "binning")
+  Filter(\(name) vctrs::vec_unique_count(result$data[[name]]) > 1, keys)
 }
 
 # The columns that get panels.
-panel_names <- function(object) {
-  varies <- \(name) vctrs::vec_unique_count(object[[name]]) > 1
-  names <- setdiff(c(key_names(object), intersect("binning", names(object))), colour_name(object))
-  names <- names[names %in% about(object)$by | vapply(names, varies, NA)]
-  if (inherits(object, "calibration_bins")) {
-    names <- c(source_names(object, quote(autoplot())), names)
-    if (length(names) == 0) names <- "binning"
+panel_names <- function(result) {
+  is_bins <- result$class == "calibration_bins"
+  names <- c(result$keys, if (is_bins) "binning")
+  names <- setdiff(names[names %in% c(result$by, varying_keys(result))], result$colour)
+  # A rule that follows from the table would only make a layer without rules add empty panels.
+  others <- setdiff(names, "binning")
+  if (
+    length(result$labels) > 0 &&
+      count_distinct(result$data[others]) == count_distinct(result$data[names])
+  ) {
+    names <- others
   }
-  names
+  if (is_bins && length(names) == 0) "binning" else names
 }
 
-plot_mapping <- function(object, view, ..., band = c("conf_low", "conf_high")) {
+plot_mapping <- function(result, view, ...) {
   vertical <- \(name) if (view == "gap") expr(!!sym(name) - !!sym("predicted")) else sym(name)
-  colour <- sym(colour_name(object))
+  colour <- sym(result$colour)
   all <- list(
-    x = sym(x_name(object)),
+    x = sym(result$x),
     group = sym(".series"),
     y = vertical("observed"),
-    ymin = vertical(band[[1]]),
-    ymax = vertical(band[[2]]),
+    ymin = vertical("conf_low"),
+    ymax = vertical("conf_high"),
     colour = colour,
     fill = colour
   )
   aes(!!!all[c("x", "group", ...)])
 }
 
-ribbon_layer <- function(object, data, view, band = c("conf_low", "conf_high")) {
-  drawn <- data$.series %in% which(tabulate(data$.series[!is.na(data[[band[[1]]]])]) > 1)
+ribbon_layer <- function(result, view) {
+  data <- result$data
+  drawn <- data$.series %in% which(tabulate(data$.series[!is.na(data$conf_low)]) > 1)
   if (any(drawn)) {
     # The more ribbons overlap, the paler each must be.
-    colours <- vctrs::vec_unique_count(data[[colour_name(object)]])
+    colours <- vctrs::vec_unique_count(data[[result$colour]])
     ggplot2::geom_ribbon(
-      plot_mapping(object, view, "ymin", "ymax", "fill", band = band),
+      plot_mapping(result, view, "ymin", "ymax", "fill"),
       data = data[drawn, ],
       alpha = if (colours > 3) 0.12 else 0.2,
       na.rm = TRUE,
@@ -81,10 +105,11 @@ ribbon_layer <- function(object, data, view, band = c("conf_low", "conf_high")) 
   }
 }
 
-line_layer <- function(object, data, view, width) {
+line_layer <- function(result, view, width) {
+  data <- result$data
   drawn <- data$.series %in% which(tabulate(data$.series[!is.na(data$observed)]) > 1)
   ggplot2::geom_line(
-    plot_mapping(object, view, "y", "colour"),
+    plot_mapping(result, view, "y", "colour"),
     data = data[drawn, ],
     linewidth = width,
     na.rm = TRUE,
@@ -93,26 +118,20 @@ line_layer <- function(object, data, view, width) {
 }
 
 # Everything but the marks.
-plot_canvas <- function(object, data, view, scale, square, call, room_below = FALSE) {
+plot_canvas <- function(result, view, scale, square, call, room_below = FALSE) {
+  data <- result$data
+  check_view(view, call)
   check_choice(scale, c("linear", "sqrt", "logit"), call)
   check_flag(square, call)
-  diagonal <- view == "calibration" && x_name(object) == "predicted"
-  values <- unlist(
-    data[intersect(
-      c("predicted", "observed", "conf_low", "conf_high", "null_low", "null_high"),
-      names(data)
-    )],
-    use.names = FALSE
-  )
-  limits <- if (square && diagonal) range(values, finite = TRUE)
-  many <- vctrs::vec_unique_count(data[[colour_name(object)]]) > 20
-  ggplot2::ggplot(structure(data, view = view)) +
-    reference_layers(object, data, view) +
-    plot_scales(object, data, view, scale, room_below, call) +
-    plot_facets(object, view, free = !square) +
-    (if (!is.null(limits)) ggplot2::coord_fixed(xlim = limits, ylim = limits)) +
+  diagonal <- view == "calibration" && result$x == "predicted"
+  many <- vctrs::vec_unique_count(data[[result$colour]]) > 20
+  new_plot(structure(data, view = view)) +
+    reference_layers(result, view) +
+    plot_scales(result, view, scale, room_below, call) +
+    plot_facets(result, view, free = !square) +
+    (if (square && diagonal) coord_square()) +
     (if (square && !diagonal) ggplot2::theme(aspect.ratio = 1)) +
-    ggplot2::labs(!!!axis_titles(object, view), colour = NULL, fill = NULL) +
+    ggplot2::labs(!!!axis_titles(result, view), colour = NULL, fill = NULL) +
     ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
     ggplot2::guides(
       colour = if (many) {
@@ -123,13 +142,25 @@ plot_canvas <- function(object, data, view, scale, square, call, room_below = FA
     )
 }
 
-reference_layers <- function(object, data, view) {
+# Both axes span all that is drawn, by later layers too.
+coord_square <- function() {
+  fixed <- ggplot2::coord_fixed()
+  ggplot2::ggproto(NULL, fixed, setup_panel_params = function(self, scale_x, scale_y, ...) {
+    both <- c(scale_x$range$range, scale_y$range$range)
+    scale_x$train(both)
+    scale_y$train(both)
+    ggplot2::ggproto_parent(fixed, self)$setup_panel_params(scale_x, scale_y, ...)
+  })
+}
+
+reference_layers <- function(result, view) {
+  data <- result$data
   label <- "Perfect calibration"
   one <- data.frame(.label = label)
   layers <- if (view == "gap") {
     ggplot2::geom_hline(aes(yintercept = 0, linetype = .data$.label), one, colour = "red")
-  } else if (x_name(object) == "along") {
-    along_reference(object, data, label)
+  } else if (result$x == "along") {
+    along_reference(result, label)
   } else {
     # Blank marks keep the diagonal in view, and give a lone bin an axis of some width.
     lone <- tabulate(data$.series)[data$.series] == 1 & !is.na(data$observed)
@@ -139,20 +170,26 @@ reference_layers <- function(object, data, view) {
         one,
         colour = "red"
       ),
-      ggplot2::geom_blank(aes(.data$predicted, .data$predicted)),
+      ggplot2::geom_blank(aes(.data$predicted, .data$predicted, group = .data$.series)),
       if (any(lone)) ggplot2::geom_blank(aes(.data$observed, .data$observed), data[lone, ])
     )
   }
   guide <- ggplot2::guide_legend(order = 2)
-  list(layers, ggplot2::scale_linetype_manual(NULL, values = "dashed", guide = guide))
+  # Colours and fills must list the same models, or a later layer's band would take another's hue.
+  colours <- ggplot2::geom_blank(
+    aes(colour = !!sym(result$colour), fill = !!sym(result$colour)),
+    show.legend = FALSE
+  )
+  list(layers, colours, ggplot2::scale_linetype_manual(NULL, values = "dashed", guide = guide))
 }
 
 # Along another variable, a calibrated model's points lie on its own predictions.
-along_reference <- function(object, data, label) {
+along_reference <- function(result, label) {
+  data <- result$data
   mapping <- aes(.data$along, .data$predicted, group = .data$.series, linetype = "Predicted")
   colour <- list(colour = "red")
-  if (vctrs::vec_unique_count(data[[colour_name(object)]]) > 1) {
-    mapping$colour <- quo(!!sym(colour_name(object)))
+  if (vctrs::vec_unique_count(data[[result$colour]]) > 1) {
+    mapping$colour <- quo(!!sym(result$colour))
     colour <- NULL
   }
   joined <- tabulate(data$.series)[data$.series] > 1
@@ -168,9 +205,9 @@ along_reference <- function(object, data, label) {
   )
 }
 
-plot_facets <- function(object, view, free) {
-  names <- panel_names(object)
-  if (view != "gap" && x_name(object) == "along" && vctrs::vec_unique_count(object$model) > 1) {
+plot_facets <- function(result, view, free) {
+  names <- result$panels
+  if (view != "gap" && result$x == "along" && vctrs::vec_unique_count(result$data$model) > 1) {
     # The models share their observed means, which would hide each other.
     names <- union(names, "model")
   }
@@ -178,7 +215,9 @@ plot_facets <- function(object, view, free) {
     return(NULL)
   }
   # Five bins and five hundred need different axes; groups are easier to compare on the same.
-  free <- free && "binning" %in% names && vctrs::vec_unique_count(object$binning) > 1
+  has_rules <- "binning" %in% names && vctrs::vec_unique_count(result$data$binning) > 1
+  has_units <- count_distinct(per_row(result, \(about) about$outcome == "numbers", NA)) > 1
+  free <- free && (has_rules || has_units)
   ggplot2::facet_wrap(
     ggplot2::vars(!!!syms(names)),
     scales = if (free) "free" else "fixed",
@@ -187,6 +226,10 @@ plot_facets <- function(object, view, free) {
 }
 
 panel_titles <- function(keys) {
+  # plotly asks for the titles of rows of panels, which facet_wrap() does not have.
+  if (length(keys) == 0) {
+    return(list())
+  }
   titles <- Map(
     function(key, name) {
       plain <- is.character(key) || is.factor(key)
@@ -199,10 +242,24 @@ panel_titles <- function(keys) {
   list(wrap_text(do.call(paste, c(unname(titles), sep = ", ")), 28))
 }
 
-axis_titles <- function(object, view) {
-  about <- about(object)
-  titles <- switch(
+axis_titles <- function(result, view) {
+  titles <- vapply(result$abouts, own_axis_titles, character(2))
+  if (result$x == "along") {
+    titles[1, ] <- vapply(result$abouts, \(about) valid_text(about$along), "")
+  }
+  # Tables of different outcomes share only the plainest words.
+  shared <- \(titles, plain) if (all(titles == titles[[1]])) titles[[1]] else plain
+  along <- if (result$x == "along") paste(unique(titles[1, ]), collapse = " or ")
+  list(
+    x = along %||% shared(titles[1, ], "Predicted"),
+    y = if (view == "gap") "Observed - predicted" else shared(titles[2, ], "Observed")
+  )
+}
+
+own_axis_titles <- function(about) {
+  switch(
     about$type,
+    unknown = c("Predicted", "Observed"),
     continuous = c("Predicted value", "Observed mean"),
     confidence = ,
     top_label = c("Confidence", "Accuracy"),
@@ -212,31 +269,38 @@ axis_titles <- function(object, view) {
     ),
     c("Predicted probability", "Observed proportion")
   )
-  list(
-    x = if (is.null(about$along)) titles[[1]] else valid_text(about$along),
-    y = if (view == "gap") "Observed - predicted" else titles[[2]]
-  )
 }
 
-# Each of `...` is a line of the caption, given as its sentences.
-plot_caption <- function(object, ...) {
-  lines <- vapply(
-    Filter(length, list(...)),
-    function(parts) {
-      substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
-      wrap_text(paste0(parts, ".", collapse = " "), 80)
-    },
-    ""
-  )
-  paste0(if (isTRUE(about(object)$combined)) "First table: ", paste(lines, collapse = "\n"))
+# Each of `...` is a line of the caption: a list of its sentences, as text or as functions of
+# a table's "about".
+plot_caption <- function(result, ...) {
+  say <- \(part) if (is.function(part)) describe_tables(result$abouts, part) else part
+  lines <- lapply(list(list(outcomes_that_differ(result)), ...), \(parts) {
+    unlist(lapply(parts, say))
+  })
+  as_line <- function(parts) {
+    substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
+    wrap_text(paste0(parts, ".", collapse = " "), 80)
+  }
+  paste(vapply(Filter(length, lines), as_line, ""), collapse = "\n")
 }
 
-# Layers that take the view of the plot that they are added to.
-view_layers <- function(layers_for) {
-  structure(layers_for("calibration"), gap = layers_for("gap"), class = "calibins_layers")
+outcomes_that_differ <- function(result) {
+  if (length(unique(lapply(result$abouts, describe_outcome))) > 1) {
+    paste("outcome:", describe_tables(result$abouts, describe_outcome))
+  }
 }
 
-#' @exportS3Method ggplot2::ggplot_add
-ggplot_add.calibins_layers <- function(object, plot, ...) {
-  plot + if (identical(attr(plot$data, "view"), "gap")) attr(object, "gap") else c(unclass(object))
+describe_intervals <- function(about) {
+  if (!is.null(about$level)) paste(describe_interval(about), "intervals")
+}
+
+# Such as `y for "p", "q"`.
+describe_subject <- function(result) {
+  paste(describe_truths(result), "for", list_values(unique(as.character(result$data$model))))
+}
+
+describe_truths <- function(result) {
+  truths <- vapply(result$abouts, \(about) valid_text(about$truth %||% "an outcome"), "")
+  list_values(unique(truths), quote = FALSE)
 }

@@ -11,19 +11,21 @@
 autoplot.calibration_compare <- function(object, ...) {
   call <- current_env()
   check_no_dots(..., .call = call)
-  if (nrow(object) == 0) {
-    fail("There are no rows to plot.", call)
+  result <- plot_result(object, call)
+  data <- result$data
+  references <- unique(as.character(data$reference))
+  labels <- panel_titles(data[result$keys])[[1]]
+  if (length(references) > 1) {
+    labels <- paste0(labels, "\nagainst ", data$reference)
   }
-  data <- plain_tibble(object)
-  labels <- panel_titles(data[key_names(object)])[[1]]
   data$.label <- factor(labels, rev(unique(labels)))
   directions <- c(Lower = " (lower is better)", Higher = " (higher is better)")
   better <- directions[records(data$metric)$better]
   titles <- paste0(metric_titles(data$metric), ifelse(is.na(better), "", better))
   data$.title <- factor(titles, unique(titles))
-  reference <- list_values(unique(as.character(data$reference)), quote = FALSE)
+  reference <- if (length(references) == 1) valid_text(references) else "the reference"
   clear <- sum(data$conf_low > 0 | data$conf_high < 0, na.rm = TRUE)
-  ggplot2::ggplot(data, aes(.data$difference, .data$.label)) +
+  new_plot(data, aes(.data$difference, .data$.label)) +
     ggplot2::geom_vline(xintercept = 0, colour = "red", linetype = "dashed") +
     ggplot2::geom_segment(
       aes(x = .data$conf_low, xend = .data$conf_high, yend = .data$.label),
@@ -35,10 +37,7 @@ autoplot.calibration_compare <- function(object, ...) {
     ggplot2::labs(
       x = paste("Difference from", reference),
       y = NULL,
-      caption = plot_caption(
-        object,
-        c(about(object)$method, paste(describe_interval(about(object)), "intervals"))
-      ),
+      caption = plot_caption(result, list(describe_method, describe_intervals)),
       alt = paste0(
         "Differences from ",
         reference,

@@ -27,25 +27,21 @@ autoplot.calibration_curve <- function(
 ) {
   call <- current_env()
   check_no_dots(..., .call = call)
-  data <- curve_plot_data(object, interval, view, call)
-  about <- about(object)
-  band <- if (interval != "none" && !all(is.na(data[[band_names(object)[[1]]]]))) {
-    kind <- if ("null_low" %in% names(object)) "band of a calibrated model" else "confidence band"
-    paste(
-      c(describe_interval(about), if (!isTRUE(about$simultaneous)) "pointwise", kind),
-      collapse = " "
-    )
-  }
+  result <- curves_to_plot(object, interval, call)
+  data <- result$data
   worst <- which.max(abs(data$observed - data$predicted))
-  plot_canvas(object, data, view, scale, square, call) +
-    curve_layers(object, data, interval, view) +
+  has_band <- interval != "none" && !all(is.na(data[["conf_low"]]))
+  plot_canvas(result, view, scale, square, call) +
+    curve_layers(result, interval, view) +
     ggplot2::labs(
-      caption = plot_caption(object, about$method, c(band, describe_design(about))),
+      caption = plot_caption(
+        result,
+        list(describe_method),
+        list(if (has_band) describe_band, describe_design)
+      ),
       alt = paste0(
         "Calibration curve of ",
-        valid_text(about$truth),
-        " for ",
-        list_values(unique(as.character(object$model))),
+        describe_subject(result),
         ". It is furthest from the diagonal at a prediction of ",
         format_number(data$predicted[worst]),
         ", where it is ",
@@ -60,24 +56,37 @@ autoplot.calibration_curve <- function(
 autolayer.calibration_curve <- function(object, ..., interval = "ribbon") {
   call <- current_env()
   check_no_dots(..., .call = call)
-  view_layers(\(view) {
-    curve_layers(object, curve_plot_data(object, interval, view, call), interval, view)
+  joining_layers(curves_to_plot(object, interval, call), \(result, view) {
+    curve_layers(result, interval, view)
   })
 }
 
-curve_plot_data <- function(object, interval, view, call) {
+# Each curve's band, of either kind, goes in `conf_low` and `conf_high`.
+curves_to_plot <- function(object, interval, call) {
   check_choice(interval, c("ribbon", "none"), call)
-  plot_data(object[!is.na(object$predicted), ], view, call)
+  result <- plot_result(object[!is.na(object$predicted), ], call)
+  is_null <- per_row(result, has_null_band, NA)
+  column <- \(name) result$data[[name]] %||% NA_real_
+  low <- ifelse(is_null, column("null_low"), column("conf_low"))
+  high <- ifelse(is_null, column("null_high"), column("conf_high"))
+  result$data[c("conf_low", "conf_high")] <- list(replace(low, is.na(high), NA), high)
+  result
 }
 
-band_names <- function(object) {
-  paste0(if ("null_low" %in% names(object)) "null" else "conf", c("_low", "_high"))
+has_null_band <- function(about) {
+  "null_low" %in% about$columns
 }
 
-curve_layers <- function(object, data, interval, view) {
-  has_band <- interval == "ribbon" && all(band_names(object) %in% names(data))
-  list(
-    if (has_band) ribbon_layer(object, data, view, band_names(object)),
-    line_layer(object, data, view, 0.8)
-  )
+describe_band <- function(about) {
+  if (!is.null(about$level)) {
+    kind <- if (has_null_band(about)) "band of a calibrated model" else "confidence band"
+    paste(
+      c(describe_interval(about), if (!isTRUE(about$simultaneous)) "pointwise", kind),
+      collapse = " "
+    )
+  }
+}
+
+curve_layers <- function(result, interval, view) {
+  list(if (interval == "ribbon") ribbon_layer(result, view), line_layer(result, view, 0.8))
 }

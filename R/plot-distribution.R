@@ -3,12 +3,19 @@
 
 distribution_height <- 0.14
 
-distribution_layer <- function(object, data, call) {
+distribution_layer <- function(result, call) {
+  data <- result$data
   if (!all(c("lower", "upper") %in% names(data))) {
     fail("{.arg distribution} needs the columns {.field lower} and {.field upper}.", call)
   }
+  if (result$x != "along" && any(per_row(result, \(about) !is.null(about$along), NA))) {
+    fail(
+      "{.arg distribution} can't mix bins of predictions with bins {.arg along} a variable.",
+      call
+    )
+  }
   # An open end is drawn as far beyond the bin's mean as its other edge is short of it.
-  centre <- data[[x_name(object)]]
+  centre <- data[[result$x]]
   data$lower <- ifelse(is.finite(data$lower), data$lower, pmin(2 * centre - data$upper, centre))
   data$upper <- ifelse(is.finite(data$upper), data$upper, pmax(2 * centre - data$lower, centre))
   data$lower <- ifelse(is.finite(data$lower), data$lower, centre)
@@ -22,7 +29,7 @@ distribution_layer <- function(object, data, call) {
       xmin = .data$lower,
       xmax = .data$upper,
       cases = .data$n,
-      fill = !!sym(colour_name(object)),
+      fill = !!sym(result$colour),
       group = .data$.series
     ),
     inherit.aes = FALSE,

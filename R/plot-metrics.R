@@ -4,7 +4,7 @@
 #' @param ... Passed to [ggplot2::geom_text()], such as `size`.
 #' @param metrics The metrics to show. The default is all of them if there are
 #'   at most six, and otherwise the usual few.
-#' @return A ggplot2 layer.
+#' @return A list of ggplot2 layers.
 #' @examples
 #' fit <- glm(am ~ wt, binomial, mtcars)
 #' scores <- calibration_metrics(mtcars, am, fitted(fit), metrics = c("brier", "auc"))
@@ -13,8 +13,8 @@
 autolayer.calibration_metrics <- function(object, ..., metrics = NULL) {
   call <- current_env()
   present <- unique(object$metric)
-  colour <- colour_name(object)
-  colours <- vctrs::vec_unique_count(object[[colour]])
+  whole <- plot_result(object, call)
+  colours <- vctrs::vec_unique_count(whole$data[[whole$colour]])
   usual <- c(
     "oe_ratio",
     if (colours == 1) "intercept",
@@ -31,20 +31,31 @@ autolayer.calibration_metrics <- function(object, ..., metrics = NULL) {
     call
   )
 
-  data <- plot_data(object[object$metric %in% metrics, ], "calibration", call)
-  blocks <- data[!duplicated(data$.series), key_names(object)]
-  blocks$.label <- vapply(split(metric_lines(data), data$.series), paste, "", collapse = "\n")
-  # Each model's block starts below the one before.
+  style <- utils::modifyList(list(hjust = 0, vjust = 1, size = 3, lineheight = 1), list2(...))
+  joining_layers(plot_result(object[object$metric %in% metrics, ], call), \(result, view) {
+    list(metrics_layer(result, style))
+  })
+}
+
+metrics_layer <- function(result, style) {
+  data <- result$data
+  colour <- result$colour
+  blocks <- data[!duplicated(data$.series), unique(c(result$keys, colour))]
+  lines <- split(metric_lines(data), data$.series)
+  # Text has no legend, so the blocks of several tables or groups get headings.
+  if ((colour == ".legend" || length(result$abouts) > 1) && count_distinct(blocks[[colour]]) > 1) {
+    lines <- Map(c, gsub("\n", " ", blocks[[colour]], fixed = TRUE), lines)
+  }
+  # Each block starts below the one before.
   position <- as.integer(droplevels(blocks[[colour]])) - 1
-  blocks$.label <- paste0(
-    strrep("\n", position * (length(metrics) + 1) + 1),
-    gsub("(^|\n)", "\\1  ", blocks$.label)
+  blocks$.text <- paste0(
+    strrep("\n", position * (max(lengths(lines)) + 1) + 1),
+    vapply(lines, \(block) paste0("  ", block, collapse = "\n"), "")
   )
-  mapping <- aes(x = -Inf, y = Inf, label = .data$.label)
-  if (colours > 1) {
+  mapping <- aes(x = -Inf, y = Inf, label = .data$.text)
+  if (max(position) > 0) {
     mapping$colour <- quo(!!sym(colour))
   }
-  style <- utils::modifyList(list(hjust = 0, vjust = 1, size = 3, lineheight = 1), list2(...))
   exec(ggplot2::geom_text, mapping, blocks, inherit.aes = FALSE, show.legend = FALSE, !!!style)
 }
 
@@ -65,7 +76,7 @@ metric_lines <- function(data) {
     pmax(ifelse(ratio & digits < 1, 2, ifelse(digits < -1, 1 - digits, 2 - digits)), 0),
     6
   ))
-  show <- \(x) sprintf("%.*f", decimals, x)
+  show <- \(x) with_decimal_mark(sprintf("%.*f", decimals, x))
   interval <- if (!is.null(data[["conf_low"]]) && !is.null(data[["conf_high"]])) {
     ifelse(
       is.na(data$conf_low),

@@ -1,8 +1,8 @@
 # Axes for rare events, on which no bin is lost.
 
-plot_scales <- function(object, data, view, scale, room_below, call) {
-  about <- about(object)
-  is_probability <- about$outcome != "numbers"
+plot_scales <- function(result, view, scale, room_below, call) {
+  data <- result$data
+  is_probability <- !any(per_row(result, \(about) about$outcome == "numbers", NA))
   if (scale == "logit" && !is_probability) {
     fail("{.code scale = \"logit\"} is for probabilities, but the outcome is a number.", call)
   }
@@ -22,12 +22,12 @@ plot_scales <- function(object, data, view, scale, room_below, call) {
   argument <- intersect(c("transform", "trans"), names(formals(ggplot2::scale_x_continuous)))[[1]]
   x <- if (!is.null(transform)) set_names(list(transform), argument)
   y <- c(y, if (view != "gap") x)
-  if (is.null(x) && vctrs::vec_unique_count(data[panel_names(object)]) > 6) {
+  if (is.null(x) && vctrs::vec_unique_count(data[result$panels]) > 6) {
     # Narrow panels have room for few labels.
     x <- list(n.breaks = 4, labels = plain_labels)
   }
   list(
-    if (!is.null(x) && is.null(about$along)) exec(ggplot2::scale_x_continuous, !!!x),
+    if (!is.null(x) && result$x != "along") exec(ggplot2::scale_x_continuous, !!!x),
     if (length(y) > 0) exec(ggplot2::scale_y_continuous, !!!y)
   )
 }

@@ -12,18 +12,15 @@
 autoplot.calibration_sensitivity <- function(object, ...) {
   call <- current_env()
   check_no_dots(..., .call = call)
-  if (nrow(object) == 0) {
-    fail("There are no rows to plot.", call)
-  }
-  keys <- key_names(object)
-  stretches <- plain_tibble(object)
-  family <- about(object)$family
-  family <- family[vctrs::vec_in(family[keys], as.data.frame(stretches[keys])), ]
-  joined <- vctrs::vec_duplicate_detect(family[c(keys, ".rule")])
+  result <- plot_result(object, call)
+  keys <- result$keys
+  stretches <- result$data
+  family <- family_behind(result)
+  joined <- vctrs::vec_duplicate_detect(family$.series)
   colours <- set_names(c("#D55E00", "#0072B2", "#F0E442", "grey70"), verdicts)
   # The shading is finite, since plotly can't draw to the edge of a panel.
   span <- range(0, family$.gap, na.rm = TRUE)
-  ggplot2::ggplot(family, aes(.data$.centre, .data$.gap, group = .data$.rule)) +
+  new_plot(family, aes(.data$.centre, .data$.gap, group = .data$.series)) +
     ggplot2::geom_rect(
       aes(
         xmin = .data$lower,
@@ -42,20 +39,61 @@ autoplot.calibration_sensitivity <- function(object, ...) {
     ggplot2::scale_fill_manual(NULL, values = colours) +
     ggplot2::facet_wrap(ggplot2::vars(!!!syms(keys)), labeller = panel_titles) +
     ggplot2::labs(
-      !!!axis_titles(object, "gap"),
-      caption = plot_caption(
-        object,
-        paste("one line for each of", about(object)$method),
-        describe_design(about(object))
-      ),
+      !!!axis_titles(result, "gap"),
+      caption = plot_caption(result, list(describe_lines), list(describe_design)),
       alt = paste0(
         "Gaps between ",
-        valid_text(about(object)$truth),
+        describe_truths(result),
         " and its predictions under ",
-        about(object)$method,
+        describe_tables(result$abouts, describe_method) %||% "many binnings",
         ". The verdicts are ",
         list_values(as.character(unique(object$verdict))),
         "."
       )
     )
+}
+
+describe_lines <- function(about) {
+  if (!is.null(about$method)) paste("one line for each of", about$method)
+}
+
+# The bins of every binning that reach into the stretches, with the keys that those now have.
+# `.series` numbers the runs of neighbouring bins.
+family_behind <- function(result) {
+  firsts <- which(!duplicated(result$series))
+  none <- list(.rule = integer(), .lower = numeric(), .upper = numeric(), .centre = numeric())
+  none <- vctrs::data_frame(!!!none, .gap = numeric(), .bin = integer(), .series = integer())
+  pieces <- lapply(split(firsts, result$facts$call[firsts]), function(firsts) {
+    about <- result$calls[[result$facts$call[[firsts[[1]]]]]]
+    if (is.null(about$family)) {
+      return(NULL)
+    }
+    keys <- original_keys(about, vec_slice(result$facts, firsts))
+    found <- vctrs::vec_group_loc(about$family[names(keys)])
+    bins <- found$loc[vctrs::vec_match(keys, found$key)]
+    family <- vec_slice(about$family[names(none)[1:5]], unlist(bins))
+    vctrs::data_frame(
+      family,
+      .bin = unlist(bins),
+      .series = rep(result$series[firsts], lengths(bins))
+    )
+  })
+  family <- vctrs::vec_rbind(none, !!!unname(pieces))
+  family <- vec_slice(family, reaches_a_stretch(family, result))
+  keys <- vec_slice(result$data[result$keys], firsts[family$.series])
+  family$.series <- group_ids(family[c(".series", ".rule")], family$.bin - seq_len(nrow(family)))
+  vctrs::data_frame(keys, family)
+}
+
+reaches_a_stretch <- function(family, result) {
+  reaches <- rep(TRUE, nrow(family))
+  shown <- sum_by(result$facts$cases, result$series)
+  for (series in which(shown < result$facts$whole[!duplicated(result$series)])) {
+    bins <- which(family$.series == series)
+    stretches <- result$data[result$series == series, ]
+    overlaps <- outer(family$.lower[bins], stretches$upper, `<=`) &
+      outer(family$.upper[bins], stretches$lower, `>=`)
+    reaches[bins] <- rowSums(overlaps, na.rm = TRUE) > 0
+  }
+  reaches
 }

@@ -54,7 +54,9 @@ describe_repair <- function(fit) {
     format_number(errors[["before"]], 5),
     " to ",
     format_number(errors[["after"]], 5),
-    if (errors[["before"]] > 0) sprintf(" (%+.1f%%)", 100 * change / errors[["before"]]),
+    if (errors[["before"]] > 0) {
+      with_decimal_mark(sprintf(" (%+.1f%%)", 100 * change / errors[["before"]]))
+    },
     ".",
     # A fit of format 1 does not know its noise.
     if (isTRUE(abs(change) <= fit$noise)) {

@@ -2,36 +2,45 @@
 
 #' @exportS3Method tibble::tbl_sum
 tbl_sum.calibins_result <- function(x, ...) {
-  about <- about(x)
   usual <- NextMethod()
-  title <- switch(
-    result_class(x),
-    calibration_bins = "Calibration bins",
-    calibration_curve = "Calibration curve",
-    calibration_metrics = "Calibration metrics",
-    calibration_test = "Calibration tests",
-    calibration_sensitivity = "Sensitivity to binning",
-    calibration_compare = "Model comparison"
-  )
+  abouts <- table_abouts(read_result(x))
+  line <- \(describe) describe_tables(abouts, describe)
   c(
-    set_names(usual[[1]], title),
+    set_names(usual[[1]], result_classes[[result_class(x)]]$title),
     usual[-1],
-    Combined = if (isTRUE(about$combined)) "several tables; the lines below describe the first",
-    Outcome = describe_outcome(about),
-    Cases = describe_cases(about),
-    Design = describe_design(about),
-    Bins = describe_bins(about),
-    Method = about$method,
-    Interval = describe_interval(about),
-    `Fewer bins` = describe_short(about),
-    Missing = if (!is.null(about$missing)) paste(about$missing, collapse = " ")
+    Combined = if (length(abouts) > 1) paste0("several tables (", length(abouts), ")"),
+    Outcome = line(describe_outcome),
+    Cases = line(describe_cases),
+    Design = line(describe_design),
+    Bins = line(describe_bins),
+    Method = line(describe_method),
+    Interval = line(describe_interval),
+    `Fewer bins` = line(describe_short),
+    Missing = line(\(about) if (!is.null(about$missing)) paste(about$missing, collapse = " "))
   )
+}
+
+# What `describe()` says of all the tables, or else of each by name.
+describe_tables <- function(abouts, describe, most = 6) {
+  texts <- vapply(abouts, \(about) describe(about) %||% "", "")
+  if (all(texts == "")) {
+    return(NULL)
+  }
+  if (all(texts == texts[[1]])) {
+    return(texts[[1]])
+  }
+  texts <- texts[nzchar(texts)]
+  whose <- split(names(texts), factor(texts, unique(texts)))
+  phrases <- paste0(names(whose), " (", vapply(whose, list_values, "", most, FALSE), ")")
+  more <- if (length(phrases) > most) paste("and", format_count(length(phrases) - most), "more")
+  paste(c(utils::head(phrases, most), more), collapse = "; ")
 }
 
 describe_outcome <- function(about) {
   event <- if (!is.null(about$event)) paste("event", list_values(about$event))
   kind <- switch(
     about$type,
+    unknown = "not recorded",
     continuous = "a number",
     classwise = if (is.null(event)) "each class against the rest",
     confidence = "whether the most probable class is right",
@@ -48,14 +57,27 @@ describe_outcome <- function(about) {
 }
 
 describe_cases <- function(about) {
-  span <- function(x) paste(format_count(unique(range(x))), collapse = " to ")
-  dropped <- if (all(about$dropped == 0)) {
-    "none dropped"
-  } else {
-    paste(span(about$dropped), "dropped as missing")
+  if (is.null(about$used)) {
+    return(NULL)
   }
-  varies <- length(unique(about$used)) > 1
-  paste0(span(about$used), " used, ", dropped, if (varies) ", by model")
+  span <- function(x) paste(format_count(unique(range(x))), collapse = " to ")
+  dropped <- if (any(about$dropped > 0)) {
+    paste(span(about$dropped), "dropped as missing")
+  } else if (!is.null(about$dropped)) {
+    "none dropped"
+  }
+  models <- names(about$used) %||% seq_along(about$used)
+  by_model <- count_distinct(about$used) > 1 &&
+    count_distinct(models, about$used) == count_distinct(models)
+  join_details(c(paste(span(about$used), "used"), dropped, if (by_model) "by model"))
+}
+
+describe_method <- function(about) {
+  if (length(about$df) > 0) {
+    paste(about$method, "with", paste(unique(range(about$df)), collapse = " to "), "df")
+  } else {
+    about$method
+  }
 }
 
 describe_design <- function(about) {
@@ -103,7 +125,7 @@ describe_short <- function(about) {
   reason <- function(rule) {
     if (rule$min_n > 1) {
       "small bins are merged"
-    } else if (rule$ties == "split" || isTRUE(rule[["n"]] > min(about$used))) {
+    } else if (rule$ties == "split" || isTRUE(rule[["n"]] > about$fewest)) {
       "there are fewer cases than bins"
     } else {
       others <- c(

@@ -73,3 +73,8 @@ rule_labels <- function(rules) {
   }
   make.unique(labels, sep = " #")
 }
+
+# sprintf() and as.character() do not follow `options(OutDec)`.
+with_decimal_mark <- function(text) {
+  sub(".", getOption("OutDec"), text, fixed = TRUE)
+}

@@ -72,7 +72,9 @@ calibration_sensitivity <- function(
     ))
   )
   columns <- c("lower", "upper", "n", "gap_min", "gap_max", "verdict")
-  new_result(input, join_stretches(stretches), columns, "calibration_sensitivity", about)
+  table <- join_stretches(stretches)
+  facts <- list(cases = table$n, whole = series_totals(table))
+  new_result(input, table, columns, "calibration_sensitivity", about, facts)
 }
 
 verdicts <- c("over-predicts", "under-predicts", "depends on binning", "no evidence")
@@ -160,25 +162,30 @@ join_stretches <- function(stretches) {
 
 #' @export
 print.calibration_sensitivity <- function(x, ...) {
-  table <- plain_tibble(x)
-  whose <- vctrs::vec_group_loc(table[key_names(x)])
-  scale <- if (is.null(about(x)$along)) "predictions" else valid_text(about(x)$along)
-  for (i in seq_len(min(nrow(whose), 6))) {
-    sentence <- paste0(
-      describe_keys(whose$key[i, ]),
-      ": ",
-      describe_verdicts(table[whose$loc[[i]], ], scale, about(x)$outcome == "survival")
+  result <- read_result(x)
+  count <- max(result$series, 0)
+  for (series in seq_len(min(count, 6))) {
+    rows <- which(result$series == series)
+    rows <- rows[!duplicated(result$facts$row[rows])]
+    rows <- rows[order(result$data$lower[rows])]
+    facts <- vec_slice(result$facts, rows)
+    sentence <- describe_verdicts(
+      result$data[rows, ],
+      result$calls[[facts$call[[1]]]],
+      is_whole = isTRUE(sum(facts$cases) == facts$whole[[1]])
     )
-    writeLines(strwrap(sentence, exdent = 2))
+    whose <- describe_keys(result$data[rows[[1]], result$keys])
+    writeLines(strwrap(paste0(whose, ": ", sentence), exdent = 2))
   }
-  if (nrow(whose) > 6) {
-    writeLines(paste("And", format_count(nrow(whose) - 6), "more."))
+  if (count > 6) {
+    writeLines(paste("And", format_count(count - 6), "more."))
   }
   NextMethod()
 }
 
-describe_verdicts <- function(rows, scale, is_censored) {
-  untested <- if (is_censored && anyNA(rows$gap_min)) {
+describe_verdicts <- function(rows, about, is_whole) {
+  scale <- if (is.null(about$along)) "predictions" else valid_text(about$along)
+  untested <- if (about$outcome == "survival" && anyNA(rows$gap_min)) {
     "follow-up ends too early to tell."
   } else {
     "the gaps can't be tested, because their errors are unknown."
@@ -197,7 +204,9 @@ describe_verdicts <- function(rows, scale, is_censored) {
   if (verdicts[[4]] %in% rows$verdict) {
     sentences <- c(
       sentences,
-      if (length(sentences) > 0) {
+      if (!is_whole) {
+        where(verdicts[[4]], "For %s from %s, no single bin's gap stands out.")
+      } else if (length(sentences) > 0) {
         "Elsewhere, no single bin's gap stands out."
       } else {
         "No single bin's gap stands out. calibration_test() can find one that is spread thinly."

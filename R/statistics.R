@@ -46,14 +46,51 @@ check_smoother <- function(smoother, input, arg) {
 
 # A row for each task and statistic, with its `name`, its `value` or `reason`, and its law.
 compute_statistics <- function(input, request) {
-  found <- if (is.null(input$lazy)) {
+  sums <- if (!is.null(input$lazy)) lazy_sums(input, request)
+  found <- if (is.null(sums)) {
     core_statistics(with_class_losses(input, request$names), request)
   } else {
-    core_summed_statistics(input, lazy_sums(input, request), request)
+    core_summed_statistics(input, sums, request)
   }
   table <- read_frame(from_core(found, input$call, list(request$rule)))
   note_certain(table)
+  # A database has already counted the cases, and need not scan again.
+  if (!is.null(sums)) {
+    scores <- sums$scores
+    counted <- sums$segments %||% scores[scores$score == scores$score[[1]], ]
+    table$cases <- cases_by_task(table, counted)
+  }
   table
+}
+
+# The cases of each row's group and series.
+task_cases <- function(table, input) {
+  if (!is.null(table[["cases"]])) {
+    table$cases
+  } else if (is.null(input$groups) && input$about$type != "top_label") {
+    unname(input$about$used)[vapply(input$series, `[[`, 0L, "model")[table$series]]
+  } else {
+    count_task_cases(table, input)
+  }
+}
+
+count_task_cases <- function(table, input) {
+  one_bin <- from_core(core_bins(input, as_rules(1, FALSE, NULL), "n"), input$call)
+  cases_by_task(table, one_bin)
+}
+
+cases_by_task <- function(table, counted) {
+  task <- \(rows) {
+    vctrs::data_frame(group = as.integer(rows$group), series = as.integer(rows$series))
+  }
+  tasks <- task(counted)
+  cases <- sum_by(counted[["n"]], group_ids(tasks))
+  cases[vctrs::vec_match(task(table), vctrs::vec_unique(tasks))]
+}
+
+# The `origin_facts` of a table of statistics.
+statistic_facts <- function(table, input, cases = task_cases(table, input)) {
+  list(cases = cases, rule = rule_behind(table$name), reason = table$reason)
 }
 
 note_certain <- function(table) {
@@ -68,56 +105,15 @@ note_certain <- function(table) {
   }
 }
 
-reasons <- c(
-  too_few_cases = "there are too few cases",
-  one_outcome = "every case has the same outcome",
-  constant_predictions = "the predictions are constant",
-  certain_predictions = "nearly all predictions are exactly 0 or 1",
-  collinear = "the predictions take too few different values for this method",
-  separation = "the predictions separate the outcomes, so the fit has no maximum",
-  short_follow_up = "follow-up ends before the horizon",
-  backwards = "higher predictions go with fewer events",
-  absent_class = "some class has no usable case",
-  too_few_events = "there are too few events to estimate the variance",
-  too_few_bins = "there are too few bins",
-  nothing_expected = "the predictions sum to zero",
-  impossible_outcome = "an outcome was predicted to be impossible",
-  unknown_error = "a bin or group lies within one cluster, so its noise is unknown"
-)
-
-# One sentence for each reason that some rows of `table` have no value. `what` names the rows.
-explain_missing <- function(table, what, input) {
+missing_sentences <- function(table, what, input) {
   keys <- vctrs::new_data_frame(result_keys(input, table$group, table$series))
-  several <- vctrs::vec_unique_count(keys) > 1
-  explain <- function(rows) {
-    whose <- if (several) {
-      paste0(" for ", list_values(describe_keys(vctrs::vec_unique(keys[rows, , drop = FALSE])), 3))
-    }
-    paste0(
-      "No ",
-      list_values(unique(what[rows]), 12, FALSE),
-      whose,
-      ": ",
-      reasons[table$reason[rows[[1]]]],
-      "."
-    )
-  }
-  failed <- which(nzchar(table$reason))
-  unname(vapply(split(failed, table$reason[failed]), explain, ""))
-}
-
-describe_keys <- function(keys) {
-  keys <- utils::head(keys, 1000)
-  do.call(paste, c(unname(lapply(keys, \(key) valid_text(as.character(key)))), sep = ", "))
+  explain_missing(table$reason, what, keys)
 }
 
 note_missing <- function(table, what, input) {
-  if (!any(nzchar(table$reason))) {
-    return(NULL)
+  if (any(nzchar(table$reason))) {
+    note(missing_sentences(table, what, input))
   }
-  sentences <- explain_missing(table, what, input)
-  note(sentences)
-  sentences
 }
 
 draw_seeds <- function(n = 1) {

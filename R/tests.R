@@ -58,9 +58,8 @@ calibration_test <- function(
   table[c("test", "statistic")] <- table[c("name", "value")]
   df <- table[["df"]] %||% (NA_real_ * table$value)
   table$df <- replace(df, is.infinite(df), NA)
-  about <- list(
-    rules = if (any(uses_part(tests, "Bins"))) rules,
-    missing = note_missing(table, table$test, input)
-  )
-  new_result(input, table, c("test", "statistic", "df", "p_value"), "calibration_test", about)
+  note_missing(table, table$test, input)
+  columns <- c("test", "statistic", "df", "p_value")
+  facts <- statistic_facts(table, input)
+  new_result(input, table, columns, "calibration_test", list(rules = rules), facts)
 }

@@ -15,7 +15,7 @@
 at most six, and otherwise the usual few.}
 }
 \value{
-A ggplot2 layer.
+A list of ggplot2 layers.
 }
 \description{
 Print metrics in the corner of a plot

@@ -100,8 +100,9 @@ A tibble of class \code{calibration_bins} with a row for each bin:\tabular{ll}{
 }
 
 
-It keeps its header and still plots after dplyr verbs and \code{saveRDS()}.
-\code{attr(x, "about")$dropped} counts each model's cases with a missing value.
+It keeps its header and still plots after dplyr verbs and \code{saveRDS()}; see
+\link{calibins-results}. \code{attr(x, "about")$dropped} counts each model's cases with
+a missing value.
 }
 \description{
 Groups cases with similar predictions and reports, for each group, the mean

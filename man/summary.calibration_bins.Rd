@@ -15,7 +15,8 @@
 A tibble with a row for each group, model and rule: its cases \code{n},
 \code{observed_total}, \code{expected_total}, their ratio \code{oe_ratio}, the bins' mean
 absolute gap \code{ece}, and \code{if_calibrated}, the \code{ece} that a calibrated model
-would be expected to score in the same bins.
+would be expected to score in the same bins. It sums the rows that it is given,
+and keeps bound tables apart; see \link{calibins-results}.
 }
 \description{
 Totals of a bin table

@@ -1,0 +1,124 @@
+# plotly names traces and words hover text from a plot's mappings, and reads text as HTML.
+# The plots have a class of their own so that both can be put right.
+
+size_title <- "Cases"
+
+new_plot <- function(...) {
+  as_calibins_plot(ggplot2::ggplot(...))
+}
+
+as_calibins_plot <- function(plot) {
+  class(plot) <- union("calibins_plot", class(plot))
+  plot
+}
+
+#' @exportS3Method ggplot2::ggplot_add
+ggplot_add.LayerCalibration <- function(object, plot, ...) {
+  # nolint: object_name_linter.
+  as_calibins_plot(NextMethod())
+}
+
+#' @exportS3Method plotly::ggplotly
+ggplotly.calibins_plot <- function(p = ggplot2::last_plot(), ...) {
+  widget <- NextMethod()
+  # Blank layers leave traces that are never shown.
+  traces <- Filter(\(trace) !isFALSE(trace$visible), widget$x$data)
+  traces <- lapply(traces, tidy_trace, legend_entries(p))
+  widget$x$data <- one_legend_entry_each(traces)
+  widget$x$layout <- escape_titles(widget$x$layout)
+  # plotly has no legend of sizes, but would keep its title.
+  title <- setdiff(html_lines(widget$x$layout$legend$title$text %||% "")[[1]], size_title)
+  widget$x$layout$legend$title$text <- paste(title, collapse = "<br />")
+  widget
+}
+
+# The values of the plot's discrete scales, as plotly spells them, longest first.
+legend_entries <- function(plot) {
+  scales <- ggplot2::ggplot_build(plot)$plot$scales$non_position_scales()$scales
+  entries <- unlist(lapply(scales, \(scale) if (scale$is_discrete()) scale$get_limits()))
+  entries <- unique(paste(entries))
+  entries[order(-nchar(entries))]
+}
+
+tidy_trace <- function(trace, entries) {
+  if (is_string(trace$name)) {
+    trace$name <- trace$legendgroup <- escape_html(trace_name(trace$name, entries))
+  }
+  if (identical(trace$mode, "text")) {
+    trace$text[] <- escape_html(trace$text)
+    # Our text sits in a corner, at no value worth showing.
+    if (any(grepl("(^|>)\\.text: ", trace$hovertext))) {
+      trace[c("hovertext", "hoverinfo")] <- list(NULL, "none")
+    }
+  } else if (!is.null(trace[["text"]])) {
+    trace$text[] <- tidy_hover(as.character(unlist(trace$text)))
+  }
+  if (is.character(trace$hovertext)) {
+    trace$hovertext[] <- tidy_hover(trace$hovertext)
+  }
+  trace
+}
+
+# plotly pads a name with the panel's number and NA for each scale that the layer lacks: "(p,1,NA)".
+trace_name <- function(name, entries) {
+  if (name %in% entries || !startsWith(name, "(")) {
+    return(name)
+  }
+  rest <- sub("^\\((.*)\\)$", "\\1,", name)
+  parts <- character()
+  while (length(parts) == 0 || !grepl("^(([0-9]+|NA),)*$", rest)) {
+    part <- entries[startsWith(rest, paste0(entries, ","))][1]
+    if (is.na(part)) {
+      return(name)
+    }
+    parts <- c(parts, part)
+    rest <- substring(rest, nchar(part) + 2)
+  }
+  paste(parts, collapse = ", ")
+}
+
+# Of the traces with one name, the last is drawn on top and stands for them all.
+one_legend_entry_each <- function(traces) {
+  names <- vapply(traces, \(trace) trace$name %||% "", "")
+  is_listed <- names %in% names[vapply(traces, \(trace) isTRUE(trace$showlegend), NA)]
+  is_label <- vapply(traces, \(trace) identical(trace$mode, "text"), NA)
+  names[is_label] <- ""
+  shown <- is_listed & nzchar(names) & !duplicated(names, fromLast = TRUE)
+  Map(\(trace, shown) replace(trace, "showlegend", shown), traces, shown)
+}
+
+# Hover text has a line for each mapping. Those of our own columns lose their name, or go.
+tidy_hover <- function(text) {
+  tidy <- function(lines) {
+    lines <- lines[!grepl("^(\\.series|slope|y?intercept|xintercept|span.*): ", lines)]
+    lines <- sub("^\\.(label|legend|title): ", "", lines)
+    paste(unique(sub("^\\.(centre|gap): ", "\\1: ", lines)), collapse = "<br />")
+  }
+  replace(vapply(html_lines(escape_html(text)), tidy, ""), is.na(text), NA)
+}
+
+html_lines <- function(text) {
+  strsplit(text, "<br />", fixed = TRUE)
+}
+
+# Line breaks stay, and so do the bold and italic with which plotly wraps a theme's whole title.
+escape_html <- function(text) {
+  text <- gsub(">", "&gt;", gsub("<", "&lt;", gsub("&", "&amp;", text)))
+  text <- gsub("&lt;br /&gt;", "<br />", text, fixed = TRUE)
+  text <- sub("^&lt;([bi])&gt; (.*) &lt;/\\1&gt;$", "<\\1> \\2 </\\1>", text)
+  sub("^<b> &lt;i&gt; (.*) &lt;/i&gt; </b>$", "<b> <i> \\1 </i> </b>", text)
+}
+
+escape_titles <- function(layout) {
+  for (i in seq_along(layout)) {
+    if (is_bare_list(layout[[i]])) {
+      layout[[i]] <- escape_titles(layout[[i]])
+    } else if (
+      is.character(layout[[i]]) &&
+        names2(layout)[[i]] %in% c("text", "title", "ticktext", "categoryarray")
+    ) {
+      layout[[i]][] <- escape_html(layout[[i]])
+    }
+  }
+  layout
+}

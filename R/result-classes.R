@@ -1,0 +1,83 @@
+# The classes of result, and their columns.
+
+# A table keeps its class while it has the `essential` columns. `position` places a row in its
+# series, and `value` is the number by which it is most easily recognised.
+result_classes <- list(
+  calibration_bins = list(
+    title = "Calibration bins",
+    value = "predicted",
+    essential = c("bin", "n", "predicted", "observed", "conf_low", "conf_high", "binning"),
+    position = "bin"
+  ),
+  calibration_curve = list(
+    title = "Calibration curve",
+    value = "predicted",
+    essential = c("predicted", "observed"),
+    position = "predicted"
+  ),
+  calibration_metrics = list(
+    title = "Calibration metrics",
+    value = "estimate",
+    essential = c("estimate", "metric"),
+    position = "metric"
+  ),
+  calibration_test = list(
+    title = "Calibration tests",
+    value = "p_value",
+    essential = c("p_value", "test"),
+    position = "test"
+  ),
+  calibration_sensitivity = list(
+    title = "Sensitivity to binning",
+    value = "lower",
+    essential = c("lower", "upper", "n", "gap_min", "gap_max", "verdict"),
+    position = "lower"
+  ),
+  calibration_compare = list(
+    title = "Model comparison",
+    value = "difference",
+    essential = c("difference", "reference", "metric", "conf_low", "conf_high"),
+    position = "metric"
+  )
+)
+
+bin_columns <- c(
+  "n_bins",
+  "bin",
+  "n",
+  "weight",
+  "n_events",
+  "n_at_risk",
+  "along",
+  "predicted",
+  "observed",
+  "conf_low",
+  "conf_high",
+  "std_error",
+  "gap",
+  "observed_total",
+  "expected_total",
+  "expected_sd",
+  "gap_sd",
+  "z",
+  "lower",
+  "upper",
+  "binning"
+)
+
+measure_columns <- c(
+  c("null_low", "null_high", "metric", "estimate", "if_calibrated", "test", "statistic", "df"),
+  c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference")
+)
+
+about <- function(x) {
+  attr(x, "about", exact = TRUE)
+}
+
+result_class <- function(x) {
+  class(x)[[match("calibins_result", class(x)) - 1]]
+}
+
+plain_tibble <- function(x) {
+  tibble::new_tibble(as.list(x)[names(x)], nrow = nrow(x))
+}

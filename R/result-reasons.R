@@ -1,0 +1,43 @@
+# Why some rows of a result have no value.
+
+reasons <- c(
+  too_few_cases = "there are too few cases",
+  one_outcome = "every case has the same outcome",
+  constant_predictions = "the predictions are constant",
+  certain_predictions = "nearly all predictions are exactly 0 or 1",
+  collinear = "the predictions take too few different values for this method",
+  separation = "the predictions separate the outcomes, so the fit has no maximum",
+  short_follow_up = "follow-up ends before the horizon",
+  backwards = "higher predictions go with fewer events",
+  absent_class = "some class has no usable case",
+  too_few_events = "there are too few events to estimate the variance",
+  too_few_bins = "there are too few bins",
+  nothing_expected = "the predictions sum to zero",
+  impossible_outcome = "an outcome was predicted to be impossible",
+  unknown_error = "a bin or group lies within one cluster, so its noise is unknown"
+)
+
+# One sentence for each reason that some rows have no value. `what` and `keys` name the rows.
+explain_missing <- function(reason, what, keys) {
+  several <- vctrs::vec_unique_count(keys) > 1
+  explain <- function(rows) {
+    whose <- if (several) {
+      paste0(" for ", list_values(describe_keys(vctrs::vec_unique(keys[rows, , drop = FALSE])), 3))
+    }
+    paste0(
+      "No ",
+      list_values(unique(what[rows]), 12, FALSE),
+      whose,
+      ": ",
+      reasons[reason[rows[[1]]]],
+      "."
+    )
+  }
+  failed <- which(nzchar(reason))
+  unname(vapply(split(failed, reason[failed]), explain, ""))
+}
+
+describe_keys <- function(keys, most = 1000) {
+  keys <- utils::head(keys, most)
+  do.call(paste, c(unname(lapply(keys, \(key) valid_text(as.character(key)))), sep = ", "))
+}

@@ -1,0 +1,178 @@
+# What the rows of a result are, for all that prints, sums or draws them.
+
+# A list with:
+#
+# data      the plain table, with any label that its rows need and lack
+# keys      the columns of `data` that say whose result a row is
+# labels    those of them that tell bound tables apart
+# series    which line of bins, curve or set of statistics each row is part of
+# repeats   is any row there twice?
+# facts     the rows' `origin_facts`
+# calls     what the calls behind them were about
+read_result <- function(x) {
+  origin <- complete_origin(x)
+  facts <- origin$rows
+  present <- sort(unique(facts$call))
+  calls <- origin$calls[present]
+  facts$call <- match(facts$call, present)
+  data <- plain_tibble(x)
+  is_bins <- inherits(x, "calibration_bins")
+  keys <- intersect(
+    c(origin$labels, key_columns(if (nrow(x) > 0) calls else origin$calls)),
+    names(data)
+  )
+  rules <- if (is_bins) "binning"
+  added <- setdiff(names(data), c(keys, own_columns(calls)))
+  added <- Filter(\(name) is.atomic(data[[name]]) && is.null(dim(data[[name]])), added)
+
+  series <- group_ids(facts[c("call", "table", "group", "series")], data[c(keys, rules)])
+  if (is_bins) {
+    series <- group_ids(series, facts$rule)
+  }
+  # Copies of one row, as a join makes, differ only in what the user added.
+  apart <- separating_columns(data[added], group_ids(series, facts$row), seq_along(series))
+  series <- group_ids(series, data[apart])
+  result <- list(
+    class = result_class(x),
+    data = data,
+    keys = c(apart, keys),
+    series = series,
+    repeats = anyDuplicated(group_ids(series, facts$row)) > 0,
+    facts = replace(facts, "table", list(group_ids(facts[c("call", "table")], data[apart]))),
+    calls = calls
+  )
+  result <- label_series(result, setdiff(added, apart), rules)
+  result$labels <- setdiff(result$keys, key_columns(calls))
+  result
+}
+
+# Series that the keys no longer tell apart are named by a column of the user's, or by their
+# table's number, or by a key that was dropped or overwritten. No label splits a series.
+label_series <- function(result, added, rules) {
+  series <- result$series
+  shown <- \() group_ids(result$data[c(result$keys, rules)])
+  if (max(shown(), 0L) == max(series, 0L)) {
+    return(result)
+  }
+  constant <- Filter(\(column) count_distinct(series, column) == max(series), result$data[added])
+  result$keys <- c(separating_columns(constant, shown(), series), result$keys)
+  tables <- paste("Table", seq_len(max(result$facts$table)))
+  for (spare in list(list(table = as_factor(result$facts$table, tables)), lost_keys(result))) {
+    for (name in separating_columns(spare, shown(), series)) {
+      free <- utils::tail(make.unique(c(names(result$data), name), sep = "_"), 1)
+      result$data[[free]] <- spare[[name]]
+      result$keys <- c(free, result$keys)
+    }
+  }
+  result
+}
+
+# The keys and the rule of each row as its call gave them.
+lost_keys <- function(result) {
+  rows <- split(seq_along(result$series), result$facts$call)
+  keys <- Map(
+    function(about, rows) {
+      facts <- vec_slice(result$facts, rows)
+      keys <- original_keys(about, facts)
+      if (result$class == "calibration_bins") {
+        keys$binning <- names(about$rules)[facts$rule]
+      }
+      # Calls may give one name to keys of different types.
+      if (length(result$calls) > 1) {
+        keys[] <- lapply(keys, as.character)
+      }
+      keys
+    },
+    result$calls,
+    rows
+  )
+  vec_slice(vctrs::vec_rbind(!!!unname(keys)), order(unlist(rows)))
+}
+
+check_no_repeats <- function(result, call) {
+  if (result$repeats) {
+    fail(
+      "The table has the same row of the same model more than once.",
+      call,
+      i = "Tell bound tables apart with {.code bind_rows(a = , b = , .id = \"source\")}."
+    )
+  }
+}
+
+# For each row, what `get()` finds in its call's "about".
+per_row <- function(result, get, type) {
+  vapply(result$calls, get, type)[result$facts$call]
+}
+
+# For each bound table, its call's "about" cut down to the rows that are present.
+table_abouts <- function(result) {
+  rows <- split(seq_along(result$series), result$facts$table)
+  names(rows) <- if (length(rows) > 1) table_names(result, rows)
+  lapply(rows, \(rows) narrow_about(result, rows))
+}
+
+table_names <- function(result, rows) {
+  tables <- result$facts$table
+  constant <- Filter(\(key) count_distinct(tables, key) == length(rows), result$data[result$keys])
+  firsts <- vec_slice(constant, match(seq_along(rows), tables))
+  naming <- separating_columns(firsts, rep(1L, length(rows)), seq_along(rows))
+  if (count_distinct(firsts[naming]) == length(rows)) {
+    describe_keys(firsts[naming], Inf)
+  } else {
+    paste("Table", seq_along(rows))
+  }
+}
+
+narrow_about <- function(result, rows) {
+  facts <- vec_slice(result$facts, rows)
+  about <- result$calls[[facts$call[[1]]]]
+  present <- \(x) sort(unique(x))
+  about$fewest <- min(about$used, Inf)
+  about[c("used", "dropped")] <- count_cases(about, facts, result$class)
+  about$horizon <- present(about$series[["horizon"]][facts$series])
+  about$short <- names(about$rules)[present(facts$rule[facts$short])]
+  about$rules <- if (!all(is.na(facts$rule))) about$rules[present(facts$rule)]
+  if (result$class == "calibration_metrics") {
+    about$method <- if (!all(is.na(facts$method))) present(facts$method)
+  }
+  about$df <- present(facts$df)
+  if (!any(c("conf_low", "conf_high", "null_low", "null_high") %in% names(result$data))) {
+    about$level <- NULL
+  }
+  if (!identical(about$stored_rows, length(rows))) {
+    about$missing <- explain_missing_rows(result, rows, facts$reason)
+  }
+  about
+}
+
+explain_missing_rows <- function(result, rows, reasons) {
+  if (any(nzchar(reasons) & !is.na(reasons))) {
+    what <- if (result$class == "calibration_curve") {
+      rep("curve", length(rows))
+    } else {
+      as.character(result$data[[result_classes[[result$class]]$position]][rows])
+    }
+    explain_missing(reasons, what, vec_slice(result$data[result$keys], rows))
+  }
+}
+
+# The cases behind the rows of each model, rule, class and horizon. The dropped cases are known
+# only for all of a model's data, so they are given only when the rows cover it.
+count_cases <- function(about, facts, class) {
+  adds_up <- class %in% c("calibration_bins", "calibration_sensitivity")
+  once <- if (adds_up) facts$row else group_ids(facts[c("group", "series")])
+  facts <- vec_slice(facts, !duplicated(once))
+  if (anyNA(facts$cases)) {
+    return(list(NULL, NULL))
+  }
+  models <- as.character(about$series[["model"]])[facts$series]
+  # Top labels share out the cases, where classes and horizons each have them all.
+  set <- group_ids(
+    if (about$type == "top_label") models else facts$series,
+    if (class == "calibration_bins") facts$rule else models
+  )
+  models <- if (length(about$used) == 1) rep(1L, max(set)) else models[!duplicated(set)]
+  used <- set_names(sum_by(facts$cases, set), models)
+  dropped <- about$dropped[models]
+  list(used, if (isTRUE(all(used == about$used[models]) || all(dropped == 0))) dropped)
+}
