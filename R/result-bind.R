@@ -55,7 +55,6 @@ bound_origin <- function(x, pieces) {
     length(pieces) > 1 && count_distinct(piece, column) == count_distinct(piece)
   }
   ids <- Filter(names_pieces, added)
-  rows$table <- group_ids(rows[c("call", "table")], ids)
   list(
     calls = calls[!duplicated(call_ids)],
     rows = rows,

@@ -8,7 +8,6 @@
 
 origin_facts <- list(
   call = 1L,
-  table = 1L, # which of the tables that were bound together
   row = NA_integer_, # its number in the call's result
   group = 1L,
   series = 1L,
@@ -39,13 +38,13 @@ new_origin <- function(input, table, columns, about, facts) {
   about$series <- result_keys(input, NULL, seq_along(input$series))
   about$columns <- columns
   # Calls on different data can agree in all else.
-  values <- table[intersect(checked_columns, columns)]
+  values <- table[intersect(witness_columns, columns)]
   about$checksum <- vapply(values, \(x) sum(x[is.finite(x)]), 0)
   facts <- c(list(row = seq_len(size), group = table$group, series = table$series), facts)
   list(calls = list(about), rows = new_facts(facts, size), labels = character())
 }
 
-checked_columns <- c("predicted", "observed", "estimate", "statistic", "gap_min", "difference")
+witness_columns <- c("predicted", "observed", "estimate", "statistic", "gap_min", "difference")
 
 origin_of <- function(x) {
   origin <- attr(x, "origin", exact = TRUE)
@@ -162,7 +161,7 @@ complete_origin <- function(x) {
   origin
 }
 
-key_columns <- function(calls) {
+call_keys <- function(calls) {
   series <- unlist(lapply(calls, \(about) names(about$series)))
   unique(c(by_columns(calls), intersect(c("model", "class", "horizon"), series)))
 }
@@ -172,7 +171,7 @@ by_columns <- function(calls) {
 }
 
 own_columns <- function(calls) {
-  unique(c(key_columns(calls), unlist(lapply(calls, `[[`, "columns"))))
+  unique(c(call_keys(calls), unlist(lapply(calls, `[[`, "columns"))))
 }
 
 # 1 for the statistics that come from the call's one binning rule.

@@ -7,7 +7,7 @@
 # labels    those of them that tell bound tables apart
 # series    which line of bins, curve or set of statistics each row is part of
 # repeats   is any row there twice?
-# facts     the rows' `origin_facts`
+# facts     the rows' `origin_facts`, and which bound `table` each is from
 # calls     what the calls behind them were about
 read_result <- function(x) {
   origin <- complete_origin(x)
@@ -18,31 +18,33 @@ read_result <- function(x) {
   data <- plain_tibble(x)
   is_bins <- inherits(x, "calibration_bins")
   keys <- intersect(
-    c(origin$labels, key_columns(if (nrow(x) > 0) calls else origin$calls)),
+    c(origin$labels, call_keys(if (nrow(x) > 0) calls else origin$calls)),
     names(data)
   )
   rules <- if (is_bins) "binning"
   added <- setdiff(names(data), c(keys, own_columns(calls)))
   added <- Filter(\(name) is.atomic(data[[name]]) && is.null(dim(data[[name]])), added)
 
-  series <- group_ids(facts[c("call", "table", "group", "series")], data[c(keys, rules)])
+  series <- group_ids(facts[c("call", "group", "series")], data[c(keys, rules)])
   if (is_bins) {
     series <- group_ids(series, facts$rule)
   }
   # Copies of one row, as a join makes, differ only in what the user added.
   apart <- separating_columns(data[added], group_ids(series, facts$row), seq_along(series))
   series <- group_ids(series, data[apart])
+  ids <- c(apart, intersect(origin$labels, names(data)))
+  facts$table <- group_ids(facts$call, data[ids])
   result <- list(
     class = result_class(x),
     data = data,
     keys = c(apart, keys),
     series = series,
     repeats = anyDuplicated(group_ids(series, facts$row)) > 0,
-    facts = replace(facts, "table", list(group_ids(facts[c("call", "table")], data[apart]))),
+    facts = facts,
     calls = calls
   )
   result <- label_series(result, setdiff(added, apart), rules)
-  result$labels <- setdiff(result$keys, key_columns(calls))
+  result$labels <- setdiff(result$keys, call_keys(calls))
   result
 }
 

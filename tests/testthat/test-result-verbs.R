@@ -149,6 +149,13 @@ test_that("every class binds, and the header says what holds for which table", {
   }
 })
 
+test_that("`.id` keeps apart the parts of one result", {
+  x <- calibration_bins(d, y, p, bins = 4)
+  both <- dplyr::bind_rows(all = x, low = head(x, 1), .id = "part")
+  expect_match(header(both)[["Cases"]], "^600 used.*\\(all\\); 150 used.*\\(low\\)$")
+  expect_identical(summary(both)$n, c(600, 150))
+})
+
 test_that("rows of unknown origin are not described as the others are", {
   x <- calibration_bins(d, y, p)
   other <- calibration_bins(few, y, p, weights = w)
