@@ -136,7 +136,8 @@ parent_values <- function(parents) {
   values <- list(
     low = ends$min,
     width = ifelse(width > 0, width, 1),
-    cells = parents$cells,
+    # The odd fraction keeps round numbers off the edges of cells, where noise would move them.
+    cells = parents$cells + 0.2137,
     y_centre = parents$y_centre,
     r_centre = parents$r_centre
   )
@@ -158,9 +159,10 @@ sql_cell <- function(parents, engine) {
     # A planner may try this on rows of other parents before it discards them.
     distance <- sprintf("%s(%s(%s, -width), 2 * width)", engine$least, engine$greatest, distance)
   }
-  # Adding the width keeps the quotient from underflow. The odd fraction keeps the ends and round
-  # numbers off the edges of cells, where rounding noise would move them.
-  sql_cast(sprintf("(%s + width) / width * cells + 0.2137e0", distance), engine$integer)
+  if (engine$traps_underflow) {
+    distance <- sprintf("(%s + width)", distance)
+  }
+  sql_cast(paste(distance, "/ width * cells"), engine$integer)
 }
 
 scan_cells <- function(input, rows, levels) {
