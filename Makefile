@@ -76,5 +76,4 @@ bench: dev-install
 	tools/engines/with-spark bench/databases.R
 
 simulations: dev-install
-	$(DEV) Rscript bench/simulate-designs.R
-	$(DEV) Rscript bench/simulate-statistics.R
+	for name in promises statistics repair; do $(DEV) Rscript bench/simulate-$$name.R || exit; done
