@@ -29,6 +29,8 @@
 #'   changes only the totals.
 #' @param counts <`data-masked`> How many identical cases each row stands for.
 #' @param cluster <`data-masked`> Rows with the same value are not independent.
+#' @param logits Does `estimate` hold log-odds, raw scores or a logit for each
+#'   class? Results are still probabilities.
 #' @param horizon With `Surv()`, the time by which `estimate` is the predicted
 #'   risk. Several times take one column of `estimate` each.
 #' @param censoring With `Surv()`: `"auto"` lets the chance of being censored
@@ -89,6 +91,7 @@ calibration_bins <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  logits = FALSE,
   horizon = NULL,
   censoring = "auto",
   along = NULL,

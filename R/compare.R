@@ -53,6 +53,7 @@ calibration_compare <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  logits = FALSE,
   horizon = NULL,
   censoring = "auto",
   level = 0.95

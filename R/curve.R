@@ -46,6 +46,7 @@ calibration_curve <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  logits = FALSE,
   horizon = NULL,
   censoring = "auto",
   level = 0.95,

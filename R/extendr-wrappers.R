@@ -15,6 +15,12 @@ core_most_probable <- function(columns, classes, threads) .Call(wrap__core_most_
 
 core_class_losses <- function(columns, classes, truth, threads) .Call(wrap__core_class_losses, columns, classes, truth, threads)
 
+core_probabilities <- function(columns, threads) .Call(wrap__core_probabilities, columns, threads)
+
+core_class_log_odds <- function(columns, threads) .Call(wrap__core_class_log_odds, columns, threads)
+
+core_directions <- function(input) .Call(wrap__core_directions, input)
+
 core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules, columns)
 
 core_assign <- function(input, rules) .Call(wrap__core_assign, input, rules)
@@ -39,7 +45,7 @@ core_curve <- function(input, settings) .Call(wrap__core_curve, input, settings)
 
 core_recalibrate <- function(input, columns, settings) .Call(wrap__core_recalibrate, input, columns, settings)
 
-core_predict <- function(columns, name, maps, groups, threads) .Call(wrap__core_predict, columns, name, maps, groups, threads)
+core_predict <- function(columns, name, of_logits, maps, groups, threads) .Call(wrap__core_predict, columns, name, of_logits, maps, groups, threads)
 
 
 # nolint end

@@ -38,6 +38,7 @@ geom_calibration <- function(
   bins = 10,
   event = NULL,
   type = "auto",
+  logits = FALSE,
   interval = "auto",
   level = 0.95,
   se = TRUE,
@@ -56,6 +57,7 @@ geom_calibration <- function(
     bins = bins,
     event = event,
     type = type,
+    logits = logits,
     interval = interval,
     level = level,
     na.rm = na.rm,
@@ -75,6 +77,7 @@ stat_calibration <- function(
   bins = 10,
   event = NULL,
   type = "auto",
+  logits = FALSE,
   interval = "auto",
   level = 0.95,
   na.rm = FALSE,
@@ -85,7 +88,14 @@ stat_calibration <- function(
   as_one_rule(bins, TRUE, call)
   check_level(level, call)
   check_choice(type, c("auto", "binary", "continuous"), call)
-  settings <- list(bins = bins, event = event, type = type, interval = interval, level = level)
+  settings <- list(
+    bins = bins,
+    event = event,
+    type = type,
+    logits = logits,
+    interval = interval,
+    level = level
+  )
   layer <- ggplot2::layer(
     stat = stat_calibration_bins,
     geom = geom,

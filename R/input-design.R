@@ -78,10 +78,13 @@ is_trials <- function(truth) {
 
 # `cbind(events, non_events)` as two vectors of counts.
 read_trials <- function(field, counts, context) {
+  check_not_follow_up(colnames(field$value), context$call)
   field <- as_numbers(field, context, matrix = TRUE)
   times <- if (is.null(counts)) 1 else read_amounts(counts, context, whole = TRUE)$value
   lapply(1:2, function(j) {
-    field$value <- as.double(field$value[, j])
+    # A share times its trials is whole but for rounding.
+    value <- as.double(field$value[, j])
+    field$value <- ifelse(abs(value - round(value)) < 1e-7 & is.finite(value), round(value), value)
     read_amounts(field, context, whole = TRUE)$value * as.vector(times)
   })
 }
@@ -94,6 +97,7 @@ unfold_trials <- function(input, trials) {
   has_cases <- !is.na(input$counts) & input$counts > 0
   input$series <- lapply(input$series, function(series) {
     series$estimate <- twice(series$estimate)
+    series$logit <- twice(series$logit)
     series$truth <- truth
     series$usable <- as.raw(has_cases & as.logical(series$usable %||% TRUE))
     series

@@ -26,7 +26,8 @@ own_codes <- function(x, call) {
 
 # Blank text becomes missing, and labels that are probably one label are refused.
 check_labels <- function(labels, field, call, hint = NULL) {
-  text <- valid_text(as.character(labels))
+  labels <- normalize_keys(labels)
+  text <- valid_text(labels)
   first <- from_core(core_lookalikes(text), call)
   blank <- first == 0
   clash <- which(!blank & first != seq_along(first))
@@ -73,6 +74,36 @@ read_levels <- function(field, context) {
   list(levels = as_level(levels), codes = codes, missing = anyNA(codes))
 }
 
+# An accent may be one character or two, and files from a Mac often have two.
+normal_text <- function(x) {
+  x <- valid_text(x)
+  accented <- which(Encoding(x) == "UTF-8")
+  if (length(accented) > 0) {
+    x[accented] <- utf8::utf8_normalize(x[accented])
+  }
+  x
+}
+
+# The same, but keys with invalid bytes stay as they are.
+normalize_keys <- function(x) {
+  valid <- which(validUTF8(x) | Encoding(x) == "latin1")
+  replace(x, valid, normal_text(x[valid]))
+}
+
+# Stata's and SAS's missing values .a to .z, which haven keeps in a byte of the NA, as a factor.
+name_tagged <- function(values) {
+  bare <- as.vector(unclass(values))
+  missing <- which(is.na(bare))
+  tags <- matrix(writeBin(bare[missing], raw(), endian = "little"), 8)[5, ]
+  tagged <- missing[tags != 0]
+  if (length(tagged) == 0) {
+    return(values)
+  }
+  text <- replace(as_level(bare), missing, NA)
+  text[tagged] <- sprintf("NA(%s)", rawToChar(tags[tags != 0], multiple = TRUE))
+  factor(text, unique(text[order(bare, text)]))
+}
+
 trim <- function(x) {
   trimws(x, whitespace = "[\\h\\v]")
 }
@@ -86,7 +117,7 @@ as_level <- function(x) {
 }
 
 # The sorted distinct `keys` of a field, each row's `codes`, and each code's key as `lookup`.
-read_keys <- function(field, call) {
+read_keys <- function(field, call, tags = TRUE) {
   value <- field$value
   if (is.matrix(value) || is.array(value)) {
     value <- as.vector(as_vector(field, call)$value)
@@ -99,10 +130,16 @@ read_keys <- function(field, call) {
   if (inherits(values, "haven_labelled_spss")) {
     values[is.na(bare_values(values))] <- NA
   }
+  if (
+    tags && (is_bare_double(values) || (is.double(values) && inherits(values, "haven_labelled")))
+  ) {
+    values <- name_tagged(values)
+  }
   if (is.character(values)) {
     hint <- "If they really differ, make it a factor."
     values <- check_labels(values, field, call, hint)
   } else if (is.factor(values)) {
+    levels(values) <- normalize_keys(levels(values))
     blank <- from_core(core_lookalikes(valid_text(levels(values))), call) == 0
     is.na(values) <- which(blank[values])
   } else if (is_bare_double(values)) {
@@ -175,7 +212,7 @@ stop_name_clash <- function(names, call) {
 }
 
 read_cluster <- function(field, context) {
-  found <- read_keys(field, context$call)
+  found <- read_keys(field, context$call, tags = FALSE)
   lookup <- found$lookup
   lookup[vctrs::vec_detect_missing(found$keys)[lookup]] <- NA
   merged <- anyNA(lookup) || vec_size(found$keys) < length(lookup)

@@ -128,10 +128,12 @@ is_probability <- function(profile) {
 
 check_probabilities <- function(field, profile, context, hint = NULL) {
   if (!is_probability(profile)) {
-    cause <- if (profile$min < -0.5) {
-      "If these are log-odds, convert them with {.fn plogis}."
+    cause <- if (length(field$columns) > 1 && !is.null(field$levels) && profile$min < 0) {
+      "If these are class logits, use {.code logits = TRUE}, which takes their softmax."
+    } else if (profile$min < -0.5) {
+      "If these are log-odds, use {.code logits = TRUE} or convert them with {.fn plogis}."
     } else if (profile$min >= 0 && profile$max > 1.5 && profile$max <= 100) {
-      "If these are percentages, divide them by 100."
+      "If these are percentages, divide them by 100. For raw scores, use {.code logits = TRUE}."
     }
     slack <- probability_slack
     problem <- "must hold probabilities, from 0 to 1"

@@ -19,15 +19,20 @@ read_outcome <- function(fields, design, settings, context) {
     labels <- list(levels = levels, codes = truth$value, missing = profile$missing, zero_one = TRUE)
     return(read_labelled(truth, labels, estimates, settings, context))
   }
-  wants_labels <- !is.null(settings$event) || !settings$type %in% c("auto", "continuous")
+  wants_labels <- context$logits ||
+    !is.null(settings$event) ||
+    !settings$type %in% c("auto", "continuous")
   if (profile$whole && (wants_labels || (settings$type == "auto" && suggest_labels(estimates)))) {
     labels <- context$read_levels(truth, context)
     return(read_labelled(truth, labels, estimates, settings, context))
   }
   if (wants_labels) {
-    hint <- c(i = "Give proportions as {.code cbind(events, non_events)}.")
+    hint <- c(i = "Give proportions as {.code cbind(events, non_events)}, and a draw as 0 or 1.")
     problem <- "must be whole numbers or labels to hold events or classes"
     stop_values(truth, problem, -Inf, Inf, context, whole = TRUE, hints = hint)
+  }
+  if (settings$type == "auto") {
+    check_not_events(truth, design, estimates, context)
   }
   list(
     kind = "numbers",
@@ -85,6 +90,7 @@ read_trial_outcome <- function(estimates, settings, context) {
 }
 
 as_probabilities <- function(model, context, hint = NULL) {
+  model <- from_logits(model, context)
   check_probabilities(model, model$profile, context, hint)
 }
 
@@ -97,21 +103,31 @@ read_labelled <- function(truth, labels, estimates, settings, context) {
   if (type == "continuous" && is.null(settings$event) && length(labels$levels) > 2) {
     stop_not_numbers(truth, call)
   }
-  classes <- as_class_models(estimates, labels$levels, context)
+  classes <- as_class_models(estimates, labels, context)
   labels$levels <- classes$levels %||% labels$levels
   event <- read_event(settings$event, truth, labels$levels, call)
   outcome <- if (is.null(classes)) {
     if (type %in% c("classwise", "confidence", "top_label")) {
       stop_no_classes(type, labels$levels, call)
     }
-    event_outcome(truth, labels, one_model_each(estimates, context), event, call)
+    models <- one_model_each(estimates, context)
+    if (is.null(event) && type != "continuous") {
+      check_not_classes(models, labels$levels, context)
+    }
+    event_outcome(truth, labels, models, event, call)
   } else {
-    class_outcome(labels, classes$models, event, type, call)
+    if (context$logits) {
+      check_all_classes(labels, classes$models, "logits = TRUE", call)
+    }
+    models <- lapply(classes$models, from_logits, context, as_classes = TRUE)
+    class_outcome(labels, models, event, type, call)
   }
   if (type == "continuous") {
     outcome[c("kind", "type", "bounds")] <- list("numbers", "continuous", zero_one_bounds(labels))
   } else {
-    hint <- "For a linear probability model, use {.code type = \"continuous\"}."
+    hint <- if (is.null(classes)) {
+      "For a linear probability model, use {.code type = \"continuous\"}."
+    }
     outcome$models <- lapply(outcome$models, as_probabilities, context, hint)
   }
   outcome$models <- lapply(outcome$models, attach_truth, labels)
@@ -147,7 +163,7 @@ read_event <- function(event, truth, levels, call) {
   if (!is.atomic(event) || length(event) != 1 || is.na(event)) {
     stop_setting(event, "event", "one level of `truth`", call)
   }
-  label <- trim(valid_text(as_level(event)))
+  label <- trim(normal_text(as_level(event)))
   found <- match_level(label, levels)
   if (is.na(found)) {
     fail(
@@ -165,7 +181,7 @@ event_outcome <- function(truth, labels, models, event, call) {
   named <- vapply(models, named_event, 0L, levels)
   given <- !is.null(event)
   event <- event %||%
-    if (all(is.na(named))) default_event(truth, labels, call) else named[!is.na(named)][[1]]
+    if (all(is.na(named))) default_event(truth, labels, models, call) else named[!is.na(named)][[1]]
   contrary <- which(named != event)
   if (length(contrary) > 0) {
     model <- models[[contrary[[1]]]]
@@ -197,14 +213,8 @@ event_outcome <- function(truth, labels, models, event, call) {
 named_event <- function(model, levels) {
   names <- c(model$names, model$name, model$label)
   # Most names are plainly no level, and that is quick to see.
-  if (
-    !any(
-      names %in%
-        c(levels, "X0", "0", "FALSE", "FALSE.") |
-        startsWith(names, ".pred_") |
-        startsWith(names, "prob.")
-    )
-  ) {
+  could_be <- c(levels, "X0", "0", "FALSE")
+  if (!any(names %in% could_be | grepl("[.]|^X|[^ -~]", names, useBytes = TRUE))) {
     return(NA_integer_)
   }
   found <- vapply(names, named_levels, 0L, levels, USE.NAMES = FALSE)
@@ -212,7 +222,7 @@ named_event <- function(model, levels) {
 }
 
 # 1 or TRUE. If no case has it, it is a level past the last.
-default_event <- function(truth, labels, call) {
+default_event <- function(truth, labels, models, call) {
   levels <- labels$levels
   if (isTRUE(labels$zero_one)) {
     return(2L)
@@ -229,14 +239,19 @@ default_event <- function(truth, labels, call) {
       call,
       x = "Its values are {list_values(levels, quote = FALSE)}.",
       i = "Set codes for missing values to {.code NA}, name the {.arg event}, or for counts use
-           {.code type = \"continuous\"}."
+           {.code type = \"continuous\"}.",
+      i = top_label_hint
     )
   }
   fail(
     "Can't tell which level of {field_name(truth)} is the event.",
     call,
     x = "The levels are {list_values(levels)}.",
+    x = if (length(models) > 1) {
+      "None is the name of a column of {.arg estimate}: {list_values(vapply(models, `[[`, '', 'label'))}."
+    },
     i = "Use {.arg event} to name the level that {.arg estimate} is the probability of.",
+    i = if (length(levels) > 2 && length(models) == 1) top_label_hint,
     i = if (mean(grepl("^[-+$]?[0-9., ]+%?$", levels)) > 0.5) {
       "If these are numbers that arrived as text, convert them first."
     }
@@ -246,7 +261,10 @@ default_event <- function(truth, labels, call) {
 class_outcome <- function(labels, models, event, type, call) {
   levels <- labels$levels
   if (type %in% c("confidence", "top_label")) {
-    check_all_classes(labels, models, event, type, call)
+    if (!is.null(event)) {
+      fail("{.code type = \"{type}\"} uses every class, so {.arg event} can't be set.", call)
+    }
+    check_all_classes(labels, models, sprintf("type = \"%s\"", type), call)
   } else if (!is.null(event)) {
     models <- lapply(models, only_event, event, levels, call)
   } else if (type %in% c("binary", "continuous")) {
@@ -264,6 +282,7 @@ class_outcome <- function(labels, models, event, type, call) {
     type = type,
     models = lapply(models, \(model) c(model, list(classes = match(model$levels, shown)))),
     classes = if (has_classes) levels[shown],
+    levels = length(levels),
     about = if (!is.null(event)) {
       list(event = levels[[event]], non_events = if (length(levels) > 2) levels[-event])
     }
@@ -276,21 +295,18 @@ only_event <- function(model, event, levels, call) {
     fail("{field_name(model)} has no column for the event {list_values(levels[event])}.", call)
   }
   model$all_columns <- model$columns
-  parts <- c("columns", "names", "levels")
+  parts <- intersect(c("columns", "logits", "names", "levels"), names(model))
   model[parts] <- lapply(model[parts], `[`, keep)
   model
 }
 
-check_all_classes <- function(labels, models, event, type, call) {
-  if (!is.null(event)) {
-    fail("{.code type = \"{type}\"} uses every class, so {.arg event} can't be set.", call)
-  }
+check_all_classes <- function(labels, models, setting, call) {
   used <- which(tabulate(labels$codes + isTRUE(labels$zero_one), length(labels$levels)) > 0)
   for (model in models) {
     absent <- labels$levels[setdiff(used, model$levels)]
     if (length(absent) > 0) {
       fail(
-        "{.code type = \"{type}\"} needs every class, but {field_name(model)} has no column for
+        "{.code {setting}} needs every class, but {field_name(model)} has no column for
          {list_values(absent)}.",
         call
       )
@@ -302,6 +318,10 @@ stop_no_classes <- function(type, levels, call) {
   fail(
     "{.code type = \"{type}\"} needs a column of {.arg estimate} named for each class.",
     call,
-    i = "The levels of {.arg truth} are {list_values(levels)}."
+    i = "The levels of {.arg truth} are {list_values(levels)}.",
+    i = top_label_hint
   )
 }
+
+top_label_hint <- "For the confidence in a predicted class, use
+  {.code truth = true_class == predicted_class}, and leave out {.arg type}."

@@ -74,7 +74,7 @@ evaluate_field <- function(quosure, arg, mask, call) {
     return(c(field, value = NA, deferred = TRUE))
   }
   value <- rethrow(
-    eval_tidy(quosure, mask),
+    withCallingHandlers(eval_tidy(quosure, mask), warning = \(cnd) refuse_unread_status(cnd, call)),
     "Can't evaluate {field_name(field)}.",
     call
   )
@@ -172,8 +172,7 @@ tidyselect_fields <- function(quosure, arg, mask, call) {
   )
   chosen <- set_names(unique(names(mask))[chosen], names(chosen))
   if (arg == "estimate" && length(chosen) > 1) {
-    # tidymodels keeps its hard labels beside its probabilities.
-    chosen <- chosen[chosen != ".pred_class" | is.numeric(mask[[".pred_class"]])]
+    chosen <- chosen[!is_hard_label(mask[chosen])]
   }
   column_fields(chosen, arg, mask, call)
 }

@@ -18,23 +18,29 @@ read_survival <- function(fields, settings, context) {
   }
   status <- read_status(surv, truth, settings$event, fields$estimate, context)
 
-  nested <- vapply(fields$estimate, is_nested_prediction, NA)
-  if (any(nested) && length(status$about$competing) > 0) {
-    fail(
-      "One minus survival is the risk of any cause, so {.arg estimate} must give the one
-       cause's own.",
-      call
-    )
-  }
-  horizon <- settings$horizon %||% if (all(nested)) evaluation_times(fields$estimate[[1]])
+  curves <- vapply(fields$estimate, is_curves, NA)
+  horizon <- settings$horizon %||% if (all(curves)) curve_horizons(fields$estimate[[1]])
   check_horizon(horizon, call)
-  fields$estimate[nested] <- lapply(fields$estimate[nested], unnest_risks, horizon, call)
+  fields$estimate[curves] <- lapply(
+    fields$estimate[curves],
+    curve_risks,
+    horizon,
+    status$about,
+    nrow(surv),
+    call
+  )
+  fields$estimate <- lapply(fields$estimate, columns_by_time, horizon)
+  check_sizes(fields, call)
   models <- horizon_models(read_estimates(fields$estimate, context), horizon, context)
   models <- lapply(models, function(model) {
     check_not_survival(model, call)
     hint <- "It must be the predicted risk by {.arg horizon}, not a hazard or a linear predictor."
     model <- as_probabilities(model, context, hint)
     model$columns <- model$columns[order(horizon)]
+    # The fits are on the complementary log-log, so have no use for logits.
+    model$logits <- NULL
+    check_risks_rise(model, sort(horizon), context)
+    model$is_named_survival <- is_named_survival(model)
     c(model, list(truth = status$columns[[1]], horizons = sort(as.double(horizon))))
   })
   list(
@@ -68,6 +74,7 @@ read_status <- function(surv, truth, event, estimates, context) {
   states <- attr(surv, "states")
   status <- list(arg = "truth", label = truth$label, columns = list(list(surv, 2L)))
   if (!is.null(states)) {
+    check_causes(states, censored_level(surv), truth, context$call)
     named <- unique(stats::na.omit(named_levels(vapply(estimates, `[[`, "", "name"), states)))
     cause <- unique(c(read_event(event, truth, states, context$call), named))
     if (length(cause) > 1) {
@@ -87,11 +94,18 @@ read_status <- function(surv, truth, event, estimates, context) {
     cause <- c(cause, 1L)[[1]]
     recoded <- c(0, ifelse(seq_along(states) == cause, 1, 2))
     status$columns <- list(recoded[surv[, 2] + 1])
-    status$about <- list(event = states[[cause]], competing = states[-cause])
+    status$about <- list(
+      event = states[[cause]],
+      competing = states[-cause],
+      censored = censored_level(surv)
+    )
   } else if (!is.null(event)) {
     fail("{.arg event} names a cause, so the status in {.fn Surv} must be a factor.", context$call)
   }
   status$profile <- profile_numbers(status, context)
+  if (status$profile$missing && is.null(states)) {
+    check_status_read(surv, truth, context)
+  }
   status
 }
 
@@ -137,40 +151,28 @@ check_not_survival <- function(model, call) {
   }
 }
 
-# tidymodels gives each case a small data frame of survival probabilities.
-is_nested_prediction <- function(field) {
-  first <- if (is.list(field$value) && !is.data.frame(field$value)) first_prediction(field)
-  is.data.frame(first) && all(c(".eval_time", ".pred_survival") %in% names(first))
-}
-
-first_prediction <- function(field) {
-  Find(Negate(is.null), field$value)
-}
-
-evaluation_times <- function(field) {
-  times <- first_prediction(field)$.eval_time
-  times[is.finite(times) & times > 0]
-}
-
-unnest_risks <- function(field, horizon, call) {
-  times <- lapply(field$value, \(one) unclass(one)[[".eval_time"]])
-  survival <- unlist(
-    lapply(field$value, \(one) unclass(one)[[".pred_survival"]]),
-    use.names = FALSE
-  )
-  rows <- rep(seq_along(times), lengths(times))
-  times <- unlist(times, use.names = FALSE)
-  if (!all(horizon %in% times) || !is.numeric(survival) || length(survival) != length(times)) {
-    fail(
-      "{field_name(field)} must have a prediction at each {.arg horizon}.",
-      call,
-      i = "Its evaluation times are {list_values(unique(times))}."
-    )
+# Columns that are named for their times are taken by name.
+columns_by_time <- function(field, horizon) {
+  names <- if (is.matrix(field$value) || is.data.frame(field$value)) colnames(field$value)
+  found <- match(as_level(horizon), names)
+  if (!anyNA(found)) {
+    field$value <- field$value[, found, drop = FALSE]
   }
-  columns <- match(times, horizon)
-  wanted <- !is.na(columns)
-  risks <- matrix(NA_real_, length(field$value), length(horizon))
-  risks[cbind(rows, columns)[wanted, , drop = FALSE]] <- 1 - survival[wanted]
-  field$value <- risks
   field
+}
+
+check_risks_rise <- function(model, horizon, context) {
+  for (j in seq_along(horizon)[-1]) {
+    rises <- column_values(model$columns[[j]]) - column_values(model$columns[[j - 1]])
+    if (isTRUE(mean(rises[as.logical(context$present %||% TRUE)], na.rm = TRUE) < -1e-9)) {
+      fail(
+        "The mean of {field_name(model)} falls from horizon {list_values(horizon[[j - 1]])} to
+         {list_values(horizon[[j]])}, but a risk can only rise.",
+        context$call,
+        i = "Give the columns in the order of {.arg horizon}. If they hold survival, use
+             {.code 1 - survival}.",
+        i = "If each horizon has a model of its own, check them in separate calls."
+      )
+    }
+  }
 }

@@ -22,16 +22,23 @@ read_input <- function(frame, survival = TRUE, hopeful = FALSE) {
     type = frame$type %||% "auto",
     horizon = frame$horizon,
     censoring = frame$censoring %||% "auto",
+    logits = frame$logits %||% FALSE,
     survival = survival
   )
+  check_logits(settings, call)
   check_choice(settings$censoring, c("auto", "km"), call, arg = "censoring")
-  context <- new_context(call)
+  context <- new_context(call, settings$logits)
+  if (inherits(data, "tune_results")) {
+    data <- tuning_predictions(data, call)
+  }
   if (is.null(data) || is.data.frame(data)) {
     fields <- evaluate_arguments(quosures, data, call)
-    (if (hopeful) assume_clean(fields, settings, context)) %||%
+    input <- (if (hopeful) assume_clean(fields, settings, context)) %||%
       check_input(fields, settings, context)
+    check_repeated_rows(input, data)
+    remark_on(input, context)
   } else if (inherits(data, c("survey.design", "svyrep.design"))) {
-    read_survey(data, quosures, settings, context)
+    remark_on(read_survey(data, quosures, settings, context), context)
   } else if (is_lazy(data)) {
     read_lazy(data, quosures, settings, context)
   } else {
@@ -40,14 +47,18 @@ read_input <- function(frame, survival = TRUE, hopeful = FALSE) {
 }
 
 # What the checks share. `present` masks out the rows that have no weight. A
-# database has its own ways to locate bad values and to read levels.
-new_context <- function(call) {
+# database has its own versions of the functions.
+new_context <- function(call, logits = FALSE) {
   list(
     call = call,
     threads = thread_count(call),
     present = NULL,
     locate = locate_rows,
-    read_levels = read_levels
+    read_levels = read_levels,
+    total_range = total_range,
+    has_only_halves = has_only_halves,
+    directions = directions,
+    logits = logits
   )
 }
 
@@ -91,12 +102,14 @@ assume_clean <- function(fields, settings, context) {
   looks_clean <- NROW(fields$truth$value) > 1e5 &&
     all(names(fields) %in% c("rows", "truth", "estimate")) &&
     is.null(settings$event) &&
+    !settings$logits &&
     is.null(dim(fields$truth$value)) &&
     all(first_rows(fields$truth) %in% 0:1) &&
     isTRUE(all(abs(unlist(lapply(fields$estimate, first_rows)) - 0.5) <= 0.5))
   if (looks_clean) {
-    input <- check_input(fields, settings, c(context, assumed = TRUE))
-    if (input$about$type == "binary" && is.null(input$series[[1]]$level)) {
+    assuming <- c(context, assumed = TRUE)
+    input <- tryCatch(check_input(fields, settings, assuming), calibins_error = \(cnd) NULL)
+    if (identical(input$about$type, "binary") && is.null(input$series[[1]]$level)) {
       c(input, check_fully = \() check_input(fields, settings, context))
     }
   }
@@ -115,6 +128,8 @@ check_input <- function(fields, settings, context) {
   call <- context$call
   types <- c("auto", "binary", "continuous", "classwise", "confidence", "top_label")
   check_choice(settings$type, types, call, arg = "type")
+  fields$estimate <- reshape_estimates(fields, call)
+  fields$truth <- read_one_hot(as_surv(fields$truth), fields$estimate, call)
   rows <- check_sizes(fields, call)
 
   design <- read_design(fields, context)
@@ -139,6 +154,7 @@ check_input <- function(fields, settings, context) {
     series = as_series(models, outcome$type, context),
     models = labels,
     classes = outcome$classes,
+    levels = outcome$levels,
     by = groups$by,
     groups = groups,
     weights = design$weights,
@@ -154,6 +170,7 @@ check_input <- function(fields, settings, context) {
     about = c(
       list(outcome = outcome$kind, type = outcome$type, truth = fields$truth$label),
       outcome$about,
+      if (context$logits) list(logits = TRUE),
       list(
         used = set_names(vapply(models, `[[`, 0, "used"), labels),
         dropped = set_names(vapply(models, `[[`, 0, "dropped"), labels),
@@ -172,11 +189,16 @@ check_sizes <- function(fields, call) {
   rows <- fields$rows %||% NROW(fields$truth$value)
   singles <- fields[c("truth", "weights", "counts", "cluster", "along")]
   for (field in c(singles, fields$estimate, fields$by)) {
-    if (!is.null(field) && NROW(field$value) != rows) {
+    is_later <- inherits(fields$truth$value, "Surv") &&
+      identical(field$arg, "estimate") &&
+      is_curves(field)
+    if (!is.null(field) && NROW(field$value) != rows && !is_later) {
+      hint <- size_hint(field, rows)
       fail(
         "{field_name(field)} must have one value for each of the {count_of(rows, 'row')},
          not {format_count(NROW(field$value))}.",
-        call
+        call,
+        i = if (!is.null(hint)) "{hint}"
       )
     }
   }

@@ -20,25 +20,60 @@ read_lazy <- function(data, quosures, settings, context) {
   trials <- is_call(truth, "cbind", n = 2)
   if (trials) {
     read_trial_outcome(list(), settings, context)
+    check_not_follow_up(names(exprs_auto_name(call_args(truth))), call)
   }
+  read <- \(fields, context) {
+    check_remote(select_remote(engine, table, mask, fields, trials), settings, context)
+  }
+  input <- read(fields, context)
+  if (context$logits) {
+    # Only now is it known whether the columns are classes.
+    context$logits <- FALSE
+    input <- read(remote_probabilities(fields, input), context)
+    input$about$logits <- TRUE
+  }
+  input$trials <- trials
+  input <- count_remote_cases(input)
+  check_repeats(input, names(mask), \(case, copy) has_remote_repeats(input, table, case, copy))
+  context$total_range <- \(...) remote_total_range(input$lazy, ...)
+  context$directions <- remote_directions
+  remark_on(input, context)
+}
 
-  source <- select_remote(engine, table, mask, fields, trials)
+check_remote <- function(source, settings, context) {
   source <- profile_remote(source)
   labels <- new_environment()
   context$stand_in <- TRUE
   context$locate <- \(...) locate_remote(source, ...)
   context$read_levels <- \(field, context) remote_levels(source, field, context, labels)
+  context$total_range <- \(...) remote_total_range(source, ...)
+  context$has_only_halves <- \(...) has_remote_halves(source)
   input <- check_input(stand_ins(source), settings, context)
 
-  input$groups <- read_groups(remote_keys(source), input$models, call)
+  input$groups <- read_groups(remote_keys(source), input$models, context$call)
   input$by <- input$groups$by
   input$about["by"] <- list(input$by)
-  input$trials <- trials
   input$lazy <- c(source, list(labels = as.list(labels)))
   if (!is.null(input$groups)) {
     check_spellings(input)
   }
-  count_remote_cases(input)
+  input
+}
+
+# The fields with probabilities for their logits. One event's `complements` keep the log loss exact.
+remote_probabilities <- function(fields, input) {
+  logits <- lapply(fields$estimate, \(field) field$quosure %||% quo(.data[[!!field$name]]))
+  as_field <- \(field, call) utils::modifyList(field, list(quosure = quo(!!call), deferred = TRUE))
+  if (length(input$series[[1]]$model_columns) > 1) {
+    softmax <- function(own) {
+      expr(1 / !!Reduce(\(a, b) call("+", a, b), lapply(logits, \(z) expr(exp((!!z) - (!!own))))))
+    }
+    fields$estimate <- Map(as_field, fields$estimate, lapply(logits, softmax))
+  } else {
+    fields$complements <- Map(as_field, fields$estimate, lapply(logits, \(z) expr(plogis(-(!!z)))))
+    fields$estimate <- Map(as_field, fields$estimate, lapply(logits, \(z) expr(plogis(!!z))))
+  }
+  fields
 }
 
 # For each group as the engine sees them: its rows, and each column's range, sum and missing values.
@@ -123,7 +158,7 @@ stand_in <- function(source, alias) {
     return(rep_len(if (is.null(remote_fact(source, alias, "known"))) field$type else NA, 23))
   }
   ends <- c(min(fact("min")), max(fact("max")))
-  # The means come first, where class probabilities are checked to sum to 1.
+  # The means come first, for `remote_total_range()`.
   usual <- sum(fact("sum")) / sum(fact("known"))
   usual <- if (alias %in% c("truth", "counts") || !is.finite(usual)) {
     ends[[1]]

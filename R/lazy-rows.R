@@ -72,8 +72,8 @@ checked_columns <- function(input, series) {
 }
 
 # A subquery with the prediction `p`, the outcome `y`, the value `x` that is
-# binned, any weight `w` and count `c`, and the groups' keys as text. A
-# classifier's losses need the chance `q` of the true class, and two sums over
+# binned, any weight `w` and count `c`, and the groups' keys as text. Losses
+# need `r`, which is 1 - p, and a classifier's need the chance `q` of the true class, and two sums over
 # the classes.
 remote_rows <- function(input, series, with_losses = FALSE) {
   source <- input$lazy
@@ -117,6 +117,10 @@ remote_rows <- function(input, series, with_losses = FALSE) {
   columns <- c(
     x = remote_column(input, input$along) %||% p,
     p = p,
+    r = if (with_losses) {
+      source$values[[sub("p", "r", attr(series$estimate, "alias") %||% "")]]$sql %||%
+        paste("1 -", p)
+    },
     y = y,
     w = weight,
     c = remote_column(input, input$counts),

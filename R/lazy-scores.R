@@ -8,7 +8,7 @@ sql_score <- function(name, y, threshold, engine) {
     y,
     y
   )
-  chance <- sprintf("(CASE WHEN %s = 1 THEN p ELSE 1 - p END)", y)
+  chance <- sprintf("(CASE WHEN %s = 1 THEN p ELSE r END)", y)
   list(
     score = switch(
       name,
@@ -68,7 +68,9 @@ score_aggregates <- function(input, name, threshold) {
       null_variance = if (name == "spiegelhalter") {
         sql_weighted(input, c("p * (1 - p)", change, change))
       },
-      impossible = if (name == "log_loss") "SUM(CASE WHEN p = 1 - y THEN 1 ELSE 0 END)"
+      impossible = if (name == "log_loss") {
+        "SUM(CASE WHEN y * p + (1 - y) * r = 0 THEN 1 ELSE 0 END)"
+      }
     )
   }
   set_names(aggregates, paste(name, names(aggregates)))

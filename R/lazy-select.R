@@ -14,6 +14,7 @@ select_remote <- function(engine, table, mask, fields, trials) {
   }
   singles <- fields[intersect(c("truth", "weights", "counts", "along"), names(fields))]
   values <- c(singles, set_names(fields$estimate, paste0("p", seq_along(fields$estimate))))
+  values[sprintf("r%d", seq_along(fields$complements))] <- fields$complements
   by <- set_names(fields$by %||% list(), sprintf("k%d", seq_along(fields$by)))
   terms <- lapply(c(values, by), term)
   select <- function(...) {
@@ -41,6 +42,7 @@ select_remote <- function(engine, table, mask, fields, trials) {
     values[[alias]]$sql <- sql_double(engine, values[[alias]]$raw, values[[alias]]$type)
   }
   for (alias in names(by)) {
+    by[[alias]]$call <- terms[[alias]]$call
     by[[alias]]$r_type <- terms[[alias]]$type
     by[[alias]]$is_column <- terms[[alias]]$is_column
   }

@@ -62,6 +62,7 @@ calibration_metrics <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  logits = FALSE,
   horizon = NULL,
   censoring = "auto",
   along = NULL,

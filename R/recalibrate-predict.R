@@ -3,7 +3,7 @@
 #' * `predict()` repairs new predictions. A missing one stays missing. Exactly 0
 #'   and 1 are read as they were in fitting, and the isotonic map is level beyond
 #'   the range that it was fitted on. Class probabilities are scaled to sum to 1.
-#'   Groups are matched by value.
+#'   Groups are matched by value. A fit made with `logits = TRUE` expects logits.
 #' * `fitted()` gives each training row's out-of-fold value, and `NA` for a row
 #'   that was dropped.
 #' * `augment()` adds one or the other to a data frame, as `.fitted`.
@@ -36,21 +36,30 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
   if (missing(new_data) || is.null(new_data)) {
     fail("{.arg new_data} is missing.", call, i = "{.fn fitted} gives the out-of-fold values.")
   }
-  context <- new_context(call)
-  field <- read_estimates(list(new_predictions(object, new_data, call)), context)[[1]]
+  context <- new_context(call, isTRUE(object$logits))
+  field <- reshape_estimate(new_predictions(object, new_data, call), NA, call)
+  field <- read_estimates(list(field), context)[[1]]
   if (object$outcome == "classes") {
+    field <- name_by_position(field, list(levels = object$classes), context)
     field$columns <- field$columns[class_columns(object, field$names, call)]
   } else if (length(field$columns) > 1) {
     fail("{.arg new_data} must be one column of predictions, not {length(field$columns)}.", call)
   }
   if (object$outcome != "numbers") {
-    field <- as_probabilities(field, context)
+    field <- as_probabilities(from_logits(field, context, object$outcome == "classes"), context)
   }
   groups <- new_groups(object, new_data, call)
   as_event <- object$outcome == "classes" && !object$method %in% repair_methods$classes
-  columns <- if (as_event) list(second_share(field$columns)) else field$columns
+  of_logits <- context$logits && !object$method %in% repair_methods$classes
+  columns <- if (of_logits) {
+    utils::tail(field$logits, 1)
+  } else if (as_event) {
+    list(second_share(field$columns))
+  } else {
+    field$columns
+  }
   values <- from_core(
-    core_predict(columns, object$method, object$maps, groups, context$threads),
+    core_predict(columns, object$method, of_logits, object$maps, groups, context$threads),
     call
   )
   if (as_event) {
@@ -142,7 +151,9 @@ match_key <- function(new, known) {
   found <- if (!is_text(new) && !is_text(known)) {
     tryCatch(vctrs::vec_match(new, known), vctrs_error_incompatible_type = \(cnd) NULL)
   }
-  as_text <- \(x) replace(if (is_number(x)) as_level(x) else as.character(x), is.na(x), NA)
+  as_text <- \(x) {
+    replace(if (is_number(x)) as_level(x) else normalize_keys(as.character(x)), is.na(x), NA)
+  }
   found <- found %||% vctrs::vec_match(as_text(new), as_text(known))
   replace(found, is.na(new) & !missing, NA)
 }

@@ -38,8 +38,9 @@
 #'   gets their mean. The folds follow [set.seed()].
 #' @param type `"auto"`, `"binary"`, `"continuous"` or `"classwise"`.
 #' @return A plain list of class `calibins_recalibration`, which [saveRDS()] keeps
-#'   whole. Its `format` is 2, and fits of format 1 predict as they always did. Of the training data it holds only the out-of-fold
-#'   values and a table of bins before and after.
+#'   whole. Its `format` is 2, and fits of format 1 predict as they always did.
+#'   Of the training data it holds only the out-of-fold values and a table of bins
+#'   before and after.
 #' @examples
 #' fit <- MASS::qda(type ~ ., MASS::Pima.tr)
 #' test <- transform(MASS::Pima.te, risk = predict(fit, MASS::Pima.te)$posterior[, "Yes"])
@@ -62,7 +63,8 @@ recalibrate <- function(
   type = "auto",
   weights = NULL,
   counts = NULL,
-  cluster = NULL
+  cluster = NULL,
+  logits = FALSE
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
@@ -79,6 +81,7 @@ recalibrate <- function(
   outcome <- if (length(input$series) > 1) "classes" else input$outcome
   method <- choose_method(method, outcome, length(input$series), call)
 
+  check_class_logits(input, method)
   as_event <- outcome == "classes" && !method %in% repair_methods$classes
   fitting <- fitting_input(input, as_event)
   settings <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
@@ -96,7 +99,8 @@ recalibrate <- function(
     classes = if (outcome == "classes") input$classes,
     keys = if (!is.null(input$groups)) vec_slice(input$groups$keys, groups$group),
     maps = found$maps,
-    folds = folds
+    folds = folds,
+    logits = logits
   )
   if (as_event) {
     fit$about$event <- input$classes[[2]]
@@ -144,6 +148,26 @@ choose_method <- function(method, outcome, classes, call) {
   method
 }
 
+check_class_logits <- function(input, method) {
+  columns <- input$series[[1]]$model_columns
+  if (!isTRUE(input$about$logits) || length(columns) < 2) {
+    return(NULL)
+  }
+  if (length(input$series) == 1) {
+    fail("Class logits are repaired together, so {.arg event} can't be set.", input$call)
+  }
+  context <- replace(new_context(input$call), "present", list(input$series[[1]]$usable))
+  if (
+    method %in% repair_methods$classes && profile_numbers(list(columns = columns), context)$min == 0
+  ) {
+    fail(
+      "Class logits that differ by more than 700 can't be repaired.",
+      input$call,
+      i = "Divide them all by one number, here and in {.fn predict}."
+    )
+  }
+}
+
 # One series, and the `columns` to repair. For classes, the outcome is the position of the true
 # class's column or, `as_event`, whether that is the second.
 fitting_input <- function(input, as_event) {
@@ -158,6 +182,7 @@ fitting_input <- function(input, as_event) {
   }
   if (as_event) {
     series$estimate <- second_share(input$columns)
+    series$logit <- input$series[[2]]$logit
     input$columns <- list(series$estimate)
   }
   input$series <- list(series)

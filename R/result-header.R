@@ -52,7 +52,10 @@ describe_outcome <- function(about) {
     kind,
     event,
     if (length(about$non_events) > 0) paste("non-events", list_values(about$non_events)),
-    if (length(about$competing) > 0) paste("competing", list_values(about$competing))
+    if (length(about$competing) > 0) paste("competing", list_values(about$competing)),
+    if (!is.null(about$censored)) paste(list_values(about$censored), "is censored"),
+    if (about$type == "survival" && is.null(about$censored)) "times marked + are censored",
+    if (isTRUE(about$logits)) "from logits"
   ))
 }
 

@@ -42,6 +42,7 @@ calibration_sensitivity <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  logits = FALSE,
   horizon = NULL,
   censoring = "auto",
   along = NULL,

@@ -35,6 +35,7 @@ read_survey <- function(design, quosures, settings, context) {
     fields$cluster <- list(arg = "cluster", label = "its sampling units", value = factor(units))
   }
   input <- check_input(fields, settings, context)
+  check_repeated_rows(input, variables)
   input$survey <- list(
     structure = survey_structure(design, input),
     variance = survey_variance(design, input$weight_unit, call)

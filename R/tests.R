@@ -43,6 +43,7 @@ calibration_test <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  logits = FALSE,
   horizon = NULL,
   censoring = "auto"
 ) {

@@ -11,7 +11,16 @@
 #' looked up as a variable.
 #'
 #' A probability outside 0 to 1 is an error, unless it is outside by at most
-#' 1e-12. `type = "continuous"` admits a linear probability model.
+#' 1e-12. `type = "continuous"` admits a linear probability model. With
+#' `logits = TRUE`, `estimate` holds log-odds, raw scores or a logit for each
+#' class. Fits, ranks and the log loss of an event use them as they are.
+#'
+#' What `predict()` returns can be given as it comes: a matrix either way round,
+#' a data frame with or without the predicted class, an array with one layer, or a
+#' list with `predictions`, `posterior` or `fit`.
+#'
+#' A ranking that runs backwards by more than 3.5 standard errors gets a remark,
+#' and so do classes that do not sum to 1. Large data is sampled for remarks.
 #'
 #' @section The event:
 #' The event is `event`; else the level that the column is named for (`yes`,
@@ -21,19 +30,40 @@
 #'
 #' Whole numbers other than 0 and 1 beside predictions from 0 to 1 are an error,
 #' since they may be an outcome coded 1/2 or a stray -999. Give `event`, or
-#' `type = "continuous"` if they are counts. Other numbers are continuous.
+#' `type = "continuous"` if they are counts. So are outcomes of 0, 0.5 and 1, and
+#' shares beside `counts`, unless `type = "continuous"`. Other numbers are
+#' continuous.
 #'
 #' @section Classes:
 #' Columns that are each named for a different level are the classes of one
-#' model. They are matched by name, never by position. Several such models are
-#' several matrix or data-frame columns, or long data with `by = model`. With
-#' `event`, only that class is shown.
+#' model. They are matched by name, also as [make.names()] changes it, and after
+#' `.pred_` or `prob.`. If the levels are numbers and the rows sum to 1, `p0`, `p1`
+#' and so on are classes too, and a matrix without names is in the order of levels
+#' that count up from 0 or 1. Several such models are several matrix or data-frame
+#' columns, or long data with `by = model`. With `event`, only that class is shown.
+#'
+#' `truth` may be a 0/1 column for each class, as in `cbind(home, draw, away)`. If
+#' you have only the predicted class and its confidence, use
+#' `truth = true_class == predicted_class`.
 #'
 #' @section Times to an event:
 #' With `truth = Surv(time, status)`, `estimate` is the risk by `horizon`, not
-#' the survival. A factor status means competing risks, and `event` names the
-#' cause. The nested `.pred` column of tidymodels holds survival, and is turned
-#' into risk.
+#' the survival. A factor status means competing risks: its first level is
+#' censoring, and `event` names the cause. `prodlim::Hist()` and `mets::Event()`
+#' work too. Predicted curves are turned into risks: those of `survfit()` and its
+#' summary, ranger, riskRegression and tidymodels' nested `.pred`.
+#'
+#' These are errors: a status that `Surv()` can't read, such as 0/1/2; a cause
+#' that is named as censoring or being alive; a column named as survival whose
+#' ranking runs backwards; a mean risk that falls with the horizon; and a
+#' `cbind()` whose names say time and status.
+#'
+#' @section Repeated cases:
+#' Rows are refused if, within a group, the same case comes again by tune's `.row`
+#' and `.config`, mice's `.id` and `.imp`, or caret's `rowIndex` and `Resample`.
+#' Separate the copies with `by`, or tie them with `cluster`. The result of
+#' `tune::tune_grid()` or `tune::fit_resamples()` works as `data`: each candidate
+#' is a group, in which a case that was predicted several times has its mean.
 #'
 #' @section Weights, counts and clusters:
 #' `weights` are sampling weights or exposures: a rate is
@@ -49,7 +79,8 @@
 #' @section Missing and untidy values:
 #' Rows with `NA`, `NaN`, blank text or one of haven's missing codes are dropped
 #' for each model, with a message, and counted in the header. A missing key in
-#' `by` is a group. Infinite values, numbers that arrived as text, and labels that
+#' `by` is a group, and so is each of haven's tagged missing values. Text that
+#' differs only in Unicode form is the same. Infinite values, numbers that arrived as text, and labels that
 #' differ only in case or spaces are errors that show the values.
 #' @examples
 #' d <- data.frame(answer = c("no", "yes", "yes", ""), .pred_yes = c(0.2, 0.6, 0.9, 0.5))

@@ -16,7 +16,16 @@ negate it. Numbers are never column positions, and a name that is no column is
 looked up as a variable.
 
 A probability outside 0 to 1 is an error, unless it is outside by at most
-1e-12. \code{type = "continuous"} admits a linear probability model.
+1e-12. \code{type = "continuous"} admits a linear probability model. With
+\code{logits = TRUE}, \code{estimate} holds log-odds, raw scores or a logit for each
+class. Fits, ranks and the log loss of an event use them as they are.
+
+What \code{predict()} returns can be given as it comes: a matrix either way round,
+a data frame with or without the predicted class, an array with one layer, or a
+list with \code{predictions}, \code{posterior} or \code{fit}.
+
+A ranking that runs backwards by more than 3.5 standard errors gets a remark,
+and so do classes that do not sum to 1. Large data is sampled for remarks.
 }
 
 \section{The event}{
@@ -28,23 +37,46 @@ the levels, and so is an \code{event} that contradicts the column's name.
 
 Whole numbers other than 0 and 1 beside predictions from 0 to 1 are an error,
 since they may be an outcome coded 1/2 or a stray -999. Give \code{event}, or
-\code{type = "continuous"} if they are counts. Other numbers are continuous.
+\code{type = "continuous"} if they are counts. So are outcomes of 0, 0.5 and 1, and
+shares beside \code{counts}, unless \code{type = "continuous"}. Other numbers are
+continuous.
 }
 
 \section{Classes}{
 
 Columns that are each named for a different level are the classes of one
-model. They are matched by name, never by position. Several such models are
-several matrix or data-frame columns, or long data with \code{by = model}. With
-\code{event}, only that class is shown.
+model. They are matched by name, also as \code{\link[=make.names]{make.names()}} changes it, and after
+\code{.pred_} or \code{prob.}. If the levels are numbers and the rows sum to 1, \code{p0}, \code{p1}
+and so on are classes too, and a matrix without names is in the order of levels
+that count up from 0 or 1. Several such models are several matrix or data-frame
+columns, or long data with \code{by = model}. With \code{event}, only that class is shown.
+
+\code{truth} may be a 0/1 column for each class, as in \code{cbind(home, draw, away)}. If
+you have only the predicted class and its confidence, use
+\code{truth = true_class == predicted_class}.
 }
 
 \section{Times to an event}{
 
 With \code{truth = Surv(time, status)}, \code{estimate} is the risk by \code{horizon}, not
-the survival. A factor status means competing risks, and \code{event} names the
-cause. The nested \code{.pred} column of tidymodels holds survival, and is turned
-into risk.
+the survival. A factor status means competing risks: its first level is
+censoring, and \code{event} names the cause. \code{prodlim::Hist()} and \code{mets::Event()}
+work too. Predicted curves are turned into risks: those of \code{survfit()} and its
+summary, ranger, riskRegression and tidymodels' nested \code{.pred}.
+
+These are errors: a status that \code{Surv()} can't read, such as 0/1/2; a cause
+that is named as censoring or being alive; a column named as survival whose
+ranking runs backwards; a mean risk that falls with the horizon; and a
+\code{cbind()} whose names say time and status.
+}
+
+\section{Repeated cases}{
+
+Rows are refused if, within a group, the same case comes again by tune's \code{.row}
+and \code{.config}, mice's \code{.id} and \code{.imp}, or caret's \code{rowIndex} and \code{Resample}.
+Separate the copies with \code{by}, or tie them with \code{cluster}. The result of
+\code{tune::tune_grid()} or \code{tune::fit_resamples()} works as \code{data}: each candidate
+is a group, in which a case that was predicted several times has its mean.
 }
 
 \section{Weights, counts and clusters}{
@@ -64,7 +96,8 @@ freedom in each group or bin.
 
 Rows with \code{NA}, \code{NaN}, blank text or one of haven's missing codes are dropped
 for each model, with a message, and counted in the header. A missing key in
-\code{by} is a group. Infinite values, numbers that arrived as text, and labels that
+\code{by} is a group, and so is each of haven's tagged missing values. Text that
+differs only in Unicode form is the same. Infinite values, numbers that arrived as text, and labels that
 differ only in case or spaces are errors that show the values.
 }
 

@@ -18,6 +18,7 @@ calibration_test(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  logits = FALSE,
   horizon = NULL,
   censoring = "auto"
 )
@@ -62,6 +63,9 @@ changes only the totals.}
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 
 \item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
+
+\item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
+class? Results are still probabilities.}
 
 \item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
 risk. Several times take one column of \code{estimate} each.}

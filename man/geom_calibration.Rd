@@ -13,6 +13,7 @@ geom_calibration(
   bins = 10,
   event = NULL,
   type = "auto",
+  logits = FALSE,
   interval = "auto",
   level = 0.95,
   se = TRUE,
@@ -30,6 +31,7 @@ stat_calibration(
   bins = 10,
   event = NULL,
   type = "auto",
+  logits = FALSE,
   interval = "auto",
   level = 0.95,
   na.rm = FALSE,
@@ -106,6 +108,9 @@ bins.}
 is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 
 \item{type}{\code{"auto"}, \code{"binary"} or \code{"continuous"}.}
+
+\item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
+class? Results are still probabilities.}
 
 \item{interval}{\code{"auto"} suits the outcome and allows for skew, unequal
 weights, few clusters and thin follow-up; see \link{calibins-statistics}. The

@@ -40,7 +40,7 @@ ggplot.
 \item \code{predict()} repairs new predictions. A missing one stays missing. Exactly 0
 and 1 are read as they were in fitting, and the isotonic map is level beyond
 the range that it was fitted on. Class probabilities are scaled to sum to 1.
-Groups are matched by value.
+Groups are matched by value. A fit made with \code{logits = TRUE} expects logits.
 \item \code{fitted()} gives each training row's out-of-fold value, and \code{NA} for a row
 that was dropped.
 \item \code{augment()} adds one or the other to a data frame, as \code{.fitted}.

@@ -16,7 +16,8 @@ recalibrate(
   type = "auto",
   weights = NULL,
   counts = NULL,
-  cluster = NULL
+  cluster = NULL,
+  logits = FALSE
 )
 }
 \arguments{
@@ -50,11 +51,15 @@ changes only the totals.}
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 
 \item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
+
+\item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
+class? Results are still probabilities.}
 }
 \value{
 A plain list of class \code{calibins_recalibration}, which \code{\link[=saveRDS]{saveRDS()}} keeps
-whole. Its \code{format} is 2, and fits of format 1 predict as they always did. Of the training data it holds only the out-of-fold
-values and a table of bins before and after.
+whole. Its \code{format} is 2, and fits of format 1 predict as they always did.
+Of the training data it holds only the out-of-fold values and a table of bins
+before and after.
 }
 \description{
 Fits a map from a model's predictions to better calibrated ones. Fit it on

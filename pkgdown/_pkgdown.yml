@@ -16,7 +16,7 @@ reference:
   - title: Repair and tune
     contents: [recalibrate, predict.calibins_recalibration, as_yardstick_metric]
   - title: Rules and definitions
-    contents: [calibins-input, calibins-statistics, calibins-databases, calibins-package]
+    contents: [calibins-input, calibins-results, calibins-statistics, calibins-databases, calibins-package]
 
 articles:
   - title: Guides

@@ -43,6 +43,7 @@ run <- function() {
     calibration_metrics(survey::svydesign(~id, weights = ~w, data = d), y, p, metrics = "slope"),
     calibration_metrics(multi, y, good, type = "confidence", metrics = "brier"),
     calibration_test(d, y, p),
+    calibration_bins(multi, y, log(good), logits = TRUE),
     calibration_curve(d, survival::Surv(w, y), p, horizon = 1),
     calibration_compare(d, y, c(p, q), times = 20),
     predict(recalibrate(d, y, p, folds = 2), d),

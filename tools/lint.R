@@ -15,4 +15,9 @@ lints <- Filter(Negate(is_interpolated), lints)
 for (lint in lints) {
   writeLines(sprintf("%s:%d: [%s] %s", lint$filename, lint$line_number, lint$linter, lint$message))
 }
-quit(status = length(lints) > 0)
+
+# R lets a later file replace a function of an earlier one without a word.
+lines <- unlist(lapply(list.files("R", full.names = TRUE), readLines))
+defined <- sub(" <- .*", "", grep("^[[:alnum:]._]+ <- ", lines, value = TRUE))
+writeLines(sprintf("`%s` is defined twice in R/", defined[duplicated(defined)]))
+quit(status = length(lints) + anyDuplicated(defined) > 0)

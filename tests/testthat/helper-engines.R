@@ -302,6 +302,21 @@ test_engine <- function(engine, copy) {
       expect_refusal(f(table, y, c(p, q)), "needs the rows")
     }
   })
+  check("logits, and doubtful input, are read as in memory", {
+    same(calibration_bins, y, qlogis(q), logits = TRUE, by = order)
+    same(calibration_metrics, y, 90 * qlogis(p), logits = TRUE, metrics = "log_loss")
+    in_classes <- \(...) same(calibration_bins, y, ..., local = multi, remote = multi_table)
+    in_classes(c(a = 3 * a, b = log(b), c = c - 800), logits = TRUE)
+    in_classes(c(a = a / 2, b = b / 2, c = c / 2, d = 0.5 + 0 * a))
+    expect_refusal(calibration_bins(multi_table, y, c(a, b, c, d = a - 1 / 3)), "\"d\"")
+    same(calibration_bins, y, c(mirrored = 1 - p))
+    expect_refusal(calibration_bins(table, ifelse(id == 1, 0.5, y), p), "0.5 among")
+    same(calibration_bins, y / 4 + order / 8, p)
+    expect_refusal(calibration_bins(table, cbind(time = k, status = y), p), "Surv")
+    stacked <- dplyr::mutate(table, .imp = order)
+    expect_refusal(calibration_bins(stacked, y, p, by = flag), "by = .imp")
+    same(calibration_bins, y, p, by = .imp, local = transform(d, .imp = order), remote = stacked)
+  })
   check("a table that changes between scans is an error", {
     # A different sample of the rows answers each query.
     random <- switch(

@@ -171,6 +171,7 @@ fuzz_arguments <- function(name) {
     level = \() pick(0.5, 1 - 1e-12, 1e-9),
     simultaneous = \() TRUE,
     in_sample = \() TRUE,
+    logits = \() TRUE,
     interval = \() pick("wilson", "exact", "t", "normal"),
     smoother = \() pick("lowess", "isotonic"),
     method = \() pick("lowess", "isotonic", "isotonic", "beta", "intercept", "multinomial"),
@@ -268,9 +269,13 @@ fuzz_once <- function(seed) {
     "calibration_sensitivity",
     "calibration_compare",
     "recalibrate",
-    pick("assign_bins", "assign_bins", "small")
+    pick("assign_bins", "assign_bins", "small"),
+    "disguise",
+    "disguise"
   )
-  if (name == "assign_bins") {
+  if (name == "disguise") {
+    fuzz_disguise()
+  } else if (name == "assign_bins") {
     x <- spoil(fuzz_probabilities(pick(0, 1, 9, 400)) * pick(1, -1e50))
     bins <- assign_bins(x, fuzz_rule())
     stopifnot(is.integer(bins), length(bins) == NROW(x))

@@ -180,7 +180,8 @@ test_that("a fault deep in a long, clean-looking column is found", {
     expect_refusal(run(deep(long$y, 9L), long$p), "0, 1, 9")
     expect_message(run(long$y, deep(long$p, NaN)), "Dropped 1 row")
     expect_message(run(deep(long$y, NA), long$p), "Dropped 1 row")
-    expect_identical(attr(run(deep(long$y, 0.5), long$p), "about")$outcome, "numbers")
+    expect_refusal(run(deep(long$y, 0.5), long$p), "0.5 among")
+    expect_identical(attr(run(deep(long$y, 0.4), long$p), "about")$outcome, "numbers")
     expect_identical(attr(run(deep(long$y, 1e-200), long$p), "about")$outcome, "numbers")
     expect_same_numbers(run(long$y, deep(long$p, -1e-13)), run(long$y, deep(long$p, 0)))
   }

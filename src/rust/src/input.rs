@@ -1,12 +1,13 @@
 //! The passes over the rows that R's input checks need.
 
-use calibins_core::data::{keys, profile, top_label};
+use calibins_core::data::{direction, keys, logits, profile, top_label};
 use calibins_core::memory;
 use extendr_api::prelude::*;
 
 use crate::read::Value;
+use crate::study::Input;
 use crate::threads::run;
-use crate::write::{collect, reply, vector};
+use crate::write::{collect, doubles, reply, vector};
 
 // The doc comment heads R/extendr-wrappers.R.
 /// Generated from src/rust/src by `make document`: do not edit by hand.
@@ -111,6 +112,42 @@ fn core_class_losses(columns: Robj, classes: &[i32], truth: Robj, threads: i32) 
     reply(|| Ok(vector(4 * truth.len(), write)?.0))
 }
 
+// The columns, one after another.
+#[extendr]
+fn core_probabilities(columns: Robj, threads: i32) -> Robj {
+    let columns = Value::new(&columns).columns();
+    let rows = columns[0].len();
+    let write = |out: &mut [f64]| {
+        run(threads, 4 * out.len(), |runner| {
+            let parts = columns.iter().zip(out.chunks_mut(rows.max(1)));
+            runner.each(parts, |(&column, out)| logits::write_probabilities(column, out, runner))
+        })
+    };
+    reply(|| Ok(vector(rows * columns.len(), write)?.0))
+}
+
+#[extendr]
+fn core_class_log_odds(columns: Robj, threads: i32) -> Robj {
+    let columns = Value::new(&columns).columns();
+    let write = |out: &mut [f64]| {
+        run(threads, 8 * out.len(), |runner| logits::write_log_odds(&columns, out, runner))
+    };
+    reply(|| Ok(vector(columns[0].len() * columns.len(), write)?.0))
+}
+
+// For each series in turn, the correlation of predictions and outcomes, and its cases.
+#[extendr]
+fn core_directions(input: Robj) -> Robj {
+    let input = Input::new(&input);
+    reply(|| {
+        let mut found = Vec::new();
+        for sample in &input.series {
+            memory::append(&mut found, &direction::correlation(sample)?)?;
+        }
+        doubles(&found)
+    })
+}
+
 extendr_module! {
     mod input;
     fn core_profile;
@@ -119,4 +156,7 @@ extendr_module! {
     fn core_lookalikes;
     fn core_most_probable;
     fn core_class_losses;
+    fn core_probabilities;
+    fn core_class_log_odds;
+    fn core_directions;
 }

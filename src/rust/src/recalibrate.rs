@@ -37,7 +37,7 @@ fn write_map(Map { coefficients, corners, reading, bounds }: &Map) -> Result<Rob
     .into())
 }
 
-fn read_map(map: &Value) -> Result<Map> {
+fn read_map(map: &Value, of_logits: bool) -> Result<Map> {
     let numbers = |name| memory::collect(map.get(name).doubles().iter().copied());
     Ok(Map {
         coefficients: numbers("coefficients")?,
@@ -45,6 +45,7 @@ fn read_map(map: &Value) -> Result<Map> {
         reading: Reading {
             certain: map.get("certain_as").bounds(),
             others: map.get("clipped_to").bounds(),
+            of_logits,
         },
         bounds: map.get("bounds").bounds(),
     })
@@ -109,12 +110,22 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
 
 // `groups` has the position of each row's map, or is `NULL` if there is only one.
 #[extendr]
-fn core_predict(columns: Robj, name: &str, maps: Robj, groups: Robj, threads: i32) -> Robj {
+fn core_predict(
+    columns: Robj,
+    name: &str,
+    of_logits: bool,
+    maps: Robj,
+    groups: Robj,
+    threads: i32,
+) -> Robj {
     let (columns, method) = (Value::new(&columns).columns(), method(name));
     let groups = Value::new(&groups).present().map(|groups| groups.integers());
     let group = |row: usize| groups.map_or(0, |groups| groups[row] as usize - 1);
     reply(|| {
-        let maps = Value::new(&maps).items().iter().map(read_map).collect::<Result<Vec<_>>>()?;
+        let (stored, mut maps) = (Value::new(&maps).items(), Vec::new());
+        for map in &stored {
+            memory::push(&mut maps, read_map(map, of_logits)?)?;
+        }
         let predict = |out: &mut [f64]| {
             run(threads, out.len() * 4, |runner| {
                 recalibrate::predict(method, &columns, &maps, group, out, runner)?;

@@ -20,7 +20,7 @@ pub enum Needs {
 }
 
 pub struct Input<'a> {
-    series: Vec<Sample<'a>>,
+    pub series: Vec<Sample<'a>>,
     groups: Option<Groups<'a>>,
     survey: Option<(Structure, Function)>,
     pub threads: i32,
@@ -66,7 +66,9 @@ impl<'a> Input<'a> {
                 truth = Some(Column::Indicator { codes, level: level.integers()[0] });
             }
             let predictions = Fields::new(series.get("estimate").column());
-            let columns = Fields { outcome: truth, along, weight, count, time, ..predictions };
+            let logit = series.optional("logit").map(|logits| logits.column());
+            let columns =
+                Fields { logit, outcome: truth, along, weight, count, time, ..predictions };
             let only = |labels: Value<'a>| (labels.integers(), series.get("class").integers()[0]);
             Sample {
                 cluster,

@@ -54,7 +54,7 @@ impl<'a> Pair<'a> {
             model.describe(&mut rival, runner)?;
         }
         let sorted = |cases: &Cases<'a>| -> Result<_> {
-            let order = sort::order(cases.predictions(), runner)?;
+            let order = sort::order(cases.as_given(), runner)?;
             Ok((cases.take(&order, runner)?, order))
         };
         let (first, second) = runner.join(|| sorted(&original), || sorted(&rival))?;

@@ -78,9 +78,8 @@ impl<'a> Observed<'a> {
     pub fn certain(&self) -> [f64; 2] {
         let (y, p, mut found) = (self.outcomes(), self.cases.predictions(), [0.0; 2]);
         let is_certain = |&row: &usize| p[row] == 0.0 || p[row] == 1.0;
-        for row in
-            (0..p.len()).filter(|_| self.cases.outcome != Outcome::Numbers).filter(is_certain)
-        {
+        let can_be = self.cases.outcome != Outcome::Numbers && self.cases.fields.logit.is_none();
+        for row in (0..p.len()).filter(|_| can_be).filter(is_certain) {
             let is_refuted = self.stands_for(row) > 0.0 && y[row] != p[row];
             found[0] += self.cases.count(row);
             found[1] += if is_refuted { self.cases.count(row) } else { 0.0 };

@@ -26,11 +26,11 @@ impl<'a> Deref for Ranked<'a> {
 impl<'a> Ranked<'a> {
     pub fn new(sample: &Sample<'a>, runner: Runner) -> Result<Self> {
         let cases = censoring::gather(sample, runner)?;
-        Ranked::from_sorted(cases.take(&sort::order(cases.predictions(), runner)?, runner)?, runner)
+        Ranked::from_sorted(cases.take(&sort::order(cases.as_given(), runner)?, runner)?, runner)
     }
 
     pub fn from_sorted(cases: Cases<'a>, runner: Runner) -> Result<Self> {
-        debug_assert!(cases.predictions().is_sorted());
+        debug_assert!(cases.as_given().is_sorted());
         let observed = Observed::new(cases, runner)?;
         let Some(masses) = observed.masses() else { return Ok(Ranked { observed, ranks: None }) };
         let mut ranks = memory::with_capacity(masses.len() + 1)?;
@@ -86,7 +86,7 @@ impl<'a> Ranked<'a> {
     #[inline(always)]
     pub fn runs(&self) -> impl Iterator<Item = Range<usize>> + '_ {
         let mut end = 0;
-        self.cases.predictions().chunk_by(|a, b| a == b).map(move |run| {
+        self.cases.as_given().chunk_by(|a, b| a == b).map(move |run| {
             end += run.len();
             end - run.len()..end
         })
@@ -97,6 +97,7 @@ impl<'a> Ranked<'a> {
         let p = self.cases.predictions();
         match self.cases.outcome {
             Outcome::Numbers => 0..p.len(),
+            _ if self.cases.fields.logit.is_some() => 0..p.len(),
             _ => p.partition_point(|&p| p <= 0.0)..p.partition_point(|&p| p < 1.0),
         }
     }

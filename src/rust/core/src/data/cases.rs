@@ -100,6 +100,11 @@ impl<'a> Cases<'a> {
         &self.fields.prediction
     }
 
+    /// The predictions as they were given. Logits tell apart cases whose probabilities round to 1.
+    pub fn as_given(&self) -> &[f64] {
+        self.fields.logit.as_deref().unwrap_or(self.predictions())
+    }
+
     pub fn outcomes(&self) -> &[f64] {
         self.fields.outcome.as_deref().unwrap_or_default()
     }
@@ -161,7 +166,14 @@ impl<'a> Cases<'a> {
         let columns = self.fields.map(|values| Column::Doubles(values));
         Sample::new(
             self.outcome,
-            Fields { time: None, censoring: None, stratum: None, row: None, ..columns },
+            Fields {
+                logit: None,
+                time: None,
+                censoring: None,
+                stratum: None,
+                row: None,
+                ..columns
+            },
         )
     }
 

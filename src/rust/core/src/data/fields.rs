@@ -5,6 +5,8 @@ use super::BLOCK;
 #[derive(Clone, Copy, Default)]
 pub struct Fields<T> {
     pub prediction: T,
+    /// The prediction as the caller gave it, if that was as log-odds.
+    pub logit: Option<T>,
     /// With `time`: 0 for censored, 1 for the event and 2 for a competing event.
     pub outcome: Option<T>,
     /// What to bin on, where that is not the prediction.
@@ -24,6 +26,7 @@ impl<T> Fields<T> {
     pub fn new(prediction: T) -> Self {
         Fields {
             prediction,
+            logit: None,
             outcome: None,
             along: None,
             weight: None,
@@ -53,6 +56,7 @@ impl<T> Fields<T> {
         }
         Fields {
             prediction: pair(&self.prediction, &mut other.prediction),
+            logit: optional!(logit),
             outcome: optional!(outcome),
             along: optional!(along),
             weight: optional!(weight),
@@ -67,6 +71,7 @@ impl<T> Fields<T> {
     pub fn map<'a, U>(&'a self, mut change: impl FnMut(&'a T) -> U) -> Fields<U> {
         Fields {
             prediction: change(&self.prediction),
+            logit: self.logit.as_ref().map(&mut change),
             outcome: self.outcome.as_ref().map(&mut change),
             along: self.along.as_ref().map(&mut change),
             weight: self.weight.as_ref().map(&mut change),
@@ -93,6 +98,7 @@ impl<T, E> Fields<Result<T, E>> {
     pub fn transpose(self) -> Result<Fields<T>, E> {
         Ok(Fields {
             prediction: self.prediction?,
+            logit: self.logit.transpose()?,
             outcome: self.outcome.transpose()?,
             along: self.along.transpose()?,
             weight: self.weight.transpose()?,

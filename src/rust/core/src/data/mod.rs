@@ -2,8 +2,10 @@
 
 mod cases;
 mod column;
+pub mod direction;
 mod fields;
 pub mod keys;
+pub mod logits;
 pub mod profile;
 mod sample;
 mod study;

@@ -4,13 +4,12 @@ use std::borrow::Cow;
 
 use super::scores::{Score, ScoreSums};
 use super::{Estimate, Found, Request, Summed};
-use crate::data::top_label::Loss;
 use crate::data::{Cases, Outcome};
 use crate::design::{material_skew, ramp, Design, Linearizer, Precision, Term};
 use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
 use crate::law::{Law, OfRate, Scale};
 use crate::observed::{Observed, Weighting};
-use crate::{memory, Result, Runner};
+use crate::{math, memory, Result, Runner};
 
 /// With weights, clusters or censoring, a test needs so many effective events to be expected.
 const FEWEST_EVENTS: f64 = 25.0;
@@ -59,9 +58,10 @@ impl<'a> Means<'a> {
                 };
                 let (y, applied) = self.scoring(observed, score)?;
                 let mut sums = sum(&y, applied)?;
-                if let Some(loss) = classifiers_loss(cases, score).filter(|_| details) {
-                    sums.expected.total =
-                        sum(&by_case(cases, loss.expected)?, applied)?.powers[1][1];
+                if let Some(expected) =
+                    details.then(|| own_losses(cases, score, true)).transpose()?.flatten()
+                {
+                    sums.expected.total = sum(&expected, applied)?.powers[1][1];
                 }
                 Ok(sums)
             }
@@ -71,8 +71,8 @@ impl<'a> Means<'a> {
     /// What to score, and how. A classifier is right when its most probable class is, whatever the
     /// threshold, and its losses are over all its classes.
     fn scoring(&self, observed: &'a Observed, score: Score) -> Result<(Cow<'a, [f64]>, Score)> {
-        Ok(match classifiers_loss(&observed.cases, score) {
-            Some(loss) => (by_case(&observed.cases, loss.observed)?.into(), Score::Outcome),
+        Ok(match own_losses(&observed.cases, score, false)? {
+            Some(losses) => (losses.into(), Score::Outcome),
             None if self.request.of_classifier && score == Score::Accuracy => {
                 (observed.outcomes().into(), Score::Outcome)
             }
@@ -316,18 +316,22 @@ impl<'a> Means<'a> {
     }
 }
 
-fn classifiers_loss<'a>(cases: &Cases<'a>, score: Score) -> Option<Loss<'a>> {
-    match score {
-        Score::SquaredGap => Some(cases.losses?.brier),
-        Score::LogLoss => Some(cases.losses?.log_loss),
-        _ => None,
-    }
-}
-
-/// Values that are held by the caller's row.
-fn by_case(cases: &Cases, values: &[f64]) -> Result<Vec<f64>> {
+/// Each case's loss, or the one `expected` of it, where its probability alone can't give that.
+fn own_losses(cases: &Cases, score: Score, expected: bool) -> Result<Option<Vec<f64>>> {
+    let of_classifier = match (score, cases.losses, &cases.fields.logit) {
+        (Score::SquaredGap, Some(losses), _) => losses.brier,
+        (Score::LogLoss, Some(losses), _) => losses.log_loss,
+        (Score::LogLoss, None, Some(logits)) => {
+            let chances = if expected { cases.predictions() } else { cases.outcomes() };
+            let loss =
+                |(&x, y): (&f64, &f64)| y * math::softplus(-x) + (1.0 - y) * math::softplus(x);
+            return memory::collect(logits.iter().zip(chances).map(loss)).map(Some);
+        }
+        _ => return Ok(None),
+    };
+    let values = if expected { of_classifier.expected } else { of_classifier.observed };
     let rows = cases.fields.row.as_deref().expect("cases with losses know their rows");
-    memory::collect(rows.iter().map(|&row| values[row as usize]))
+    memory::collect(rows.iter().map(|&row| values[row as usize])).map(Some)
 }
 
 /// The number of independent, unweighted cases in which a rate would have this error.

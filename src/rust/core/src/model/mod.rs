@@ -14,7 +14,7 @@ use crate::fit::glm::Points;
 use crate::fit::{Fit, Link};
 use crate::ranked::Ranked;
 use crate::survival::{cox, FollowUp};
-use crate::{Result, Runner};
+use crate::{memory, Result, Runner};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Solver {
@@ -40,7 +40,10 @@ pub struct Model<'a> {
 impl<'a> Model<'a> {
     pub fn new(ranked: &'a Ranked<'a>, runner: Runner) -> Result<Self> {
         let (link, rows) = (Link::of(ranked.cases.outcome), ranked.fitting_rows());
-        let x = link.apply_all(&ranked.cases.predictions()[rows.clone()], runner)?;
+        let x = match &ranked.cases.fields.logit {
+            Some(logits) => memory::collect(logits.iter().copied())?,
+            None => link.apply_all(&ranked.cases.predictions()[rows.clone()], runner)?,
+        };
         let (y, mut cases, mut tally) = (ranked.outcomes(), 0.0, [0.0; 2]);
         for row in rows.clone() {
             let count = ranked.cases.count(row);

@@ -34,13 +34,17 @@ pub struct Reading {
     pub certain: Bounds,
     /// What other predictions are clipped to.
     pub others: Bounds,
+    /// Whether one prediction for each case comes as a logit, which is read as it is.
+    pub of_logits: bool,
 }
 
 impl Reading {
     pub const AS_GIVEN: Reading = Reading::within(UNBOUNDED);
 
+    pub const LOGITS: Reading = Reading { of_logits: true, ..Reading::AS_GIVEN };
+
     pub const fn within(bounds: Bounds) -> Self {
-        Reading { certain: bounds, others: bounds }
+        Reading { certain: bounds, others: bounds, of_logits: false }
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Isotonic<'a> {
 
 impl<'a> Isotonic<'a> {
     pub fn new(cases: &Cases<'a>, folds: Option<&Folds>, runner: Runner) -> Result<Self> {
-        let order = sort::order(cases.predictions(), runner)?;
+        let order = sort::order(cases.as_given(), runner)?;
         let folds =
             folds.map(|folds| runner.tabulate(order.len(), |i| folds.of_row[order[i] as usize]));
         Ok(Isotonic {
@@ -55,7 +55,7 @@ impl<'a> Isotonic<'a> {
 
 impl Fitter for Isotonic<'_> {
     fn fit(&self, without: Option<u32>, _: Runner) -> Result<Attempt<Map>> {
-        let (cases, p) = (&self.ranked.cases, self.ranked.cases.predictions());
+        let (cases, p) = (&self.ranked.cases, self.ranked.cases.as_given());
         let is_used = |row: usize| without.is_none_or(|fold| self.folds[row] != fold);
         let pools = match without {
             Some(_) => isotonic::fit_with(&self.ranked, |row| {

@@ -52,8 +52,9 @@ pub fn recalibrate(
     let members = folds.members(runner)?;
     let predicted = runner.each(0..folds.count, |fold| {
         let map = attempt!(fitter.fit(Some(fold), runner)?);
-        let mut values =
-            memory::collect(members.get(fold as usize).iter().map(|&row| p[row as usize]))?;
+        let mut values = memory::collect(
+            members.get(fold as usize).iter().map(|&row| cases.as_given()[row as usize]),
+        )?;
         apply(method, &map, &mut values, runner)?;
         Ok(Ok(values))
     })?;

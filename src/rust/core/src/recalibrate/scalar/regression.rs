@@ -29,9 +29,12 @@ fn link(method: Method) -> Link {
 fn read(
     link: Link,
     p: &[f64],
-    Reading { certain, others }: Reading,
+    Reading { certain, others, of_logits }: Reading,
     runner: Runner,
 ) -> Result<Vec<f64>> {
+    if of_logits {
+        return memory::collect(p.iter().copied());
+    }
     let mut x = link.apply_all(p, runner)?;
     if link == Link::Logit {
         for (x, &p) in x.iter_mut().zip(p) {
@@ -98,6 +101,10 @@ impl<'a> Regression<'a> {
             return Ok(fit(UNBOUNDED)?.map(|fit| fit.0));
         }
         attempt!(require(y.iter().any(|&other| other != y[0]), Reason::OneOutcome));
+        if cases.fields.logit.is_some() {
+            let fit = Regression::reading(cases, method, folds, Reading::LOGITS, runner)?;
+            return Ok(fit.map(|fit| fit.0));
+        }
         let (least, most) = extent(p.iter().copied());
         let beyond = |end: f64, side: f64| side * CERTAINTY.max(side * Link::Logit.apply(end));
         if least > 0.0 && most < 1.0 {
@@ -126,7 +133,7 @@ impl<'a> Regression<'a> {
         reading: Reading,
         runner: Runner,
     ) -> Result<Attempt<(Self, f64)>> {
-        let (y, x) = (cases.outcomes(), read(link(method), cases.predictions(), reading, runner)?);
+        let (y, x) = (cases.outcomes(), read(link(method), cases.as_given(), reading, runner)?);
         let masses = || memory::collect((0..y.len()).map(|row| cases.mass(row)));
         let mass = (!cases.fields.is_plain()).then(masses).transpose()?;
         let (low, high) = extent(x.iter().copied());

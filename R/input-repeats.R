@@ -1,0 +1,67 @@
+# Rows that another package's columns mark as the same cases again.
+
+# The column that numbers the cases, and the one that says why they come again.
+repeat_marks <- list(
+  list(case = ".row", copy = ".config", stands_alone = TRUE),
+  list(case = ".id", copy = ".imp", stands_alone = TRUE),
+  list(case = "rowIndex", copy = "Resample", stands_alone = FALSE)
+)
+
+# `repeats(case, copy)` tells whether, within a group, the column `case` has a value twice or, if it
+# is NULL, the column `copy` has two values.
+check_repeats <- function(input, names, repeats) {
+  for (mark in repeat_marks[is.null(input$cluster)]) {
+    has_cases <- mark$case %in% names
+    if (mark$copy %in% names && (has_cases || mark$stands_alone)) {
+      if (repeats(if (has_cases) mark$case, mark$copy)) {
+        stop_repeats(mark, has_cases, has_cases && !repeats(NULL, mark$copy), input$call)
+      }
+    }
+  }
+}
+
+stop_repeats <- function(mark, has_cases, is_one_copy, call) {
+  shown <- c(mark$copy[!is_one_copy], mark$case[has_cases])
+  fail(
+    "{.field {shown}} show{?s/} that the same cases come more than once, and they would count as new ones.",
+    call,
+    i = if (mark$copy == "Resample") {
+      "Keep the rows of one candidate, as {.code savePredictions = \"final\"} does, or give the
+       tuning parameters as {.arg by}."
+    } else if (!is_one_copy) {
+      "Use {.code by = {mark$copy}}, or keep the rows of one."
+    },
+    i = if (has_cases) "To pool repeats of one model, use {.code cluster = {mark$case}}."
+  )
+}
+
+check_repeated_rows <- function(input, data) {
+  check_repeats(input, names(data), function(case, copy) {
+    group <- if (is.null(input$groups)) {
+      1L
+    } else {
+      input$groups$lookup[input$groups$codes[seq_len(nrow(data))]]
+    }
+    pairs <- vctrs::data_frame(group = group, mark = data[[case %||% copy]])
+    pairs <- vec_slice(pairs, !vctrs::vec_detect_missing(pairs$mark))
+    distinct <- vctrs::vec_unique_count(pairs)
+    if (is.null(case)) distinct > length(unique(pairs$group)) else distinct < nrow(pairs)
+  })
+}
+
+# Each candidate is a group, in which a case that was predicted several times has its mean.
+tuning_predictions <- function(results, call) {
+  check_installed("tune")
+  collect <- \(summarize) {
+    rethrow(
+      tune::collect_predictions(results, summarize = summarize),
+      "Can't get the predictions of {.arg data}.",
+      call
+    )
+  }
+  data <- collect(FALSE)
+  if (vctrs::vec_duplicate_any(data[c(".row", ".config")])) {
+    data <- collect(TRUE)
+  }
+  if (length(unique(data$.config)) > 1) dplyr::grouped_df(data, ".config") else data
+}

@@ -1,0 +1,125 @@
+# Predictions as `predict()` returns them, and outcomes with a column for each class. Each is read
+# by its shape, whatever package made it.
+
+# Gives the fields of `estimate` a row for each case.
+reshape_estimates <- function(fields, call) {
+  rows <- fields$rows %||% NROW(fields$truth$value)
+  lapply(fields$estimate, reshape_estimate, rows, call)
+}
+
+reshape_estimate <- function(field, rows, call) {
+  value <- field$value
+  if (is.null(dim(value)) && !is.list(value)) {
+    return(field)
+  }
+  if (is.list(value) && !is.data.frame(value)) {
+    part <- intersect(c("predictions", "posterior", "fit"), names(value))
+    value <- if (length(part) > 0) value[[part[[1]]]] else value
+  }
+  if (length(dim(value)) == 3 && is.atomic(value)) {
+    if (dim(value)[[3]] != 1) {
+      fail(
+        "{field_name(field)} holds {dim(value)[[3]]} sets of predictions, in its third dimension.",
+        call,
+        i = "Choose one, as with {.code x[, , 1]}, or for glmnet with {.arg s}."
+      )
+    }
+    value <- matrix(value, nrow(value), ncol(value), dimnames = dimnames(value)[1:2])
+  }
+  if (is.matrix(value) && isTRUE(nrow(value) != rows && ncol(value) == rows)) {
+    value <- t(value)
+  }
+  field["value"] <- list(value)
+  field
+}
+
+# What tidymodels, h2o, mlr3 and caret call the predicted class, which they keep beside the chances.
+is_hard_label <- function(columns) {
+  names(columns) %in%
+    c(".pred_class", "predict", "response", "pred") &
+    !vapply(columns, is.numeric, NA)
+}
+
+size_hint <- function(field, rows) {
+  times <- NROW(field$value) / rows
+  if (!isTRUE(times > 1 && times %% 1 == 0) || !is.null(dim(field$value))) {
+    NULL
+  } else if (field$arg == "truth") {
+    "Join a 0/1 column for each class with `cbind()`, not `c()`."
+  } else if (field$arg == "estimate") {
+    sprintf(
+      "If it lists each case's classes in turn, use `matrix(x, ncol = %d, byrow = TRUE)`.",
+      times
+    )
+  }
+}
+
+# `truth` as a factor, if it has a 0/1 column for each class.
+read_one_hot <- function(truth, estimates, call) {
+  value <- truth$value
+  if (length(dim(value)) != 2 || ncol(value) < 2 || inherits(value, "Surv")) {
+    return(truth)
+  }
+  columns <- if (length(estimates) == 1 || NCOL(estimates[[1]]$value) > 1) {
+    first <- estimates[[1]]$value
+    colnames(if (is.data.frame(first)) as.data.frame(first)[!is_hard_label(first)] else first)
+  } else {
+    vapply(estimates, \(field) field$name, "")
+  }
+  classes <- one_hot_classes(colnames(value), columns, ncol(value))
+  # Two columns are events and non-events, unless there is a prediction for each.
+  if (is.matrix(value) && ncol(value) == 2 && (is.null(colnames(value)) || is.null(classes))) {
+    return(truth)
+  }
+  value <- as_numbers(
+    replace(truth, "value", list(as.matrix(value))),
+    list(call = call),
+    TRUE
+  )$value
+  is_one <- value == 1
+  odd <- which(rowSums(is_one) != 1 | rowSums(value != 0) != 1)
+  if (length(odd) > 0 && is.matrix(truth$value) && ncol(value) == 2) {
+    return(truth)
+  }
+  if (length(odd) > 0) {
+    fail(
+      "{field_name(truth)} has a column for each class, so each row must have one 1, and 0 in the rest.",
+      call,
+      x = "Row {odd[[1]]} has {list_values(unname(value[odd[[1]], ]))}.",
+      i = "If a case can have several labels, check one column at a time."
+    )
+  }
+  classes <- classes %||% colnames(value) %||% as.character(seq_len(ncol(value)) - 1)
+  truth$value <- as_factor(as.integer(is_one %*% seq_len(ncol(value))), make.unique(classes))
+  truth
+}
+
+# What to call the outcome's `own` columns so that they match the `predicted` ones, if they can.
+one_hot_classes <- function(own, predicted, n) {
+  if (length(predicted) != n) {
+    return(NULL)
+  }
+  if (is.null(own)) {
+    return(class_stems(predicted))
+  }
+  if (
+    setequal(named_levels(predicted, own), seq_len(n)) || setequal(without_letter(predicted), own)
+  ) {
+    return(own)
+  }
+  found <- match(without_affixes(own), without_affixes(predicted))
+  if (setequal(found, seq_len(n))) class_stems(predicted[found])
+}
+
+# Names less the start and the end that all of them share.
+without_affixes <- function(names) {
+  names <- valid_text(names)
+  is_shared <- \(parts) all(nchar(names) > 1) && all(parts == parts[[1]])
+  while (is_shared(substring(names, nchar(names)))) {
+    names <- substring(names, 1, nchar(names) - 1)
+  }
+  while (is_shared(substring(names, 1, 1))) {
+    names <- substring(names, 2)
+  }
+  names
+}
