@@ -63,7 +63,7 @@ read_at <- function(field, part, horizon, cause, rows, call) {
     if (is.na(state) || length(dim(values)) != 3) {
       fail("{field_name(field)} must have each case's curve for the cause in {.arg event}.", call)
     }
-    values <- matrix(values[,, state], length(times))
+    values <- matrix(asplit(values, 3)[[state]], length(times))
   }
   at <- function(times, values) {
     steps <- if (has_every_step(value)) findInterval(horizon, times) else match(horizon, times)

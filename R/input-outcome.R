@@ -248,7 +248,8 @@ default_event <- function(truth, labels, models, call) {
     call,
     x = "The levels are {list_values(levels)}.",
     x = if (length(models) > 1) {
-      "None is the name of a column of {.arg estimate}: {list_values(vapply(models, `[[`, '', 'label'))}."
+      "None is the name of a column of {.arg estimate}:
+       {list_values(vapply(models, `[[`, '', 'label'))}."
     },
     i = "Use {.arg event} to name the level that {.arg estimate} is the probability of.",
     i = if (length(levels) > 2 && length(models) == 1) top_label_hint,

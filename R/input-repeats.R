@@ -23,7 +23,8 @@ check_repeats <- function(input, names, repeats) {
 stop_repeats <- function(mark, has_cases, is_one_copy, call) {
   shown <- c(mark$copy[!is_one_copy], mark$case[has_cases])
   fail(
-    "{.field {shown}} show{?s/} that the same cases come more than once, and they would count as new ones.",
+    "{.field {shown}} show{?s/} that the same cases come more than once, and they
+     would count as new ones.",
     call,
     i = if (mark$copy == "Resample") {
       "Keep the rows of one candidate, as {.code savePredictions = \"final\"} does, or give the

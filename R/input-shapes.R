@@ -83,7 +83,8 @@ read_one_hot <- function(truth, estimates, call) {
   }
   if (length(odd) > 0) {
     fail(
-      "{field_name(truth)} has a column for each class, so each row must have one 1, and 0 in the rest.",
+      "{field_name(truth)} has a column for each class, so each row must have one 1,
+       and 0 in the rest.",
       call,
       x = "Row {odd[[1]]} has {list_values(unname(value[odd[[1]], ]))}.",
       i = "If a case can have several labels, check one column at a time."

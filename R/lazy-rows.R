@@ -73,8 +73,8 @@ checked_columns <- function(input, series) {
 
 # A subquery with the prediction `p`, the outcome `y`, the value `x` that is
 # binned, any weight `w` and count `c`, and the groups' keys as text. Losses
-# need `r`, which is 1 - p, and a classifier's need the chance `q` of the true class, and two sums over
-# the classes.
+# need `r`, which is 1 - p, and a classifier's need the chance `q` of the true
+# class, and two sums over the classes.
 remote_rows <- function(input, series, with_losses = FALSE) {
   source <- input$lazy
   indicator <- \(condition) {

@@ -80,8 +80,9 @@
 #' Rows with `NA`, `NaN`, blank text or one of haven's missing codes are dropped
 #' for each model, with a message, and counted in the header. A missing key in
 #' `by` is a group, and so is each of haven's tagged missing values. Text that
-#' differs only in Unicode form is the same. Infinite values, numbers that arrived as text, and labels that
-#' differ only in case or spaces are errors that show the values.
+#' differs only in Unicode form is the same. Infinite values, numbers that arrived
+#' as text, and labels that differ only in case or spaces are errors that show the
+#' values.
 #' @examples
 #' d <- data.frame(answer = c("no", "yes", "yes", ""), .pred_yes = c(0.2, 0.6, 0.9, 0.5))
 #' calibration_bins(d, answer, .pred_yes, bins = 1)

@@ -97,8 +97,9 @@ freedom in each group or bin.
 Rows with \code{NA}, \code{NaN}, blank text or one of haven's missing codes are dropped
 for each model, with a message, and counted in the header. A missing key in
 \code{by} is a group, and so is each of haven's tagged missing values. Text that
-differs only in Unicode form is the same. Infinite values, numbers that arrived as text, and labels that
-differ only in case or spaces are errors that show the values.
+differs only in Unicode form is the same. Infinite values, numbers that arrived
+as text, and labels that differ only in case or spaces are errors that show the
+values.
 }
 
 \examples{

@@ -45,7 +45,7 @@ test_that("real classifiers' predictions work as they come", {
     predict(MASS::lda(x, iris$Species))
   )
   matrices <- list(
-    predictions[[1]][,, 1],
+    drop(predictions[[1]]),
     predictions[[2]]$predictions,
     predictions[[3]],
     predictions[[4]]$posterior

@@ -246,6 +246,14 @@ test_that("a fit is plain data, and stored results of format 1 still open", {
   expect_refusal(predict(fit, d), "newer version")
 })
 
+test_that("fits of format 2 predict what they did when they were stored", {
+  for (case in readRDS(test_path("fixtures", "fits-2.rds"))) {
+    expect_equal(predict(case$fit, case$new_data), case$predictions)
+    expect_output(print(case$fit), "Out of fold")
+    expect_silent(ggplot2::ggplot_build(autoplot(case$fit)))
+  }
+})
+
 test_that("a fit predicts the same in a new process", {
   skip_if_not_installed("callr")
   file <- withr::local_tempfile()

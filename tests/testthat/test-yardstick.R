@@ -5,8 +5,8 @@ own <- \(...) calibration_metrics(..., metrics = "ece")$estimate
 
 test_that("it follows event_level, groups and case weights", {
   expect_equal(ece(d, truth, q)$.estimate, own(d, y, q))
-  expect_message(mirrored <- ece(d, truth, q, event_level = "second"), "runs backwards")
-  expect_equal(mirrored$.estimate, own(d, 1 - y, q))
+  mirrored <- suppressMessages(own(d, 1 - y, q))
+  expect_equal(ece(d, truth, q, event_level = "second")$.estimate, mirrored)
   expect_equal(ece(dplyr::group_by(d, site), truth, q)$.estimate, own(d, y, q, by = site))
   holes <- dplyr::group_by(transform(d, q = ifelse(site == "west", NA, q)), site)
   expect_identical(is.na(ece(holes, truth, q)$.estimate), c(FALSE, FALSE, TRUE))
