@@ -34,8 +34,8 @@ count_of <- function(n, noun, plural = paste0(noun, "s")) {
   paste(format_count(n), ifelse(n == 1, noun, plural))
 }
 
-format_number <- function(x, digits = 3) {
-  vapply(x, format, "", digits = digits, decimal.mark = ".", USE.NAMES = FALSE)
+format_number <- function(x, digits = 3, ...) {
+  vapply(x, format, "", digits = digits, ..., USE.NAMES = FALSE)
 }
 
 # A few values as one string. Quotes make stray spaces visible.
@@ -44,7 +44,8 @@ list_values <- function(x, most = 8, quote = is.character(x)) {
   shown <- if (quote) {
     encodeString(shorten(shown, 40), quote = "\"")
   } else if (is.double(shown)) {
-    format_number(shown, 15)
+    # A decimal comma would run into the commas of the list.
+    format_number(shown, 15, decimal.mark = ".")
   } else {
     as.character(shown)
   }

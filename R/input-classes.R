@@ -83,41 +83,61 @@ as_class_models <- function(fields, labels, context) {
   list(models = fields, levels = levels)
 }
 
-# h2o and read.csv() put a letter before a level that is a number. Models are called p1 and p2 too,
-# but theirs do not sum to 1.
+# Names may be the levels with something around them: p0 and p1 from h2o, or prob_a and prob_b.
+# Models are named so too, but theirs do not sum to 1.
 column_levels <- function(field, levels, context) {
   found <- named_levels(field$names, levels)
-  numbers <- without_letter(field$names)
-  others <- if (anyNA(found) && length(found) > 1) match_level(numbers, levels) else NA
-  is_each <- !anyNA(others) && anyDuplicated(others) == 0
-  if (is_each && sums_to_one(field$columns, context)) others else found
+  others <- if (anyNA(found) && length(found) > 1) affixed_levels(field$names, levels)
+  if (is.null(others)) {
+    return(found)
+  }
+  are_logits <- context$logits &&
+    length(others) == length(levels) &&
+    (length(levels) > 2 || all(grepl("logit", field$names, ignore.case = TRUE)))
+  if (are_logits || sums_to_one(field$columns, context)) others else found
 }
 
-without_letter <- function(names) {
-  sub("^([pXV]|prob_?|p_)(?=[0-9])", "", valid_text(names), perl = TRUE)
+# A different level for each name, or NULL.
+affixed_levels <- function(names, levels) {
+  numbers <- sub("^[^0-9]+(?=[0-9]+$)", "", valid_text(names), perl = TRUE)
+  stems <- without_affixes(names)
+  for (found in list(match_level(numbers, levels), match(stems, without_affixes(levels)))) {
+    if (!anyNA(found) && anyDuplicated(found) == 0) {
+      return(found)
+    }
+  }
 }
 
 # A matrix without names, as xgboost gives, is in the order of the classes if those are the numbers
-# from 0 or 1 up. The order of other labels is anyone's guess.
+# from 0 or 1 up, and no column speaks against it. The order of other labels is anyone's guess.
 name_by_position <- function(field, labels, context) {
   n <- length(field$columns)
-  if (n < 2 || !is.null(field$names)) {
+  numbers <- if (n > 1 && is.null(field$names)) suppressWarnings(as.double(labels$levels))
+  if (is.null(numbers) || anyNA(numbers) || is.unsorted(numbers) || isTRUE(field$was_list)) {
     return(field)
   }
-  numbers <- suppressWarnings(as.double(labels$levels))
-  is_numbered <- \(first) all(numbers %in% (seq_len(n) - 1 + first))
-  first <- if (is_numbered(1) && n %in% numbers) {
-    1
-  } else if (is_numbered(0) && 0 %in% numbers) {
-    0
-  }
-  if (isTRUE(labels$zero_one) && n == 2) {
-    first <- 0
-  }
-  if (!is.null(first) && (context$logits || sums_to_one(field$columns, context))) {
-    field$names <- as.character(seq_len(n) - 1 + first)
+  first <- if (n %in% numbers) 1 else 0
+  classes <- seq_len(n) - 1 + first
+  fits <- all(numbers %in% classes) && (first == 1 || 0 %in% numbers)
+  if (fits && (context$logits || sums_to_one(field$columns, context))) {
+    truth <- numbers[labels$codes + isTRUE(labels$zero_one)]
+    if (!any_runs_backwards(field$value, truth, classes)) {
+      field[c("names", "by_position")] <- list(as.character(classes), TRUE)
+    }
   }
   field
+}
+
+any_runs_backwards <- function(scores, truth, classes) {
+  rows <- which(!is.na(truth))
+  # Spread over the classes, whatever the order of the rows.
+  rows <- rows[order(truth[rows])][unique(round(seq.int(1, length(rows), length.out = 2000)))]
+  scores <- scores[rows, , drop = FALSE] - rowMeans(scores[rows, , drop = FALSE])
+  correlation <- function(j) {
+    suppressWarnings(stats::cor(scores[, j], truth[rows] == classes[[j]], use = "na.or.complete"))
+  }
+  z <- vapply(seq_along(classes), correlation, 0) * sqrt(length(rows))
+  any(z < stats::qnorm(0.02 / length(classes)), na.rm = TRUE)
 }
 
 # Columns beyond the levels are classes too if every level has one and the rows sum to 1. Logits
@@ -167,11 +187,20 @@ stop_mixed_columns <- function(names, levels, call) {
 check_not_classes <- function(models, levels, context) {
   is_plain <- \(model) !isTRUE(model$complement) && model$profile$min < model$profile$max
   columns <- lapply(models, \(model) model$columns[[1]])
+  labels <- vapply(models, `[[`, "", "label")
+  if (context$logits && length(models) > 1 && !is.null(affixed_levels(labels, levels))) {
+    fail(
+      "{list_values(labels)} could be the logits of the classes, or a model each.",
+      context$call,
+      i = "If they are classes, name them for the levels, which are {list_values(levels)}.",
+      i = "If each is a model, use {.arg event} to say which level they all predict."
+    )
+  }
   could_be <- length(levels) > 2 || all(vapply(models, is_plain, NA))
   if (length(models) > 1 && could_be && sums_to_one(columns, context)) {
     fail(
       "The columns of {.arg estimate} sum to 1, as classes do, but
-       {list_values(vapply(models, `[[`, '', 'label'))} are not named for levels of {.arg truth}.",
+       {list_values(labels)} are not named for levels of {.arg truth}.",
       context$call,
       i = "Name them for the levels, which are {list_values(levels)}.",
       i = "If each is a model, use {.arg event} to say which level they all predict."

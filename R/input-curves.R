@@ -61,7 +61,11 @@ read_at <- function(field, part, horizon, cause, rows, call) {
   if (part == "pstate") {
     state <- match(cause %||% NA, value$states)
     if (is.na(state) || length(dim(values)) != 3) {
-      fail("{field_name(field)} must have each case's curve for the cause in {.arg event}.", call)
+      fail(
+        "{field_name(field)} must have each case's curve for the cause in {.arg event}.",
+        call,
+        i = "Give {.arg truth} the factor status that the model was fitted to."
+      )
     }
     values <- matrix(asplit(values, 3)[[state]], length(times))
   }
@@ -74,7 +78,9 @@ read_at <- function(field, part, horizon, cause, rows, call) {
     found[, steps == 0] <- as.double(part %in% c("survival", "surv"))
     unname(found)
   }
-  if (part %in% c("survival", "absRisk")) {
+  has_case_rows <- identical(dim(values), as.integer(c(rows, length(times)))) &&
+    rows != length(times)
+  if (part %in% c("survival", "absRisk") || has_case_rows) {
     return(at(times, matrix(values, ncol = length(times))))
   }
   strata <- value[["strata"]]

@@ -78,7 +78,7 @@ is_trials <- function(truth) {
 
 # `cbind(events, non_events)` as two vectors of counts.
 read_trials <- function(field, counts, context) {
-  check_not_follow_up(colnames(field$value), context$call)
+  check_not_follow_up(trial_names(field), context$call)
   field <- as_numbers(field, context, matrix = TRUE)
   times <- if (is.null(counts)) 1 else read_amounts(counts, context, whole = TRUE)$value
   lapply(1:2, function(j) {

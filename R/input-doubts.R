@@ -40,7 +40,9 @@ remark_on <- function(input, context) {
   if (isTRUE(input$about$type %in% c("classwise", "confidence", "top_label"))) {
     remark_on_totals(input, context)
   }
-  if (isTRUE(input$about$type %in% c("binary", "survival"))) {
+  if (
+    isTRUE(input$about$type %in% c("binary", "survival", "classwise")) && length(input$series) <= 40
+  ) {
     remark_on_direction(input, context$directions(input))
   }
   input
@@ -71,7 +73,10 @@ directions <- function(input) {
 }
 
 remark_on_direction <- function(input, z) {
-  for (series in input$series[z < -2.5 & input$outcome == "survival"]) {
+  if (all(z >= 0)) {
+    return(NULL)
+  }
+  for (series in input$series[z < -2 & input$outcome == "survival"]) {
     label <- input$models[[series$model]]
     if (series$is_named_survival) {
       fail(
@@ -83,10 +88,13 @@ remark_on_direction <- function(input, z) {
       )
     }
   }
-  models <- unique(vapply(input$series[z < -3.5], `[[`, 0L, "model"))
+  is_named <- vapply(input$series, \(series) isTRUE(series$is_named_survival), NA)
+  models <- unique(vapply(input$series[z < ifelse(is_named, 0, -3.5)], `[[`, 0L, "model"))
   for (label in shorten(input$models[models], 50)) {
-    other <- if (input$outcome == "survival") "survival" else "the other level"
-    way_out <- if (isTRUE(input$about$logits)) {
+    other <- if (input$outcome == "survival") "survival" else "another level"
+    way_out <- if (input$about$type == "classwise") {
+      "check the names of its columns"
+    } else if (isTRUE(input$about$logits)) {
       "change its sign"
     } else {
       paste0("use `1 - (", label, ")`")

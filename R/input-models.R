@@ -39,7 +39,8 @@ check_named <- function(field, call) {
       "{field_name(field)} has several columns, so each must have a name.",
       call,
       i = "Name them for the levels of {.arg truth}, or for the models.",
-      i = "If they are in the order of a factor's levels, use {.code colnames(x) <- levels(truth)}."
+      i = "If they are in the order of a factor's levels, use {.code colnames(x) <- levels(truth)}.",
+      i = "A model that is fitted to a factor usually names them itself."
     )
   }
 }
@@ -107,6 +108,7 @@ as_series <- function(models, type, context) {
         class = model$classes[j],
         horizon = model$horizons[j],
         name = model$names[j],
+        by_position = model$by_position,
         is_named_survival = model$is_named_survival,
         model_columns = model$all_columns %||% model$columns
       )

@@ -128,7 +128,9 @@ is_probability <- function(profile) {
 
 check_probabilities <- function(field, profile, context, hint = NULL) {
   if (!is_probability(profile)) {
-    cause <- if (length(field$columns) > 1 && !is.null(field$levels) && profile$min < 0) {
+    cause <- if (isTRUE(context$of_risks) && profile$min < 0) {
+      NULL
+    } else if (length(field$columns) > 1 && !is.null(field$levels) && profile$min < 0) {
       "If these are class logits, use {.code logits = TRUE}, which takes their softmax."
     } else if (profile$min < -0.5) {
       "If these are log-odds, use {.code logits = TRUE} or convert them with {.fn plogis}."

@@ -4,13 +4,18 @@
 repeat_marks <- list(
   list(case = ".row", copy = ".config", stands_alone = TRUE),
   list(case = ".id", copy = ".imp", stands_alone = TRUE),
-  list(case = "rowIndex", copy = "Resample", stands_alone = FALSE)
+  list(case = "rowIndex", copy = "Resample", stands_alone = FALSE),
+  # Leaving one out has no column of resamples.
+  list(case = "rowIndex", copy = "obs", stands_alone = FALSE)
 )
 
 # `repeats(case, copy)` tells whether, within a group, the column `case` has a value twice or, if it
 # is NULL, the column `copy` has two values.
 check_repeats <- function(input, names, repeats) {
-  for (mark in repeat_marks[is.null(input$cluster)]) {
+  if (!any(c(".config", ".imp", "rowIndex") %in% names)) {
+    return(NULL)
+  }
+  for (mark in repeat_marks) {
     has_cases <- mark$case %in% names
     if (mark$copy %in% names && (has_cases || mark$stands_alone)) {
       if (repeats(if (has_cases) mark$case, mark$copy)) {
@@ -21,12 +26,12 @@ check_repeats <- function(input, names, repeats) {
 }
 
 stop_repeats <- function(mark, has_cases, is_one_copy, call) {
-  shown <- c(mark$copy[!is_one_copy], mark$case[has_cases])
+  shown <- c(mark$copy[!is_one_copy && mark$copy != "obs"], mark$case[has_cases])
   fail(
     "{.field {shown}} show{?s/} that the same cases come more than once, and they
      would count as new ones.",
     call,
-    i = if (mark$copy == "Resample") {
+    i = if (mark$case == "rowIndex") {
       "Keep the rows of one candidate, as {.code savePredictions = \"final\"} does, or give the
        tuning parameters as {.arg by}."
     } else if (!is_one_copy) {
@@ -36,17 +41,22 @@ stop_repeats <- function(mark, has_cases, is_one_copy, call) {
   )
 }
 
+# Copies of a case that share a cluster are allowed for.
 check_repeated_rows <- function(input, data) {
   check_repeats(input, names(data), function(case, copy) {
-    group <- if (is.null(input$groups)) {
-      1L
+    rows <- seq_len(nrow(data))
+    marks <- vctrs::data_frame(
+      group = input$groups$lookup[input$groups$codes[rows]] %||% 1L,
+      mark = data[[case %||% copy]],
+      unit = input$cluster[rows] %||% rows
+    )
+    marks <- vec_slice(marks, vctrs::vec_detect_complete(marks[-1]))
+    distinct <- \(...) vctrs::vec_unique_count(marks[c("group", ...)])
+    if (is.null(case)) {
+      distinct("mark") > distinct() && distinct("mark", "unit") == distinct("unit")
     } else {
-      input$groups$lookup[input$groups$codes[seq_len(nrow(data))]]
+      distinct("mark", "unit") > distinct("mark")
     }
-    pairs <- vctrs::data_frame(group = group, mark = data[[case %||% copy]])
-    pairs <- vec_slice(pairs, !vctrs::vec_detect_missing(pairs$mark))
-    distinct <- vctrs::vec_unique_count(pairs)
-    if (is.null(case)) distinct > length(unique(pairs$group)) else distinct < nrow(pairs)
   })
 }
 

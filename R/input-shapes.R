@@ -14,6 +14,8 @@ reshape_estimate <- function(field, rows, call) {
   }
   if (is.list(value) && !is.data.frame(value)) {
     part <- intersect(c("predictions", "posterior", "fit"), names(value))
+    # ranger keeps the columns for a numeric outcome in the order in which it met the classes.
+    field$was_list <- length(part) > 0
     value <- if (length(part) > 0) value[[part[[1]]]] else value
   }
   if (length(dim(value)) == 3 && is.atomic(value)) {
@@ -64,11 +66,19 @@ read_one_hot <- function(truth, estimates, call) {
     first <- estimates[[1]]$value
     colnames(if (is.data.frame(first)) as.data.frame(first)[!is_hard_label(first)] else first)
   } else {
-    vapply(estimates, \(field) field$name, "")
+    vapply(
+      estimates,
+      \(field) if (field$label %in% colnames(value)) field$label else field$name,
+      ""
+    )
   }
   classes <- one_hot_classes(colnames(value), columns, ncol(value))
   # Two columns are events and non-events, unless there is a prediction for each.
-  if (is.matrix(value) && ncol(value) == 2 && (is.null(colnames(value)) || is.null(classes))) {
+  if (
+    is.matrix(value) &&
+      ncol(value) == 2 &&
+      !are_two_classes(colnames(value), columns, classes, estimates)
+  ) {
     return(truth)
   }
   value <- as_numbers(
@@ -95,6 +105,18 @@ read_one_hot <- function(truth, estimates, call) {
   truth
 }
 
+are_two_classes <- function(own, predicted, classes, estimates) {
+  if (is.null(own) || is.null(classes)) {
+    return(FALSE)
+  }
+  values <- Filter(
+    is.numeric,
+    do.call(data.frame, unname(lapply(estimates, \(field) unclass(field$value))))
+  )
+  setequal(named_levels(predicted, own), 1:2) ||
+    isTRUE(all(abs(rowSums(values) - 1) < total_slack, na.rm = TRUE))
+}
+
 # What to call the outcome's `own` columns so that they match the `predicted` ones, if they can.
 one_hot_classes <- function(own, predicted, n) {
   if (length(predicted) != n) {
@@ -104,7 +126,7 @@ one_hot_classes <- function(own, predicted, n) {
     return(class_stems(predicted))
   }
   if (
-    setequal(named_levels(predicted, own), seq_len(n)) || setequal(without_letter(predicted), own)
+    setequal(named_levels(predicted, own), seq_len(n)) || setequal(without_affixes(predicted), own)
   ) {
     return(own)
   }

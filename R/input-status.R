@@ -69,9 +69,10 @@ stop_unread_status <- function(message, call, ...) {
   fail(
     message,
     call,
-    i = "For competing risks, make it a factor whose first level is censoring, and name the cause:
-         {.code Surv(time, factor(status)), event = \"1\"}.",
-    i = "For any event, use {.code Surv(time, status > 0)}. Set codes for missing to {.code NA}.",
+    i = "For competing risks, make it a factor whose first level is the code for censoring, and
+         name the cause. If 0 is censored: {.code Surv(time, relevel(factor(status), \"0\"))},
+         with {.arg event}.",
+    i = "For any event, compare with that code: {.code Surv(time, status != 0)}.",
     ...,
     .envir = parent.frame()
   )
@@ -81,9 +82,15 @@ censored_level <- function(surv) {
   attr(surv, "clabel") %||% attr(surv, "inputAttributes")$event$levels[1]
 }
 
+says_censored <- function(labels) {
+  labels <- tolower(trim(valid_text(labels)))
+  starts <- "^[^a-z]*(still )?(alive|living|surviv(ed|or|ing)|lost|ltfu|cens(or[a-z]*)?)($|[^a-z])"
+  ends <- "(^|[^a-z])(cens(or[a-z]*)?|free)$|^(eventfree|(no|without)[^a-z][a-z]+)$"
+  grepl(paste0(starts, "|", ends), labels) & !grepl("^no[nt][^a-z]*cens", labels)
+}
+
 check_causes <- function(states, censored, truth, call) {
-  words <- "censor|^(cens|(still )?alive|living|event.?free|no.?event|lost to follow.?up|ltfu)$"
-  wrong <- grep(words, trim(valid_text(states)), ignore.case = TRUE, value = TRUE)
+  wrong <- states[says_censored(states)]
   if (length(wrong) > 0) {
     fail(
       "{field_name(truth)} has {list_values(wrong)} as a cause, because only the first level of the
@@ -101,7 +108,9 @@ check_not_follow_up <- function(names, call) {
   says <- \(name, words) grepl(words, valid_text(name), ignore.case = TRUE)
   time <- "time|duration|follow|^(t|fu|tte)$|(^|[_. ])(day|week|month|year|yr)s?($|[_. ])"
   status <- "status|cens|cause|^(event|dead|death|died|delta)$|[_.](event|dead|death|ind)$"
-  if (length(names) == 2 && says(names[[1]], time) && says(names[[2]], status)) {
+  if (
+    length(names) == 2 && any(says(names, time) & rev(says(names, status) & !says(names, time)))
+  ) {
     fail(
       "{.code cbind()} is for numbers of events and of non-events, but {list_values(names)} look
        like a time and a status.",
@@ -110,4 +119,18 @@ check_not_follow_up <- function(names, call) {
       i = "If they are counts, name them: {.code cbind(events = , non_events = )}."
     )
   }
+}
+
+# The names of the columns of `cbind()`, or of what they were taken from.
+trial_names <- function(truth) {
+  names <- colnames(truth$value) %||% c("", "")
+  expr <- if (!is.null(truth$quosure)) quo_squash(truth$quosure)
+  if (is_call(expr, "cbind", n = 2)) {
+    written <- \(part) {
+      extracted_name(part, emptyenv()) %||% if (is.name(part)) as.character(part) else ""
+    }
+    names <- names2(call_args(expr))
+    names[!nzchar(names)] <- vapply(call_args(expr)[!nzchar(names)], written, "")
+  }
+  names
 }

@@ -35,7 +35,7 @@ read_survival <- function(fields, settings, context) {
   models <- lapply(models, function(model) {
     check_not_survival(model, call)
     hint <- "It must be the predicted risk by {.arg horizon}, not a hazard or a linear predictor."
-    model <- as_probabilities(model, context, hint)
+    model <- as_probabilities(model, c(context, of_risks = TRUE), hint)
     model$columns <- model$columns[order(horizon)]
     # The fits are on the complementary log-log, so have no use for logits.
     model$logits <- NULL
@@ -75,6 +75,16 @@ read_status <- function(surv, truth, event, estimates, context) {
   status <- list(arg = "truth", label = truth$label, columns = list(list(surv, 2L)))
   if (!is.null(states)) {
     check_causes(states, censored_level(surv), truth, context$call)
+    if (
+      length(event) == 1 && is.atomic(event) && identical(as_level(event), censored_level(surv))
+    ) {
+      fail(
+        "{.arg event} is {list_values(as_level(event))}, but that is the first level of the status,
+         which counts as censored.",
+        context$call,
+        i = "Put the level for censoring first, with {.fn relevel}."
+      )
+    }
     named <- unique(stats::na.omit(named_levels(vapply(estimates, `[[`, "", "name"), states)))
     cause <- unique(c(read_event(event, truth, states, context$call), named))
     if (length(cause) > 1) {

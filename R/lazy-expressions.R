@@ -109,6 +109,7 @@ unary_term <- function(name, term, engine) {
     "+" = term,
     "-" = arithmetic_term("*", constant_term(-1L), term, engine),
     "!" = new_term(call("(", call("!", term_condition(term))), logical()),
+    is.na = if (is_bare_double(term$type)) new_term(call("is.na", known()), logical()),
     as.logical = if (is.numeric(term$type)) new_term(term_condition(term), logical()),
     as.numeric = ,
     as.double = new_term(number(), double()),
@@ -132,12 +133,25 @@ binary_term <- function(name, a, b, engine) {
   if (name %in% c("+", "-", "*", "/", "^", "%%", "%/%")) {
     arithmetic_term(name, a, b, engine)
   } else if (name %in% c("==", "!=", "<", "<=", ">", ">=")) {
+    check_comparable(a, b, engine)
     sides <- comparable_calls(a, b, engine, ordered = !name %in% c("==", "!="))
     new_term(infix(name, sides[[1]], sides[[2]]), logical())
   } else if (name %in% c("&", "|")) {
     new_term(infix(name, term_condition(a), term_condition(b)), logical())
   } else if (name == "%in%" && !is.null(b$value)) {
     membership_term(a, b$value, engine)
+  }
+}
+
+# SQLite keeps a date as a plain number, and puts every number before any text.
+check_comparable <- function(a, b, engine) {
+  is_words <- \(term) is.character(term$value) && anyNA(suppressWarnings(as.double(term$value)))
+  if ((is.numeric(a$type) && is_words(b)) || (is.numeric(b$type) && is_words(a))) {
+    fail(
+      "Can't compare a column of numbers with the text {list_values(c(a$value, b$value))}.",
+      engine$call,
+      i = "If the numbers are dates, compare them with {.fn as.Date} of that text."
+    )
   }
 }
 

@@ -20,7 +20,13 @@ read_lazy <- function(data, quosures, settings, context) {
   trials <- is_call(truth, "cbind", n = 2)
   if (trials) {
     read_trial_outcome(list(), settings, context)
-    check_not_follow_up(names(exprs_auto_name(call_args(truth))), call)
+    check_not_follow_up(trial_names(fields$truth), call)
+  } else if (is_call(truth, "cbind")) {
+    fail(
+      "In a database, {.arg truth} can't have a column for each class.",
+      call,
+      i = "Make one column of labels, as with {.code case_when(a == 1 ~ \"a\", b == 1 ~ \"b\", ...)}."
+    )
   }
   read <- \(fields, context) {
     check_remote(select_remote(engine, table, mask, fields, trials), settings, context)
@@ -60,7 +66,7 @@ check_remote <- function(source, settings, context) {
   input
 }
 
-# The fields with probabilities for their logits. One event's `complements` keep the log loss exact.
+# The fields with probabilities for their logits. One event's `logits` stay, for the log loss.
 remote_probabilities <- function(fields, input) {
   logits <- lapply(fields$estimate, \(field) field$quosure %||% quo(.data[[!!field$name]]))
   as_field <- \(field, call) utils::modifyList(field, list(quosure = quo(!!call), deferred = TRUE))
@@ -70,7 +76,7 @@ remote_probabilities <- function(fields, input) {
     }
     fields$estimate <- Map(as_field, fields$estimate, lapply(logits, softmax))
   } else {
-    fields$complements <- Map(as_field, fields$estimate, lapply(logits, \(z) expr(plogis(-(!!z)))))
+    fields$logits <- fields$estimate
     fields$estimate <- Map(as_field, fields$estimate, lapply(logits, \(z) expr(plogis(!!z))))
   }
   fields

@@ -19,6 +19,10 @@ has_remote_missing <- function(input, alias) {
   sum(remote_fact(input$lazy, alias, "known")) < sum(input$lazy$profile$rows)
 }
 
+has_remote_logits <- function(input) {
+  !is.null(input$lazy$values$z1)
+}
+
 remote_prediction <- function(input, stand_in) {
   p <- remote_column(input, stand_in)
   ends <- remote_range(input, stand_in)
@@ -73,8 +77,8 @@ checked_columns <- function(input, series) {
 
 # A subquery with the prediction `p`, the outcome `y`, the value `x` that is
 # binned, any weight `w` and count `c`, and the groups' keys as text. Losses
-# need `r`, which is 1 - p, and a classifier's need the chance `q` of the true
-# class, and two sums over the classes.
+# need any logit `z`, and a classifier's need the chance `q` of the true class,
+# and two sums over the classes.
 remote_rows <- function(input, series, with_losses = FALSE) {
   source <- input$lazy
   indicator <- \(condition) {
@@ -117,9 +121,8 @@ remote_rows <- function(input, series, with_losses = FALSE) {
   columns <- c(
     x = remote_column(input, input$along) %||% p,
     p = p,
-    r = if (with_losses) {
-      source$values[[sub("p", "r", attr(series$estimate, "alias") %||% "")]]$sql %||%
-        paste("1 -", p)
+    z = if (with_losses && has_remote_logits(input)) {
+      source$values[[sub("p", "z", attr(series$estimate, "alias"))]]$sql
     },
     y = y,
     w = weight,

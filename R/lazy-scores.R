@@ -1,14 +1,15 @@
 # The metrics and tests that are the mean of a score, from one scan for each series.
 
 # A score for the outcome `y`, and the cases that count toward it.
-sql_score <- function(name, y, threshold, engine) {
+sql_score <- function(name, y, threshold, input) {
+  engine <- input$lazy$engine
   right <- sprintf(
     "(CASE WHEN p >= %s THEN %s ELSE 1 - %s END)",
     sql_number(threshold),
     y,
     y
   )
-  chance <- sprintf("(CASE WHEN %s = 1 THEN p ELSE r END)", y)
+  chance <- sprintf("(CASE WHEN %s = 1 THEN p ELSE 1 - p END)", y)
   list(
     score = switch(
       name,
@@ -17,7 +18,11 @@ sql_score <- function(name, y, threshold, engine) {
       gap = sprintf("(%s - p)", y),
       squared_gap = sprintf("(%s)", sql_product(engine, rep(sprintf("(%s - p)", y), 2))),
       spiegelhalter = sprintf("((%s - p) * (1 - 2 * p))", y),
-      log_loss = sql_surprise(chance, engine),
+      log_loss = if (has_remote_logits(input)) {
+        sql_softplus(sprintf("((1 - 2 * %s) * z)", y), engine)
+      } else {
+        sql_surprise(chance, engine)
+      },
       right
     ),
     counted = switch(name, sensitivity = y, specificity = sprintf("(1 - %s)", y))
@@ -27,6 +32,15 @@ sql_score <- function(name, y, threshold, engine) {
 # Some engines refuse the log of 0, so impossible outcomes are counted apart.
 sql_surprise <- function(chance, engine) {
   sprintf("(CASE WHEN %s > 0 THEN -%s(%s) ELSE 0 END)", chance, engine$ln, chance)
+}
+
+# log(1 + exp(x)), with no exponent that an engine would refuse.
+sql_softplus <- function(x, engine) {
+  sprintf(
+    "(CASE WHEN %1$s > 40 THEN %1$s WHEN %1$s < -40 THEN 0 ELSE %2$s(1 + EXP(%1$s)) END)",
+    x,
+    engine$ln
+  )
 }
 
 # A classifier's own score, and its mean if the probabilities are right.
@@ -41,7 +55,7 @@ sql_class_score <- function(name, engine) {
 
 score_aggregates <- function(input, name, threshold) {
   own <- (if (is_classifier(input)) sql_class_score(name, input$lazy$engine)) %||%
-    sql_score(name, "y", threshold, input$lazy$engine)
+    sql_score(name, "y", threshold, input)
   centred <- input$outcome == "numbers" && name != "squared_gap"
   distance <- if (centred) sprintf("(%s - %s_centre)", own$score, name) else own$score
   powers <- Map(\(j, k) sql_powers(input, j, 0:k, distance, own$counted), 0:3, c(0, 3, 2, 3))
@@ -54,8 +68,8 @@ score_aggregates <- function(input, name, threshold) {
       impossible = if (name == "log_loss") "SUM(CASE WHEN q = 0 THEN 1 ELSE 0 END)"
     )
   } else if (input$outcome == "events") {
-    yes <- sql_score(name, "1", threshold, input$lazy$engine)
-    no <- sql_score(name, "0", threshold, input$lazy$engine)
+    yes <- sql_score(name, "1", threshold, input)
+    no <- sql_score(name, "0", threshold, input)
     expected <- \(yes, no) {
       product <- \(...) sql_product(input$lazy$engine, c(...))
       sql_weighted(input, sprintf("(%s + %s)", product("p", yes), product("(1 - p)", no)))
@@ -68,8 +82,8 @@ score_aggregates <- function(input, name, threshold) {
       null_variance = if (name == "spiegelhalter") {
         sql_weighted(input, c("p * (1 - p)", change, change))
       },
-      impossible = if (name == "log_loss") {
-        "SUM(CASE WHEN y * p + (1 - y) * r = 0 THEN 1 ELSE 0 END)"
+      impossible = if (name == "log_loss" && !has_remote_logits(input)) {
+        "SUM(CASE WHEN p = 1 - y THEN 1 ELSE 0 END)"
       }
     )
   }

@@ -14,7 +14,7 @@ select_remote <- function(engine, table, mask, fields, trials) {
   }
   singles <- fields[intersect(c("truth", "weights", "counts", "along"), names(fields))]
   values <- c(singles, set_names(fields$estimate, paste0("p", seq_along(fields$estimate))))
-  values[sprintf("r%d", seq_along(fields$complements))] <- fields$complements
+  values[sprintf("z%d", seq_along(fields$logits))] <- fields$logits
   by <- set_names(fields$by %||% list(), sprintf("k%d", seq_along(fields$by)))
   terms <- lapply(c(values, by), term)
   select <- function(...) {

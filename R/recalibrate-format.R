@@ -75,7 +75,7 @@ check_fit_labels <- function(fit, call) {
     columns = is_character(fit$columns, if (is_classes) length(fit$classes) else 1),
     keys = is.null(fit$keys) || (is.data.frame(fit$keys) && all(dim(fit$keys) > 0)),
     folds = is_scalar_integerish(fit$folds) && !is.na(fit$folds),
-    logits = is_bool(fit$logits) || identical(as.integer(fit$format), 1L),
+    logits = is_bool(fit$logits) || isTRUE(all.equal(fit$format, 1)),
     about = is.list(fit$about) && is.numeric(fit$about$used)
   )
   if (!all(sound)) {

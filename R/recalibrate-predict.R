@@ -40,7 +40,8 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
   field <- reshape_estimate(new_predictions(object, new_data, call), NA, call)
   field <- read_estimates(list(field), context)[[1]]
   if (object$outcome == "classes") {
-    field <- name_by_position(field, list(levels = object$classes), context)
+    is_as_fitted <- isTRUE(object$by_position) && length(field$columns) == length(object$classes)
+    field$names <- field$names %||% if (is_as_fitted) object$columns
     field$columns <- field$columns[class_columns(object, field$names, call)]
   } else if (length(field$columns) > 1) {
     fail("{.arg new_data} must be one column of predictions, not {length(field$columns)}.", call)

@@ -100,7 +100,8 @@ recalibrate <- function(
     keys = if (!is.null(input$groups)) vec_slice(input$groups$keys, groups$group),
     maps = found$maps,
     folds = folds,
-    logits = logits
+    logits = logits,
+    by_position = isTRUE(input$series[[1]]$by_position)
   )
   if (as_event) {
     fit$about$event <- input$classes[[2]]

@@ -21,10 +21,12 @@ origin_facts <- list(
 )
 
 new_facts <- function(facts, size) {
-  given <- names(facts)[!vapply(facts, is.null, NA)]
-  facts <- replace(origin_facts, given, facts[given])
-  recycled <- \(fact) if (length(fact) == size) fact else rep_len(fact, size)
-  vctrs::new_data_frame(lapply(facts, recycled), n = size)
+  all <- origin_facts
+  for (name in names(all)) {
+    fact <- facts[[name]] %||% all[[name]]
+    all[[name]] <- if (length(fact) == size) fact else rep_len(fact, size)
+  }
+  vctrs::new_data_frame(all, n = size)
 }
 
 unknown_facts <- function(size) {
@@ -38,7 +40,7 @@ new_origin <- function(input, table, columns, about, facts) {
   about$series <- result_keys(input, NULL, seq_along(input$series))
   about$columns <- columns
   # Calls on different data can agree in all else.
-  values <- table[intersect(witness_columns, columns)]
+  values <- table[witness_columns[witness_columns %in% columns]]
   about$checksum <- vapply(values, \(x) sum(x[is.finite(x)]), 0)
   facts <- c(list(row = seq_len(size), group = table$group, series = table$series), facts)
   list(calls = list(about), rows = new_facts(facts, size), labels = character())
@@ -163,7 +165,8 @@ complete_origin <- function(x) {
 
 call_keys <- function(calls) {
   series <- unlist(lapply(calls, \(about) names(about$series)))
-  unique(c(by_columns(calls), intersect(c("model", "class", "horizon"), series)))
+  kinds <- c("model", "class", "horizon")
+  unique(c(by_columns(calls), kinds[kinds %in% series]))
 }
 
 by_columns <- function(calls) {

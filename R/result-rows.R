@@ -44,8 +44,26 @@ read_result <- function(x) {
     calls = calls
   )
   result <- label_series(result, setdiff(added, apart), rules)
+  result$data <- name_ungrouped(result)
   result$labels <- setdiff(result$keys, call_keys(calls))
   result
+}
+
+# Beside a table with groups, the rows of one without are all the cases, not those with no key.
+name_ungrouped <- function(result) {
+  data <- result$data
+  for (name in if (length(result$calls) > 1) intersect(by_columns(result$calls), names(data))) {
+    lacks <- \(about) about$type != "unknown" && !name %in% about$by
+    whole <- per_row(result, lacks, NA) & is.na(data[[name]])
+    if (any(whole)) {
+      levels <- as.character(vctrs::vec_sort(unique(data[[name]])))
+      data[[name]] <- factor(
+        replace(as.character(data[[name]]), whole, "(all)"),
+        union("(all)", levels)
+      )
+    }
+  }
+  data
 }
 
 # Series that the keys no longer tell apart are named by a column of the user's, or by their

@@ -3,8 +3,8 @@
 # Numbers the combinations of vectors and data frames, in order of appearance.
 group_ids <- function(...) {
   parts <- list(...)
-  parts <- vctrs::new_data_frame(set_names(parts, seq_along(parts)), n = vec_size(parts[[1]]))
-  as.vector(vctrs::vec_group_id(parts))
+  names(parts) <- seq_along(parts)
+  c(vctrs::vec_group_id(vctrs::new_data_frame(parts, n = vec_size(parts[[1]]))))
 }
 
 count_distinct <- function(...) {

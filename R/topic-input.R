@@ -37,9 +37,10 @@
 #' @section Classes:
 #' Columns that are each named for a different level are the classes of one
 #' model. They are matched by name, also as [make.names()] changes it, and after
-#' `.pred_` or `prob.`. If the levels are numbers and the rows sum to 1, `p0`, `p1`
-#' and so on are classes too, and a matrix without names is in the order of levels
-#' that count up from 0 or 1. Several such models are several matrix or data-frame
+#' `.pred_` or `prob.`. If the rows sum to 1, so are the levels with anything else
+#' around them, such as `p0` and `p1`. A matrix without names is in the order of
+#' levels that count up from 0 or 1, if its rows sum to 1 and no column then ranks
+#' backwards. Several such models are several matrix or data-frame
 #' columns, or long data with `by = model`. With `event`, only that class is shown.
 #'
 #' `truth` may be a 0/1 column for each class, as in `cbind(home, draw, away)`. If
@@ -60,7 +61,7 @@
 #'
 #' @section Repeated cases:
 #' Rows are refused if, within a group, the same case comes again by tune's `.row`
-#' and `.config`, mice's `.id` and `.imp`, or caret's `rowIndex` and `Resample`.
+#' and `.config`, mice's `.id` and `.imp`, or caret's `rowIndex`.
 #' Separate the copies with `by`, or tie them with `cluster`. The result of
 #' `tune::tune_grid()` or `tune::fit_resamples()` works as `data`: each candidate
 #' is a group, in which a case that was predicted several times has its mean.

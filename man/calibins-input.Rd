@@ -46,9 +46,10 @@ continuous.
 
 Columns that are each named for a different level are the classes of one
 model. They are matched by name, also as \code{\link[=make.names]{make.names()}} changes it, and after
-\code{.pred_} or \code{prob.}. If the levels are numbers and the rows sum to 1, \code{p0}, \code{p1}
-and so on are classes too, and a matrix without names is in the order of levels
-that count up from 0 or 1. Several such models are several matrix or data-frame
+\code{.pred_} or \code{prob.}. If the rows sum to 1, so are the levels with anything else
+around them, such as \code{p0} and \code{p1}. A matrix without names is in the order of
+levels that count up from 0 or 1, if its rows sum to 1 and no column then ranks
+backwards. Several such models are several matrix or data-frame
 columns, or long data with \code{by = model}. With \code{event}, only that class is shown.
 
 \code{truth} may be a 0/1 column for each class, as in \code{cbind(home, draw, away)}. If
@@ -73,7 +74,7 @@ ranking runs backwards; a mean risk that falls with the horizon; and a
 \section{Repeated cases}{
 
 Rows are refused if, within a group, the same case comes again by tune's \code{.row}
-and \code{.config}, mice's \code{.id} and \code{.imp}, or caret's \code{rowIndex} and \code{Resample}.
+and \code{.config}, mice's \code{.id} and \code{.imp}, or caret's \code{rowIndex}.
 Separate the copies with \code{by}, or tie them with \code{cluster}. The result of
 \code{tune::tune_grid()} or \code{tune::fit_resamples()} works as \code{data}: each candidate
 is a group, in which a case that was predicted several times has its mean.

@@ -31,7 +31,14 @@ test_that("a status is refused if Surv() misreads it, or a cause is censoring", 
   expect_refusal(run(made), "factor.status")
   expect_same_numbers(run(survival::Surv(time, factor(code)), event = "1"), want)
   expect_message(run(survival::Surv(time, replace(pstat, 1:400, NA))), "Dropped 400")
-  for (word in c("Censored", "alive", "right-censored")) {
+  for (word in c(
+    "Censored",
+    "Survived",
+    "right-censored",
+    "1:LIVING",
+    "No relapse",
+    "Alive, well"
+  )) {
     m$what <- factor(
       c(word, "progression", "a death")[m$code + 1],
       c("a death", word, "progression")
@@ -41,13 +48,17 @@ test_that("a status is refused if Surv() misreads it, or a cause is censoring", 
     expect_same_numbers(x, want)
     expect_match(paste(tibble::tbl_sum(x), collapse = " "), paste0("\"", word, "\" is censored"))
   }
-  levels(m$cause)[[3]] <- "discharged alive"
-  expect_same_numbers(run(survival::Surv(time, cause), event = "progression"), want)
+  for (word in c("discharged alive", "uncensored", "Not censored", "Death-censored failure")) {
+    levels(m$cause)[[3]] <- word
+    expect_same_numbers(run(survival::Surv(time, cause), event = "progression"), want)
+  }
+  expect_refusal(run(survival::Surv(time, factor(code)), event = 0), "counts as censored")
 })
 
 test_that("times and a status are not counts", {
   d <- transform(d, os_months = k, os_event = y, passed = k, failed = y)
   expect_refusal(calibration_bins(d, cbind(os_months, os_event), p), "Surv.time, status")
+  expect_refusal(calibration_bins(d, cbind(d$os_event, d$os_months), p), "Surv")
   suppressMessages(expect_same_numbers(
     calibration_bins(d, cbind(events = os_months, non_events = os_event), p),
     calibration_bins(d, cbind(passed, failed), p)
@@ -89,10 +100,12 @@ test_that("rows that repeat cases are refused unless they are allowed for", {
     expect_identical(x$n, rep(600, 3))
     pooled <- calibration_bins(stacked, y, p, cluster = .data[[mark[[1]]]], bins = 1)
     expect_equal(pooled$std_error, sd(d$y) / sqrt(600))
+    expect_refusal(calibration_bins(stacked, y, p, cluster = .data[[mark[[2]]]]), "more than once")
     # Each case once, from different folds.
     expect_silent(calibration_bins(stacked[c(1:300, 901:1200), ], y, p))
   }
   expect_refusal(calibration_bins(transform(d, .imp = 1:2), y, p), "by = .imp")
+  expect_refusal(calibration_bins(transform(d, rowIndex = 1:200, obs = y), y, p), "rowIndex")
 })
 
 test_that("tuning results are data, with a group for each candidate", {

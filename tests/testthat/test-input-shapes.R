@@ -196,3 +196,29 @@ test_that("public files give their published figures", {
     c(0.232, 0.0183, 0.0305, 0.244)
   )
 })
+
+test_that("a matrix without names is read by position only where nothing speaks against it", {
+  d <- events()
+  both <- cbind(1 - d$p, d$p)
+  expect_equal(calibration_bins(d, y, both, bins = 1)$predicted, colMeans(both))
+  expect_refusal(calibration_bins(d, y, both[, 2:1]), "must have a name")
+  expect_refusal(calibration_bins(d, y, list(predictions = both)), "must have a name")
+  expect_refusal(calibration_bins(d, factor(y, 1:0), both), "must have a name")
+  expect_refusal(calibration_bins(multi, as.integer(y), unname(good[, c(1, 3, 2)])), "have a name")
+  expect_message(calibration_bins(multi, y, c(a = b + 0, b = a + 0, c)), "names of its columns")
+  named <- recalibrate(multi, as.integer(y), `colnames<-`(good, 1:3), folds = 0)
+  expect_refusal(predict(named, unname(multi$good)), "no column named")
+})
+
+test_that("levels with something around them are classes, unless they could be models", {
+  expect_classes(multi, y, c(prob_c = c + 0, prob_a = a + 0, prob_b = b + 0))
+  expect_classes(multi, as.integer(y), c(z1 = log(a), z2 = log(b), z3 = log(c)), logits = TRUE)
+  d <- transform(events(), y1 = y, y0 = 1 - y, m0 = p, m1 = q, logit_0 = 2, logit_1 = 2 + qlogis(p))
+  x <- calibration_bins(d, y, c(logit_0, logit_1), logits = TRUE, bins = 1)
+  expect_equal(x$predicted[[2]], mean(d$p))
+  expect_refusal(calibration_bins(d, y, c(m0, m1), logits = TRUE), "or a model each")
+  expect_same_numbers(
+    calibration_bins(d, cbind(y1, y0), c(m0, m1)),
+    calibration_bins(d, y, c(p, q))
+  )
+})

@@ -147,9 +147,18 @@ test_that("work runs on R's thread when there is no other", {
 test_that("a time limit is an error that can be caught, in small jobs too", {
   skip_if_not_installed("survival")
   d <- events(2000)
+  long <- events(2e4)
   calls <- rlang::exprs(
     calibration_curve(d, y, p, method = "isotonic", times = 1e5),
-    calibration_curve(d, survival::Surv(w, y), p, counts = k * 1e9, horizon = 3, method = "cox")
+    calibration_curve(
+      long,
+      survival::Surv(w, y),
+      p,
+      counts = k * 1e9,
+      horizon = 3,
+      method = "cox",
+      df = 20
+    )
   )
   for (call in calls) {
     withr::defer(setTimeLimit())

@@ -213,3 +213,9 @@ test_that("numbers in labels follow the decimal mark", {
   withr::local_options(OutDec = ",")
   expect_match(metric_lines(x), "^Slope [01],[0-9]{2} \\([01],[0-9]{2} to [01],[0-9]{2}\\)$")
 })
+
+test_that("a table of all the cases is not taken for those with a missing key", {
+  d <- events()
+  both <- dplyr::bind_rows(calibration_bins(d, y, p), calibration_bins(d, y, p, by = site))
+  expect_identical(as.character(summary(both)$site), c("(all)", "north", "south", "west"))
+})
