@@ -306,7 +306,7 @@ test_engine <- function(engine, copy) {
     same(calibration_bins, y, qlogis(q), logits = TRUE, by = order)
     same(calibration_metrics, y, 900 * qlogis(p), logits = TRUE, metrics = "log_loss")
     in_classes <- \(...) same(calibration_bins, y, ..., local = multi, remote = multi_table)
-    in_classes(c(a = 3 * a, b = log(b), c = c - 800), logits = TRUE)
+    in_classes(c(a = 3 * a, b = log(b), c = c - 300), logits = TRUE)
     in_classes(c(a = a / 2, b = b / 2, c = c / 2, d = 0.5 + 0 * a))
     expect_refusal(calibration_bins(multi_table, y, c(a, b, c, d = a - 1 / 3)), "\"d\"")
     same(calibration_bins, y, c(mirrored = 1 - p))
