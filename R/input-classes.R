@@ -164,7 +164,7 @@ total_range <- function(columns, context, roughly = FALSE) {
     totals <- totals[!is.na(totals) & as.logical(context$present[rows] %||% TRUE)]
     if (length(totals) > 0) range(totals) else c(NA, NA)
   }
-  some <- range_in(unique(round(seq.int(1, size, length.out = 100))))
+  some <- range_in(unique(round(seq.int(1, size, length.out = if (roughly) 20 else 100))))
   if (roughly || size <= 100 || isTRUE(any(abs(some - 1) >= total_slack))) {
     some
   } else {

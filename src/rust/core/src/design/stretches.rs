@@ -3,7 +3,7 @@
 use super::neighbours::Neighbourhoods;
 use crate::data::Cases;
 use crate::ranked::Ranked;
-use crate::{binning, Result};
+use crate::{binning, math, Result};
 
 pub struct Stretches {
     /// The row after each stretch of predictions.
@@ -23,10 +23,18 @@ impl Stretches {
         let (mut start, mut sums) = (0, [0.0; 2]);
         for (stretch, &end) in self.ends.iter().enumerate() {
             let (variance, skew) = (self.near.variance(stretch), self.near.skew(stretch));
-            for (row, leverage) in leverages.iter().enumerate().take(end).skip(start) {
-                let weight = cases.weight(row);
-                let square = cases.mass(row) * variance.at_weight(weight) * leverage * leverage;
-                sums = [sums[0] + square, sums[1] + square * leverage * skew.at_weight(weight)];
+            let mut add = |weight: f64, squares: f64, cubes: f64| {
+                let variance = variance.at_weight(weight);
+                sums[0] += variance * squares;
+                sums[1] += variance * cubes * skew.at_weight(weight);
+            };
+            let own = &leverages[start..end];
+            if cases.fields.is_plain() {
+                add(1.0, math::dot(own, own), own.iter().map(|l| l * l * l).sum());
+            } else {
+                for (row, l) in (start..end).zip(own) {
+                    add(cases.weight(row), cases.mass(row) * l * l, cases.mass(row) * l * l * l);
+                }
             }
             start = end;
         }

@@ -93,7 +93,13 @@ impl<'a> Errors<'a> {
             return Ok(precision);
         }
         let leverages = self.leverages(contrast)?;
-        let influences = self.influences(&leverages)?;
+        let censored =
+            ranked.follow_up.as_ref().map(|_| self.influences(&leverages)).transpose()?;
+        let influence = |row: usize| {
+            censored
+                .as_ref()
+                .map_or_else(|| leverages[row] * self.derivative(row)[0], |all| all[row])
+        };
         let share = |row: usize| {
             let own = ranked.stands_for(row);
             if own > 0.0 {
@@ -102,10 +108,10 @@ impl<'a> Errors<'a> {
                 0.0
             }
         };
-        let term = |row: usize| Term { influence: influences[row], share: share(row) };
+        let term = |row: usize| Term { influence: influence(row), share: share(row) };
         let mut precision = Linearizer::whole(&ranked.cases, term)?;
         let shortfall = match (self.model.link, self.weighting) {
-            (Link::Logit, _) => self.binomial_shortfall(&influences, share),
+            (Link::Logit, _) => self.binomial_shortfall(influence, share),
             (_, Weighting::Ignorable) => precision.kish_shortfall,
             _ => 1.0,
         };
@@ -121,13 +127,17 @@ impl<'a> Errors<'a> {
     }
 
     /// The variance that the fitted chances imply, over the one that the events themselves show.
-    fn binomial_shortfall(&self, influences: &[f64], share: impl Fn(usize) -> f64) -> f64 {
+    fn binomial_shortfall(
+        &self,
+        influence: impl Fn(usize) -> f64,
+        share: impl Fn(usize) -> f64,
+    ) -> f64 {
         let (cases, y) = (&self.model.ranked.cases, self.model.ranked.outcomes());
         let (mut implied, mut shown) = (0.0, 0.0);
         for row in self.model.rows.clone() {
             let (weight, chance) = (cases.weight(row), y[row] - self.derivative(row)[0]);
             implied += cases.mass(row) * share(row) * self.weighting.typical(weight).at(chance);
-            shown += cases.mass(row) * weight * influences[row].powi(2);
+            shown += cases.mass(row) * weight * influence(row).powi(2);
         }
         implied / shown
     }

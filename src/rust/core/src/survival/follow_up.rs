@@ -43,7 +43,7 @@ pub struct FollowUp {
     pub(super) early: Vec<(f64, (u32, Status))>,
     /// The rows that reach the horizon free of any event.
     pub(super) late: Vec<u32>,
-    /// Of each row.
+    /// Of each row, or none if there is only one.
     strata: Vec<u8>,
     censored: Vec<Censored>,
     outcomes: Vec<f64>,
@@ -69,7 +69,7 @@ fn relative_hazard(cases: &Cases, row: u32) -> f64 {
 impl FollowUp {
     pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
         let mut follow_up = FollowUp::in_order(cases, horizon, runner)?;
-        follow_up.stratify(cases);
+        follow_up.stratify(cases)?;
         follow_up.find_censorings(cases)?;
         follow_up.weigh(cases);
         Ok(follow_up)
@@ -104,7 +104,7 @@ impl FollowUp {
         Ok(FollowUp {
             early,
             late,
-            strata: memory::filled(0, len)?,
+            strata: Vec::new(),
             censored: Vec::new(),
             outcomes: memory::filled(0.0, len)?,
             weights: memory::filled(0.0, len)?,
@@ -114,8 +114,8 @@ impl FollowUp {
         })
     }
 
-    fn stratify(&mut self, cases: &Cases) {
-        let Some(narrow) = cases.fields.stratum.as_deref() else { return };
+    fn stratify(&mut self, cases: &Cases) -> Result<()> {
+        let Some(narrow) = cases.fields.stratum.as_deref() else { return Ok(()) };
         let mut tallies = [Tally::default(); strata::MOST];
         for &(_, (row, status)) in &self.early {
             let row = row as usize;
@@ -125,15 +125,28 @@ impl FollowUp {
             tallies[narrow[row] as usize].reached += cases.count(row);
         }
         let joined = strata::join(&tallies);
-        self.strata
-            .iter_mut()
-            .zip(narrow)
-            .for_each(|(own, &narrow)| *own = joined[narrow as usize]);
+        self.strata = memory::collect(narrow.iter().map(|&narrow| joined[narrow as usize]))?;
+        Ok(())
     }
 
     #[inline(always)]
     fn stratum(&self, row: u32) -> usize {
-        self.strata[row as usize].into()
+        self.strata.get(row as usize).map_or(0, |&stratum| stratum.into())
+    }
+
+    #[inline(always)]
+    fn add_by_stratum(
+        &self,
+        totals: &mut [f64; strata::MOST],
+        rows: impl Iterator<Item = u32>,
+        value: impl Fn(u32) -> f64,
+    ) {
+        // One total stays in a register.
+        if self.strata.is_empty() {
+            totals[0] += rows.map(value).sum::<f64>();
+        } else {
+            rows.for_each(|row| totals[self.stratum(row)] += value(row));
+        }
     }
 
     /// At a tied time, events come first. Summing from the last time back leaves a share of exactly
@@ -141,7 +154,7 @@ impl FollowUp {
     fn find_censorings(&mut self, cases: &Cases) -> Result<()> {
         let hazard = |row: u32| cases.mass(row as usize) * relative_hazard(cases, row);
         let (mut later, mut found) = ([0.0; strata::MOST], Vec::new());
-        self.late.iter().for_each(|&row| later[self.stratum(row)] += hazard(row));
+        self.add_by_stratum(&mut later, self.late.iter().copied(), hazard);
         // The mass and the hazard of each stratum's cases that are censored at one time.
         let mut leaving = [[0.0; 2]; strata::MOST];
         let mut end = self.early.len();
@@ -199,8 +212,10 @@ impl FollowUp {
             last_known = if status >= EVENT { weight } else { last_known };
         });
         let (mut late_mass, mut late_total) = (0.0, 0.0);
+        let alike = cases.fields.censoring.is_none().then(|| weight(0, at_horizon[0]));
         for &row in &self.late {
-            weights[row as usize] = weight(row, at_horizon[self.stratum(row)]);
+            weights[row as usize] =
+                alike.unwrap_or_else(|| weight(row, at_horizon[self.stratum(row)]));
             late_mass += cases.mass(row as usize);
             late_total += cases.mass(row as usize) * weights[row as usize];
         }
@@ -272,7 +287,7 @@ impl FollowUp {
             cases.mass(row as usize) * relative_hazard(cases, row) * terms[row as usize]
         };
         let (mut later, mut for_being_followed) = ([0.0; strata::MOST], [0.0; strata::MOST]);
-        (0..cases.len() as u32).for_each(|row| later[self.stratum(row)] += gain(&terms, row));
+        self.add_by_stratum(&mut later, 0..cases.len() as u32, |row| gain(&terms, row));
         let (mut for_leaving, mut start) = ([0.0; strata::MOST], 0);
         for tied in self.censored.chunk_by(|a, b| a.end == b.end) {
             let cases_until = &self.early[start..tied[0].end];
