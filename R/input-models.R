@@ -39,7 +39,7 @@ check_named <- function(field, call) {
       "{field_name(field)} has several columns, so each must have a name.",
       call,
       i = "Name them for the levels of {.arg truth}, or for the models.",
-      i = "If they are in the order of a factor's levels, use {.code colnames(x) <- levels(truth)}.",
+      i = "If they are in the order of the levels, use {.code colnames(x) <- levels(truth)}.",
       i = "A model that is fitted to a factor usually names them itself."
     )
   }

@@ -74,7 +74,9 @@ evaluate_field <- function(quosure, arg, mask, call) {
     return(c(field, value = NA, deferred = TRUE))
   }
   value <- rethrow(
-    withCallingHandlers(eval_tidy(quosure, mask), warning = \(cnd) refuse_unread_status(cnd, call)),
+    withCallingHandlers(eval_tidy(quosure, mask), condition = \(cnd) {
+      refuse_unread_status(cnd, call)
+    }),
     "Can't evaluate {field_name(field)}.",
     call
   )

@@ -42,7 +42,8 @@ as_surv <- function(truth) {
 
 # Surv() reads a status that goes up to 2 as 1 and 2, and only warns as it drops the zeros.
 refuse_unread_status <- function(cnd, call) {
-  if (grepl("Invalid status value", conditionMessage(cnd), fixed = TRUE)) {
+  is_fault <- inherits(cnd, c("simpleWarning", "simpleError"))
+  if (is_fault && grepl("Invalid status value", conditionMessage(cnd), fixed = TRUE)) {
     stop_unread_status(
       "{.fn Surv} can't read the status: it takes only 0/1, 1/2 or a factor.",
       call

@@ -25,7 +25,8 @@ read_lazy <- function(data, quosures, settings, context) {
     fail(
       "In a database, {.arg truth} can't have a column for each class.",
       call,
-      i = "Make one column of labels, as with {.code case_when(a == 1 ~ \"a\", b == 1 ~ \"b\", ...)}."
+      i = "Make one column of labels, as with
+           {.code case_when(a == 1 ~ \"a\", b == 1 ~ \"b\", ...)}."
     )
   }
   read <- \(fields, context) {

@@ -27,6 +27,7 @@ test_that("a status is refused if Surv() misreads it, or a cause is censoring", 
   run <- \(y, ...) calibration_bins(m, {{ y }}, risk, horizon = 100, ...)
   want <- run(survival::Surv(time, cause), event = "progression")
   expect_refusal(run(survival::Surv(time, code)), "factor.status")
+  expect_refusal(run(survival::Surv(time, as.character(cause))), "factor.status")
   m$made <- suppressWarnings(survival::Surv(m$time, m$code))
   expect_refusal(run(made), "factor.status")
   expect_same_numbers(run(survival::Surv(time, factor(code)), event = "1"), want)
