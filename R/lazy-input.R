@@ -36,7 +36,12 @@ read_lazy <- function(data, quosures, settings, context) {
   if (context$logits) {
     # Only now is it known whether the columns are classes.
     context$logits <- FALSE
-    input <- read(remote_probabilities(fields, input), context)
+    # In a query of their own, since SQLite parses only so deep an expression.
+    names <- paste0("cb_logit", seq_along(fields$estimate))
+    logits <- lapply(fields$estimate, \(field) term_number(inner_term(field, mask, engine), engine))
+    table <- dplyr::mutate(table, !!!set_names(logits, names))
+    mask[names] <- list(double())
+    input <- read(remote_probabilities(fields, syms(names), input), context)
     input$about$logits <- TRUE
   }
   input$trials <- trials
@@ -68,8 +73,7 @@ check_remote <- function(source, settings, context) {
 }
 
 # The fields with probabilities for their logits. One event's `logits` stay, for the log loss.
-remote_probabilities <- function(fields, input) {
-  logits <- lapply(fields$estimate, \(field) field$quosure %||% quo(.data[[!!field$name]]))
+remote_probabilities <- function(fields, logits, input) {
   as_field <- \(field, call) utils::modifyList(field, list(quosure = quo(!!call), deferred = TRUE))
   if (length(input$series[[1]]$model_columns) > 1) {
     softmax <- function(own) {
@@ -77,8 +81,8 @@ remote_probabilities <- function(fields, input) {
     }
     fields$estimate <- Map(as_field, fields$estimate, lapply(logits, softmax))
   } else {
-    fields$logits <- fields$estimate
-    fields$estimate <- Map(as_field, fields$estimate, lapply(logits, \(z) expr(plogis(!!z))))
+    fields$logits <- Map(as_field, fields$estimate, logits)
+    fields$estimate <- Map(as_field, fields$estimate, lapply(logits, \(z) call("plogis", z)))
   }
   fields
 }
