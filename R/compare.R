@@ -194,12 +194,21 @@ bootstrap_limits <- function(table, resampled, units, input, level) {
     units$count >= if (is.null(input$cluster)) 5 else 2
   is_of_squares <- table$name %in% c("brier", "mse", "squared_error") & is.finite(units$skew)
   skew <- ifelse(is_of_squares, units$skew, 0)
+  # The resamples of `squared_error` are skewed by squaring their own noise, which says nothing.
+  shows_skew <- table$name != "squared_error"
   limits <- vapply(
     seq_along(table$value),
     function(i) {
       if (usable[[i]] && !is.na(table$value[[i]])) {
         values <- resampled[!is.na(resampled[, i]), i]
-        summarize_resamples(table$value[[i]], values - mean(values), widen[[i]], skew[[i]], level)
+        summarize_resamples(
+          table$value[[i]],
+          values - mean(values),
+          widen[[i]],
+          skew[[i]],
+          shows_skew[[i]],
+          level
+        )
       } else {
         rep(NA_real_, 3)
       }
@@ -212,7 +221,7 @@ bootstrap_limits <- function(table, resampled, units, input, level) {
 
 # The limits and the p-value. As in the bins, a skewed difference has more variance on one side.
 # The resamples show some skew, and the predictions may imply one that the sample has missed.
-summarize_resamples <- function(difference, deviations, widen, implied_skew, level) {
+summarize_resamples <- function(difference, deviations, widen, implied_skew, shows_skew, level) {
   # Squares of the deviations themselves could overflow.
   largest <- max(abs(deviations))
   sd <- if (largest > 0) largest * sqrt(mean((deviations / largest)^2)) else 0
@@ -221,7 +230,7 @@ summarize_resamples <- function(difference, deviations, widen, implied_skew, lev
   far <- 0
   distance <- abs(difference)
   if (sd > 0) {
-    skewness <- c(mean((deviations / sd)^3), implied_skew / sd)
+    skewness <- c(shows_skew * mean((deviations / sd)^3), implied_skew / sd)
     # Only what noise can't explain, and what is enough to matter.
     least <- c(sqrt(6 / length(deviations)), 0.04)
     skews <- 2 * skewness * pmin(pmax(abs(skewness) / least - 2, 0), 1)
