@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use calibins_core::data::{Answer, Question};
-use calibins_core::{Failure, Result, Runner};
+use calibins_core::{memory, Failure, Result, Runner};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::interrupts::is_interrupted;
@@ -15,6 +15,7 @@ use crate::reserve;
 /// Below this many cheap steps, waking the threads costs more than they save.
 const THREADED_WORK: usize = 60_000;
 
+const ROOM_FOR_THREADS: usize = 256 << 20;
 const LISTEN_EVERY: Duration = Duration::from_millis(40);
 
 /// A pool of `threads` threads; 0 means one for each core. `None` if the system refuses them.
@@ -30,8 +31,12 @@ fn pool(threads: usize) -> Option<Arc<ThreadPool>> {
         Some((owner, ..)) if *owner != process => std::mem::forget(current.take()),
         _ => {}
     }
+    // A thread that gets its stack but not the few bytes that it needs next ends the process. So
+    // there must be room to spare, and all must have started before a job can take that room.
+    std::hint::black_box(memory::with_capacity::<u8>(ROOM_FOR_THREADS).ok()?);
     let pool = ThreadPoolBuilder::new().num_threads(threads).build();
     let pool = Arc::new(pool.ok()?);
+    pool.broadcast(|_| ());
     *current = Some((process, threads, pool.clone()));
     Some(pool)
 }
