@@ -112,7 +112,9 @@ affixed_levels <- function(names, levels) {
 # from 0 or 1 up, and no column speaks against it. The order of other labels is anyone's guess.
 name_by_position <- function(field, labels, context) {
   n <- length(field$columns)
-  numbers <- if (n > 1 && is.null(field$names)) suppressWarnings(as.double(labels$levels))
+  numbers <- if (n > 1 && is.null(field$names)) {
+    if (isTRUE(labels$zero_one)) 0:1 else suppressWarnings(as.double(labels$levels))
+  }
   if (is.null(numbers) || anyNA(numbers) || is.unsorted(numbers) || isTRUE(field$was_list)) {
     return(field)
   }

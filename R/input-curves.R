@@ -85,6 +85,13 @@ read_at <- function(field, part, horizon, cause, rows, call) {
   }
   strata <- value[["strata"]]
   if (is.null(strata)) {
+    if (NCOL(values) == 1 && rows > 1) {
+      fail(
+        "{field_name(field)} must have one curve for each case, not one for all.",
+        call,
+        i = "Give {.fn survfit} the cases as {.arg newdata}."
+      )
+    }
     return(at(times, t(values)))
   }
   # A stratified model gives one curve after another.

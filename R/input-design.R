@@ -66,7 +66,11 @@ read_amounts <- function(field, context, whole) {
     stop_values(field, "must be zero or more, never negative", 0, Inf, context)
   }
   if (whole && !field$profile$whole) {
-    hint <- c(i = "Sampling weights and exposures go in {.arg weights}.")
+    hint <- if (field$arg == "truth") {
+      "Use {.fn round} on a share times its trials, and {.fn Surv} for times."
+    } else {
+      "Sampling weights and exposures go in {.arg weights}."
+    }
     stop_values(field, "must be whole numbers", 0, Inf, context, whole = TRUE, hints = hint)
   }
   field
@@ -78,8 +82,8 @@ is_trials <- function(truth) {
 
 # `cbind(events, non_events)` as two vectors of counts.
 read_trials <- function(field, counts, context) {
-  check_not_follow_up(trial_names(field), context$call)
   field <- as_numbers(field, context, matrix = TRUE)
+  check_not_follow_up(trial_names(field), apply(field$value, 2, max, 0, na.rm = TRUE), context$call)
   times <- if (is.null(counts)) 1 else read_amounts(counts, context, whole = TRUE)$value
   lapply(1:2, function(j) {
     # A share times its trials is whole but for rounding.

@@ -6,16 +6,6 @@ check_not_events <- function(truth, design, estimates, context) {
   if (!is_share(truth) || !all(vapply(estimates, is_share, NA))) {
     return(NULL)
   }
-  as_numbers <- "If it is a number, use {.code type = \"continuous\"}."
-  if (!is.null(design$counts)) {
-    fail(
-      "{field_name(truth)} has shares, and {.arg counts} would repeat each as it is.",
-      context$call,
-      i = "For shares of so many trials, leave out {.arg counts} and use
-           {.code truth = cbind(share * trials, (1 - share) * trials)}.",
-      i = as_numbers
-    )
-  }
   if (context$has_only_halves(truth, context)) {
     fail(
       "{field_name(truth)} has 0.5 among outcomes of 0 and 1.",
@@ -23,6 +13,15 @@ check_not_events <- function(truth, design, estimates, context) {
       i = "To count a draw as no win, use {.code truth = {truth$label} == 1}. To leave draws out,
            filter their rows.",
       i = "To count it as half a win, use {.code type = \"continuous\"}."
+    )
+  }
+  if (!is.null(design$counts)) {
+    fail(
+      "{field_name(truth)} has shares, and {.arg counts} would repeat each as it is.",
+      context$call,
+      i = "For shares of so many trials, leave out {.arg counts} and use
+           {.code truth = round(cbind(share * trials, (1 - share) * trials))}.",
+      i = "If it is a number, use {.code type = \"continuous\"}."
     )
   }
 }
@@ -90,14 +89,16 @@ remark_on_direction <- function(input, z) {
   }
   is_named <- vapply(input$series, \(series) isTRUE(series$is_named_survival), NA)
   models <- unique(vapply(input$series[z < ifelse(is_named, 0, -3.5)], `[[`, 0L, "model"))
-  for (label in shorten(input$models[models], 50)) {
+  for (model in models) {
+    label <- shorten(input$models[[model]], 50)
+    code <- Find(\(series) series$model == model, input$series)$complement_code()
     other <- if (input$outcome == "survival") "survival" else "another level"
     way_out <- if (input$about$type == "classwise") {
       "check the names of its columns"
     } else if (isTRUE(input$about$logits)) {
       "change its sign"
     } else {
-      paste0("use `1 - (", label, ")`")
+      paste("use", code)
     }
     note(
       "The ranking of `",
@@ -118,4 +119,17 @@ is_named_survival <- function(model) {
   !isTRUE(model$complement) &&
     !isTRUE(model$is_risk) &&
     any(grepl("surv|alive|free|^s[_.]?(t|hat|[0-9]+y?)?$", valid_text(names), ignore.case = TRUE))
+}
+
+# How to ask for one minus a model's column. Its label may be a name that means nothing in the data.
+describe_complement <- function(model) {
+  expr <- if (!is.null(model$quosure)) quo_squash(model$quosure) else model[["name"]]
+  is_code <- is.null(model$quosure) || is.language(expr)
+  code <- if (is_code && !is.null(expr)) {
+    deparse1(if (is_string(expr)) sym(expr) else expr, backtick = TRUE)
+  }
+  paste0(
+    if (isTRUE(nchar(code) <= 50)) paste0("`1 - (", code, ")`") else "one minus it",
+    if (isTRUE(model$names_event)) ", and name the `event`"
+  )
 }

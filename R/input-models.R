@@ -39,7 +39,11 @@ check_named <- function(field, call) {
       "{field_name(field)} has several columns, so each must have a name.",
       call,
       i = "Name them for the levels of {.arg truth}, or for the models.",
-      i = "If they are in the order of the levels, use {.code colnames(x) <- levels(truth)}.",
+      i = "If they are in the order of the levels, use
+           {.code colnames(x) <- levels(factor(truth))}.",
+      i = if (!is_probability(field$profile)) {
+        "If they are class logits, use {.code logits = TRUE}."
+      },
       i = "A model that is fitted to a factor usually names them itself."
     )
   }
@@ -109,6 +113,7 @@ as_series <- function(models, type, context) {
         horizon = model$horizons[j],
         name = model$names[j],
         by_position = model$by_position,
+        complement_code = \() describe_complement(model),
         is_named_survival = model$is_named_survival,
         model_columns = model$all_columns %||% model$columns
       )

@@ -74,10 +74,10 @@ stop_not_numbers <- function(field, call) {
     "{field_name(field)} must hold numbers, not text.",
     call,
     x = "It has values such as {list_values(text[order(!unreadable)], 4)}.",
-    i = if (any(grepl("[0-9]", text))) {
-      "Convert it first, minding decimal commas, percent signs and codes for missing."
-    } else if (field$arg == "estimate") {
+    i = if (field$arg == "estimate" && !any(grepl("^[^[:alpha:]]*[0-9]", text))) {
       "Calibration needs predicted probabilities, not predicted classes."
+    } else if (any(grepl("[0-9]", text))) {
+      "Convert it first, minding decimal commas, percent signs and codes for missing."
     }
   )
 }
@@ -126,20 +126,46 @@ is_probability <- function(profile) {
   profile$min >= -probability_slack && profile$max <= 1 + probability_slack
 }
 
-check_probabilities <- function(field, profile, context, hint = NULL) {
+# Each of these says, from a profile, what numbers that are not probabilities may be.
+log_odds_hints <- function(profile) {
+  if (profile$min < -0.5) {
+    "If these are log-odds, use {.code logits = TRUE} or convert them with {.fn plogis}."
+  } else if (could_be_percentages(profile)) {
+    "If these are percentages, divide them by 100. For raw scores, use {.code logits = TRUE}."
+  }
+}
+
+event_hints <- function(n_levels) {
+  function(profile) {
+    c(
+      if (n_levels > 2) {
+        "If it is one class's logit, give all the classes' columns, with {.code logits = TRUE}."
+      },
+      log_odds_hints(profile),
+      "For a linear probability model, use {.code type = \"continuous\"}."
+    )
+  }
+}
+
+class_hints <- function(profile) {
+  c(
+    "If these are class logits, use {.code logits = TRUE}, which takes their softmax.",
+    if (could_be_percentages(profile)) percentages_hint
+  )
+}
+
+percentages_hint <- "If these are percentages, divide them by 100."
+
+could_be_percentages <- function(profile) {
+  profile$min >= 0 && profile$max > 1.5 && profile$max <= 100
+}
+
+check_probabilities <- function(field, profile, context, hints = log_odds_hints) {
   if (!is_probability(profile)) {
-    cause <- if (isTRUE(context$of_risks) && profile$min < 0) {
-      NULL
-    } else if (length(field$columns) > 1 && !is.null(field$levels) && profile$min < 0) {
-      "If these are class logits, use {.code logits = TRUE}, which takes their softmax."
-    } else if (profile$min < -0.5) {
-      "If these are log-odds, use {.code logits = TRUE} or convert them with {.fn plogis}."
-    } else if (profile$min >= 0 && profile$max > 1.5 && profile$max <= 100) {
-      "If these are percentages, divide them by 100. For raw scores, use {.code logits = TRUE}."
-    }
     slack <- probability_slack
     problem <- "must hold probabilities, from 0 to 1"
-    stop_values(field, problem, -slack, 1 + slack, context, hints = c(i = cause, i = hint))
+    field$columns <- field$all_columns %||% field$columns
+    stop_values(field, problem, -slack, 1 + slack, context, hints = hints(profile))
   }
   if (profile$min < 0 || profile$max > 1) {
     clamp <- \(column) pmin(pmax(if (is.list(column)) column_values(column) else column, 0), 1)
@@ -158,7 +184,7 @@ stop_values <- function(field, problem, min, max, context, whole = FALSE, hints 
     context$call,
     x = "Found {count_of(found$count, 'value')} that {ifelse(found$count == 1, 'is', 'are')}
          not; {found$where} is {format_number(found$value, digits)}.",
-    hints
+    set_names(hints %||% character(), "i")
   )
 }
 

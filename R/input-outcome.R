@@ -22,7 +22,10 @@ read_outcome <- function(fields, design, settings, context) {
   wants_labels <- context$logits ||
     !is.null(settings$event) ||
     !settings$type %in% c("auto", "continuous")
-  if (profile$whole && (wants_labels || (settings$type == "auto" && suggest_labels(estimates)))) {
+  if (
+    profile$whole &&
+      (wants_labels || (settings$type == "auto" && suggest_labels(estimates, profile)))
+  ) {
     labels <- context$read_levels(truth, context)
     return(read_labelled(truth, labels, estimates, settings, context))
   }
@@ -44,10 +47,11 @@ read_outcome <- function(fields, design, settings, context) {
 }
 
 # Whole numbers are taken for labels beside probabilities, or beside columns named like classes.
-suggest_labels <- function(estimates) {
-  names <- unlist(lapply(estimates, `[[`, "names"))
+suggest_labels <- function(estimates, profile) {
+  names <- valid_text(unlist(lapply(estimates, `[[`, "names")))
+  prefix <- if (all(as_level(c(profile$min, profile$max)) %in% names)) "" else "(\\.pred_|prob\\.)"
   any(vapply(estimates, \(field) is_probability(field$profile), NA)) ||
-    (length(names) > 1 && all(grepl("^(\\.pred_|prob\\.)-?[0-9]+$", valid_text(names))))
+    (length(names) > 1 && all(grepl(paste0("^", prefix, "-?[0-9]+$"), names)))
 }
 
 # haven's labelled numbers are plain numbers, unless the event or a column is named for a label.
@@ -89,9 +93,9 @@ read_trial_outcome <- function(estimates, settings, context) {
   list(kind = "events", type = "binary", models = models)
 }
 
-as_probabilities <- function(model, context, hint = NULL) {
+as_probabilities <- function(model, context, hints = log_odds_hints) {
   model <- from_logits(model, context)
-  check_probabilities(model, model$profile, context, hint)
+  check_probabilities(model, model$profile, context, hints)
 }
 
 read_labelled <- function(truth, labels, estimates, settings, context) {
@@ -125,10 +129,8 @@ read_labelled <- function(truth, labels, estimates, settings, context) {
   if (type == "continuous") {
     outcome[c("kind", "type", "bounds")] <- list("numbers", "continuous", zero_one_bounds(labels))
   } else {
-    hint <- if (is.null(classes)) {
-      "For a linear probability model, use {.code type = \"continuous\"}."
-    }
-    outcome$models <- lapply(outcome$models, as_probabilities, context, hint)
+    hints <- if (is.null(classes)) event_hints(length(labels$levels)) else class_hints
+    outcome$models <- lapply(outcome$models, as_probabilities, context, hints)
   }
   outcome$models <- lapply(outcome$models, attach_truth, labels)
   outcome$incomplete <- if (labels$missing) list(labels$codes)
@@ -202,7 +204,7 @@ event_outcome <- function(truth, labels, models, event, call) {
   list(
     kind = "events",
     type = "binary",
-    models = lapply(models, c, list(levels = event)),
+    models = lapply(models, c, list(levels = event, names_event = !given && !all(is.na(named)))),
     about = list(
       event = c(levels, "1")[[event]],
       non_events = if (length(levels) > 2) levels[-event]

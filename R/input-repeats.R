@@ -1,32 +1,34 @@
 # Rows that another package's columns mark as the same cases again.
 
-# The column that numbers the cases, and the one that says why they come again.
+# `case` numbers the cases, and `copy` says why they come again or, where nothing does, only
+# shows which package made the table.
 repeat_marks <- list(
-  list(case = ".row", copy = ".config", stands_alone = TRUE),
-  list(case = ".id", copy = ".imp", stands_alone = TRUE),
-  list(case = "rowIndex", copy = "Resample", stands_alone = FALSE),
-  # Leaving one out has no column of resamples.
-  list(case = "rowIndex", copy = "obs", stands_alone = FALSE)
+  list(case = ".row", copy = ".config", stands_alone = TRUE, says_why = TRUE),
+  list(case = ".id", copy = ".imp", stands_alone = TRUE, says_why = TRUE),
+  list(case = "rowIndex", copy = "Resample", stands_alone = FALSE, says_why = TRUE),
+  list(case = "rowIndex", copy = "obs", stands_alone = FALSE, says_why = FALSE),
+  list(case = "row_ids", copy = "truth", stands_alone = FALSE, says_why = FALSE)
 )
 
 # `repeats(case, copy)` tells whether, within a group, the column `case` has a value twice or, if it
 # is NULL, the column `copy` has two values.
 check_repeats <- function(input, names, repeats) {
-  if (!any(c(".config", ".imp", "rowIndex") %in% names)) {
+  if (!any(c(".config", ".imp", "rowIndex", "row_ids") %in% names)) {
     return(NULL)
   }
   for (mark in repeat_marks) {
     has_cases <- mark$case %in% names
     if (mark$copy %in% names && (has_cases || mark$stands_alone)) {
       if (repeats(if (has_cases) mark$case, mark$copy)) {
-        stop_repeats(mark, has_cases, has_cases && !repeats(NULL, mark$copy), input$call)
+        has_copies <- mark$says_why && (!has_cases || repeats(NULL, mark$copy))
+        stop_repeats(mark, has_cases, has_copies, input$call)
       }
     }
   }
 }
 
-stop_repeats <- function(mark, has_cases, is_one_copy, call) {
-  shown <- c(mark$copy[!is_one_copy && mark$copy != "obs"], mark$case[has_cases])
+stop_repeats <- function(mark, has_cases, has_copies, call) {
+  shown <- c(mark$copy[has_copies], mark$case[has_cases])
   fail(
     "{.field {shown}} show{?s/} that the same cases come more than once, and they
      would count as new ones.",
@@ -34,7 +36,7 @@ stop_repeats <- function(mark, has_cases, is_one_copy, call) {
     i = if (mark$case == "rowIndex") {
       "Keep the rows of one candidate, as {.code savePredictions = \"final\"} does, or give the
        tuning parameters as {.arg by}."
-    } else if (!is_one_copy) {
+    } else if (has_copies) {
       "Use {.code by = {mark$copy}}, or keep the rows of one."
     },
     i = if (has_cases) "To pool repeats of one model, use {.code cluster = {mark$case}}."

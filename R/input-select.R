@@ -23,9 +23,11 @@ evaluate_fields <- function(quosures, mask, rows, grouping, call) {
     fields$by <- column_fields(grouping, "by", mask, call)
   }
   if (!is.null(quosures$by)) {
-    by <- select_fields(quosures$by, "by", mask, rows, call)
-    is_new <- vapply(by, \(field) !list(field) %in% fields$by, NA)
-    fields$by <- c(fields$by, by[is_new])
+    for (field in select_fields(quosures$by, "by", mask, rows, call)) {
+      # A grouping column keeps its place, under any new name.
+      place <- if (is.null(field$quosure)) match(field$name, grouping) else NA
+      fields$by[[if (is.na(place)) length(fields$by) + 1 else place]] <- field
+    }
   }
   fields
 }
@@ -84,8 +86,14 @@ evaluate_field <- function(quosure, arg, mask, call) {
     return(column_fields(value, arg, mask, call)[[1]])
   }
   if (is.function(value) || is_formula(value) || is.environment(value)) {
-    hint <- if (is_formula(value)) "Leave out the `~`." else "The data has no column of that name."
-    fail("{field_name(field)} must be a vector, not {describe(value)}.", call, i = "{hint}")
+    hint <- if (is_formula(value)) {
+      "Leave out the `~`."
+    } else if (is.environment(value)) {
+      "Take the values out of it, as with `x$prob`."
+    } else if (!is.null(mask)) {
+      "The data has no column of that name."
+    }
+    fail("{field_name(field)} must be a vector, not {describe(value)}.", call, i = hint)
   }
   c(field, list(value = value))
 }

@@ -105,12 +105,15 @@ check_causes <- function(states, censored, truth, call) {
   }
 }
 
-check_not_follow_up <- function(names, call) {
+# `largest` has each column's greatest value, and is evaluated only if the names leave a doubt.
+check_not_follow_up <- function(names, largest, call) {
   says <- \(name, words) grepl(words, valid_text(name), ignore.case = TRUE)
   time <- "time|duration|follow|^(t|fu|tte)$|(^|[_. ])(day|week|month|year|yr)s?($|[_. ])"
   status <- "status|cens|cause|^(event|dead|death|died|delta)$|[_.](event|dead|death|ind)$"
+  is_time <- says(names, time)
   if (
-    length(names) == 2 && any(says(names, time) & rev(says(names, status) & !says(names, time)))
+    sum(is_time) == 1 &&
+      (says(names[!is_time], status) || isTRUE(largest[!is_time] == 1 && largest[is_time] > 1))
   ) {
     fail(
       "{.code cbind()} is for numbers of events and of non-events, but {list_values(names)} look

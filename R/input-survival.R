@@ -34,8 +34,7 @@ read_survival <- function(fields, settings, context) {
   models <- horizon_models(read_estimates(fields$estimate, context), horizon, context)
   models <- lapply(models, function(model) {
     check_not_survival(model, call)
-    hint <- "It must be the predicted risk by {.arg horizon}, not a hazard or a linear predictor."
-    model <- as_probabilities(model, c(context, of_risks = TRUE), hint)
+    model <- as_probabilities(model, context, risk_hints)
     model$columns <- model$columns[order(horizon)]
     # The fits are on the complementary log-log, so have no use for logits.
     model$logits <- NULL
@@ -50,6 +49,13 @@ read_survival <- function(fields, settings, context) {
     time = time$columns[[1]],
     incomplete = c(if_missing(time), if_missing(status)),
     about = c(status$about, list(horizon = sort(horizon), censoring = settings$censoring))
+  )
+}
+
+risk_hints <- function(profile) {
+  c(
+    if (could_be_percentages(profile)) percentages_hint,
+    "It must be the predicted risk by {.arg horizon}, not a hazard or a linear predictor."
   )
 }
 

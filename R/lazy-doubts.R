@@ -48,3 +48,11 @@ remote_directions <- function(input) {
   }
   vapply(input$series, direction, 0)
 }
+
+# The greatest value of a `part` of the expression in a field.
+largest_remote <- function(part, field, engine, table, mask) {
+  field$quosure <- as_quosure(part, quo_get_env(field$quosure))
+  number <- term_number(inner_term(field, mask, engine), engine)
+  query <- render_query(engine, table, list(cb_part = number))
+  run_aggregates(engine, c(largest = "MAX(cb_part)"), sql_subquery(query))$largest
+}

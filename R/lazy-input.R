@@ -20,7 +20,8 @@ read_lazy <- function(data, quosures, settings, context) {
   trials <- is_call(truth, "cbind", n = 2)
   if (trials) {
     read_trial_outcome(list(), settings, context)
-    check_not_follow_up(trial_names(fields$truth), call)
+    largest <- \(part) largest_remote(part, fields$truth, engine, table, mask)
+    check_not_follow_up(trial_names(fields$truth), vapply(call_args(truth), largest, 0), call)
   } else if (is_call(truth, "cbind")) {
     fail(
       "In a database, {.arg truth} can't have a column for each class.",

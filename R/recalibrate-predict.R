@@ -37,17 +37,28 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
     fail("{.arg new_data} is missing.", call, i = "{.fn fitted} gives the out-of-fold values.")
   }
   context <- new_context(call, isTRUE(object$logits))
-  field <- reshape_estimate(new_predictions(object, new_data, call), NA, call)
+  field <- new_predictions(object, new_data, call)
+  field <- reshape_estimate(field, count_new_rows(object, field$value), call)
   field <- read_estimates(list(field), context)[[1]]
   if (object$outcome == "classes") {
     is_as_fitted <- isTRUE(object$by_position) && length(field$columns) == length(object$classes)
     field$names <- field$names %||% if (is_as_fitted) object$columns
     field$columns <- field$columns[class_columns(object, field$names, call)]
   } else if (length(field$columns) > 1) {
-    fail("{.arg new_data} must be one column of predictions, not {length(field$columns)}.", call)
+    # One class's logit means nothing without the others.
+    own <- if (!context$logits) match(object$columns, field$names) else NA
+    if (is.na(own)) {
+      fail("{.arg new_data} must be one column of predictions, not {length(field$columns)}.", call)
+    }
+    field$columns <- field$columns[own]
+    field$profile <- profile_numbers(field, context)
   }
   if (object$outcome != "numbers") {
-    field <- as_probabilities(from_logits(field, context, object$outcome == "classes"), context)
+    field <- as_probabilities(
+      from_logits(field, context, object$outcome == "classes"),
+      context,
+      if (object$outcome == "classes") class_hints else log_odds_hints
+    )
   }
   groups <- new_groups(object, new_data, call)
   as_event <- object$outcome == "classes" && !object$method %in% repair_methods$classes
@@ -92,6 +103,19 @@ new_predictions <- function(fit, new_data, call) {
     value <- if (length(wanted) == 1) mask[[wanted]] else vctrs::new_data_frame(mask[wanted])
   }
   list(arg = "new_data", name = "new_data", value = value)
+}
+
+# The cases of a matrix that has a row for each class, and otherwise NA.
+count_new_rows <- function(fit, value) {
+  if (!is.matrix(value)) {
+    return(NA)
+  }
+  has_classes <- function(side) {
+    names <- dimnames(value)[[side]]
+    all(fit$columns %in% names) ||
+      (isTRUE(fit$by_position) && is.null(names) && dim(value)[[side]] == length(fit$columns))
+  }
+  if (has_classes(1) && !has_classes(2)) ncol(value) else NA
 }
 
 class_columns <- function(fit, names, call) {

@@ -79,7 +79,7 @@ recalibrate <- function(
     fail("{.arg estimate} must be one model, not {list_values(input$models)}.", call)
   }
   outcome <- if (length(input$series) > 1) "classes" else input$outcome
-  method <- choose_method(method, outcome, length(input$series), call)
+  method <- choose_method(method, outcome, length(input$series), logits, call)
 
   check_class_logits(input, method)
   as_event <- outcome == "classes" && !method %in% repair_methods$classes
@@ -130,14 +130,18 @@ change_noise <- function(groups) {
   critical_value(0.025, if (is.finite(df)) df) * sqrt(sum(variances))
 }
 
-choose_method <- function(method, outcome, classes, call) {
+choose_method <- function(method, outcome, classes, logits, call) {
   methods <- methods_for(outcome, classes)
   method <- method %||% methods[[1]]
   if (!is_string(method) || !method %in% methods) {
     fail(
       "For {outcome}, {.arg method} must be one of {list_values(methods)}, not {describe(method)}.",
       call,
-      i = if (classes > 2) "To repair one class's probability, name it as {.arg event}."
+      i = if (classes > 2 && logits) {
+        "To repair one class's probability, give their softmax, and name the class as {.arg event}."
+      } else if (classes > 2) {
+        "To repair one class's probability, name it as {.arg event}."
+      }
     )
   }
   if (method == "multinomial" && classes > 30) {

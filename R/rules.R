@@ -84,7 +84,7 @@ check_bin_count <- function(n, arg, call) {
     fail(
       "{.arg {arg}} must be numbers of bins, not {describe(n)}.",
       call,
-      i = "Give edges as {.code bins_breaks(...)}."
+      i = "Give edges as {.code bins_breaks(c(...))}."
     )
   }
   if (!identical(n, "auto") && (length(n) == 0 || !is_whole_between(n, 1, most_bins))) {
