@@ -11,7 +11,7 @@ use crate::design::weights::TypicalWeights;
 use crate::design::{material_skew, Design};
 use crate::observed::Weighting;
 use crate::ranked::Ranked;
-use crate::{binning, memory, Result};
+use crate::{binning, memory, Result, Runner};
 
 pub type Random = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -171,7 +171,7 @@ impl Cells {
         if cases.outcome == Outcome::Events && cases.is_simple() {
             return memory::collect(cells.map(|(&p, &mass)| (Total::of_events(mass, p), mass)));
         }
-        let moments = binning::stretches(&cases.as_sample(), &self.ends)?;
+        let moments = binning::stretches(&cases.as_sample(), &self.ends, Runner::SERIAL)?;
         if cases.outcome == Outcome::Events {
             let weighting = ranked.weighting();
             return memory::collect(cells.zip(&moments).map(|((&p, &mass), moments)| {

@@ -8,7 +8,7 @@ use rand_distr::{Binomial, Distribution};
 
 use crate::calibrated::{seeded_random, Random};
 use crate::data::{Cases, Outcome, Sample};
-use crate::design::stretches::Stretches;
+use crate::design::stretches::{cumulants_of_total, Stretches};
 use crate::design::{Design, Linearizer, Term};
 use crate::failure::{require, Attempt, Reason};
 use crate::law::{Law, UNBOUNDED};
@@ -83,7 +83,11 @@ impl<'a> Pair<'a> {
         let leverages = memory::collect((0..p.len()).map(|i| -2.0 * gap(i) / mass))?;
         let ranked = Ranked::from_sorted(cases.borrowed(), runner)?;
         if cases.outcome == Outcome::Numbers {
-            return Ok(Stretches::new(&ranked)?.skew(cases, &leverages));
+            let (mut second, mut third) = (by_row, memory::filled(0.0, p.len())?);
+            let stretches = Stretches::new(&ranked, runner)?;
+            stretches.cumulants(cases, &(0..p.len()), [&mut second, &mut third]);
+            let [variance, cumulant] = cumulants_of_total(&leverages, [&second, &third]);
+            return Ok(cumulant / variance);
         }
         let (weighting, mut sums) = (ranked.weighting(), [0.0; 2]);
         for (i, leverage) in leverages.iter().enumerate() {

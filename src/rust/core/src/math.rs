@@ -1,7 +1,7 @@
 //! Elementary functions without branches or library calls, so that loops over them use vector
 //! instructions. Each is within a few ulps of the exact value.
 
-use crate::data::profile::{larger, smaller};
+use crate::data::profile::{extent, larger, smaller};
 
 /// Adding this leaves a small number's nearest integer in the low bits.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
@@ -55,6 +55,18 @@ pub fn ln(x: f64) -> f64 {
     }
 }
 
+/// ln(1 + x), for `x` of zero or more. The quotient undoes the rounding of the sum.
+#[inline(always)]
+pub fn ln_1p(x: f64) -> f64 {
+    let sum = 1.0 + x;
+    let value = ln(sum) * (x / (sum - 1.0));
+    if sum == 1.0 || x == f64::INFINITY {
+        x
+    } else {
+        value
+    }
+}
+
 /// Horner's rule on the even and the odd terms side by side.
 #[inline(always)]
 fn polynomial<const N: usize>(x: f64, terms: &[f64; N]) -> f64 {
@@ -101,6 +113,55 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
         }
     }
     sums[0] + rest
+}
+
+/// The totals over the rows of `terms`, which is given a row's value in each column. The first column
+/// sets the length.
+#[inline(always)]
+pub fn sums<const COLUMNS: usize, const TERMS: usize>(
+    columns: [&[f64]; COLUMNS],
+    terms: impl Fn([f64; COLUMNS]) -> [f64; TERMS],
+) -> [f64; TERMS] {
+    const WIDTH: usize = 4;
+    let (len, mut lanes) = (columns[0].len(), [[0.0; WIDTH]; TERMS]);
+    let whole = len - len % WIDTH;
+    for start in (0..whole).step_by(WIDTH) {
+        let mut rows = [[0.0; WIDTH]; COLUMNS];
+        for j in 0..COLUMNS {
+            rows[j].copy_from_slice(&columns[j][start..start + WIDTH]);
+        }
+        for lane in 0..WIDTH {
+            let found = terms(std::array::from_fn(|j| rows[j][lane]));
+            for k in 0..TERMS {
+                lanes[k][lane] += found[k];
+            }
+        }
+    }
+    // Left in sight, the last steps lead the compiler to vectorize across the terms instead.
+    let mut totals = std::hint::black_box(lanes).map(|[a, b, c, d]| (a + b) + (c + d));
+    for row in whole..len {
+        totals = plus(totals, terms(columns.map(|column| column[row])));
+    }
+    totals
+}
+
+/// The least and the greatest of many values.
+pub fn range(values: &[f64]) -> (f64, f64) {
+    let (mut low, mut high) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
+    let chunks = values.chunks_exact(LANES);
+    let rest = chunks.remainder().iter();
+    for chunk in chunks {
+        for k in 0..LANES {
+            (low[k], high[k]) = (smaller(chunk[k], low[k]), larger(chunk[k], high[k]));
+        }
+    }
+    let ends = |ends: [f64; LANES]| extent(ends.iter().chain(rest.clone()).copied());
+    (ends(low).0, ends(high).1)
+}
+
+#[inline(always)]
+pub fn plus<const N: usize>(a: [f64; N], b: [f64; N]) -> [f64; N] {
+    std::array::from_fn(|k| a[k] + b[k])
 }
 
 #[cfg(test)]

@@ -164,15 +164,24 @@ pub fn segments(sample: &Sample, locator: &Locator, runner: Runner) -> Result<Ve
 }
 
 /// The moments of consecutive stretches of a sample without gaps, given the row after each.
-pub fn stretches(sample: &Sample, ends: &[usize]) -> Result<Vec<Moments>> {
-    let mut tally = Tally::new(sample, ends.len(), 0)?;
-    let mut start = 0;
-    for (stretch, &end) in ends.iter().enumerate() {
-        sample.read(start..end, |block, rows| {
-            tally.add(block, &mut [stretch as u32; BLOCK][..rows.len()]);
-            Ok(())
-        })?;
-        start = end;
-    }
-    tally.moments()
+pub fn stretches(sample: &Sample, ends: &[usize], runner: Runner) -> Result<Vec<Moments>> {
+    let start = |stretch: usize| stretch.checked_sub(1).map_or(0, |before| ends[before]);
+    let batch_len = (ends.len() * CHUNK_ROWS).div_ceil(sample.span().max(1));
+    let batches = runner.chunks(ends.len(), batch_len, |batch| {
+        let mut tally = Tally::new(sample, batch.len(), start(batch.end) - start(batch.start))?;
+        for (k, stretch) in batch.enumerate() {
+            sample.read(
+                start(stretch)..ends[stretch],
+                #[inline(always)]
+                |block, rows| {
+                    tally.add(block, &mut [k as u32; BLOCK][..rows.len()]);
+                    Ok(())
+                },
+            )?;
+        }
+        tally.moments()
+    })?;
+    let mut moments = memory::with_capacity(ends.len())?;
+    moments.extend(batches.into_iter().flatten());
+    Ok(moments)
 }

@@ -1,7 +1,7 @@
 //! Cleveland's lowess without robustness steps, with the defaults of R's `stats::lowess()`.
 
 use crate::data::profile::{larger, smaller};
-use crate::data::{BLOCK, ONES};
+use crate::data::{blocks, BLOCK, ONES};
 use crate::math::dot;
 use crate::ranked::Ranked;
 use crate::runner::vectorized;
@@ -77,8 +77,7 @@ fn local_line(ranked: &Ranked, centre: f64, range: f64) -> f64 {
         #[inline(always)]
         || {
             let [mut weights, mut distances, mut moments, mut outcomes] = [[0.0; BLOCK]; 4];
-            for first in (start..end).step_by(BLOCK) {
-                let rows = first..end.min(first + BLOCK);
+            for rows in blocks(start..end) {
                 let len = rows.len();
                 let mass = ranked.known_masses().map_or(&ONES[..len], |mass| &mass[rows.clone()]);
                 let (p, y, mass) = (&p[rows.clone()][..len], &y[rows][..len], &mass[..len]);

@@ -5,7 +5,7 @@ pub mod lowess;
 mod spline;
 
 use crate::calibrated::seeded_random;
-use crate::data::{Outcome, Sample};
+use crate::data::{Censoring, Outcome, Sample};
 use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
 use crate::law::{Bounds, Law};
 use crate::model::{Model, Solver};
@@ -82,7 +82,14 @@ pub fn limits(ranked: &Ranked, bounds: Bounds) -> Bounds {
 
 /// `None` for a sample without cases.
 pub fn fit(sample: &Sample, request: &Request, runner: Runner) -> Result<Option<Attempt<Curve>>> {
-    let ranked = Ranked::new(sample, runner)?;
+    let mut sample = sample.clone();
+    if let (Smoother::Spline { solver: Solver::Cox, .. }, Outcome::Survival { censoring, .. }) =
+        (request.smoother, &mut sample.outcome)
+    {
+        // That fit has no use for a model of the censoring.
+        *censoring = Censoring::OnTime;
+    }
+    let ranked = Ranked::new(&sample, runner)?;
     (!ranked.is_empty()).then(|| of_ranked(&ranked, request, runner)).transpose()
 }
 

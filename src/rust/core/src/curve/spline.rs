@@ -20,7 +20,7 @@ pub fn curve(
 ) -> Result<Curve> {
     let errors = Errors::new(model, fit, solver, runner)?;
     let (covariance, guards) =
-        runner.join(|| errors.covariance(), || Guards::new(&errors, fit, runner))?;
+        runner.join(|| errors.covariance(runner), || Guards::new(&errors, fit, runner))?;
     let x = |row: usize| model.x[row - model.rows.start];
     let columns: Vec<Array1<f64>> = rows.iter().map(|&row| fit.basis.row(x(row))).collect();
     let point = |(&row, columns): (&usize, &Array1<f64>)| {
@@ -59,7 +59,7 @@ fn angle(a: &Array1<f64>, b: &Array1<f64>, covariance: &Array2<f64>) -> f64 {
     }
 }
 
-/// How the precision departs from the linearized one along the curve. Each look takes a pass over the
+/// How the precision departs from the linearized one along the curve. Each look takes a sum over the
 /// rows, so it is taken at the knots and between them, and joined by lines.
 struct Guards {
     inflation: Polyline,
@@ -72,12 +72,11 @@ impl Guards {
         let Basis::Spline(spline) = &fit.basis else { panic!("not a spline") };
         let knots = spline.knots();
         let mut x = vec![knots[0]];
-        if !errors.is_plain() {
+        if !errors.is_plain {
             x.extend(knots.windows(2).flat_map(|pair| [(pair[0] + pair[1]) / 2.0, pair[1]]));
         }
-        let found = runner.each(x.iter(), |&x| {
-            Ok(Precision { influences: None, ..errors.precision(fit.basis.row(x).view())? })
-        })?;
+        let contrasts: Vec<_> = x.iter().map(|&x| fit.basis.row(x)).collect();
+        let found = errors.precisions(&contrasts, runner)?;
         let line = |value: fn(&Precision) -> f64| Polyline {
             x: x.clone(),
             y: found.iter().map(value).collect(),

@@ -1,12 +1,14 @@
 //! A sample with random access: complete rows only, as doubles.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::top_label::Losses;
-use super::{Column, Fields, Outcome, Rows, Sample, Survey};
-use crate::{memory, Result, Runner};
+use super::{blocks, Column, Fields, Outcome, Rows, Sample, Survey, ONES};
+use crate::runner::vectorized;
+use crate::{math, memory, Result, Runner};
 
 #[derive(Clone)]
 pub struct Clusters<'a> {
@@ -129,6 +131,41 @@ impl<'a> Cases<'a> {
         self.count(row) * self.weight(row)
     }
 
+    /// The counts and the weights of at most a block of rows.
+    #[inline(always)]
+    pub fn counts_and_weights(&self, rows: &Range<usize>) -> [&[f64]; 2] {
+        [&self.fields.count, &self.fields.weight].map(|field| match field {
+            Some(values) => &values[rows.clone()],
+            None => &ONES[..rows.len()],
+        })
+    }
+
+    /// The totals of `terms(count, weight, [a, b])`, given two values for every row.
+    #[inline(always)]
+    pub fn sums<const N: usize>(
+        &self,
+        [a, b]: [&[f64]; 2],
+        terms: impl Fn(f64, f64, [f64; 2]) -> [f64; N],
+    ) -> [f64; N] {
+        let mut totals = [0.0; N];
+        vectorized(
+            #[inline(always)]
+            || {
+                for rows in blocks(0..self.len()) {
+                    let [counts, weights] = self.counts_and_weights(&rows);
+                    let columns = [counts, weights, &a[rows.clone()], &b[rows]];
+                    let more = math::sums(
+                        columns,
+                        #[inline(always)]
+                        |[count, weight, a, b]| terms(count, weight, [a, b]),
+                    );
+                    totals = math::plus(totals, more);
+                }
+            },
+        );
+        totals
+    }
+
     pub fn total_count(&self) -> f64 {
         self.fields.count.as_ref().map_or(self.len() as f64, |counts| counts.iter().sum())
     }
@@ -156,6 +193,12 @@ impl<'a> Cases<'a> {
         }
     }
 
+    /// The caller's numbers for these rows of a survey.
+    pub fn callers_rows(&self, rows: &Rows) -> Result<Vec<u32>> {
+        let numbers = self.fields.row.as_deref().expect("a survey's cases know their rows");
+        memory::collect((0..rows.len()).map(|i| numbers[rows.get(i)] as u32))
+    }
+
     /// The independent units: clusters, or else cases.
     pub fn units(&self) -> f64 {
         self.clusters.as_ref().map_or_else(|| self.total_count(), |clusters| clusters.count as f64)
@@ -179,9 +222,26 @@ impl<'a> Cases<'a> {
 
     /// These rows in this order. Clusters keep their numbers.
     pub fn take(&self, rows: &[u32], runner: Runner) -> Result<Cases<'a>> {
-        let fields = self.fields.map(|values| {
-            let values: &[f64] = values;
-            runner.tabulate(rows.len(), |i| values[rows[i] as usize]).map(Cow::Owned)
+        self.gather(self.fields.map(|values| Some(&values[..])), rows, runner)
+    }
+
+    /// As `take`, for work that needs only the outcomes. The predictions are NaN.
+    pub fn take_outcomes(&self, rows: &[u32], runner: Runner) -> Result<Cases<'a>> {
+        let all = self.fields.map(|values| Some(&values[..]));
+        self.gather(Fields { prediction: None, logit: None, along: None, ..all }, rows, runner)
+    }
+
+    fn gather(
+        &self,
+        fields: Fields<Option<&[f64]>>,
+        rows: &[u32],
+        runner: Runner,
+    ) -> Result<Cases<'a>> {
+        let fields = fields.map(|values| match values {
+            Some(values) => {
+                runner.tabulate(rows.len(), |i| values[rows[i] as usize]).map(Cow::Owned)
+            }
+            None => memory::filled(f64::NAN, rows.len()).map(Cow::Owned),
         });
         let clusters = self.clusters.as_ref().map(|Clusters { codes, count }| -> Result<_> {
             let codes = runner.tabulate(rows.len(), |i| codes[rows[i] as usize])?;

@@ -6,6 +6,10 @@ use std::ops::Range;
 pub const BLOCK: usize = 256;
 pub const MISSING_INTEGER: i32 = i32::MIN;
 
+pub fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
+}
+
 #[derive(Clone, Copy)]
 pub enum Column<'a> {
     Doubles(&'a [f64]),
@@ -53,8 +57,7 @@ impl<'a> Rows<'a> {
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = Rows<'a>> + '_ {
-        let len = self.len();
-        (0..len).step_by(BLOCK).map(move |start| self.slice(start..len.min(start + BLOCK)))
+        blocks(0..self.len()).map(|positions| self.slice(positions))
     }
 
     #[inline(always)]

@@ -13,7 +13,7 @@ mod survey;
 pub mod top_label;
 
 pub use cases::{Cases, Clusters};
-pub use column::{Column, Rows, BLOCK, MISSING_INTEGER};
+pub use column::{blocks, Column, Rows, BLOCK, MISSING_INTEGER};
 pub use fields::{Block, Fields, ONES};
 pub use sample::{Censoring, Outcome, Sample};
 pub use study::{Study, Task};

@@ -1,9 +1,11 @@
 //! Variances from each case's influence on an estimate, under weights, clusters or a survey.
 
-use ndarray::Array2;
+use std::mem::take;
 
 use super::precision::{bessel, effective_df, Precision, TermSums};
-use crate::data::{Cases, Question};
+use crate::data::{Cases, Clusters, Column, Question, Rows, BLOCK, ONES};
+use crate::math::{plus, sums};
+use crate::runner::vectorized;
 use crate::{memory, Result};
 
 /// What one case of weight 1 does to an estimate.
@@ -28,10 +30,18 @@ struct ClusterTotal {
 }
 
 /// Finds the precision of estimates in one group of cases, or in domains of it such as bins.
+#[derive(Default)]
 pub struct Linearizer {
     units: f64,
+    /// With weight w, influence u and share h: Σ (w u)ᵏ for k of 2 and 3, and Σ (w h)ᵏ from 1 to 3.
+    powers: [f64; 5],
+    /// Σ wᵏ for k from 0 to 3, Σ w u² and Σ w u³.
+    weights: [f64; 6],
     totals: Vec<ClusterTotal>,
     seen: Vec<u32>,
+    /// What a survey is asked: the rows, their influences and their shares.
+    asked: (Vec<u32>, Vec<f64>, Vec<f64>),
+    buffers: [Vec<f64>; 2],
 }
 
 impl Linearizer {
@@ -41,61 +51,113 @@ impl Linearizer {
             units: group.units(),
             totals: memory::filled(ClusterTotal::default(), clusters)?,
             seen: memory::with_capacity(clusters)?,
+            ..Linearizer::default()
         })
     }
 
     /// Of an estimate on all the cases.
     pub fn whole(cases: &Cases, term: impl Fn(usize) -> Term) -> Result<Precision> {
-        Linearizer::new(cases)?.precision(cases, 0..cases.len(), term)
+        Linearizer::new(cases)?.precision(cases, Rows::Span(0..cases.len()), term)
     }
 
     /// Of an estimate on these `rows` of the `cases`, which are the group or were taken from it.
-    #[inline(always)]
     pub fn precision(
         &mut self,
         cases: &Cases,
-        rows: impl Iterator<Item = usize> + Clone,
+        rows: Rows,
         term: impl Fn(usize) -> Term,
     ) -> Result<Precision> {
-        let (mut sums, mut weights) = (TermSums::default(), [0.0; 3]);
-        let codes = cases.clusters.as_ref().map(|clusters| &clusters.codes[..]);
-        for row in rows.clone() {
-            let (Term { influence, share }, count) = (term(row), cases.count(row));
-            let weight = cases.weight(row);
-            let (total, part) = (weight * influence, weight * share);
-            sums.cases += count;
-            sums.squares += count * total * total;
-            sums.cubes += count * total * total * total;
-            sums.kish_squares += count * total * influence;
-            sums.kish_cubes += count * total * influence * influence;
-            let shares = [count * part, count * part * part, count * part * part * part];
-            sums.shares = std::array::from_fn(|k| sums.shares[k] + shares[k]);
-            let powers =
-                [count * weight, count * weight * weight, count * weight * weight * weight];
-            weights = std::array::from_fn(|k| weights[k] + powers[k]);
-            if let Some(codes) = codes {
-                let cluster = &mut self.totals[codes[row] as usize];
-                if !std::mem::replace(&mut cluster.is_seen, true) {
-                    self.seen.push(codes[row]);
+        let [mut influences, mut shares] = [[0.0; BLOCK]; 2];
+        for rows in rows.blocks() {
+            for i in 0..rows.len().min(BLOCK) {
+                Term { influence: influences[i], share: shares[i] } = term(rows.get(i));
+            }
+            self.add(cases, &rows, &influences[..rows.len()], &shares[..rows.len()])?;
+        }
+        self.finish(cases)
+    }
+
+    /// Adds at most a block of rows to the estimate at hand.
+    pub fn add(
+        &mut self,
+        cases: &Cases,
+        rows: &Rows,
+        influences: &[f64],
+        shares: &[f64],
+    ) -> Result<()> {
+        let [first, second] = &mut self.buffers;
+        let [counts, weights] = [(&cases.fields.count, first), (&cases.fields.weight, second)].map(
+            |(field, buffer)| match field {
+                Some(values) => Column::Doubles(values).read(rows, buffer),
+                None => &ONES[..rows.len()],
+            },
+        );
+        let powers = |count: f64, total: f64, part: f64| {
+            let (square, share) = (count * total * total, count * part);
+            [square, square * total, share, share * part, share * part * part]
+        };
+        let (powers, of_weights) = vectorized(
+            #[inline(always)]
+            || {
+                if cases.fields.is_plain() {
+                    let (found, n) =
+                        (sums([influences, shares], |[u, h]| powers(1.0, u, h)), rows.len() as f64);
+                    return (found, [n, n, n, n, found[0], found[1]]);
                 }
-                cluster.influence += count * total;
-                cluster.share += count * part;
+                let columns = [counts, weights, influences, shares];
+                (
+                    sums(columns, |[c, w, u, h]| powers(c, w * u, w * h)),
+                    sums(columns, |[c, w, u, _]| {
+                        [c, c * w, c * w * w, c * w * w * w, c * w * u * u, c * w * u * u * u]
+                    }),
+                )
+            },
+        );
+        (self.powers, self.weights) = (plus(self.powers, powers), plus(self.weights, of_weights));
+        if let Some(Clusters { codes, .. }) = &cases.clusters {
+            for i in 0..rows.len() {
+                let (code, mass) = (codes[rows.get(i)], counts[i] * weights[i]);
+                let cluster = &mut self.totals[code as usize];
+                if !std::mem::replace(&mut cluster.is_seen, true) {
+                    self.seen.push(code);
+                }
+                cluster.influence += mass * influences[i];
+                cluster.share += mass * shares[i];
             }
         }
-        sums.kish_squares *= weights[1] / weights[0];
-        sums.kish_cubes *= weights[2] / weights[0];
-        let mut precision = Precision::of_cases(&sums, self.units);
-        if codes.is_some() {
-            self.jackknife(&mut precision, sums.shares[0]);
+        if cases.survey.is_some() {
+            memory::append(&mut self.asked.0, &cases.callers_rows(rows)?)?;
+            memory::append(&mut self.asked.1, influences)?;
+            memory::append(&mut self.asked.2, shares)?;
         }
+        Ok(())
+    }
+
+    /// Σ (w u)² so far.
+    pub fn independent_variance(&self) -> f64 {
+        self.powers[0]
+    }
+
+    /// The precision of the estimate at hand. The next one can then start.
+    pub fn finish(&mut self, cases: &Cases) -> Result<Precision> {
+        let [squares, cubes, shares @ ..] = take(&mut self.powers);
+        let [count, weight, weight_squared, weight_cubed, second, third] = take(&mut self.weights);
+        let sums = TermSums {
+            cases: count,
+            squares,
+            cubes,
+            kish_squares: second * (weight_squared / weight),
+            kish_cubes: third * (weight_cubed / weight),
+            shares,
+        };
+        let mut precision = Precision::of_cases(&sums, self.units);
+        if cases.clusters.is_some() {
+            self.jackknife(&mut precision, shares[0]);
+        }
+        let (rows, influences, shares) = take(&mut self.asked);
         if let Some(survey) = cases.survey.filter(|_| precision.units > 1.0) {
-            let influences = || memory::collect(rows.clone().map(|row| term(row).influence));
-            precision.influences = Some(influences()?.into());
-            let answer = (survey.ask)(Question {
-                rows: callers_rows(cases, rows.clone())?,
-                influences: influences()?,
-                shares: Some(memory::collect(rows.map(|row| term(row).share))?),
-            })?;
+            precision.influences = Some(memory::collect(influences.iter().copied())?.into());
+            let answer = (survey.ask)(Question { rows, influences, shares: Some(shares) })?;
             // Cases that were certain to be sampled add no variance, and so no skew.
             let kept = (answer.covariance[0] / precision.std_error.powi(2)).min(1.0);
             precision.skew *= kept;
@@ -111,8 +173,7 @@ impl Linearizer {
         let clusters = self.seen.len() as f64;
         let (mut squares, mut moves, mut squared_shares) = (0.0, 0.0, 0.0);
         for code in self.seen.drain(..) {
-            let ClusterTotal { influence, share, .. } =
-                std::mem::take(&mut self.totals[code as usize]);
+            let ClusterTotal { influence, share, .. } = take(&mut self.totals[code as usize]);
             let share = share / all_shares;
             squares += influence * influence;
             moves += (influence / (1.0 - share.clamp(0.0, 1.0 - 1e-9))).powi(2);
@@ -123,44 +184,4 @@ impl Linearizer {
         precision.error = (moves / bessel(clusters)).sqrt();
         (precision.df, precision.units) = (effective_df(squared_shares), clusters);
     }
-}
-
-fn callers_rows(cases: &Cases, rows: impl Iterator<Item = usize>) -> Result<Vec<u32>> {
-    let numbers = cases.fields.row.as_deref().expect("a survey's cases know their rows");
-    memory::collect(rows.map(|row| numbers[row] as u32))
-}
-
-/// The linearized covariance of several estimates. `influences` holds, for each in turn, a value
-/// for every row.
-pub fn covariance(cases: &Cases, influences: Vec<f64>) -> Result<Array2<f64>> {
-    let (len, dimension) = (cases.len(), influences.len() / cases.len());
-    if let Some(survey) = cases.survey {
-        let rows = callers_rows(cases, 0..len)?;
-        let answer = (survey.ask)(Question { rows, influences, shares: None })?;
-        return Ok(
-            Array2::from_shape_vec((dimension, dimension), answer.covariance).expect("square")
-        );
-    }
-    let mut totals = influences;
-    if let Some(clusters) = &cases.clusters {
-        let mut sums = memory::filled(0.0, clusters.count * dimension)?;
-        for (sums, values) in sums.chunks_mut(clusters.count).zip(totals.chunks(len)) {
-            (0..len).for_each(|row| {
-                sums[clusters.codes[row] as usize] += cases.mass(row) * values[row]
-            });
-        }
-        totals = sums;
-    } else if !cases.fields.is_plain() {
-        for values in totals.chunks_mut(len) {
-            (0..len).for_each(|row| values[row] *= cases.weight(row) * cases.count(row).sqrt());
-        }
-    }
-    Ok(products(&totals, dimension) * bessel(cases.units()))
-}
-
-/// Σ t tᵀ over units, given each of so many estimates' totals t in turn.
-pub fn products(totals: &[f64], dimension: usize) -> Array2<f64> {
-    let totals = ndarray::ArrayView2::from_shape((dimension, totals.len() / dimension), totals)
-        .expect("a row for each estimate");
-    totals.dot(&totals.t())
 }

@@ -5,6 +5,7 @@
 //! the estimate is far off: when the sample lacks its large values, its heavy events or its odd
 //! cluster. [`Precision`] carries what is needed to allow for that.
 
+mod covariance;
 mod linearize;
 pub mod neighbours;
 mod precision;
@@ -12,7 +13,8 @@ pub mod stretches;
 mod trend;
 pub mod weights;
 
-pub use linearize::{covariance, products, Linearizer, Term};
+pub use covariance::{products, Covariance};
+pub use linearize::{Linearizer, Term};
 pub use precision::{bessel, larger_skew, lone_skew, material_skew, ramp, Precision, TermSums};
 
 use crate::data::{Cases, Sample, Structure, Survey};

@@ -1,43 +1,55 @@
-//! The skew of any total of numbers, from what is known near each case's prediction.
+//! The variance and skew of each case's residual, from what is known near its prediction.
 
-use super::neighbours::Neighbourhoods;
+use std::ops::Range;
+
+use super::neighbours::{Neighbourhoods, Skew, Variance};
 use crate::data::Cases;
 use crate::ranked::Ranked;
-use crate::{binning, math, Result};
+use crate::{binning, math, Result, Runner};
 
-pub struct Stretches {
-    /// The row after each stretch of predictions.
-    pub ends: Vec<usize>,
-    pub near: Neighbourhoods,
+struct Stretch {
+    /// The row after its last.
+    end: usize,
+    variance: Variance,
+    skew: Skew,
 }
 
+pub struct Stretches(Vec<Stretch>);
+
 impl Stretches {
-    pub fn new(ranked: &Ranked) -> Result<Self> {
+    pub fn new(ranked: &Ranked, runner: Runner) -> Result<Self> {
         let ends = ranked.stretch_ends(10);
-        let moments = binning::stretches(&ranked.cases.as_sample(), &ends)?;
-        Ok(Stretches { ends, near: Neighbourhoods::new(moments.iter())? })
+        let moments = binning::stretches(&ranked.cases.as_sample(), &ends, runner)?;
+        let near = Neighbourhoods::new(moments.iter())?;
+        let stretch = |(k, &end)| Stretch { end, variance: near.variance(k), skew: near.skew(k) };
+        Ok(Stretches(ends.iter().enumerate().map(stretch).collect()))
     }
 
-    /// Of Σ w l y: Σ l³ m₃ / Σ l² m₂, with the moments m of the residuals near each row.
-    pub fn skew(&self, cases: &Cases, leverages: &[f64]) -> f64 {
-        let (mut start, mut sums) = (0, [0.0; 2]);
-        for (stretch, &end) in self.ends.iter().enumerate() {
-            let (variance, skew) = (self.near.variance(stretch), self.near.skew(stretch));
-            let mut add = |weight: f64, squares: f64, cubes: f64| {
-                let variance = variance.at_weight(weight);
-                sums[0] += variance * squares;
-                sums[1] += variance * cubes * skew.at_weight(weight);
+    /// Writes the second and third cumulants, k₂ and k₃, of these rows' weighted residuals. A total
+    /// Σ w l y then has the skew Σ l³ k₃ / Σ l² k₂.
+    pub fn cumulants(&self, cases: &Cases, rows: &Range<usize>, [second, third]: [&mut [f64]; 2]) {
+        let mut start = rows.start;
+        for stretch in self.0.iter().filter(|stretch| stretch.end > rows.start) {
+            let at = |mass: f64, weight: f64| {
+                let variance = mass * stretch.variance.at_weight(weight);
+                (variance, variance * stretch.skew.at_weight(weight))
             };
-            let own = &leverages[start..end];
+            let own = start - rows.start..stretch.end.min(rows.end) - rows.start;
             if cases.fields.is_plain() {
-                add(1.0, math::dot(own, own), own.iter().map(|l| l * l * l).sum());
+                second[own.clone()].fill(at(1.0, 1.0).0);
+                third[own].fill(at(1.0, 1.0).1);
             } else {
-                for (row, l) in (start..end).zip(own) {
-                    add(cases.weight(row), cases.mass(row) * l * l, cases.mass(row) * l * l * l);
+                for (i, row) in own.zip(start..) {
+                    (second[i], third[i]) = at(cases.mass(row), cases.weight(row));
                 }
             }
-            start = end;
+            start = stretch.end.min(rows.end);
         }
-        sums[1] / sums[0]
     }
+}
+
+/// Σ l² k₂ and Σ l³ k₃
+#[inline(always)]
+pub fn cumulants_of_total(leverages: &[f64], [second, third]: [&[f64]; 2]) -> [f64; 2] {
+    math::sums([leverages, second, third], |[l, second, third]| [l * l * second, l * l * l * third])
 }

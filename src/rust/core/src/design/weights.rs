@@ -90,21 +90,21 @@ fn association<'a>(
 
 /// The moments that this module reads, of cases with these outcomes.
 pub fn moments_of(cases: &Cases, outcomes: &[f64]) -> Moments {
-    let (mut moments, is_numbers) = (Moments::default(), cases.outcome == Outcome::Numbers);
-    let (mut events, mut sizes) = (0.0, Paired::default());
-    for (row, (&y, p)) in outcomes.iter().zip(cases.predictions()).enumerate() {
-        let (count, mass, event) = (cases.count(row), cases.mass(row), f64::from(y != 0.0));
-        let size = if is_numbers { (y - p).abs() } else { 0.0 };
-        moments.n += count;
-        moments.weight += mass;
-        moments.weight_squared += mass * cases.weight(row);
-        moments.outcome.sum += mass * event;
-        moments.outcome.cross += mass * cases.weight(row) * event;
-        events += count * event;
-        sizes.sum += count * size;
-        sizes.square += count * size * size;
-        sizes.weighted += mass * size;
+    let is_numbers = cases.outcome == Outcome::Numbers;
+    let [n, weight, weight_squared, events, sum, cross, sizes @ ..] =
+        cases.sums([outcomes, cases.predictions()], |count, weight, [y, p]| {
+            let (mass, event) = (count * weight, if y != 0.0 { 1.0 } else { 0.0 });
+            let size = if is_numbers { (y - p).abs() } else { 0.0 };
+            let [a, b, c] = [count, mass, mass * weight];
+            [a, b, c, a * event, b * event, c * event, a * size, a * size * size, b * size]
+        });
+    Moments {
+        n,
+        weight,
+        weight_squared,
+        events: Paired::of_events(events, sum),
+        sizes: Paired { sum: sizes[0], square: sizes[1], weighted: sizes[2] },
+        outcome: Spread { centre: 0.0, sum, cross, square: cross },
+        ..Moments::default()
     }
-    moments.outcome.square = moments.outcome.cross;
-    Moments { events: Paired::of_events(events, moments.outcome.sum), sizes, ..moments }
 }

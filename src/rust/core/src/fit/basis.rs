@@ -65,6 +65,14 @@ impl Spline {
         (1..=intervals).for_each(|j| columns.get_mut(j, x.len()).fill(0.0));
         for i in 0..intervals {
             let (knot, width) = (self.knots[i], self.knots[i + 1] - self.knots[i]);
+            // Values mostly come in order, so that a block meets only one interval.
+            if x.iter().fold(true, |all, &x| all & (x <= knot)) {
+                break;
+            }
+            if x.iter().fold(true, |all, &x| all & (x >= self.knots[i + 1])) {
+                columns.get_mut(i + 1, x.len()).iter_mut().for_each(|out| *out += 1.0);
+                continue;
+            }
             let (per_width, factor) = (1.0 / width, width * width / 6.0);
             for j in 0..intervals {
                 let (left, right) =
@@ -98,8 +106,19 @@ impl Columns {
         &self.values[column * self.stride..][..len]
     }
 
+    /// Writes the combination of the columns with these coefficients.
     #[inline(always)]
-    fn get_mut(&mut self, column: usize, len: usize) -> &mut [f64] {
+    pub fn combine(&self, coefficients: &[f64], out: &mut [f64]) {
+        let first = self.get(0, out.len());
+        out.iter_mut().zip(first).for_each(|(out, value)| *out = coefficients[0] * value);
+        for (j, coefficient) in coefficients.iter().enumerate().skip(1) {
+            let column = self.get(j, out.len());
+            out.iter_mut().zip(column).for_each(|(out, value)| *out += coefficient * value);
+        }
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, column: usize, len: usize) -> &mut [f64] {
         &mut self.values[column * self.stride..][..len]
     }
 
@@ -181,12 +200,9 @@ impl Basis {
     ) -> &'a [f64] {
         self.fill(x, columns);
         let out = &mut out[..x.len()];
-        let offset = f64::from(u8::from(matches!(self, Basis::Offset)));
-        out.iter_mut().zip(x).for_each(|(out, x)| *out = coefficients[0] + offset * x);
-        for (j, coefficient) in coefficients.iter().enumerate().skip(1) {
-            out.iter_mut()
-                .zip(columns.get(j, x.len()))
-                .for_each(|(out, v)| *out += coefficient * v);
+        columns.combine(coefficients, out);
+        if let Basis::Offset = self {
+            out.iter_mut().zip(x).for_each(|(out, x)| *out += x);
         }
         out
     }

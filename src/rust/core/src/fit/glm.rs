@@ -9,7 +9,7 @@ use super::linear_algebra::Cholesky;
 use super::newton::{self, Evaluation, Maximum};
 use super::{Fit, Link};
 use crate::data::profile::{larger, smaller};
-use crate::data::{BLOCK, ONES};
+use crate::data::{blocks, BLOCK, ONES};
 use crate::failure::{attempt, Attempt, Reason};
 use crate::math::{self, dot};
 use crate::runner::{vectorized, CHUNK_ROWS};
@@ -28,23 +28,24 @@ pub struct Points<'a> {
 }
 
 /// One block's contributions to the likelihood, before they are weighted.
-struct Terms {
-    columns: Columns,
+pub struct Terms {
+    pub columns: Columns,
     linear: [f64; BLOCK],
     value: [f64; BLOCK],
-    residual: [f64; BLOCK],
-    variance: [f64; BLOCK],
+    /// The first derivative of each row's log-likelihood in its linear predictor, and minus the second.
+    pub residual: [f64; BLOCK],
+    pub variance: [f64; BLOCK],
 }
 
 impl Terms {
-    fn new(basis: &Basis, rows: usize) -> Self {
+    pub fn new(basis: &Basis, rows: usize) -> Self {
         let zeros = [0.0; BLOCK];
         let columns = Columns::new(basis.dimension(), rows);
         Terms { columns, linear: zeros, value: zeros, residual: zeros, variance: zeros }
     }
 
     #[inline(always)]
-    fn compute(
+    pub fn compute(
         &mut self,
         points: &Points,
         rows: Range<usize>,
@@ -87,10 +88,6 @@ impl Terms {
             *variance = yes * no;
         }
     }
-}
-
-fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
 }
 
 impl Points<'_> {
@@ -220,27 +217,6 @@ impl Points<'_> {
             coefficients: maximum.point,
             log_likelihood: maximum.value,
         }))
-    }
-
-    /// The first derivative of each point's log-likelihood in its linear predictor, and minus the
-    /// second.
-    pub fn derivatives(&self, fit: &Fit, runner: Runner) -> Result<Vec<[f64; 2]>> {
-        let coefficients = fit.coefficients.to_vec();
-        let mut derivatives = runner.tabulate(self.x.len(), |_| [0.0; 2])?;
-        runner.fill(&mut derivatives, |start, out| {
-            let mut terms = Terms::new(&fit.basis, out.len());
-            for (rows, out) in blocks(start..start + out.len()).zip(out.chunks_mut(BLOCK)) {
-                vectorized(
-                    #[inline(always)]
-                    || terms.compute(self, rows, &fit.basis, &coefficients),
-                );
-                out.iter_mut()
-                    .enumerate()
-                    .for_each(|(i, out)| *out = [terms.residual[i], terms.variance[i]]);
-            }
-            Ok(())
-        })?;
-        Ok(derivatives)
     }
 }
 

@@ -7,7 +7,7 @@ use rand_distr::StandardNormal;
 use super::{tail_share, Estimate, Found};
 use crate::calibrated::{fixed_random, Cells, Random};
 use crate::data::{Outcome, Structure};
-use crate::design::{self, larger_skew, lone_skew, Design};
+use crate::design::{larger_skew, lone_skew, Covariance, Design};
 use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
 use crate::fit::linear_algebra::Cholesky;
 use crate::law::Law;
@@ -176,8 +176,7 @@ fn under_design(
         );
         influences.extend(ranked.influences(residual)?);
     }
-    let covariance =
-        design::covariance(cases, influences)? * Design::of(cases).inflation(inflation);
+    let covariance = Covariance::of(cases, &influences)? * Design::of(cases).inflation(inflation);
     let variance = covariance.diag().sum();
     let found = Path::new(steps.into_iter()).standardized(variance, skew);
     let regular = covariance / variance + Array2::<f64>::eye(ends.len()) * 1e-9;

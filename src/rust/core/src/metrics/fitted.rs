@@ -4,6 +4,7 @@ use ndarray::Array1;
 
 use super::{Estimate, Found, Request};
 use crate::curve::Smoother;
+use crate::design::Precision;
 use crate::failure::{attempt, Attempt};
 use crate::fit::Fit;
 use crate::law::{Law, UNBOUNDED};
@@ -11,31 +12,42 @@ use crate::model::{Errors, Model, Solver};
 use crate::{Result, Runner};
 
 /// A combination of the coefficients, whose value is `null` if the model is calibrated.
-fn estimate(
+struct Target {
+    name: &'static str,
+    contrast: Array1<f64>,
+    null: f64,
+}
+
+fn estimates(
     model: &Model,
     (fit, solver): (&Fit, Solver),
-    (contrast, null): (Array1<f64>, f64),
-    details: bool,
+    mut targets: Vec<Target>,
+    request: &Request,
     runner: Runner,
-) -> Result<Estimate> {
-    let value = contrast.dot(&fit.coefficients);
-    if !details {
-        return Ok(Estimate::bare(value));
+) -> Result<Found> {
+    targets.retain(|target| request.wants(target.name));
+    let value = |target: &Target| target.contrast.dot(&fit.coefficients);
+    if !request.details || targets.is_empty() {
+        return Ok(targets.iter().map(|one| (one.name, Ok(Estimate::bare(value(one))))).collect());
     }
-    let mut precision = Errors::new(model, fit, solver, runner)?.precision(contrast.view())?;
-    if model.ranked.cases.survey.is_some() {
-        // As in survey::svyglm(), each coefficient after the first costs a degree of freedom.
-        precision.df = (precision.df + 1.0 - contrast.len() as f64).max(1.0);
-    }
-    let law = Law::student(value, &precision, precision.lone_skew(), UNBOUNDED);
-    Ok(Estimate { influences: precision.influences, ..Estimate::new(value, null, law) })
+    let contrasts: Vec<_> = targets.iter().map(|target| target.contrast.clone()).collect();
+    let precisions = Errors::new(model, fit, solver, runner)?.precisions(&contrasts, runner)?;
+    let estimate = |(target, mut precision): (&Target, Precision)| {
+        if model.ranked.cases.survey.is_some() {
+            // As in survey::svyglm(), each coefficient after the first costs a degree of freedom.
+            precision.df = (precision.df + 1.0 - target.contrast.len() as f64).max(1.0);
+        }
+        let law = Law::student(value(target), &precision, precision.lone_skew(), UNBOUNDED);
+        let estimate = Estimate::new(value(target), target.null, law);
+        (target.name, Ok(Estimate { influences: precision.influences, ..estimate }))
+    };
+    Ok(targets.iter().zip(precisions).map(estimate).collect())
 }
 
 pub fn offset(model: &Model, request: &Request, runner: Runner) -> Result<Attempt<Found>> {
     let fit = attempt!(model.offset(runner)?);
-    let target = (ndarray::array![1.0], 0.0);
-    let found = estimate(model, (&fit, Solver::Regression), target, request.details, runner)?;
-    Ok(Ok(vec![("intercept", Ok(found))]))
+    let target = Target { name: "intercept", contrast: ndarray::array![1.0], null: 0.0 };
+    estimates(model, (&fit, Solver::Regression), vec![target], request, runner).map(Ok)
 }
 
 pub fn line(model: &Model, request: &Request, runner: Runner) -> Result<Attempt<Found>> {
@@ -44,21 +56,16 @@ pub fn line(model: &Model, request: &Request, runner: Runner) -> Result<Attempt<
         _ => Solver::Regression,
     };
     let fit = model.line(solver, runner)?;
-    let coefficient = |name, target: fn(&Fit) -> (Array1<f64>, f64)| -> Result<_> {
-        let details = request.details && request.wants(name);
-        Ok((
-            name,
-            match &fit {
-                Ok(fit) => Ok(estimate(model, (fit, solver), target(fit), details, runner)?),
-                Err(reason) => Err(*reason),
-            },
-        ))
+    let mut found = match &fit {
+        Ok(fit) => {
+            let targets = vec![
+                Target { name: "slope", contrast: fit.slope_contrast(), null: 1.0 },
+                Target { name: "joint_intercept", contrast: fit.basis.row(0.0), null: 0.0 },
+            ];
+            estimates(model, (fit, solver), targets, request, runner)?
+        }
+        Err(reason) => vec![("slope", Err(*reason)), ("joint_intercept", Err(*reason))],
     };
-    let (slope, intercept) = runner.join(
-        || coefficient("slope", |fit| (fit.slope_contrast(), 1.0)),
-        || coefficient("joint_intercept", |fit| (fit.basis.row(0.0), 0.0)),
-    )?;
-    let mut found = vec![slope, intercept];
     if request.wants("likelihood_ratio") {
         found.push(("likelihood_ratio", likelihood_ratio(model, &fit, runner)?));
     }

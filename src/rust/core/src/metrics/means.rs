@@ -219,7 +219,7 @@ impl<'a> Means<'a> {
         if let Some((follow_up, cases)) =
             self.rows().and_then(|rows| rows.follow_up.as_ref().zip(Some(&rows.cases)))
         {
-            observed = follow_up.mean(cases, |row| follow_up.outcomes()[row]);
+            observed = follow_up.risk(cases);
             gap = observed - expected;
         }
         let finish = |name, value: f64, of: OfRate, null: f64, factor: f64| -> Result<_> {

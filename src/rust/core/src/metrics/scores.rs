@@ -1,6 +1,6 @@
 //! Scores that each case has on its own, and their sums.
 
-use crate::data::{Cases, Outcome, BLOCK, ONES};
+use crate::data::{blocks, Cases, Outcome, BLOCK, ONES};
 use crate::design::{Precision, TermSums};
 use crate::math::{self, dot};
 use crate::moments::shifted;
@@ -117,8 +117,7 @@ impl ScoreSums {
             vectorized(
                 #[inline(always)]
                 || {
-                    for first in chunk.clone().step_by(BLOCK) {
-                        let rows = first..chunk.end.min(first + BLOCK);
+                    for rows in blocks(chunk) {
                         sums.add(cases, y, rows, (score, threshold), details, &mut buffers);
                     }
                 },

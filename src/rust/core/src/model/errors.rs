@@ -3,143 +3,213 @@
 //! With information I, the combination c has leverage l = cᵀ I⁻¹ x at a case with columns x. That
 //! case's influence is l times its residual, and its share is l² times its own information.
 
-use ndarray::{Array1, Array2, ArrayView1};
+use std::ops::Range;
+
+use ndarray::{Array1, Array2};
 
 use super::{Model, Solver};
-use crate::data::BLOCK;
-use crate::design::stretches::Stretches;
-use crate::design::{self, Design, Linearizer, Precision, Term};
+use crate::data::{blocks, Rows, BLOCK};
+use crate::design::stretches::{cumulants_of_total, Stretches};
+use crate::design::{Covariance, Design, Linearizer, Precision, Term};
 use crate::fit::basis::{Basis, Columns};
+use crate::fit::glm::Terms;
 use crate::fit::{Fit, Link};
 use crate::observed::Weighting;
 use crate::runner::vectorized;
-use crate::{memory, Result, Runner};
+use crate::{math, memory, Result, Runner};
+
+/// So many combinations share a pass over the rows.
+const COMBINATIONS_PER_PASS: usize = 5;
 
 pub struct Errors<'a> {
     model: &'a Model<'a>,
     fit: &'a Fit,
-    /// Each fitted row's residual and information. `None` where the fit's own covariance is valid.
-    derivatives: Option<Vec<[f64; 2]>>,
+    /// Whether every combination has just the error that the fit's own covariance gives it.
+    pub is_plain: bool,
     weighting: Weighting,
     /// Only for numbers.
     stretches: Option<Stretches>,
+    /// With censoring, each coefficient's score at every row, which takes in what the row does to the
+    /// others' weights.
+    censored_scores: Vec<Vec<f64>>,
 }
 
 impl<'a> Errors<'a> {
     pub fn new(model: &'a Model<'a>, fit: &'a Fit, solver: Solver, runner: Runner) -> Result<Self> {
         let ranked = model.ranked;
-        let is_own =
+        let is_plain =
             solver == Solver::Cox || (model.link == Link::Logit && ranked.cases.is_simple());
-        let derivatives = (!is_own).then(|| model.points().derivatives(fit, runner)).transpose()?;
         let stretches =
-            (model.link == Link::Identity).then(|| Stretches::new(ranked)).transpose()?;
-        Ok(Errors { model, fit, derivatives, weighting: ranked.weighting(), stretches })
-    }
-
-    /// Whether every combination has just the error that the covariance gives it.
-    pub fn is_plain(&self) -> bool {
-        self.derivatives.is_none()
-    }
-
-    /// The leverage of each row, which is 0 for those left out of the fit.
-    fn leverages(&self, contrast: ArrayView1<f64>) -> Result<Vec<f64>> {
-        let (model, basis) = (self.model, &self.fit.basis);
-        let coefficients = self.fit.covariance.dot(&contrast).to_vec();
-        let mut leverages = memory::filled(0.0, model.ranked.len())?;
-        let mut columns = Columns::new(basis.dimension(), model.x.len());
-        for (out, x) in leverages[model.rows.clone()].chunks_mut(BLOCK).zip(model.x.chunks(BLOCK)) {
-            match basis {
-                Basis::Offset => out.fill(coefficients[0]),
-                _ => vectorized(
-                    #[inline(always)]
-                    || _ = basis.linear(x, &coefficients, &mut columns, out),
-                ),
-            }
+            (model.link == Link::Identity).then(|| Stretches::new(ranked, runner)).transpose()?;
+        let (weighting, censored_scores) = (ranked.weighting(), Vec::new());
+        let mut errors = Errors { model, fit, is_plain, weighting, stretches, censored_scores };
+        if !is_plain && ranked.follow_up.is_some() {
+            let dimension = fit.basis.dimension();
+            let mut own = runner.each(0..dimension, |_| memory::with_capacity(ranked.len()))?;
+            errors.each_block(runner, |rows, _, scores| {
+                (0..dimension).for_each(|j| own[j].extend_from_slice(scores.get(j, rows.len())));
+                Ok(())
+            })?;
+            errors.censored_scores =
+                runner.each(own.into_iter(), |own| ranked.influences(|row| own[row]))?;
         }
-        Ok(leverages)
+        Ok(errors)
     }
 
-    fn derivative(&self, row: usize) -> [f64; 2] {
-        let position = row.wrapping_sub(self.model.rows.start);
-        self.derivatives.as_ref().and_then(|all| all.get(position)).copied().unwrap_or_default()
+    /// Shows `visit` every block of rows with their terms and scores, which are zero for rows that
+    /// were left out of the fit.
+    #[inline(always)]
+    fn each_block(
+        &self,
+        runner: Runner,
+        mut visit: impl FnMut(Range<usize>, &Terms, &Columns) -> Result<()>,
+    ) -> Result<()> {
+        let (basis, points, len) = (&self.fit.basis, self.model.points(), self.model.ranked.len());
+        let (fitted, coefficients) = (self.model.rows.clone(), self.fit.coefficients.to_vec());
+        let (mut terms, mut scores) =
+            (Terms::new(basis, len), Columns::new(basis.dimension(), len));
+        let parts = [0..fitted.start, fitted.clone(), fitted.end..len];
+        vectorized(
+            #[inline(always)]
+            || {
+                for rows in parts.into_iter().flat_map(blocks) {
+                    runner.check()?;
+                    if fitted.contains(&rows.start) {
+                        let positions = rows.start - fitted.start..rows.end - fitted.start;
+                        terms.compute(&points, positions, basis, &coefficients);
+                    } else {
+                        (terms.residual, terms.variance) = ([0.0; BLOCK], [0.0; BLOCK]);
+                    }
+                    for j in 0..basis.dimension() {
+                        let out = scores.get_mut(j, rows.len());
+                        if let Some(all) = self.censored_scores.get(j) {
+                            out.copy_from_slice(&all[rows.clone()]);
+                            continue;
+                        }
+                        let factors = terms.columns.get(j, rows.len()).iter().zip(&terms.residual);
+                        out.iter_mut().zip(factors).for_each(|(out, (x, own))| *out = x * own);
+                    }
+                    visit(rows, &terms, &scores)?;
+                }
+                Ok(())
+            },
+        )
     }
 
-    fn influences(&self, leverages: &[f64]) -> Result<Vec<f64>> {
-        self.model.ranked.influences(|row| leverages[row] * self.derivative(row)[0])
-    }
-
-    /// The linearized covariance of the coefficients.
-    pub fn covariance(&self) -> Result<Array2<f64>> {
-        if self.is_plain() {
-            return Ok(self.fit.covariance.clone());
+    /// The linearized covariance of the coefficients: I⁻¹ Cov(scores) I⁻¹.
+    pub fn covariance(&self, runner: Runner) -> Result<Array2<f64>> {
+        let bread = &self.fit.covariance;
+        if self.is_plain {
+            return Ok(bread.clone());
         }
-        let dimension = self.fit.basis.dimension();
-        let mut influences = memory::with_capacity(dimension * self.model.ranked.len())?;
-        for contrast in Array2::eye(dimension).rows() {
-            influences.extend(self.influences(&self.leverages(contrast)?)?);
-        }
-        design::covariance(&self.model.ranked.cases, influences)
+        let mut filling = Covariance::new(&self.model.ranked.cases, bread.nrows())?;
+        self.each_block(runner, |rows, _, scores| {
+            filling.add(&rows, |j| scores.get(j, rows.len()));
+            Ok(())
+        })?;
+        Ok(bread.dot(&filling.finish()?).dot(bread))
     }
 
-    pub fn precision(&self, contrast: ArrayView1<f64>) -> Result<Precision> {
-        let (ranked, design) = (self.model.ranked, Design::of(&self.model.ranked.cases));
-        if self.is_plain() {
-            let mut precision = Precision::of_likelihood(self.fit.contrast(contrast).1);
-            if design.is_survey {
-                precision.df = Linearizer::whole(&ranked.cases, |_| Term::of_mean(0.0))?.df;
-            } else if design.needs_rows() {
-                precision.df = ranked.cases.units() - 1.0;
-            }
-            return Ok(precision);
+    pub fn precisions(&self, contrasts: &[Array1<f64>], runner: Runner) -> Result<Vec<Precision>> {
+        if self.is_plain {
+            return contrasts.iter().map(|contrast| self.of_likelihood(contrast)).collect();
         }
-        let leverages = self.leverages(contrast)?;
-        let censored =
-            ranked.follow_up.as_ref().map(|_| self.influences(&leverages)).transpose()?;
-        let influence = |row: usize| {
-            censored
-                .as_ref()
-                .map_or_else(|| leverages[row] * self.derivative(row)[0], |all| all[row])
+        let passes = contrasts.chunks(COMBINATIONS_PER_PASS);
+        Ok(runner.each(passes, |contrasts| self.linearized(contrasts, runner))?.concat())
+    }
+
+    fn of_likelihood(&self, contrast: &Array1<f64>) -> Result<Precision> {
+        let cases = &self.model.ranked.cases;
+        let mut precision = Precision::of_likelihood(self.fit.contrast(contrast.view()).1);
+        if cases.survey.is_some() {
+            precision.df = Linearizer::whole(cases, |_| Term::of_mean(0.0))?.df;
+        } else if cases.clusters.is_some() {
+            precision.df = cases.units() - 1.0;
+        }
+        Ok(precision)
+    }
+
+    fn linearized(&self, contrasts: &[Array1<f64>], runner: Runner) -> Result<Vec<Precision>> {
+        let (ranked, cases) = (self.model.ranked, &self.model.ranked.cases);
+        let start = |contrast: &Array1<f64>| {
+            Ok((self.fit.covariance.dot(contrast).to_vec(), Linearizer::new(cases)?, [0.0; 2]))
         };
-        let share = |row: usize| {
-            let own = ranked.stands_for(row);
-            if own > 0.0 {
-                own * self.derivative(row)[1] * leverages[row].powi(2)
-            } else {
-                0.0
+        let mut found = contrasts.iter().map(start).collect::<Result<Vec<_>>>()?;
+        let [mut information, mut second, mut third] = [[0.0; BLOCK]; 3];
+        let [mut leverages, mut influences, mut shares] = [[0.0; BLOCK]; 3];
+        self.each_block(
+            runner,
+            #[inline(always)]
+            |rows, terms, scores| {
+                let len = rows.len().min(BLOCK);
+                information[..len].copy_from_slice(&terms.variance[..len]);
+                if let Some(follow_up) = &ranked.follow_up {
+                    for (out, &own) in
+                        information.iter_mut().zip(&follow_up.weights()[rows.clone()])
+                    {
+                        *out = if own > 0.0 { own * *out } else { 0.0 };
+                    }
+                }
+                self.cumulants(&rows, terms, [&mut second, &mut third]);
+                for (coefficients, linearizer, cumulants) in &mut found {
+                    terms.columns.combine(coefficients, &mut leverages[..len]);
+                    if ranked.follow_up.is_some() {
+                        scores.combine(coefficients, &mut influences[..len]);
+                    } else {
+                        (0..len).for_each(|i| influences[i] = leverages[i] * terms.residual[i]);
+                    }
+                    (0..len).for_each(|i| shares[i] = information[i] * leverages[i] * leverages[i]);
+                    let more = cumulants_of_total(&leverages[..len], [&second, &third]);
+                    *cumulants = math::plus(*cumulants, more);
+                    let rows = Rows::Span(rows.clone());
+                    linearizer.add(cases, &rows, &influences[..len], &shares[..len])?;
+                }
+                Ok(())
+            },
+        )?;
+        let finish =
+            |(_, linearizer, cumulants): (_, Linearizer, _)| self.guarded(linearizer, cumulants);
+        found.into_iter().map(finish).collect()
+    }
+
+    /// Writes the cumulants that these rows' weighted residuals are expected to have: for numbers
+    /// from their neighbours, and for events the variance that the fitted chance implies.
+    #[inline(always)]
+    fn cumulants(&self, rows: &Range<usize>, terms: &Terms, [second, third]: [&mut [f64]; 2]) {
+        let (cases, y) = (&self.model.ranked.cases, self.model.ranked.outcomes());
+        if let Some(stretches) = &self.stretches {
+            stretches.cumulants(cases, rows, [second, third]);
+        } else if self.model.link == Link::Logit {
+            for (i, row) in rows.clone().enumerate() {
+                let typical = self.weighting.typical(cases.weight(row));
+                second[i] =
+                    cases.mass(row) * terms.variance[i] * typical.at(y[row] - terms.residual[i]);
             }
-        };
-        let term = |row: usize| Term { influence: influence(row), share: share(row) };
-        let mut precision = Linearizer::whole(&ranked.cases, term)?;
+        }
+    }
+
+    /// Given the `variance` and third `cumulant` that the estimate is expected to have.
+    fn guarded(
+        &self,
+        mut linearizer: Linearizer,
+        [variance, cumulant]: [f64; 2],
+    ) -> Result<Precision> {
+        let cases = &self.model.ranked.cases;
+        let (design, shown) = (Design::of(cases), linearizer.independent_variance());
+        let mut precision = linearizer.finish(cases)?;
         let shortfall = match (self.model.link, self.weighting) {
-            (Link::Logit, _) => self.binomial_shortfall(influence, share),
+            (Link::Logit, _) => variance / shown,
             (_, Weighting::Ignorable) => precision.kish_shortfall,
             _ => 1.0,
         };
         precision = precision.inflated(shortfall, design);
         precision.skew = match self.weighting {
+            _ if self.stretches.is_none() => 0.0,
             // A survey that samples by size leaves no two cases with the same spread.
-            Weighting::ByOutcome(_) if design.is_survey && self.stretches.is_some() => {
-                precision.lone_skew()
-            }
-            _ => self.stretches.as_ref().map_or(0.0, |near| near.skew(&ranked.cases, &leverages)),
+            Weighting::ByOutcome(_) if design.is_survey => precision.lone_skew(),
+            _ => cumulant / variance,
         };
         Ok(precision)
-    }
-
-    /// The variance that the fitted chances imply, over the one that the events themselves show.
-    fn binomial_shortfall(
-        &self,
-        influence: impl Fn(usize) -> f64,
-        share: impl Fn(usize) -> f64,
-    ) -> f64 {
-        let (cases, y) = (&self.model.ranked.cases, self.model.ranked.outcomes());
-        let (mut implied, mut shown) = (0.0, 0.0);
-        for row in self.model.rows.clone() {
-            let (weight, chance) = (cases.weight(row), y[row] - self.derivative(row)[0]);
-            implied += cases.mass(row) * share(row) * self.weighting.typical(weight).at(chance);
-            shown += cases.mass(row) * weight * influence(row).powi(2);
-        }
-        implied / shown
     }
 }
 

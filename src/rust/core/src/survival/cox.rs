@@ -10,7 +10,7 @@ use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::{FollowUp, Status, COMPETING, EVENT};
 use crate::data::{Cases, BLOCK};
-use crate::design::{self, Design};
+use crate::design::{self, Covariance, Design};
 use crate::failure::{attempt, Attempt};
 use crate::fit::basis::{Basis, Columns};
 use crate::fit::newton::{self, Evaluation};
@@ -255,7 +255,7 @@ impl Problem {
         // As in survival::coxph(), independent cases get no small-sample correction.
         let correction =
             if Design::of(cases).needs_rows() { 1.0 } else { design::bessel(cases.units()) };
-        Ok(design::covariance(cases, scores)? / correction)
+        Ok(Covariance::of(cases, &scores)? / correction)
     }
 }
 

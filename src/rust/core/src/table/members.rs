@@ -8,9 +8,9 @@ use ndarray::Array2;
 use super::BinRow;
 use crate::binning::{members, Binning};
 use crate::data::keys::Partition;
-use crate::data::{Cases, Outcome};
+use crate::data::{Cases, Outcome, Rows};
 use crate::design::weights::{self, TypicalWeights};
-use crate::design::{self, bessel, Design, Linearizer, Precision, Term};
+use crate::design::{self, bessel, Covariance, Design, Linearizer, Precision, Term};
 use crate::runner::CHUNK_ROWS;
 use crate::survival::FollowUp;
 use crate::{memory, Result, Runner};
@@ -63,20 +63,22 @@ impl<'a> Members<'a> {
         let cases = &*self.cases;
         let observed = match cases.outcome {
             Outcome::Survival { horizon, .. } => {
-                let own = cases.take(self.rows.get(bin), runner)?;
+                let own = cases.take_outcomes(self.rows.get(bin), runner)?;
                 let follow_up = FollowUp::new(&own, horizon, runner)?;
                 censored_risk(row, &own, &follow_up, linearizer, cases.units())?
             }
             _ => {
                 let (y, per_weight) = (cases.outcomes(), 1.0 / row.bin.moments.weight);
                 let term = |i: usize| Term::of_mean((y[i] - row.observed) * per_weight);
-                linearizer.precision(cases, self.of(bin), term)?
+                linearizer.precision(cases, Rows::Listed(self.rows.get(bin)), term)?
             }
         };
         let gap = match cases.outcome {
             Outcome::Numbers => {
                 let influence = gap_influence(cases, row);
-                linearizer.precision(cases, self.of(bin), |i| Term::of_mean(influence(i)))?
+                linearizer.precision(cases, Rows::Listed(self.rows.get(bin)), |i| {
+                    Term::of_mean(influence(i))
+                })?
             }
             _ => observed.clone(),
         };
@@ -97,8 +99,9 @@ impl<'a> Members<'a> {
     ) -> Result<()> {
         for (bin, row) in rows.iter().enumerate() {
             if let Outcome::Survival { horizon, .. } = self.cases.outcome {
-                let own = self.cases.take(self.rows.get(bin), runner)?;
-                let influences = FollowUp::new(&own, horizon, runner)?.risk(&own)?.1;
+                let own = self.cases.take_outcomes(self.rows.get(bin), runner)?;
+                let follow_up = FollowUp::new(&own, horizon, runner)?;
+                let influences = follow_up.influences_on_risk(&own, row.observed)?;
                 self.of(bin).zip(influences).for_each(|(i, influence)| visit(bin, i, influence));
             } else {
                 let influence = gap_influence(&self.cases, row);
@@ -125,19 +128,22 @@ fn censored_risk(
     all_units: f64,
 ) -> Result<Precision> {
     let (design, moments) = (Design::of(own), &mut row.bin.moments);
-    let events = weights::moments_of(own, follow_up.outcomes());
-    (moments.outcome, moments.events) = (events.outcome, events.events);
+    if design.weighted {
+        let events = weights::moments_of(own, follow_up.outcomes());
+        (moments.outcome, moments.events) = (events.outcome, events.events);
+    }
     row.followed = follow_up.followed;
     if follow_up.check().is_err() {
         (row.observed, row.observed_total, row.gap) = (f64::NAN, f64::NAN, f64::NAN);
         return Ok(Precision::of_likelihood(f64::NAN));
     }
-    let (risk, influences) = follow_up.risk(own)?;
+    let risk = follow_up.risk(own);
+    let influences = follow_up.influences_on_risk(own, risk)?;
     (row.observed, row.observed_total, row.gap) =
         (risk, risk * moments.weight, risk - row.predicted);
     row.steps = follow_up.steps(TypicalWeights::alike(1.0));
     let mut precision =
-        linearizer.precision(own, 0..own.len(), |i| Term::of_mean(influences[i]))?;
+        linearizer.precision(own, Rows::Span(0..own.len()), |i| Term::of_mean(influences[i]))?;
     if !design.is_survey {
         // As in survival::survfit(), the linearized error has no small-sample correction.
         precision.std_error /= bessel(all_units).sqrt();
@@ -159,7 +165,7 @@ pub fn gap_correlations(members: &Members, rows: &[BinRow], runner: Runner) -> R
     })?;
     let covariance = match clusters {
         Some(_) => design::products(&totals, rows.len()),
-        None => design::covariance(cases, totals)?,
+        None => Covariance::of(cases, &totals)?,
     };
     Ok(Array2::from_shape_fn(covariance.raw_dim(), |(i, j)| {
         let correlation =

@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Axis, Slice};
 
 use super::{apply, softmax, tempered, top_logs, Floors, Method, Probabilities};
 use crate::data::profile::smaller;
-use crate::data::{Cases, BLOCK};
+use crate::data::{blocks, Cases, BLOCK};
 use crate::failure::{attempt, require, Attempt, Reason};
 use crate::fit::newton::{self, Evaluation, Maximum};
 use crate::recalibrate::map::{self, Map, Reading, UNCERTAIN};
@@ -44,7 +44,7 @@ impl Problem<'_> {
         };
         let parts = runner.chunks(self.mass.len(), BLOCK, |chunk| {
             let mut sum = Evaluation::zero(point.len());
-            for positions in self.p.blocks(chunk) {
+            for positions in blocks(chunk) {
                 runner.check()?;
                 let mass = Array1::from_iter(positions.clone().map(mass));
                 match self.method {
@@ -180,7 +180,7 @@ struct Facts {
 
 fn facts(p: &Probabilities, classes: &[usize], runner: Runner) -> Result<Vec<Vec<Facts>>> {
     let as_given = &Floors::alike(0.0);
-    runner.each(p.blocks(0..classes.len()), |positions| {
+    runner.each(blocks(0..classes.len()), |positions| {
         let ([mut own, mut zeros], mut least) = ([[0.0; BLOCK]; 2], [1.0; BLOCK]);
         let classes = &classes[positions.clone()];
         let tops = vectorized(
@@ -273,7 +273,7 @@ pub fn recalibrate(
     }
     apply(method, p, |i| &by_fold[folds.of_row[i] as usize], out_of_fold, runner)?;
     let (repaired, as_given) = (&*out_of_fold, &Floors::alike(0.0));
-    let errors = runner.each(p.blocks(0..len), |positions| {
+    let errors = runner.each(blocks(0..len), |positions| {
         let mut errors = vec![[0.0; 2]; positions.len()];
         p.each_class(&positions, as_given, |class, before| {
             let after = &repaired[class * len..][positions.clone()];

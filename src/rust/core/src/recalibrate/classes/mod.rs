@@ -86,10 +86,6 @@ impl Probabilities<'_> {
         }
         logs
     }
-
-    fn blocks(&self, positions: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        positions.clone().step_by(BLOCK).map(move |start| start..positions.end.min(start + BLOCK))
-    }
 }
 
 /// The class probabilities from the multinomial fit's linear predictors.

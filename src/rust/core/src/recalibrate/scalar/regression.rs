@@ -4,14 +4,16 @@ use ndarray::{Array1, Array2};
 
 use super::{Fitter, Method};
 use crate::data::profile::{extent, larger, smaller};
-use crate::data::Cases;
+use crate::data::{Cases, BLOCK};
 use crate::failure::{attempt, require, Attempt, Reason};
 use crate::fit::basis::Basis;
 use crate::fit::glm::Points;
 use crate::fit::{Fit, Link};
 use crate::law::{Bounds, UNBOUNDED};
+use crate::math::{self, range};
 use crate::recalibrate::map::{self, Map, Reading, UNCERTAIN};
 use crate::recalibrate::{fold_tolerance, Folds};
+use crate::runner::vectorized;
 use crate::{memory, Result, Runner};
 
 /// The logit of the last double before 1. A fit that saw no 0 or 1 reads them as this far out.
@@ -25,30 +27,26 @@ fn link(method: Method) -> Link {
     }
 }
 
-/// The predictions on the scale of the link.
-fn read(
-    link: Link,
-    p: &[f64],
-    Reading { certain, others, of_logits }: Reading,
-    runner: Runner,
-) -> Result<Vec<f64>> {
-    if of_logits {
-        return memory::collect(p.iter().copied());
+/// Puts predictions on the scale of the link.
+fn read(link: Link, values: &mut [f64], Reading { certain, others, of_logits }: Reading) {
+    if of_logits || link == Link::Identity {
+        return;
     }
-    let mut x = link.apply_all(p, runner)?;
-    if link == Link::Logit {
-        for (x, &p) in x.iter_mut().zip(p) {
-            let other = smaller(larger(*x, others.0), others.1);
-            *x = if p >= 1.0 {
-                certain.1
-            } else if p <= 0.0 {
-                certain.0
-            } else {
-                other
-            };
-        }
-    }
-    Ok(x)
+    vectorized(
+        #[inline(always)]
+        || {
+            let mut logits = [0.0; BLOCK];
+            for values in values.chunks_mut(BLOCK) {
+                // In one loop, the compiler would branch around the logarithm.
+                logits.iter_mut().zip(&*values).for_each(|(x, &p)| *x = math::logit(p));
+                for (p, &x) in values.iter_mut().zip(&logits) {
+                    let other = smaller(larger(x, others.0), others.1);
+                    let unless_one = if *p <= 0.0 { certain.0 } else { other };
+                    *p = if *p >= 1.0 { certain.1 } else { unless_one };
+                }
+            }
+        },
+    );
 }
 
 pub fn apply(method: Method, map: &Map, values: &mut [f64], runner: Runner) -> Result<()> {
@@ -66,10 +64,11 @@ pub fn apply(method: Method, map: &Map, values: &mut [f64], runner: Runner) -> R
         log_likelihood: f64::NAN,
     };
     runner.fill(values, |_, values| {
-        let mut x = read(link, values, map.reading, Runner::SERIAL)?;
+        let (mut x, (least, most)) = (values.to_vec(), map.bounds);
+        read(link, &mut x, map.reading);
         fit.predict(&mut x);
         for (p, fitted) in values.iter_mut().zip(x) {
-            *p = if p.is_nan() { *p } else { smaller(larger(fitted, map.bounds.0), map.bounds.1) };
+            *p = if p.is_nan() { *p } else { smaller(larger(fitted, least), most) };
         }
         Ok(())
     })
@@ -105,7 +104,7 @@ impl<'a> Regression<'a> {
             let fit = Regression::reading(cases, method, folds, Reading::LOGITS, runner)?;
             return Ok(fit.map(|fit| fit.0));
         }
-        let (least, most) = extent(p.iter().copied());
+        let (least, most) = range(p);
         let beyond = |end: f64, side: f64| side * CERTAINTY.max(side * Link::Logit.apply(end));
         if least > 0.0 && most < 1.0 {
             return Ok(fit((beyond(least, -1.0), beyond(most, 1.0)))?.map(|fit| fit.0));
@@ -133,10 +132,15 @@ impl<'a> Regression<'a> {
         reading: Reading,
         runner: Runner,
     ) -> Result<Attempt<(Self, f64)>> {
-        let (y, x) = (cases.outcomes(), read(link(method), cases.as_given(), reading, runner)?);
+        let (y, given) = (cases.outcomes(), cases.as_given());
+        let mut x = runner.tabulate(y.len(), |row| given[row])?;
+        runner.fill(&mut x, |_, x| {
+            read(link(method), x, reading);
+            Ok(())
+        })?;
         let masses = || memory::collect((0..y.len()).map(|row| cases.mass(row)));
         let mass = (!cases.fields.is_plain()).then(masses).transpose()?;
-        let (low, high) = extent(x.iter().copied());
+        let (low, high) = range(&x);
         let varies = method == Method::Linear || high - low > 1e-9;
         let examples = x.iter().copied().step_by(x.len().div_ceil(1000)).chain([low, high]);
         let line = Basis::line(examples).filter(|_| varies).ok_or(Reason::ConstantPredictions);
