@@ -3,7 +3,7 @@
 use calibins_core::compare::Pair;
 use calibins_core::data::{Sample, Task};
 use calibins_core::metrics::binned::Noise;
-use calibins_core::metrics::catalogue::{Part, Record, CATALOGUE};
+use calibins_core::metrics::catalogue::{Record, CATALOGUE};
 use calibins_core::metrics::scores::Score;
 use calibins_core::metrics::{self, Report, Request};
 use calibins_core::{memory, Result, Runner};
@@ -21,9 +21,7 @@ const TASK_WORK: usize = 100_000;
 #[extendr]
 fn core_catalogue() -> Robj {
     let texts = |text: fn(&Record) -> String| CATALOGUE.iter().map(text).collect::<Vec<_>>();
-    let flags = |flag: fn(Part) -> bool| {
-        CATALOGUE.iter().map(|record| flag(record.part)).collect::<Vec<_>>()
-    };
+    let flags = |flag: fn(&Record) -> bool| CATALOGUE.iter().map(flag).collect::<Vec<_>>();
     let name_of =
         |score: &Score| Score::NAMES.iter().find(|(own, _)| own == score).expect("named").1;
     let scores = |record: &Record| Strings::from_values(record.part.scores().iter().map(name_of));
@@ -35,8 +33,12 @@ fn core_catalogue() -> Robj {
         outcomes = texts(|record| format!("{:?}", record.outcomes)),
         designs = texts(|record| format!("{:?}", record.designs)),
         part = texts(|record| format!("{:?}", record.part)),
-        from_sums = flags(Part::is_from_sums),
-        misleads_of_confidence = flags(Part::misleads_of_confidence),
+        compared_as = texts(|record| record.compared_as.into()),
+        compared_by_default = flags(|record| record.is_compared_by_default),
+        is_of_squares = flags(Record::is_of_squares),
+        averages_over_classes = flags(Record::averages_over_classes),
+        from_sums = flags(|record| record.part.is_from_sums()),
+        misleads_of_confidence = flags(|record| record.part.misleads_of_confidence()),
         scores = List::from_values(CATALOGUE.iter().map(scores))
     )
     .into()

@@ -63,6 +63,10 @@ pub struct Record {
     pub outcomes: Outcomes,
     pub designs: Designs,
     pub part: Part,
+    /// Whether models are compared on it unless others are asked for.
+    pub is_compared_by_default: bool,
+    /// The metric that stands in for it when models are compared.
+    pub compared_as: &'static str,
 }
 
 const fn metric(
@@ -72,7 +76,18 @@ const fn metric(
     outcomes: Outcomes,
     part: Part,
 ) -> Record {
-    Record { name, title, role: Role::Metric, better, outcomes, designs: Designs::All, part }
+    let (role, designs, is_compared_by_default) = (Role::Metric, Designs::All, false);
+    Record {
+        name,
+        title,
+        role,
+        better,
+        outcomes,
+        designs,
+        part,
+        is_compared_by_default,
+        compared_as: name,
+    }
 }
 
 const fn biased(name: &'static str, title: &'static str, better: Better, part: Part) -> Record {
@@ -86,7 +101,15 @@ const fn test(
     designs: Designs,
     part: Part,
 ) -> Record {
-    Record { name, title, role: Role::Test, better: Better::Neither, outcomes, designs, part }
+    Record { role: Role::Test, designs, ..metric(name, title, Better::Neither, outcomes, part) }
+}
+
+const fn binned(name: &'static str, title: &'static str) -> Record {
+    Record { compared_as: "squared_error", ..biased(name, title, Better::Lower, Part::Bins) }
+}
+
+const fn compared(record: Record) -> Record {
+    Record { is_compared_by_default: true, ..record }
 }
 
 /// In the order in which results list them.
@@ -99,14 +122,14 @@ pub static CATALOGUE: &[Record] = {
         metric("intercept", "Intercept", NearerZero, Risks, Offset),
         metric("slope", "Slope", Neither, All, Line),
         metric("joint_intercept", "Joint intercept", NearerZero, All, Line),
-        biased("ece", "ECE", Lower, Bins),
+        binned("ece", "ECE"),
         biased("mce", "MCE", Lower, Bins),
-        biased("rmsce", "RMSCE", Lower, Bins),
-        biased("rmsce_debiased", "Debiased RMSCE", Lower, Bins),
-        Record { role: Role::Difference, ..biased("squared_error", "Squared error", Lower, Bins) },
-        metric("brier", "Brier", Lower, Risks, Mean(Score::SquaredGap)),
-        metric("mse", "MSE", Lower, Numbers, Mean(Score::SquaredGap)),
-        metric("log_loss", "Log loss", Lower, Risks, Mean(Score::LogLoss)),
+        binned("rmsce", "RMSCE"),
+        binned("rmsce_debiased", "Debiased RMSCE"),
+        compared(Record { role: Role::Difference, ..binned("squared_error", "Squared error") }),
+        compared(metric("brier", "Brier", Lower, Risks, Mean(Score::SquaredGap))),
+        compared(metric("mse", "MSE", Lower, Numbers, Mean(Score::SquaredGap))),
+        compared(metric("log_loss", "Log loss", Lower, Risks, Mean(Score::LogLoss))),
         biased("miscalibration", "Miscalibration", Lower, Decomposition),
         biased("discrimination", "Discrimination", Higher, Decomposition),
         biased("uncertainty", "Uncertainty", Neither, Decomposition),
@@ -114,7 +137,7 @@ pub static CATALOGUE: &[Record] = {
         biased("e50", "E50", Lower, Distances),
         biased("e90", "E90", Lower, Distances),
         biased("emax", "Emax", Lower, Distances),
-        metric("auc", "AUC", Higher, Risks, Auc),
+        compared(metric("auc", "AUC", Higher, Risks, Auc)),
         metric("accuracy", "Accuracy", Higher, Risks, Mean(Score::Accuracy)),
         metric("sensitivity", "Sensitivity", Higher, Risks, Mean(Score::Sensitivity)),
         metric("specificity", "Specificity", Higher, Risks, Mean(Score::Specificity)),
@@ -130,6 +153,16 @@ pub static CATALOGUE: &[Record] = {
 impl Record {
     pub fn named(name: &str) -> Option<&'static Record> {
         CATALOGUE.iter().find(|record| record.name == name)
+    }
+
+    /// Whether two models differ in it by their squared errors.
+    pub fn is_of_squares(&self) -> bool {
+        self.part == Part::Mean(Score::SquaredGap) || self.role == Role::Difference
+    }
+
+    /// Whether its mean over the classes says anything of a classifier.
+    pub fn averages_over_classes(&self) -> bool {
+        self.better != Better::NearerZero && self.part != Part::Mean(Score::Accuracy)
     }
 }
 
