@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use super::locate::Locator;
 use super::terms::{Case, Events, Numbers, PlainEvents, Terms, WeightedEvents, WeightedNumbers};
+use crate::data::profile::smaller;
 use crate::data::{Block, Outcome, Sample, BLOCK};
 use crate::moments::Moments;
 use crate::runner::CHUNK_ROWS;
@@ -37,7 +38,7 @@ impl<const N: usize> Slot<N> {
         }
         let terms = T::of(case);
         self.sums = std::array::from_fn(|k| self.sums[k] + terms[k]);
-        self.extent = [self.extent[0].min(key), self.extent[1].min(-key)];
+        self.extent = [smaller(self.extent[0], key), smaller(self.extent[1], -key)];
     }
 
     fn moments<T: Terms<N>>(&self) -> Moments {

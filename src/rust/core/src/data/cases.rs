@@ -225,10 +225,10 @@ impl<'a> Cases<'a> {
         self.gather(self.fields.map(|values| Some(&values[..])), rows, runner)
     }
 
-    /// As `take`, for work that needs only the outcomes. The predictions are NaN.
-    pub fn take_outcomes(&self, rows: &[u32], runner: Runner) -> Result<Cases<'a>> {
+    /// As `take`, for work that does not need the predictions, which are left as NaN.
+    pub fn take_unpredicted(&self, rows: &[u32], runner: Runner) -> Result<Cases<'a>> {
         let all = self.fields.map(|values| Some(&values[..]));
-        self.gather(Fields { prediction: None, logit: None, along: None, ..all }, rows, runner)
+        self.gather(Fields { prediction: None, ..all }, rows, runner)
     }
 
     fn gather(

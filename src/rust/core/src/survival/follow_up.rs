@@ -1,5 +1,5 @@
-//! The order of times, and the weights by which cases whose outcome is known stand in for the
-//! censored: the inverse of the chance of still being followed.
+//! The weights by which cases whose outcome is known stand in for the censored: the inverse of the
+//! chance of still being followed.
 //!
 //! A case with relative hazard of censoring r is still followed at time t with chance
 //! exp(−r Λ(t)). Where a share f of the hazard at risk is censored, and those cases have mean
@@ -7,25 +7,19 @@
 //! the weighted share of events is just the estimate of Kaplan and Meier, or of Aalen and Johansen.
 //! Each stratum has its own Λ.
 
+use std::mem::take;
+use std::ops::Range;
+
 use super::strata::{self, Tally};
+use super::timeline::{Exit, Followed, Timeline};
 use super::{Status, Steps, EVENT};
+use crate::data::keys::Partition;
 use crate::data::profile::smaller;
 use crate::data::Cases;
 use crate::design::weights::TypicalWeights;
 use crate::failure::{require, Attempt, Reason};
 use crate::runner::vectorized;
-use crate::{math, memory, sort, Result, Runner};
-
-/// Numbers of cases.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Followed {
-    /// With the event by the horizon.
-    pub events: f64,
-    /// Still followed at the horizon.
-    pub at_risk: f64,
-    /// With a known state at the horizon.
-    pub known: f64,
-}
+use crate::{math, memory, Result, Runner};
 
 /// What the censoring of a stratum's cases at one time does. All are zero for a case with an event.
 #[derive(Clone, Copy, Default)]
@@ -39,27 +33,44 @@ struct Step {
 }
 
 impl Step {
-    /// For cases of this `mass` and hazard `censored`, when the hazard `later` is still followed.
+    /// Holds the `mass` and the hazard that are `censored`, and the hazard that is followed `later`,
+    /// until `finish()` can work on many steps at once.
+    fn of_sums(mass: f64, censored: f64, later: f64) -> Self {
+        Step { per_at_risk: mass, rise: censored, dilution: later }
+    }
+
     #[inline(always)]
-    fn new([mass, censored, later]: [f64; 3]) -> Self {
+    fn finish(&mut self) {
+        let Step { per_at_risk: mass, rise: censored, dilution: later } = *self;
         let given = |total: f64, value: f64| if total > 0.0 { value } else { 0.0 };
         let per_at_risk = 1.0 / (later + censored);
-        Step {
+        *self = Step {
             per_at_risk: given(censored, per_at_risk),
             rise: given(mass, math::ln_1p(censored / later) * mass / censored),
             dilution: given(mass, mass * per_at_risk / later),
-        }
+        };
     }
 }
 
+/// Without a branch, which could not be predicted.
+#[inline(always)]
+fn if_censored(status: Status, value: f64) -> f64 {
+    f64::from(u8::from(status == 0)) * value
+}
+
+/// Positions in `early` and in `late`.
+#[derive(Clone)]
+struct Stratum {
+    early: Range<usize>,
+    late: Range<usize>,
+}
+
 pub struct FollowUp {
-    /// The rows whose follow-up ends by the horizon, in order of time, and events first. A case
-    /// censored just at the horizon was seen to reach it, so is not among them.
-    pub(super) early: Vec<(f64, (u32, Status))>,
-    /// The rows that reach the horizon free of any event.
+    /// The cases whose follow-up ends by the horizon, by stratum and then in order of time.
+    pub(super) early: Vec<Exit>,
+    /// The rows that reach the horizon free of any event, by stratum.
     pub(super) late: Vec<u32>,
-    /// Of each row, or none if there is only one.
-    strata: Vec<u8>,
+    strata: Vec<Stratum>,
     /// For each case of `early`.
     steps: Vec<Step>,
     /// Whether some case is followed to the horizon, or all have had an event.
@@ -72,14 +83,6 @@ pub struct FollowUp {
     pub followed: Followed,
 }
 
-/// How near two times must be to count as one. It is the tolerance of `survival::survfit()`, but
-/// does not swallow times that are all tiny.
-fn tolerance(cases: &Cases) -> f64 {
-    let [total] = cases.sums([cases.times(); 2], |count, _, [time, _]| [count * time]);
-    let mean = total / cases.total_count();
-    f64::EPSILON.sqrt() * mean.max((1e4 * mean).min(1.0))
-}
-
 #[inline(always)]
 fn relative_hazard(cases: &Cases, row: u32) -> f64 {
     cases.fields.censoring.as_ref().map_or(1.0, |hazards| hazards[row as usize])
@@ -87,195 +90,140 @@ fn relative_hazard(cases: &Cases, row: u32) -> f64 {
 
 impl FollowUp {
     pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
-        let mut follow_up = FollowUp::in_order(cases, horizon, runner)?;
-        follow_up.stratify(cases)?;
+        let Timeline { early, late, outcomes, followed } = Timeline::new(cases, horizon, runner)?;
+        let mut follow_up = FollowUp {
+            strata: vec![Stratum { early: 0..early.len(), late: 0..late.len() }],
+            early,
+            late,
+            steps: Vec::new(),
+            is_complete: true,
+            outcomes,
+            weights: Vec::new(),
+            last_weights: [1.0; 2],
+            mass: cases.total_mass(),
+            followed,
+        };
+        follow_up.stratify(cases, runner)?;
         follow_up.find_steps(cases)?;
-        follow_up.weigh(cases);
+        follow_up.weigh(cases)?;
         Ok(follow_up)
     }
 
-    fn in_order(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
-        let (times, statuses, len) = (cases.times(), cases.outcomes(), cases.len());
-        // One wild time must not blur the others.
-        let tolerance = tolerance(cases).min(1e-5 * horizon);
-        let mut early = memory::filled((0.0, (0, 0)), len + 1)?;
-        let mut late = memory::filled(0, len + 1)?;
-        let (mut n_early, mut n_late) = (0, 0);
-        let (reached, passed) = (horizon - tolerance, horizon + tolerance);
-        for row in 0..len {
-            let (time, status) = (times[row], statuses[row] as Status);
-            let is_early = (time < reached) | ((time <= passed) & (status > 0));
-            (early[n_early], late[n_late]) = ((time, (row as u32, status)), row as u32);
-            n_early += usize::from(is_early);
-            n_late += usize::from(!is_early);
-        }
-        let flag = |holds: bool| if holds { 1.0 } else { 0.0 };
-        let outcome =
-            |time: f64, status: f64| flag((time <= passed) & (status == f64::from(EVENT)));
-        let [events, at_risk, known] = cases.sums([times, statuses], |count, _, [time, status]| {
-            let known = flag((time >= reached) | (status > 0.0));
-            [count * outcome(time, status), count * flag(time >= reached), count * known]
-        });
-        late.truncate(n_late);
-        let mut early = sort::sorted(n_early, |i| early[i], runner)?;
-        for i in 1..early.len() {
-            if early[i].0 - early[i - 1].0 <= tolerance {
-                early[i].0 = early[i - 1].0;
-            }
-        }
-        for tied in early.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
-            tied.sort_unstable_by_key(|item| item.1 .1 == 0);
-        }
-        Ok(FollowUp {
-            early,
-            late,
-            strata: Vec::new(),
-            steps: Vec::new(),
-            is_complete: true,
-            outcomes: memory::collect(times.iter().zip(statuses).map(|(&t, &s)| outcome(t, s)))?,
-            weights: memory::filled(0.0, len)?,
-            last_weights: [1.0; 2],
-            mass: cases.total_mass(),
-            followed: Followed { events, at_risk, known },
-        })
-    }
-
-    fn stratify(&mut self, cases: &Cases) -> Result<()> {
+    fn stratify(&mut self, cases: &Cases, runner: Runner) -> Result<()> {
         let Some(narrow) = cases.fields.stratum.as_deref() else { return Ok(()) };
+        let (early, late) = (&self.early, &self.late);
         let mut tallies = [Tally::default(); strata::MOST];
-        for &(_, (row, status)) in &self.early {
+        for &(_, (row, status)) in early {
             let row = row as usize;
             tallies[narrow[row] as usize].censored += f64::from(status == 0) * cases.count(row);
         }
-        for row in self.late.iter().map(|&row| row as usize) {
+        for row in late.iter().map(|&row| row as usize) {
             tallies[narrow[row] as usize].reached += cases.count(row);
         }
         let joined = strata::join(&tallies);
-        self.strata = memory::collect(narrow.iter().map(|&narrow| joined[narrow as usize]))?;
+        let of = |row: u32| usize::from(joined[narrow[row as usize] as usize]);
+        let (early, late) = (
+            Partition::new(early.len(), strata::MOST, |i| of(early[i].1 .0), |i| early[i], runner)?,
+            Partition::new(late.len(), strata::MOST, |i| of(late[i]), |i| late[i], runner)?,
+        );
+        let mut ends = (0, 0);
+        let next = |k: usize| {
+            let starts = ends;
+            ends = (ends.0 + early.get(k).len(), ends.1 + late.get(k).len());
+            Stratum { early: starts.0..ends.0, late: starts.1..ends.1 }
+        };
+        self.strata = (0..strata::MOST).map(next).collect();
+        (self.early, self.late) = (early.into_items(), late.into_items());
         Ok(())
-    }
-
-    #[inline(always)]
-    fn stratum(&self, row: u32) -> usize {
-        self.strata.get(row as usize).map_or(0, |&stratum| stratum.into())
-    }
-
-    #[inline(always)]
-    fn add_by_stratum(
-        &self,
-        totals: &mut [f64; strata::MOST],
-        rows: impl Iterator<Item = u32>,
-        value: impl Fn(u32) -> f64,
-    ) {
-        // One total stays in a register.
-        if self.strata.is_empty() {
-            totals[0] += rows.map(value).sum::<f64>();
-        } else {
-            rows.for_each(|row| totals[self.stratum(row)] += value(row));
-        }
     }
 
     /// Summing from the last time back leaves a share of exactly 1 where all who remain are censored.
     fn find_steps(&mut self, cases: &Cases) -> Result<()> {
         let hazard = |row: u32| cases.mass(row as usize) * relative_hazard(cases, row);
-        let mut later = [0.0; strata::MOST];
-        self.add_by_stratum(&mut later, self.late.iter().copied(), hazard);
-        // The mass and the hazard of each stratum's cases that are censored at one time.
-        let mut leaving = [[0.0; 2]; strata::MOST];
-        let mut found = memory::with_capacity(self.early.len())?;
-        for tied in self.early.chunk_by(|a, b| a.0 == b.0).rev() {
-            let own = |&(_, (row, status)): &(f64, (u32, Status))| {
-                let censored = f64::from(u8::from(status == 0));
-                (self.stratum(row), [censored * cases.mass(row as usize), censored * hazard(row)])
-            };
-            if let [alone] = tied {
-                let (stratum, [mass, censored]) = own(alone);
-                found.push([mass, censored, later[stratum]]);
-                later[stratum] += hazard(alone.1 .0);
-                continue;
-            }
-            for (stratum, own) in tied.iter().map(own) {
-                leaving[stratum] = math::plus(leaving[stratum], own);
-            }
-            found.extend(tied.iter().rev().map(own).map(|(stratum, [own, _])| {
-                let [mass, censored] = &mut leaving[stratum];
-                let is_censored = own > 0.0;
-                if is_censored {
-                    [std::mem::take(mass), *censored, later[stratum]]
-                } else {
-                    [0.0; 3]
+        self.steps = memory::filled(Step::default(), self.early.len())?;
+        for Stratum { early, late } in self.strata.iter().cloned() {
+            let mut later: f64 = self.late[late].iter().map(|&row| hazard(row)).sum();
+            let mut steps = self.steps[early.clone()].iter_mut().rev();
+            for tied in self.early[early].chunk_by(|a, b| a.0 == b.0).rev() {
+                let (mut mass, mut censored, mut all) = (0.0, 0.0, 0.0);
+                for &(_, (row, status)) in tied {
+                    mass += if_censored(status, cases.mass(row as usize));
+                    (censored, all) =
+                        (censored + if_censored(status, hazard(row)), all + hazard(row));
                 }
-            }));
-            for &(_, (row, _)) in tied {
-                later[self.stratum(row)] += hazard(row);
-                leaving[self.stratum(row)] = [0.0; 2];
+                for (&(_, (_, status)), step) in tied.iter().rev().zip(&mut steps) {
+                    *step = Step::of_sums(take(&mut mass), if_censored(status, censored), later);
+                }
+                later += all;
             }
         }
-        self.steps = memory::filled(Step::default(), found.len())?;
         vectorized(
             #[inline(always)]
-            || {
-                for (step, &sums) in self.steps.iter_mut().zip(found.iter().rev()) {
-                    *step = Step::new(sums);
-                }
-            },
+            || self.steps.iter_mut().for_each(Step::finish),
         );
         Ok(())
     }
 
-    /// Calls `visit(row, status, Λ just before)` for each case of `early`, and returns each Λ at the
-    /// end.
+    /// Calls `visit(row, status, Λ just before)` for each early case, and returns Λ at the end.
     #[inline(always)]
-    fn sweep(&self, mut visit: impl FnMut(u32, Status, f64)) -> [f64; strata::MOST] {
-        let mut cumulative = [0.0; strata::MOST];
-        for (&(_, (row, status)), step) in self.early.iter().zip(&self.steps) {
-            visit(row, status, cumulative[self.stratum(row)]);
-            cumulative[self.stratum(row)] += step.rise;
-        }
-        cumulative
+    fn sweep(&self, early: Range<usize>, mut visit: impl FnMut(u32, Status, f64)) -> f64 {
+        let exits = self.early[early.clone()].iter().zip(&self.steps[early]);
+        exits.fold(0.0, |cumulative, (&(_, (row, status)), step)| {
+            visit(row, status, cumulative);
+            cumulative + step.rise
+        })
     }
 
     /// A known case's weight is exp(r Λ), with Λ from just before its follow-up ends.
-    fn weigh(&mut self, cases: &Cases) {
-        let mut weights = std::mem::take(&mut self.weights);
+    fn weigh(&mut self, cases: &Cases) -> Result<()> {
         // The logarithms come first, and a negative one marks a censored case.
-        let at_horizon = self.sweep(|row, status, cumulative| {
-            let logs = [-1.0, relative_hazard(cases, row) * cumulative];
-            weights[row as usize] = logs[usize::from(status > 0)];
-        });
-        self.is_complete = at_horizon.iter().all(|cumulative| cumulative.is_finite());
-        for &row in &self.late {
-            weights[row as usize] = relative_hazard(cases, row) * at_horizon[self.stratum(row)];
+        let mut weights = memory::filled(0.0, cases.len())?;
+        for Stratum { early, late } in self.strata.iter().cloned() {
+            let at_horizon = self.sweep(early, |row, status, cumulative| {
+                let log = smaller(relative_hazard(cases, row) * cumulative, 200.0);
+                weights[row as usize] = log - if_censored(status, 1000.0);
+            });
+            self.is_complete &= at_horizon.is_finite();
+            for &row in &self.late[late] {
+                weights[row as usize] = smaller(relative_hazard(cases, row) * at_horizon, 200.0);
+            }
         }
         vectorized(
             #[inline(always)]
             || {
                 for log in &mut weights {
-                    let weight = math::exp(smaller(*log, 200.0));
-                    *log = if *log < 0.0 { 0.0 } else { weight };
+                    *log = math::exp(*log) * if *log < 0.0 { 0.0 } else { 1.0 };
                 }
             },
         );
         // The known cases stand for the whole sample, and no more.
         let [total] = cases.sums([&weights; 2], |count, weight, [own, _]| [count * weight * own]);
         let scale = self.mass / total;
-        // Of tied cases the heaviest counts, so that the order of the rows does not.
-        let last = |counts: fn(Status) -> bool| {
-            let heaviest = |tied: &[(f64, (u32, Status))]| {
-                let counted = tied.iter().filter(|item| counts(item.1 .1));
-                counted.map(|item| weights[item.1 .0 as usize]).reduce(f64::max)
-            };
-            self.early.chunk_by(|a, b| a.0 == b.0).rev().find_map(heaviest).unwrap_or(1.0)
-        };
-        let [late_mass, late_total] = self.late.iter().fold([0.0; 2], |sums, &row| {
-            let mass = cases.mass(row as usize);
-            math::plus(sums, [mass, mass * weights[row as usize]])
-        });
-        let typical_late =
-            if late_mass > 0.0 { late_total / late_mass } else { last(|status| status > 0) };
-        self.last_weights = [last(|status| status == EVENT) * scale, typical_late * scale];
         weights.iter_mut().for_each(|weight| *weight *= scale);
         self.weights = weights;
+        let [late_mass, late_total] = self.late.iter().fold([0.0; 2], |sums, &row| {
+            let mass = cases.mass(row as usize);
+            math::plus(sums, [mass, mass * self.weights[row as usize]])
+        });
+        let last = |counts| self.last_weight(counts).unwrap_or(scale);
+        self.last_weights = [
+            last(|status| status == EVENT),
+            if late_mass > 0.0 { late_total / late_mass } else { last(|status| status > 0) },
+        ];
+        Ok(())
+    }
+
+    /// Of the latest case whose status `counts`. Of tied cases it is the heaviest, so that the order
+    /// of the rows does not matter.
+    fn last_weight(&self, counts: fn(Status) -> bool) -> Option<f64> {
+        let candidates = self.strata.iter().flat_map(|stratum| {
+            let exits = self.early[stratum.early.clone()].iter().rev();
+            let mut counted = exits.filter(|exit| counts(exit.1 .1)).peekable();
+            let time = counted.peek().map(|exit| exit.0);
+            counted.take_while(move |exit| Some(exit.0) == time)
+        });
+        let weighed = candidates.map(|&(time, (row, _))| (time, self.weights[row as usize]));
+        weighed.reduce(|a, b| if a < b { b } else { a }).map(|(_, weight)| weight)
     }
 
     /// Fails where follow-up ends, censored, before the horizon.
@@ -296,7 +244,7 @@ impl FollowUp {
     /// For each case of `early`, the baseline chance of being followed until just before its time.
     pub(super) fn chances(&self) -> Result<Vec<f64>> {
         let mut chances = memory::with_capacity(self.early.len())?;
-        self.sweep(|_, _, cumulative| chances.push((-cumulative).exp()));
+        self.sweep(0..self.early.len(), |_, _, cumulative| chances.push((-cumulative).exp()));
         Ok(chances)
     }
 
@@ -332,18 +280,22 @@ impl FollowUp {
         let gain = |terms: &[f64], row: u32| {
             cases.mass(row as usize) * relative_hazard(cases, row) * terms[row as usize]
         };
-        let (mut later, mut for_being_followed) = ([0.0; strata::MOST], [0.0; strata::MOST]);
-        self.add_by_stratum(&mut later, 0..cases.len() as u32, |row| gain(&terms, row));
-        for (&(_, (row, _)), step) in self.early.iter().zip(&self.steps) {
-            let stratum = self.stratum(row);
-            later[stratum] -= gain(&terms, row);
-            terms[row as usize] += later[stratum] * step.per_at_risk
-                + relative_hazard(cases, row) * for_being_followed[stratum];
-            for_being_followed[stratum] -= later[stratum] * step.dilution;
-        }
-        for &row in &self.late {
-            terms[row as usize] +=
-                relative_hazard(cases, row) * for_being_followed[self.stratum(row)];
+        for Stratum { early, late } in self.strata.iter().cloned() {
+            // From the horizon back, each step learns what the cases after it gain.
+            let mut later: f64 = self.late[late.clone()].iter().map(|&row| gain(&terms, row)).sum();
+            let mut diluted = 0.0;
+            let exits = || self.early[early.clone()].iter().zip(&self.steps[early.clone()]);
+            for (&(_, (row, _)), step) in exits().rev() {
+                let own = gain(&terms, row);
+                diluted += later * step.dilution;
+                terms[row as usize] +=
+                    later * step.per_at_risk + relative_hazard(cases, row) * diluted;
+                later += own;
+            }
+            // A case dilutes the steps before its own time: all of them, less those just counted.
+            for &row in exits().map(|(exit, _)| &exit.1 .0).chain(&self.late[late]) {
+                terms[row as usize] -= relative_hazard(cases, row) * diluted;
+            }
         }
         Ok(terms)
     }

@@ -8,7 +8,7 @@ use ndarray::Array2;
 use super::BinRow;
 use crate::binning::{members, Binning};
 use crate::data::keys::Partition;
-use crate::data::{Cases, Outcome, Rows};
+use crate::data::{Cases, Fields, Outcome, Rows};
 use crate::design::weights::{self, TypicalWeights};
 use crate::design::{self, bessel, Covariance, Design, Linearizer, Precision, Term};
 use crate::runner::CHUNK_ROWS;
@@ -18,6 +18,8 @@ use crate::{memory, Result, Runner};
 pub struct Members<'a> {
     cases: Cow<'a, Cases<'a>>,
     rows: Partition,
+    /// With censoring. Each bin reads a little of every column, and bytes stay in the cache.
+    statuses: Vec<u8>,
 }
 
 /// The precision of one bin's estimates.
@@ -29,7 +31,20 @@ pub(super) struct Found {
 impl<'a> Members<'a> {
     pub fn new(cases: &'a Cases<'a>, binning: &Binning, runner: Runner) -> Result<Self> {
         let (cases, rows) = members::partition(cases, binning, runner)?;
-        Ok(Members { cases, rows })
+        let statuses = &cases.outcomes()[..cases.times().len()];
+        let statuses = runner.tabulate(statuses.len(), |row| statuses[row] as u8)?;
+        Ok(Members { cases, rows, statuses })
+    }
+
+    /// A bin's censored cases, without their predictions, and their follow-up.
+    fn follow(&self, bin: usize, horizon: f64, runner: Runner) -> Result<(Cases<'_>, FollowUp)> {
+        let (mut all, rows) = (self.cases.borrowed(), self.rows.get(bin));
+        all.fields = Fields { logit: None, outcome: None, along: None, ..all.fields };
+        let mut own = all.take_unpredicted(rows, runner)?;
+        let statuses = runner.tabulate(rows.len(), |i| f64::from(self.statuses[rows[i] as usize]));
+        own.fields.outcome = Some(statuses?.into());
+        let follow_up = FollowUp::new(&own, horizon, runner)?;
+        Ok((own, follow_up))
     }
 
     pub fn rows(&self) -> usize {
@@ -63,8 +78,7 @@ impl<'a> Members<'a> {
         let cases = &*self.cases;
         let observed = match cases.outcome {
             Outcome::Survival { horizon, .. } => {
-                let own = cases.take_outcomes(self.rows.get(bin), runner)?;
-                let follow_up = FollowUp::new(&own, horizon, runner)?;
+                let (own, follow_up) = self.follow(bin, horizon, runner)?;
                 censored_risk(row, &own, &follow_up, linearizer, cases.units())?
             }
             _ => {
@@ -99,8 +113,7 @@ impl<'a> Members<'a> {
     ) -> Result<()> {
         for (bin, row) in rows.iter().enumerate() {
             if let Outcome::Survival { horizon, .. } = self.cases.outcome {
-                let own = self.cases.take_outcomes(self.rows.get(bin), runner)?;
-                let follow_up = FollowUp::new(&own, horizon, runner)?;
+                let (own, follow_up) = self.follow(bin, horizon, runner)?;
                 let influences = follow_up.influences_on_risk(&own, row.observed)?;
                 self.of(bin).zip(influences).for_each(|(i, influence)| visit(bin, i, influence));
             } else {

@@ -1,0 +1,91 @@
+//! Whose follow-up ends by the horizon, and in what order.
+
+use super::{Status, EVENT};
+use crate::data::Cases;
+use crate::{memory, sort, Result, Runner};
+
+/// The time, the row and the status at which a case's follow-up ends.
+pub type Exit = (f64, (u32, Status));
+
+/// Numbers of cases.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Followed {
+    /// With the event by the horizon.
+    pub events: f64,
+    /// Still followed at the horizon.
+    pub at_risk: f64,
+    /// With a known state at the horizon.
+    pub known: f64,
+}
+
+pub struct Timeline {
+    /// In order of time, and events first. A case censored just at the horizon was seen to reach it,
+    /// so is not among them.
+    pub early: Vec<Exit>,
+    /// The rows that reach the horizon free of any event.
+    pub late: Vec<u32>,
+    /// For each row, 1 for the event by the horizon, otherwise 0.
+    pub outcomes: Vec<f64>,
+    pub followed: Followed,
+}
+
+/// How near two times must be to count as one. It is the tolerance of `survival::survfit()`, but
+/// does not swallow times that are all tiny.
+fn tolerance(cases: &Cases) -> f64 {
+    let [total] = cases.sums([cases.times(); 2], |count, _, [time, _]| [count * time]);
+    let mean = total / cases.total_count();
+    f64::EPSILON.sqrt() * mean.max((1e4 * mean).min(1.0))
+}
+
+impl Timeline {
+    pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
+        let (times, statuses) = (cases.times(), cases.outcomes());
+        // One wild time must not blur the others.
+        let tolerance = tolerance(cases).min(1e-5 * horizon);
+        let (reached, passed) = (horizon - tolerance, horizon + tolerance);
+        // Rows are dealt to the front or to the back without a branch.
+        let mut rows = memory::filled(0, cases.len())?;
+        let (mut front, mut back) = (0, cases.len());
+        for (row, (&time, &status)) in times.iter().zip(statuses).enumerate() {
+            let is_early = (time < reached) | ((time <= passed) & (status > 0.0));
+            (rows[front], rows[back - 1]) = (row as u32, row as u32);
+            (front, back) = (front + usize::from(!is_early), back - usize::from(is_early));
+        }
+        let exit = |i: usize| {
+            let row = rows[rows.len() - 1 - i];
+            (times[row as usize], (row, statuses[row as usize] as Status))
+        };
+        let mut early = sort::sorted(rows.len() - front, exit, runner)?;
+        join_ties(&mut early, tolerance);
+        rows.truncate(front);
+
+        let flag = |holds: bool| if holds { 1.0 } else { 0.0 };
+        let outcome =
+            |time: f64, status: f64| flag((time <= passed) & (status == f64::from(EVENT)));
+        let [events, at_risk, known] = cases.sums([times, statuses], |count, _, [time, status]| {
+            let known = flag((time >= reached) | (status > 0.0));
+            [count * outcome(time, status), count * flag(time >= reached), count * known]
+        });
+        let outcomes = times.iter().zip(statuses).map(|(&time, &status)| outcome(time, status));
+        Ok(Timeline {
+            early,
+            late: rows,
+            outcomes: memory::collect(outcomes)?,
+            followed: Followed { events, at_risk, known },
+        })
+    }
+}
+
+fn join_ties(exits: &mut [Exit], tolerance: f64) {
+    let mut start = 0;
+    for i in 1..=exits.len() {
+        if i < exits.len() && exits[i].0 - exits[start].0 <= tolerance {
+            exits[i].0 = exits[start].0;
+            continue;
+        }
+        if i - start > 1 {
+            exits[start..i].sort_unstable_by_key(|&(_, (_, status))| status == 0);
+        }
+        start = i;
+    }
+}
