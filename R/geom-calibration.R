@@ -131,6 +131,7 @@ with_raw_values <- function(layer, call) {
       # A one-column data frame carries the name, which may say what the event is.
       mapped$estimate <- set_names(data.frame(as_vector(estimate, call)$value), estimate$name)
       mapped$truth <- truth$value
+      mapped$truth_name <- truth$label
     }
     mapped
   })
@@ -145,17 +146,7 @@ stat_calibration_bins <- ggplot2::ggproto(
     if (nrow(data) == 0) {
       return(data)
     }
-    rows <- data[c("PANEL", "group", "truth")]
-    compute <- function() {
-      inject(calibration_bins(
-        rows,
-        !!sym("truth"),
-        (!!data$estimate),
-        by = c("PANEL", "group"),
-        weights = !!data[["weight"]],
-        !!!params$settings
-      ))
-    }
+    compute <- \() layer_bins(data, params$settings)
     bins <- if (params$na.rm) suppressMessages(compute()) else compute()
     # ggplot2 would read `lower`, `upper` and `z` as positions.
     bins <- as.list(bins)[setdiff(names(bins), c("model", "weight"))]
@@ -167,7 +158,7 @@ stat_calibration_bins <- ggplot2::ggproto(
     is_constant <- \(x) all(vctrs::vec_equal(x, vec_slice(x, own_first), na_equal = TRUE))
     aesthetics <- Filter(
       is_constant,
-      data[setdiff(names(data), c(keys, "estimate", "truth", "weight"))]
+      data[setdiff(names(data), c(keys, "estimate", "truth", "truth_name", "weight"))]
     )
 
     scales <- layout$get_scales(bins$PANEL[[1]])
@@ -184,6 +175,29 @@ stat_calibration_bins <- ggplot2::ggproto(
     cbind(bins, vec_slice(aesthetics, first))
   }
 )
+
+layer_bins <- function(data, settings) {
+  # Messages show the outcome under the user's name for it.
+  names <- make.unique(c("PANEL", "group", data$truth_name[[1]]))
+  rows <- set_names(data[c("PANEL", "group", "truth")], names)
+  withCallingHandlers(
+    inject(calibration_bins(
+      rows,
+      !!sym(names[[3]]),
+      !!data$estimate,
+      by = c("PANEL", "group"),
+      weights = !!data[["weight"]],
+      !!!settings
+    )),
+    calibins_error = function(cnd) {
+      cnd$body <- c(
+        cnd$body,
+        i = "In this layer, `truth` is `y` and `estimate` is `x`, in `aes()`."
+      )
+      cnd_signal(cnd)
+    }
+  )
+}
 
 calibration_marks <- function(data, se) {
   band <- data

@@ -76,7 +76,7 @@ bins_to_plot <- function(object, interval, call) {
   check_choice(interval, c("ribbon", "bars", "none"), call)
   result <- plot_result(object[!is.na(object$n), ], call)
   result$joins_bins <- result$colour == "class"
-  result$data$.lone <- is_lone(result$series, !is.na(result$data$conf_low))
+  result$data$.lone <- is_lone(result$data$.series, !is.na(result$data$conf_low))
   result
 }
 
@@ -91,7 +91,7 @@ bin_layers <- function(result, interval, view, sized) {
   data <- result$data
   map <- \(...) plot_mapping(result, view, ...)
   bars <- if (interval == "ribbon") data$.lone else interval == "bars" & !is.na(data$conf_low)
-  most_bins <- max(tabulate(data$.series))
+  most_bins <- max(tabulate(result$series))
   points <- map("y", "colour")
   ends <- map("ymin", "ymax")
   points$text <- quo(hover_text(.data$n, !!ends$ymin, !!ends$ymax))
@@ -107,7 +107,7 @@ bin_layers <- function(result, interval, view, sized) {
         show.legend = FALSE
       )
     },
-    if (result$joins_bins && most_bins > 1) line_layer(result, view, 0.5),
+    if (result$joins_bins && anyDuplicated(data$.series) > 0) line_layer(result, view, 0.5),
     # layer() lets through the `text` that plotly shows on hover.
     ggplot2::layer(
       geom = "point",

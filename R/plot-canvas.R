@@ -19,7 +19,11 @@ plot_result <- function(object, call) {
   }
   result$panels <- panel_names(result)
   data <- result$data
-  data$.series <- result$series
+  data$.series <- unbroken_runs(result)
+  if (result$colour == "class" && anyNA(data$class)) {
+    data$class <- addNA(data$class)
+    levels(data$class)[is.na(levels(data$class))] <- "no class"
+  }
   for (name in intersect(c("model", "class"), c(result$keys, result$colour))) {
     data[[name]] <- wrap_levels(data[[name]])
   }
@@ -33,6 +37,19 @@ plot_result <- function(object, call) {
     order
   )
   result
+}
+
+# A line or ribbon must not bridge rows that were left out, since it would make up their values.
+unbroken_runs <- function(result) {
+  if (!result$class %in% c("calibration_bins", "calibration_curve")) {
+    return(result$series)
+  }
+  row <- result$facts$row
+  offset <- row -
+    vctrs::vec_rank(vctrs::data_frame(series = result$series, row = row), ties = "sequential")
+  # A table that has lost its origin can't tell what is missing.
+  offset[per_row(result, \(about) !is.null(about$stored_rows), NA)] <- 0L
+  group_ids(result$series, offset)
 }
 
 check_view <- function(view, call) {
@@ -129,7 +146,7 @@ plot_canvas <- function(result, view, scale, square, call, room_below = FALSE) {
     reference_layers(result, view) +
     plot_scales(result, view, scale, room_below, call) +
     plot_facets(result, view, free = !square) +
-    (if (square && diagonal) coord_square()) +
+    (if (square && diagonal) coord_square() else coord_panels()) +
     (if (square && !diagonal) ggplot2::theme(aspect.ratio = 1)) +
     ggplot2::labs(!!!axis_titles(result, view), colour = NULL, fill = NULL) +
     ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
@@ -140,17 +157,6 @@ plot_canvas <- function(result, view, scale, square, call, room_below = FALSE) {
         ggplot2::guide_legend(order = 1, override.aes = list(size = 2.4))
       }
     )
-}
-
-# Both axes span all that is drawn, by later layers too.
-coord_square <- function() {
-  fixed <- ggplot2::coord_fixed()
-  ggplot2::ggproto(NULL, fixed, setup_panel_params = function(self, scale_x, scale_y, ...) {
-    both <- c(scale_x$range$range, scale_y$range$range)
-    scale_x$train(both)
-    scale_y$train(both)
-    ggplot2::ggproto_parent(fixed, self)$setup_panel_params(scale_x, scale_y, ...)
-  })
 }
 
 reference_layers <- function(result, view) {
@@ -211,18 +217,27 @@ plot_facets <- function(result, view, free) {
     # The models share their observed means, which would hide each other.
     names <- union(names, "model")
   }
+  if (
+    count_distinct(result$data[names], are_numbers(result)) > count_distinct(result$data[names])
+  ) {
+    # On the axes of amounts, all probabilities would be one point.
+    names <- union(names, result$colour)
+  }
   if (length(names) == 0) {
     return(NULL)
   }
   # Five bins and five hundred need different axes; groups are easier to compare on the same.
   has_rules <- "binning" %in% names && vctrs::vec_unique_count(result$data$binning) > 1
-  has_units <- count_distinct(per_row(result, \(about) about$outcome == "numbers", NA)) > 1
-  free <- free && (has_rules || has_units)
+  free <- free && (has_rules || count_distinct(are_numbers(result)) > 1)
   ggplot2::facet_wrap(
     ggplot2::vars(!!!syms(names)),
     scales = if (free) "free" else "fixed",
     labeller = panel_titles
   )
+}
+
+are_numbers <- function(result) {
+  per_row(result, \(about) about$outcome == "numbers", NA)
 }
 
 panel_titles <- function(keys) {
@@ -234,7 +249,9 @@ panel_titles <- function(keys) {
     function(key, name) {
       plain <- is.character(key) || is.factor(key)
       text <- as.character(key)
-      ifelse(plain & !is.na(text), text, paste0(name, ": ", text))
+      titles <- ifelse(plain & !is.na(text), text, paste0(name, ": ", text))
+      # Bound tables may be of different kinds of outcome.
+      replace(titles, is.na(text) & name %in% c("horizon", "class"), paste("no", name))
     },
     keys,
     names(keys)

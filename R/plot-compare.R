@@ -33,6 +33,7 @@ autoplot.calibration_compare <- function(object, ...) {
     ) +
     ggplot2::geom_point(size = 2.4, na.rm = TRUE) +
     ggplot2::facet_wrap(ggplot2::vars(.data$.title), scales = "free_x") +
+    coord_panels() +
     ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
     ggplot2::labs(
       x = paste("Difference from", reference),

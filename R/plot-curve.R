@@ -88,5 +88,18 @@ describe_band <- function(about) {
 }
 
 curve_layers <- function(result, interval, view) {
-  list(if (interval == "ribbon") ribbon_layer(result, view), line_layer(result, view, 0.8))
+  data <- result$data
+  # A row without neighbours is no line, and is drawn as a bin is.
+  lone <- data[tabulate(data$.series)[data$.series] == 1 & !is.na(data$observed), ]
+  mark <- function(geom, ...) {
+    if (nrow(lone) > 0) {
+      geom(plot_mapping(result, view, ..., "colour"), lone, na.rm = TRUE, inherit.aes = FALSE)
+    }
+  }
+  list(
+    if (interval == "ribbon") ribbon_layer(result, view),
+    if (interval == "ribbon") mark(ggplot2::geom_linerange, "ymin", "ymax"),
+    mark(ggplot2::geom_point, "y"),
+    line_layer(result, view, 0.8)
+  )
 }

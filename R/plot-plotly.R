@@ -23,13 +23,41 @@ ggplotly.calibins_plot <- function(p = ggplot2::last_plot(), ...) {
   widget <- NextMethod()
   # Blank layers leave traces that are never shown.
   traces <- Filter(\(trace) !isFALSE(trace$visible), widget$x$data)
-  traces <- lapply(traces, tidy_trace, legend_entries(p))
+  in_corner <- vapply(traces, is_corner_text, NA)
+  notes <- unlist(lapply(traces[in_corner], corner_annotations), recursive = FALSE)
+  widget$x$layout$annotations <- c(widget$x$layout$annotations, notes)
+  traces <- lapply(traces[!in_corner], tidy_trace, legend_entries(p))
   widget$x$data <- one_legend_entry_each(traces)
   widget$x$layout <- escape_titles(widget$x$layout)
   # plotly has no legend of sizes, but would keep its title.
   title <- setdiff(html_lines(widget$x$layout$legend$title$text %||% "")[[1]], size_title)
   widget$x$layout$legend$title$text <- paste(title, collapse = "<br />")
   widget
+}
+
+is_corner_text <- function(trace) {
+  identical(trace$mode, "text") && isTRUE(all(trace[["x"]] == -Inf, trace[["y"]] == Inf))
+}
+
+# plotly draws no trace at an infinite position. An annotation stays in its corner through a zoom.
+corner_annotations <- function(trace) {
+  lapply(strsplit(trace$text, "\n|<br />"), function(lines) {
+    list(
+      text = paste(trimws(lines[nzchar(lines)]), collapse = "<br />"),
+      x = 0,
+      y = 1,
+      xref = paste(trace$xaxis, "domain"),
+      yref = paste(trace$yaxis, "domain"),
+      xanchor = "left",
+      yanchor = "top",
+      xshift = 4,
+      # Blank lines put each block below the one before. plotly's are 1.3 times the font's size.
+      yshift = -1.3 * trace$textfont$size[[1]] * (sum(!nzchar(lines)) - 0.75),
+      align = "left",
+      font = lapply(trace$textfont, `[[`, 1),
+      showarrow = FALSE
+    )
+  })
 }
 
 # The values of the plot's discrete scales, as plotly spells them, longest first.
@@ -46,10 +74,6 @@ tidy_trace <- function(trace, entries) {
   }
   if (identical(trace$mode, "text")) {
     trace$text[] <- escape_html(trace$text)
-    # Our text sits in a corner, at no value worth showing.
-    if (any(grepl("(^|>)\\.text: ", trace$hovertext))) {
-      trace[c("hovertext", "hoverinfo")] <- list(NULL, "none")
-    }
   } else if (!is.null(trace[["text"]])) {
     trace$text[] <- tidy_hover(as.character(unlist(trace$text)))
   }
@@ -90,7 +114,7 @@ one_legend_entry_each <- function(traces) {
 # Hover text has a line for each mapping. Those of our own columns lose their name, or go.
 tidy_hover <- function(text) {
   tidy <- function(lines) {
-    lines <- lines[!grepl("^(\\.series|slope|y?intercept|xintercept|span.*): ", lines)]
+    lines <- lines[!grepl("^(\\.(series|low|high)|slope|[xy]?intercept): ", lines)]
     lines <- sub("^\\.(label|legend|title): ", "", lines)
     paste(unique(sub("^\\.(centre|gap): ", "\\1: ", lines)), collapse = "<br />")
   }

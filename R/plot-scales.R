@@ -2,7 +2,7 @@
 
 plot_scales <- function(result, view, scale, room_below, call) {
   data <- result$data
-  is_probability <- !any(per_row(result, \(about) about$outcome == "numbers", NA))
+  is_probability <- !any(are_numbers(result))
   if (scale == "logit" && !is_probability) {
     fail("{.code scale = \"logit\"} is for probabilities, but the outcome is a number.", call)
   }

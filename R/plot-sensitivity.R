@@ -19,14 +19,14 @@ autoplot.calibration_sensitivity <- function(object, ...) {
   joined <- vctrs::vec_duplicate_detect(family$.series)
   colours <- set_names(c("#D55E00", "#0072B2", "#F0E442", "grey70"), verdicts)
   # The shading is finite, since plotly can't draw to the edge of a panel.
-  span <- range(0, family$.gap, na.rm = TRUE)
+  stretches[c(".low", ".high")] <- gap_span(family, result)
   new_plot(family, aes(.data$.centre, .data$.gap, group = .data$.series)) +
     ggplot2::geom_rect(
       aes(
         xmin = .data$lower,
         xmax = .data$upper,
-        ymin = span[[1]],
-        ymax = span[[2]],
+        ymin = .data$.low,
+        ymax = .data$.high,
         fill = .data$verdict
       ),
       stretches,
@@ -37,7 +37,13 @@ autoplot.calibration_sensitivity <- function(object, ...) {
     ggplot2::geom_line(data = family[joined, ], alpha = 0.35, na.rm = TRUE) +
     ggplot2::geom_point(alpha = 0.35, size = 0.8, na.rm = TRUE) +
     ggplot2::scale_fill_manual(NULL, values = colours) +
-    ggplot2::facet_wrap(ggplot2::vars(!!!syms(keys)), labeller = panel_titles) +
+    ggplot2::facet_wrap(
+      ggplot2::vars(!!!syms(keys)),
+      scales = if (count_distinct(are_numbers(result)) > 1) "free" else "fixed",
+      labeller = panel_titles
+    ) +
+    coord_panels() +
+    ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
     ggplot2::labs(
       !!!axis_titles(result, "gap"),
       caption = plot_caption(result, list(describe_lines), list(describe_design)),
@@ -51,6 +57,14 @@ autoplot.calibration_sensitivity <- function(object, ...) {
         "."
       )
     )
+}
+
+# For each stretch, the least and greatest gap of the panels that share its axes.
+gap_span <- function(family, result) {
+  numbers <- are_numbers(result)
+  of_numbers <- vctrs::vec_in(family[result$keys], result$data[numbers, result$keys])
+  spans <- vapply(0:1, \(kind) range(0, family$.gap[of_numbers == kind], na.rm = TRUE), c(0, 0))
+  list(spans[1, numbers + 1], spans[2, numbers + 1])
 }
 
 describe_lines <- function(about) {

@@ -95,3 +95,57 @@ test_that("plotly shows no internals, and users' markup stays text", {
   listed <- Filter(\(trace) trace$showlegend, plotly::ggplotly(plots[[1]])$x$data)
   expect_identical(vapply(listed, `[[`, "", "name"), c("Perfect calibration", "&lt;b&gt;p", "q,1"))
 })
+
+test_that("no line or ribbon bridges rows that were left out", {
+  # The number of rows in each unbroken piece of the layer.
+  pieces <- function(plot, geom) {
+    layer <- Position(\(layer) inherits(layer$geom, geom), plot$layers, right = TRUE)
+    if (!is.na(layer)) c(table(layer_data(plot, layer)$group), use.names = FALSE)
+  }
+  bins <- calibration_bins(d, y, p)
+  curve <- calibration_curve(d, y, p)
+  for (x in list(bins, curve)) {
+    for (plot in list(
+      autoplot(x[c(9, 1:3, 8, 5), ]),
+      ggplot() + autolayer(x[c(9, 1:3, 8, 5), ], interval = "ribbon")
+    )) {
+      expect_setequal(pieces(plot, "GeomRibbon"), c(3, 2))
+      expect_equal(pieces(plot, "GeomLinerange"), 1)
+    }
+    expect_equal(pieces(autoplot(x[rev(seq_len(nrow(x))), ]), "GeomRibbon"), nrow(x))
+  }
+  expect_setequal(pieces(autoplot(curve[-(4:5), ]), "GeomLine"), c(3, nrow(curve) - 5))
+  saved <- calibration_bins(d, y, c(p, q))[order(rep(1:10, 2)), ]
+  attr(saved, "origin") <- NULL
+  expect_equal(pieces(autoplot(saved), "GeomRibbon"), c(10, 10))
+})
+
+test_that("tables of different kinds of outcome are named and scaled apart", {
+  skip_if_not_installed("survival")
+  bound <- \(f, ...) vctrs::vec_rbind(f(d, y, p), f(...))
+  timed <- autoplot(bound(calibration_bins, d, survival::Surv(w, y), q, horizon = 0.5))
+  expect_identical(panel_titles(panels(timed)["horizon"])[[1]], c("horizon: 0.5", "no horizon"))
+  classed <- autoplot(bound(calibration_bins, classes(), y, good))
+  expect_true("no class" %in% classed$data$class)
+  for (f in list(calibration_bins, calibration_curve, calibration_sensitivity)) {
+    mixed <- ggplot_build(autoplot(bound(f, d, amount * 1e4, forecast * 1e4)))
+    ranges <- lapply(mixed$layout$panel_params, \(panel) c(panel$x.range, panel$y.range))
+    expect_identical(vapply(ranges, \(range) max(abs(range)) < 2, NA), c(TRUE, FALSE))
+  }
+})
+
+test_that("plotly shows each block of metrics in its own panel's corner", {
+  skip_if_not_installed("plotly")
+  scores <- calibration_metrics(d, y, c(`<b>p` = p, q), by = site, metrics = c("auc", "brier"))
+  plot <- autoplot(calibration_bins(d, y, c(`<b>p` = p, q), by = site)) + autolayer(scores)
+  notes <- Filter(
+    \(note) grepl("AUC", note$text),
+    plotly::ggplotly(plot, tooltip = "text")$x$layout$annotations
+  )
+  expect_setequal(
+    vapply(notes, `[[`, "", "text"),
+    apply(matrix(metric_lines(scores), 2), 2, paste, collapse = "<br />")
+  )
+  places <- lapply(notes, `[`, c("xref", "yref", "yshift"))
+  expect_length(unique(places), nrow(scores) / 2)
+})

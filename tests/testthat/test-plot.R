@@ -59,6 +59,39 @@ test_that("geom_calibration() follows groups, facets and weights, whatever the s
   expect_equal(layer_data(sized)$y, calibration_bins(d, y, p)$observed)
 })
 
+test_that("geom_calibration() words a hint in the layer's own terms", {
+  d$score <- replace(d$y, 1, 0.5)
+  error <- expect_error(layer_data(ggplot(d, aes(p, score)) + geom_calibration()))
+  expect_refusal(stop(error$parent), "score == 1.*`truth` is `y`")
+  expect_message(layer_data(ggplot(d, aes(1 - p, y)) + geom_calibration()), "use one minus it")
+})
+
+test_that("the labels of the x axis stay within their panel, in any theme", {
+  withr::local_pdf(NULL, width = 1.5)
+  texts <- function(grob) {
+    if (inherits(grob, "text")) {
+      list(grob)
+    } else {
+      do.call(c, lapply(c(grob$children, grob$grobs), texts))
+    }
+  }
+  for (plot in list(
+    autoplot(x) + theme_bw(20),
+    autoplot(x, square = TRUE),
+    autoplot(calibration_curve(d, y, p, by = site)),
+    autoplot(calibration_sensitivity(d, y, c(p, q), bins = 3)),
+    autoplot(calibration_compare(d, y, c(p, q), times = 20))
+  )) {
+    table <- ggplotGrob(plot)
+    axes <- table$grobs[startsWith(table$layout$name, "axis-b")]
+    labels <- do.call(c, lapply(axes, texts))[[1]]
+    centres <- grid::convertX(labels$x, "in", TRUE)
+    halves <- grid::convertWidth(grid::stringWidth(labels$label), "in", TRUE) / 2
+    expect_true(all(abs(centres - 0.75) + halves < 0.75 + 1e-6))
+  }
+  expect_silent(autoplot(x) + coord_flip())
+})
+
 test_that("plotly shows each bin's size and interval", {
   skip_if_not_installed("plotly")
   hover <- \(plot) unlist(lapply(plotly::ggplotly(plot)$x$data, `[[`, "text"))
