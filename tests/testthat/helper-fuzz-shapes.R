@@ -98,11 +98,7 @@ fuzz_disguise <- function() {
     30,
     400
   ))
-  # Nothing here is ambiguous, so a refusal is a fault.
-  x <- tryCatch(
-    rlang::exec(calibration_bins, !!!made$arguments, bins = 1),
-    calibins_error = \(cnd) stop("refused: ", conditionMessage(cnd))
-  )
+  x <- rlang::exec(calibration_bins, !!!made$arguments, bins = 1)
   rows <- made$answer(x)
   stopifnot(
     all.equal(x$predicted[rows], unname(made$predicted)),

@@ -1,5 +1,6 @@
 # A seeded generator of odd calls to every export. Each must give a result whose
-# invariants hold, or a calibins_error, and no warning.
+# invariants hold, or a calibins_error, and no warning. It also draws sound calls,
+# in helper-fuzz-*.R, whose answers are known.
 
 pick <- function(...) {
   # Only the chosen argument is evaluated.
@@ -273,8 +274,13 @@ fuzz_once <- function(seed) {
     "disguise",
     "disguise"
   )
-  if (name == "disguise") {
-    fuzz_disguise()
+  name <- rarely("chain", name, 0.06)
+  if (name %in% c("disguise", "chain")) {
+    # Nothing in these is ambiguous, so a refusal is a fault.
+    tryCatch(
+      if (name == "chain") fuzz_chain() else fuzz_disguise(),
+      calibins_error = \(cnd) stop("refused: ", conditionMessage(cnd))
+    )
   } else if (name == "assign_bins") {
     x <- spoil(fuzz_probabilities(pick(0, 1, 9, 400)) * pick(1, -1e50))
     bins <- assign_bins(x, fuzz_rule())
@@ -283,10 +289,12 @@ fuzz_once <- function(seed) {
     pick(
       utils::capture.output(print(fuzz_rule())),
       geom_calibration(bins = fuzz_rule(), level = rarely(odd_value(1), 0.9, 0.3)),
-      as_yardstick_metric(
-        rarely(odd_value(1), sample(calibins:::metric_names(), 1), 0.3),
-        bins = fuzz_rule()
-      )
+      if (rlang::is_installed("yardstick")) {
+        as_yardstick_metric(
+          rarely(odd_value(1), sample(calibins:::metric_names(), 1), 0.3),
+          bins = fuzz_rule()
+        )
+      }
     )
   } else {
     made <- fuzz_arguments(name)

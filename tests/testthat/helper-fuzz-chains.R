@@ -1,36 +1,44 @@
 # Random chains of verbs. Beside each result runs a plain table that holds the truth about every
 # row, and what is printed, summed and drawn is checked against that.
 
-skip_if_not_installed("dplyr")
-
-sources <- list(
-  list(data = events(600, 1), level = 0.95),
-  list(data = events(330, 2), level = 0.9),
-  list(data = events(600, 3), level = 0.95)
+chain_sources <- list(
+  list(size = 600, level = 0.95, truth = quote(y)),
+  list(size = 330, level = 0.9, truth = quote(y)),
+  list(size = 600, level = 0.95, truth = quote(y)),
+  list(size = 450, level = 0.95, truth = quote(survival::Surv(w, y)), horizon = 0.5),
+  list(size = 510, level = 0.9, truth = quote(amount))
 )
 
-makers <- list(
-  bins = \(d, level) calibration_bins(d, y, c(p, q), by = site, bins = c(3, 5), level = level),
-  curve = \(d, level) calibration_curve(d, y, c(p, q), by = site, df = 1, level = level),
-  metrics = \(d, level) {
-    calibration_metrics(d, y, c(p, q), by = site, metrics = c("ece", "slope"), level = level)
-  },
-  test = \(d, level) calibration_test(d, y, c(p, q), by = site, tests = "spiegelhalter"),
-  sensitivity = \(d, level) calibration_sensitivity(d, y, c(p, q), by = site, bins = 3),
-  compare = \(d, level) {
-    calibration_compare(d, y, c(p, q), by = site, metrics = "brier", times = 20, level = level)
-  }
+chain_settings <- list(
+  calibration_bins = list(bins = c(3, 5)),
+  calibration_curve = list(df = 1),
+  calibration_metrics = list(metrics = c("ece", "slope")),
+  calibration_test = list(),
+  calibration_sensitivity = list(bins = 3),
+  calibration_compare = list(metrics = "squared_error", times = 20)
 )
 
-with_truth <- function(make, source) {
-  d <- sources[[source]]$data
-  x <- make(d, sources[[source]]$level)
-  truth <- data.frame(source, site = x$site, model = as.character(x$model))
+with_truth <- function(source, name) {
+  from <- chain_sources[[source]]
+  d <- events(from$size, source)
+  settings <- c(from[names(from) %in% names(formals(name))], chain_settings[[name]])
+  x <- rlang::inject(get(name)(d, estimate = c(p, q), by = site, !!!settings))
+  truth <- data.frame(source, site = x$site, model = as.character(x$model), level = from$level)
   truth$rule <- x[["n_bins"]] %||% 0
   truth$cases <- x[["n"]] %||% as.vector(table(d$site)[x$site])
   truth$gap <- x[["gap"]] %||% 0
+  truth$row <- seq_len(nrow(x))
   list(x = x, truth = truth)
 }
+
+# The results take longer to make than a chain does, so each is made once.
+chain_starts <- local({
+  made <- rlang::new_environment()
+  function(name) {
+    make <- \() withr::with_seed(1, lapply(seq_along(chain_sources), with_truth, name))
+    rlang::env_cache(made, name, make())
+  }
+})
 
 pick_rows <- function(state, verb, rows) {
   list(x = verb(state$x, rows), truth = state$truth[rows, ])
@@ -96,11 +104,9 @@ random_chain <- function(starts) {
   state
 }
 
-expect_true_header <- function(x, truth) {
+check_header <- function(x, truth) {
   header <- tibble::tbl_sum(x)
-  tables <- unique(truth$source)
-  expect_identical("Combined" %in% names(header), length(tables) > 1)
-  counted <- if (is.null(x[["n"]])) unique(truth) else truth
+  counted <- if (is.null(x[["n"]])) unique(truth[names(truth) != "row"]) else truth
   spans <- lapply(split(counted, counted$source), \(rows) {
     used <- tapply(rows$cases, paste(rows$model, rows$rule), sum)
     paste(unique(range(used)), collapse = " to ")
@@ -109,60 +115,73 @@ expect_true_header <- function(x, truth) {
     header[["Cases"]],
     gregexpr("[0-9]+( to [0-9]+)?(?= used)", header[["Cases"]], perl = TRUE)
   )
-  expect_setequal(said[[1]], unlist(spans, use.names = FALSE))
+  stopifnot(
+    "Combined" %in% names(header) == (length(spans) > 1),
+    setequal(said[[1]], unlist(spans))
+  )
   if ("Interval" %in% names(header)) {
-    expect_identical(grepl("90%", header[["Interval"]]), 2 %in% tables)
-    expect_identical(grepl("95%", header[["Interval"]]), any(tables != 2))
+    stopifnot(
+      grepl("90%", header[["Interval"]]) == 0.9 %in% truth$level,
+      grepl("95%", header[["Interval"]]) == 0.95 %in% truth$level
+    )
   }
   if (inherits(x, "calibration_bins")) {
-    expect_identical(grepl("5 equal", header[["Bins"]]), 5 %in% truth$rule)
+    stopifnot(grepl("5 equal", header[["Bins"]]) == 5 %in% truth$rule)
   } else if (inherits(x, "calibration_metrics")) {
-    expect_identical("Bins" %in% names(header), "ece" %in% x$metric)
+    stopifnot("Bins" %in% names(header) == "ece" %in% x$metric)
   }
 }
 
-expect_true_summary <- function(x, truth, series) {
+check_summary <- function(x, truth, series) {
   totals <- summary(x)
   cases <- c(rowsum(truth$cases, series))
-  expect_equal(totals$n, cases)
-  expect_equal(totals$ece, c(rowsum(truth$cases * abs(truth$gap), series)) / cases)
-  expect_identical(anyDuplicated(totals[seq_len(match("binning", names(totals)))]), 0L)
+  stopifnot(
+    all.equal(totals$n, cases),
+    all.equal(totals$ece, c(rowsum(truth$cases * abs(truth$gap), series)) / cases),
+    anyDuplicated(totals[seq_len(match("binning", names(totals)))]) == 0
+  )
 }
 
 # Each series has a place of its own: a panel and colour, or a line of the axis.
-expect_series_apart <- function(x, series) {
+check_series_apart <- function(x, series) {
   if (inherits(x, c("calibration_metrics", "calibration_curve", "calibration_bins"))) {
     layers <- ggplot2::ggplot_build(ggplot2::ggplot() + autolayer(x))$data
-    marks <- layers[[length(layers)]]
-    lone <- if (inherits(x, "calibration_curve")) sum(table(series) == 1) else 0
-    expect_equal(length(unique(marks$colour)), max(series) - lone)
+    # A curve's rows are lines, or points where they have no neighbour.
+    marks <- Filter(\(layer) !is.null(layer[["y"]]) && is.null(layer[["ymin"]]), layers)
+    stopifnot(length(unique(unlist(lapply(marks, `[[`, "colour")))) == max(series))
   }
   if (inherits(x, c("calibration_bins", "calibration_compare", "calibration_sensitivity"))) {
     layers <- ggplot2::ggplot_build(autoplot(x))$data
     marks <- layers[[if (inherits(x, "calibration_sensitivity")) 1 else length(layers)]]
     place <- c("PANEL", "colour", if (inherits(x, "calibration_compare")) "y")
-    expect_identical(nrow(marks), nrow(x))
-    expect_identical(nrow(unique(marks[place])), max(series))
+    stopifnot(nrow(marks) == nrow(x), nrow(unique(marks[place])) == max(series))
   }
 }
 
-for (name in names(makers)) {
-  test_that(paste("chains of verbs say what is true of the rows:", name), {
-    starts <- lapply(seq_along(sources), with_truth, make = makers[[name]])
-    for (seed in 1:15) {
-      set.seed(100 * match(name, names(makers)) + seed)
-      state <- random_chain(sample(starts))
-      expect_s3_class(state$x, paste0("calibration_", name))
-      expect_false(any(startsWith(names(state$x), ".")))
-      keys <- do.call(paste, state$truth[c("source", "site", "model", "rule")])
-      series <- match(keys, unique(keys))
-      expect_true_header(state$x, state$truth)
-      if (name == "bins") {
-        expect_true_summary(state$x, state$truth, series)
-      }
-      if (seed %% 3 == 0) {
-        expect_series_apart(state$x, series)
-      }
+# A ribbon joins just the rows that were neighbours.
+check_ribbons <- function(x, truth, series) {
+  place <- paste(series, truth$row)
+  pairs <- sum(paste(series, truth$row + 1) %in% place)
+  layers <- autolayer(x, interval = "ribbon")
+  ribbon <- Find(\(layer) inherits(layer$geom, "GeomRibbon"), layers)$data
+  stopifnot(sum(duplicated(ribbon$.series)) == pairs)
+}
+
+fuzz_chain <- function() {
+  name <- one_of(names(chain_settings))
+  state <- random_chain(sample(chain_starts(name), 3))
+  x <- state$x
+  stopifnot(inherits(x, name), !any(startsWith(names(x), ".")))
+  keys <- do.call(paste, state$truth[c("source", "site", "model", "rule")])
+  series <- match(keys, unique(keys))
+  check_header(x, state$truth)
+  if (name == "calibration_bins") {
+    check_summary(x, state$truth, series)
+  }
+  if (stats::runif(1) < 1 / 3) {
+    check_series_apart(x, series)
+    if (name %in% c("calibration_bins", "calibration_curve")) {
+      check_ribbons(x, state$truth, series)
     }
-  })
+  }
 }
