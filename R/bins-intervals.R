@@ -1,119 +1,64 @@
-# Intervals and z for the bin table.
+# The intervals of the bin table that several outcomes share.
 
-# The interval's name, and whether it is the default, which alone guards against a variance that is
-# too small by chance.
-choose_interval <- function(interval, input, simultaneous) {
-  if (input$outcome == "numbers" && interval %in% c("wilson", "exact")) {
+# `limits` is function(table, tails, size, df, study), where `size` and `df` are each bin's
+# effective cases and degrees of freedom. Those guard against a variance that is too small by
+# chance, unless the interval `is_textbook` or the user has named it.
+new_interval <- function(title, limits, is_textbook = FALSE) {
+  list(title = title, limits = limits, is_textbook = is_textbook)
+}
+
+rate_intervals <- list(
+  wilson = new_interval("Wilson", function(table, tails, size, df, study) {
+    wilson_limits(table$observed, size, critical_value(tails, df))
+  }),
+  exact = new_interval("Clopper-Pearson", function(table, tails, size, df, study) {
+    beta_limits(exact_law(table$observed, size * df_discount(tails, df)), tails)
+  })
+)
+
+mean_intervals <- list(
+  t = new_interval("Student's t", function(table, tails, size, df, study) {
+    even_limits(table, critical_value(tails, if (has_design_df(study)) df else table$n - 1))
+  }),
+  normal = new_interval("normal", function(table, tails, size, df, study) {
+    even_limits(table, critical_value(tails, if (has_design_df(study)) df))
+  })
+)
+
+even_limits <- function(table, critical) {
+  lapply(c(-1, 1), \(side) table$observed + side * critical * table$std_error)
+}
+
+# What z needs, unless the bin's events are a plain count.
+gap_columns <- c("gap", "gap_sd", "df")
+
+choose_interval <- function(name, study, simultaneous) {
+  is_named <- name != "auto"
+  name <- if (is_named) name else study$outcome$auto_interval(study$about, simultaneous)
+  interval <- study$outcome$intervals[[name]]
+  if (is.null(interval)) {
     fail(
-      "{.code interval = \"{interval}\"} is for events, but the outcome is a number.",
-      input$call,
+      "{.code interval = \"{name}\"} is for events, but the outcome is a number.",
+      study$call,
       i = "Use {.val t} or {.val normal}."
     )
   }
-  name <- if (interval != "auto") {
-    interval
-  } else {
-    switch(
-      input$outcome,
-      # Wilson's interval fails far out in its tails when events are rare.
-      events = if (simultaneous) "exact" else "wilson",
-      numbers = "skewed-t",
-      survival = if (input$about$censoring == "km") "log-log" else "beta"
-    )
-  }
-  list(name = name, is_textbook = interval != "auto" || name == "log-log")
+  list(name = name, limits = interval$limits, is_textbook = is_named || interval$is_textbook)
 }
 
-# The columns that the core must give for z and for the `interval`.
-footing_columns <- function(input, interval) {
-  if (input$outcome == "events" && is_simple(input)) {
-    return("expected_sd")
-  }
-  c(
-    c("gap", "gap_sd", "df"),
-    if (input$outcome == "numbers") c("error", "skew") else "size",
-    if (input$outcome == "survival") c("low_events", "low_others", "high_events", "high_others"),
-    if (isTRUE(interval$is_textbook)) c("textbook_size", "textbook_df", "kish_size")
-  )
-}
-
-family_sizes <- function(table, input) {
-  models <- vapply(input$series, `[[`, 0L, "model")[table$series]
-  rules <- table$rule %||% 1L
-  family <- vctrs::vec_group_id(vctrs::data_frame(a = table$group, b = models, c = rules))
-  tabulate(family)[family]
-}
-
-bin_z <- function(table, outcome) {
-  if (!is.null(table$expected_sd)) {
-    z <- (table$observed_total - table$expected_total) / table$expected_sd
-    # No gap where none was possible.
-    return(if (anyNA(z)) replace(z, is.na(z), 0) else z)
-  }
-  distance <- abs(table$gap) / table$gap_sd
-  distance[which(table$gap == 0 & !is.na(table$gap_sd))] <- 0
-  as_deviate <- \(log_tail) pmax(-stats::qnorm(log_tail, log.p = TRUE), 0)
-  if (outcome == "events") {
-    # A count of few events has a long tail, which its mid-p value allows for.
-    law <- exact_law(table$observed, table$size)
-    beyond <- exp(beta_log_tail(law, table$predicted, table$gap > 0))
-    short <- exp(beta_log_tail(law, table$predicted, table$gap <= 0))
-    distance <- pmin(distance, as_deviate(log(beyond / 2 + pmin(1 - short, beyond) / 2)))
-  } else if (outcome == "survival") {
-    exact <- as_deviate(beta_log_tail(table, table$predicted, table$gap > 0))
-    distance <- ifelse(is.finite(exact) & !is.na(distance), exact, distance)
-  }
-  z <- as_normal(sign(table$gap) * distance, table$df)
-  replace(z, is.nan(z), NA)
-}
-
-bin_intervals <- function(table, input, interval, level, simultaneous) {
-  tails <- tail_probability(level, if (simultaneous) family_sizes(table, input))
-  observed <- table$observed
+bin_limits <- function(table, study, interval, level, simultaneous) {
+  tails <- tail_probability(level, if (simultaneous) bins_at_once(table, study))
   size <- table[["size"]] %||% table$n
   df <- table[["df"]]
   if (interval$is_textbook && !is.null(df)) {
     df <- table$textbook_df
     size <- if (simultaneous) pmin(table$textbook_size, table$kish_size) else table$textbook_size
   }
-  if (interval$name == "t" && !has_design_df(input)) {
-    df <- table$n - 1
-  } else if (interval$name == "normal" && !has_design_df(input)) {
-    df <- NULL
-  }
-  switch(
-    interval$name,
-    wilson = wilson_limits(observed, size, critical_value(tails, df)),
-    exact = beta_limits(exact_law(observed, size * df_discount(tails, df)), tails),
-    beta = beta_limits(table, tails),
-    `skewed-t` = student_limits(skewed_law(table, input$bounds), tails),
-    `log-log` = log_log_limits(table, tails, df, length(input$about$competing) > 0),
-    lapply(c(-1, 1), \(side) observed + side * critical_value(tails, df) * table$std_error)
-  )
+  interval$limits(table, tails, size, df, study)
 }
 
-has_design_df <- function(input) {
-  !is.null(input$cluster) || !is.null(input$survey)
-}
-
-skewed_law <- function(table, bounds) {
-  c(
-    table[c("error", "df", "skew")],
-    list(centre = table$observed, scale = "identity", least = bounds[[1]], most = bounds[[2]])
-  )
-}
-
-# As survival::survfit() does: on survival, or with competing risks on the incidence.
-log_log_limits <- function(table, tails, df, competing) {
-  risk <- table$observed
-  share <- if (competing) risk else 1 - risk
-  power <- exp(critical_value(tails, df) * table$std_error / (share * abs(log(share))))
-  ends <- if (competing) {
-    list(share^power, share^(1 / power))
-  } else {
-    list(1 - share^(1 / power), 1 - share^power)
-  }
-  # The transformation has no width at 0 or 1.
-  flat <- which(risk <= 0 | risk >= 1)
-  Map(\(end, beta) replace(end, flat, beta[flat]), ends, beta_limits(table, tails))
+# For each bin, how many its model has in its group and under its rule.
+bins_at_once <- function(table, study) {
+  set <- group_ids(table$group, series_models(study)[table$series], table$rule)
+  tabulate(set)[set]
 }

@@ -37,7 +37,7 @@ summary.calibration_bins <- function(object, ...) {
     table$n + 0 * table$expected_sd,
     table$predicted * (1 - table$predicted) / gap_sd^2
   )
-  size[per_row(result, \(about) about$outcome == "numbers", NA)] <- NA
+  size[per_row(result, \(about) !outcome_of(about)$is_probability, NA)] <- NA
   noise <- c(table[c("n", "predicted", "gap")], list(gap_sd = gap_sd, size = size))
   expected_gaps <- from_core(core_expected_gaps(noise), call)
   weight <- as.double(ifelse(has("weight"), table$weight, table$n))

@@ -104,21 +104,17 @@ calibration_bins <- function(
   check_level(level, call)
   check_flag(simultaneous, call)
   check_choice(interval, c("auto", "wilson", "exact", "t", "normal"), call)
-  input <- read_input(call, hopeful = TRUE)
-  compute <- function(input) {
-    new_bins(input, as_rules(bins, bins_probabilities(input), call), interval, level, simultaneous)
-  }
-  if (is.null(input$check_fully)) {
-    return(compute(input))
-  }
-  tryCatch(compute(input), calibins_assumption = \(cnd) NULL) %||% compute(input$check_fully())
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
+  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  study <- read_study(data, quosures, settings, call)
+  new_bins(study, as_rules(bins, bins_probabilities(study), call), interval, level, simultaneous)
 }
 
-new_bins <- function(input, rules, interval = "auto", level = 0.95, simultaneous = FALSE) {
-  interval <- choose_interval(interval, input, simultaneous)
-  table <- bin_table(input, rules, interval)
+new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous = FALSE) {
+  interval <- choose_interval(interval, study, simultaneous)
+  table <- bin_table(study, rules, interval)
   note_unknown_risks(table)
-  limits <- bin_intervals(table, input, interval, level, simultaneous)
+  limits <- bin_limits(table, study, interval, level, simultaneous)
   table[c("conf_low", "conf_high")] <- lapply(limits, \(x) {
     if (anyNA(x)) replace(x, is.na(x), NA) else x
   })
@@ -138,59 +134,74 @@ new_bins <- function(input, rules, interval = "auto", level = 0.95, simultaneous
     short = is_quantile[table$rule] & is_short(table)
   )
   columns <- bin_columns[bin_columns %in% names(table)]
-  new_result(input, table, columns, "calibration_bins", about, facts)
+  new_result(study, table, columns, "calibration_bins", about, facts)
 }
 
-bins_probabilities <- function(input) {
-  input$outcome != "numbers" && is.null(input$along)
+bins_probabilities <- function(study) {
+  study$outcome$is_probability && is.null(study$along)
 }
 
 # The columns of the bin table as a list, keyed by `group`, `series` and `rule`.
-bin_table <- function(input, rules, interval = NULL) {
-  check_rules(input, rules)
+bin_table <- function(study, rules, interval = NULL) {
+  check_rules(study, rules)
+  own <- study$outcome$columns(study)
   columns <- c(
     c("n", "predicted", "observed", "std_error", "observed_total", "expected_total"),
     c("lower", "upper"),
-    if (!is.null(input$weights)) "weight",
-    if (!is.null(input$along)) "along",
-    if (input$outcome == "survival") c("n_events", "n_at_risk"),
-    footing_columns(input, interval)
+    if (!is.null(study$weights)) "weight",
+    if (!is.null(study$along)) "along",
+    own,
+    if (isTRUE(interval$is_textbook) && "df" %in% own) {
+      c("textbook_size", "textbook_df", "kish_size")
+    }
   )
-  table <- if (is.null(input$lazy)) {
-    from_core(core_bins(input, rules, columns), input$call, rules)
+  table <- if (is.null(study$database)) {
+    from_core(core_bins(study, rules, columns), study$call, rules)
   } else {
-    lazy_bins(input, rules, columns)
+    lazy_bins(study, rules, columns)
   }
-  if (!is.null(input$weights)) {
+  if (!is.null(study$weights)) {
     totals <- c("weight", "observed_total", "expected_total")
-    table[totals] <- lapply(table[totals], `*`, input$weight_unit)
+    table[totals] <- lapply(table[totals], `*`, study$weight_unit)
   }
   table[["gap"]] <- table[["gap"]] %||% (table$observed - table$predicted)
-  table$z <- bin_z(table, input$outcome)
+  table$z <- bin_z(table, study$outcome)
   table
 }
 
-check_rules <- function(input, rules) {
-  cases <- max(input$about$used)
+bin_z <- function(table, outcome) {
+  if (!is.null(table$expected_sd)) {
+    z <- (table$observed_total - table$expected_total) / table$expected_sd
+    # No gap where none was possible.
+    return(if (anyNA(z)) replace(z, is.na(z), 0) else z)
+  }
+  distance <- abs(table$gap) / table$gap_sd
+  distance[which(table$gap == 0 & !is.na(table$gap_sd))] <- 0
+  z <- as_normal(sign(table$gap) * outcome$distance(table, distance), table$df)
+  replace(z, is.nan(z), NA)
+}
+
+check_rules <- function(study, rules) {
+  cases <- max(study$about$used)
   most <- 0
   for (rule in rules) {
     splits <- identical(rule$ties, "split")
     obstacle <- if (!splits) {
       NULL
-    } else if (!is.null(input$lazy)) {
+    } else if (!is.null(study$database)) {
       "a database table, which has no row order"
-    } else if (!is.null(input$weights)) {
+    } else if (!is.null(study$weights)) {
       "weights, where a case can't be divided"
-    } else if (isTRUE(input$trials)) {
+    } else if (study$is_trials) {
       "`cbind(events, non_events)`, whose cases have no order"
     }
     if (!is.null(obstacle)) {
-      fail("{.code ties = \"split\"} has no meaning with {obstacle}.", input$call)
+      fail("{.code ties = \"split\"} has no meaning with {obstacle}.", study$call)
     }
-    asked <- (rule[["n"]] %||% ceiling(cases^(1 / 3))) * (input$groups$size %||% 1)
-    most <- most + min(asked, if (splits) cases else 2 * input$rows, cases)
+    asked <- (rule[["n"]] %||% ceiling(cases^(1 / 3))) * group_count(study)
+    most <- most + min(asked, if (splits) cases else 2 * study$rows, cases)
   }
-  check_result_size(most * length(input$series), input$call)
+  check_result_size(most * length(study$series), study$call)
 }
 
 note_unknown_risks <- function(table) {

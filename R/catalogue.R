@@ -1,7 +1,5 @@
 # The records of the metrics and tests (core/src/metrics/catalogue.rs), and which apply.
 
-the <- new_environment()
-
 # The records with these names, or all, as a list of columns.
 records <- function(names = NULL) {
   all <- env_cache(the, "catalogue", core_catalogue())
@@ -17,27 +15,20 @@ uses_part <- function(names, part) {
 }
 
 # For each of the statistics, why it does not apply to the input, or "".
-obstacles <- function(names, input) {
+obstacles <- function(names, study) {
   records <- records(names)
   found <- set_names(character(length(names)), names)
-  found[!is.null(input$lazy) & !records$from_sums] <- rows_obstacle
-  found[!is.null(input$weights) & records$designs == "Simple"] <- "it is not valid with weights"
-  is_clustered <- !is.null(input$cluster) || identical(input$survey$structure, "clustered")
+  found[!is.null(study$database) & !records$from_sums] <- rows_obstacle
+  found[!is.null(study$weights) & records$designs == "Simple"] <- "it is not valid with weights"
+  is_clustered <- !is.null(study$cluster) || identical(study$survey$structure, "clustered")
   found[is_clustered & records$designs != "All"] <- "it is not valid with clusters"
-  valid <- switch(
-    input$outcome,
-    events = c("Risks", "Events"),
-    numbers = "Numbers",
-    survival = "Risks"
-  )
-  kind <- switch(
-    input$outcome,
-    events = "events",
-    numbers = "a numeric outcome",
-    "a censored outcome"
-  )
-  found[!records$outcomes %in% c("All", valid)] <- paste("it has no valid estimator for", kind)
-  found
+  reasons <- outcome_obstacles(names, study$outcome)
+  replace(found, nzchar(reasons), reasons[nzchar(reasons)])
+}
+
+outcome_obstacles <- function(names, outcome) {
+  is_valid <- records(names)$outcomes %in% c("All", outcome$statistics)
+  set_names(c(paste("it has no valid estimator for", outcome$noun), "")[is_valid + 1], names)
 }
 
 # The names asked for, or all that apply.
@@ -74,8 +65,8 @@ metric_names <- function() {
 
 rows_obstacle <- "it needs the rows, which stay in the database; use `collect()` to fetch them"
 
-refuse_lazy <- function(input, what) {
-  if (!is.null(input$lazy)) {
-    fail("Can't compute {what}: {rows_obstacle}.", input$call)
+refuse_lazy <- function(study, what) {
+  if (!is.null(study$database)) {
+    fail("Can't compute {what}: {rows_obstacle}.", study$call)
   }
 }

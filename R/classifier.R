@@ -1,39 +1,29 @@
 # Metrics under `type = "confidence"` and `"top_label"`. The bins and the fits
 # concern the largest probability, but accuracy and losses are the classifier's.
 
-is_classifier <- function(input) {
-  isTRUE(input$about$type %in% c("confidence", "top_label"))
+# Gives each series its model's `losses` over all classes, if the statistics need them.
+with_class_losses <- function(study, names) {
+  if (!is_classifier(study) || !any(unlist(records(names)$scores) %in% class_loss_scores)) {
+    return(study)
+  }
+  losses <- lapply(study$models, function(model) {
+    from_core(core_class_losses(model$columns, model$codes, model$truth, study$threads), study$call)
+  })
+  series <- lapply(study$series, \(series) c(series, list(losses = losses[[series$model]])))
+  revise_study(study, series = series)
 }
 
-# Gives each series its model's losses over all classes, if the statistics need them.
-with_class_losses <- function(input, names) {
-  scores <- unlist(records(names)$scores)
-  if (!is_classifier(input) || !any(scores %in% c("squared_gap", "log_loss"))) {
-    return(input)
-  }
-  models <- vapply(input$series, `[[`, 0L, "model")
-  for (model in unique(models)) {
-    first <- input$series[[match(model, models)]]
-    losses <- core_class_losses(
-      first$model_columns,
-      first$model_codes,
-      first$model_truth,
-      input$threads
-    )
-    losses <- list(losses = from_core(losses, input$call))
-    input$series[models == model] <- lapply(input$series[models == model], c, losses)
-  }
-  input
-}
+# The scores to which all of a classifier's probabilities contribute.
+class_loss_scores <- c("squared_gap", "log_loss")
 
-misleads <- function(names, input) {
-  is_classifier(input) & records(names)$misleads_of_confidence
+misleads <- function(names, study) {
+  is_classifier(study) & records(names)$misleads_of_confidence
 }
 
 # What the result calls each statistic.
-label_statistics <- function(names, input) {
-  if (is_classifier(input)) {
-    ifelse(misleads(names, input), paste0("confidence_", names), names)
+label_statistics <- function(names, study) {
+  if (is_classifier(study)) {
+    ifelse(misleads(names, study), paste0("confidence_", names), names)
   } else {
     names
   }

@@ -62,18 +62,20 @@ calibration_compare <- function(
   check_no_dots(..., .call = call)
   check_whole(times, 20, most_resamples, call)
   check_level(level, call)
-  settings <- request_settings(call, threshold = threshold)
-  input <- read_input(call)
-  refuse_lazy(input, "a bootstrap")
-  rules <- as_one_rule(bins, bins_probabilities(input), call)
-  metrics <- choose_comparisons(metrics, input)
-  input$series <- pair_series(with_class_losses(input, metrics))
+  options <- request_options(call, threshold = threshold)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  study <- read_study(data, quosures, settings, call)
+  refuse_lazy(study, "a bootstrap")
+  rules <- as_one_rule(bins, bins_probabilities(study), call)
+  metrics <- choose_comparisons(metrics, study)
+  study <- revise_study(study, series = pair_series(with_class_losses(study, metrics)))
 
-  is_survey <- !is.null(input$survey)
-  request <- new_request(input, metrics, rules, settings, details = is_survey)
-  pairs <- length(input$series) / 2 * (input$groups$size %||% 1)
+  is_survey <- !is.null(study$survey)
+  request <- new_request(study, metrics, rules, options, details = is_survey)
+  pairs <- length(study$series) / 2 * group_count(study)
   check_result_size(times * length(metrics) * pairs, call)
-  found <- lapply(from_core(core_compare(input, request), call, rules), read_frame)
+  found <- lapply(from_core(core_compare(study, request), call, rules), decode_labels)
   table <- found$differences
   if (length(table) == 0) {
     fail("There are no usable rows that both models predict.", call)
@@ -84,18 +86,18 @@ calibration_compare <- function(
     table$p_value <- law_p_values(table)
   } else {
     resampled <- resample(
-      \(seeds) from_core(core_resample(input, request, seeds), call, rules),
+      \(seeds) from_core(core_resample(study, request, seeds), call, rules),
       times
     )
     units <- lapply(found$units, rep, each = length(metrics))
-    table <- bootstrap_limits(table, resampled, units, input, level)
+    table <- bootstrap_limits(table, resampled, units, study, level)
   }
 
-  table[c("metric", "difference")] <- list(label_statistics(table$name, input), table$value)
-  table$reference <- as_factor(rep(1L, length(table$metric)), input$models)
-  note_missing(table, table$metric, input)
-  facts <- statistic_facts(table, input, count_task_cases(table, input))
-  input$about <- count_pairs(input, table, facts$cases)
+  table[c("metric", "difference")] <- list(label_statistics(table$name, study), table$value)
+  table$reference <- as_factor(rep(1L, length(table$metric)), names(study$models))
+  note_missing(table, table$metric, study)
+  facts <- statistic_facts(table, study, count_task_cases(table, study))
+  study <- revise_study(study, about = count_pairs(study, table, facts$cases))
   about <- list(
     level = level,
     rules = rules,
@@ -106,61 +108,60 @@ calibration_compare <- function(
     }
   )
   columns <- c("reference", "metric", "difference", "conf_low", "conf_high", "p_value")
-  new_result(input, table, columns, "calibration_compare", about, facts)
+  new_result(study, table, columns, "calibration_compare", about, facts)
 }
 
 # A rival uses only the cases that the reference predicts too.
-count_pairs <- function(input, table, cases) {
-  about <- input$about
+count_pairs <- function(study, table, cases) {
+  about <- study$about
   once <- !duplicated(group_ids(table$group, table$series))
   paired <- sum_by(cases[once], table$series[once])
-  rivals <- vapply(input$series, `[[`, 0L, "model")[unique(table$series)]
+  rivals <- series_models(study)[unique(table$series)]
   about$dropped[rivals] <- about$dropped[rivals] + about$used[rivals] - paired
   about$used[rivals] <- paired
   about
 }
 
-most_resamples <- 1e6
-
-choose_comparisons <- function(metrics, input) {
-  obstacles <- obstacles(c(names_in_role("Difference"), metric_names()), input)
+choose_comparisons <- function(metrics, study) {
+  offered <- records(c(names_in_role("Difference"), metric_names()))
+  obstacles <- obstacles(offered$name, study)
   if (is.null(metrics)) {
-    usual <- c("squared_error", "brier", "mse", "log_loss", "auc")
-    return(usual[!nzchar(obstacles[usual]) & !misleads(usual, input)])
+    is_usual <- offered$compared_by_default & !nzchar(obstacles) & !misleads(offered$name, study)
+    return(offered$name[is_usual])
   }
-  as_squared <- c("ece", "rmsce", "rmsce_debiased")
-  biased <- setdiff(names_in_role("BiasedMetric"), as_squared)
-  obstacles[biased] <- "its bootstrap is biased; compare \"squared_error\""
-  metrics <- choose_statistics(metrics, obstacles, "metrics", input$call)
-  if (any(metrics %in% as_squared)) {
-    note("Binned error is compared as `squared_error`, whose bootstrap is not biased.")
+  is_biased <- offered$role == "BiasedMetric" & offered$compared_as == offered$name
+  obstacles[is_biased] <- paste("its bootstrap is biased; compare", list_values(offered$name[[1]]))
+  metrics <- choose_statistics(metrics, obstacles, "metrics", study$call)
+  compared <- records(metrics)$compared_as
+  for (name in unique(compared[compared != metrics])) {
+    note("Binned error is compared as `", name, "`, whose bootstrap is not biased.")
   }
-  unique(replace(metrics, metrics %in% as_squared, "squared_error"))
+  unique(compared)
 }
 
 # The reference's series and then its rival's, again and again, on the rows that both can use.
-pair_series <- function(input) {
-  if (length(input$models) < 2) {
+pair_series <- function(study) {
+  if (length(study$models) < 2) {
     fail(
       "{.arg estimate} must hold at least two models.",
-      input$call,
+      study$call,
       i = "Cases are paired by row, so each model needs a column of its own."
     )
   }
-  if (input$about$type == "top_label") {
+  if (study$type == "top_label") {
     fail(
       "Models put different cases under a top label. Use {.code type = \"confidence\"}.",
-      input$call
+      study$call
     )
   }
-  subject <- vapply(input$series, \(series) paste(series$class, series$horizon, ""), "")
-  is_reference <- vapply(input$series, `[[`, 0L, "model") == 1
+  subject <- vapply(study$series, \(series) paste(series$class, series$horizon, ""), "")
+  is_reference <- series_models(study) == 1
   references <- which(is_reference)[match(subject, subject[is_reference])]
   if (anyNA(references)) {
-    fail("The first model must predict every class that the others do.", input$call)
+    fail("The first model must predict every class that the others do.", study$call)
   }
   pairs <- lapply(which(!is_reference), function(i) {
-    pair <- input$series[c(references[[i]], i)]
+    pair <- study$series[c(references[[i]], i)]
     masks <- Filter(length, lapply(pair, `[[`, "usable"))
     lapply(pair, \(series) replace(series, "usable", list(Reduce(`&`, masks))))
   })
@@ -186,16 +187,15 @@ resample <- function(differences, times) {
   do.call(rbind, batches)
 }
 
-bootstrap_limits <- function(table, resampled, units, input, level) {
+bootstrap_limits <- function(table, resampled, units, study, level) {
   # With few or unequal units the bootstrap is too narrow, as the normal is beside Student's t.
   critical <- critical_value(tail_probability(level), units$df)
   widen <- sqrt(1 + 1 / units$df) * critical / critical_value(tail_probability(level))
   usable <- colMeans(!is.na(resampled)) >= 0.9 &
-    units$count >= if (is.null(input$cluster)) 5 else 2
-  is_of_squares <- table$name %in% c("brier", "mse", "squared_error") & is.finite(units$skew)
-  skew <- ifelse(is_of_squares, units$skew, 0)
-  # The resamples of `squared_error` are skewed by squaring their own noise, which says nothing.
-  shows_skew <- table$name != "squared_error"
+    units$count >= if (is.null(study$cluster)) 5 else 2
+  skew <- ifelse(records(table$name)$is_of_squares & is.finite(units$skew), units$skew, 0)
+  # The resamples of binned error are skewed by squaring their own noise, which says nothing.
+  shows_skew <- !uses_part(table$name, "Bins")
   limits <- vapply(
     seq_along(table$value),
     function(i) {

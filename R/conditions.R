@@ -82,3 +82,11 @@ describe <- function(x) {
     sprintf("an object of class <%s> and length %d", class(x)[[1]], length(x))
   }
 }
+
+stop_name_clash <- function(names, call) {
+  fail(
+    "{.arg by} uses a name that the result needs for another column: {list_values(names)}.",
+    call,
+    i = "Rename it, as in {.code by = c(new_name = {names[[1]]})}."
+  )
+}

@@ -19,7 +19,6 @@ from_core <- function(result, call, rules = NULL) {
     result$cause,
     # A time limit is an error.
     interrupted = if (is.null(result$error)) interrupt() else stop(result$error),
-    assumption = abort("The input is not as assumed.", "calibins_assumption"),
     survey = fail(
       "Stopped while the survey package computed a variance.",
       call,
@@ -31,22 +30,8 @@ from_core <- function(result, call, rules = NULL) {
 }
 
 # The columns of a frame (src/frame.rs), with its labels as text.
-read_frame <- function(frame) {
+decode_labels <- function(frame) {
   lapply(frame, \(column) attr(column, "labels")[column] %||% column)
-}
-
-# Which of `n` rows each of the core's results belongs to, as key columns.
-result_keys <- function(input, group, series) {
-  keys <- if (!is.null(input$groups)) as.list(vec_slice(input$groups$keys, group))
-  field <- \(name) unlist(lapply(input$series, `[[`, name))[series]
-  keys[["model"]] <- keys[["model"]] %||% as_factor(field("model"), input$models)
-  if (!is.null(input$classes)) {
-    keys$class <- as_factor(field("class"), input$classes)
-  }
-  if (input$outcome == "survival") {
-    keys$horizon <- field("horizon")
-  }
-  keys
 }
 
 as_factor <- function(codes, levels) {
@@ -58,3 +43,17 @@ as_factor <- function(codes, levels) {
 .onLoad <- function(libname, pkgname) {
   core_lookalikes(character())
 }
+
+stop_outside_edges <- function(rule, range, call) {
+  edges <- if (rule$method == "breaks") range(rule$breaks) else rule$range
+  arg <- if (rule$method == "breaks") "breaks" else "range"
+  fail(
+    "{.arg {arg}} must cover every value that is binned.",
+    call,
+    x = "The edges run from {edges[[1]]} to {edges[[2]]}, but the values from
+         {format_number(range[[1]], 15)} to {format_number(range[[2]], 15)}."
+  )
+}
+
+# What is worked out once, or passed between methods.
+the <- new_environment()

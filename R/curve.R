@@ -62,44 +62,46 @@ calibration_curve <- function(
   if (simultaneous && method == "lowess") {
     fail("A lowess curve has no band, so {.arg simultaneous} can't be set.", call)
   }
-  input <- read_input(call)
-  refuse_lazy(input, "a curve")
-  check_smoother(method, input, "method")
-  check_result_size(length(input$series) * min(input$rows, 200 * (input$groups$size %||% 1)), call)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  study <- read_study(data, quosures, settings, call)
+  refuse_lazy(study, "a curve")
+  check_smoother(method, study$outcome, "method", call)
+  check_result_size(length(study$series) * min(study$rows, 200 * group_count(study)), call)
 
   times <- if (method == "isotonic") times else 0
   # All of a model's curves in one group hold at once.
-  curves_per_model <- max(tabulate(vapply(input$series, `[[`, 0L, "model")))
-  settings <- list(
+  curves_per_model <- max(tabulate(series_models(study)))
+  request <- list(
     smoother = method,
     df = df,
-    bounds = input$bounds,
+    bounds = study$bounds,
     times = times,
     level = if (simultaneous) level^(1 / curves_per_model) else level,
     simultaneous = simultaneous,
     seed = if (times > 0) draw_seeds() else 0
   )
-  found <- lapply(from_core(core_curve(input, settings), call), read_frame)
+  found <- lapply(from_core(core_curve(study, request), call), decode_labels)
   curves <- found$curves
   what <- rep("curve", length(curves$reason))
   if (all(nzchar(curves$reason))) {
-    fail("{missing_sentences(curves, what, input)[[1]]}", call)
+    fail("{missing_sentences(curves, what, study)[[1]]}", call)
   }
   note_certain(curves)
-  tails <- tail_probability(settings$level)
+  tails <- tail_probability(request$level)
   if (simultaneous) {
     tails <- rep(tube_tails(tails, curves$arc), curves$points)
   }
   table <- found$points
   table[c("conf_low", "conf_high")] <- law_limits(table, tails)
-  note_missing(curves, what, input)
+  note_missing(curves, what, study)
   about <- list(
-    method = describe_curve(method, input),
+    method = describe_curve(method, study),
     level = if (is_spline(method) || times > 0) level,
     simultaneous = simultaneous
   )
   facts <- list(
-    cases = task_cases(curves, input),
+    cases = task_cases(curves, study),
     df = replace(as.integer(curves$df), nzchar(curves$reason) | !is_spline(method), NA),
     reason = curves$reason
   )
@@ -110,11 +112,7 @@ calibration_curve <- function(
     "conf_high",
     if (method == "isotonic") c("null_low", "null_high")
   )
-  new_result(input, table, columns, "calibration_curve", about, lapply(facts, rep, curves$points))
-}
-
-is_spline <- function(method) {
-  method %in% c("spline", "cox")
+  new_result(study, table, columns, "calibration_curve", about, lapply(facts, rep, curves$points))
 }
 
 # The tail probability at each point with which a whole curve has `tails`. By Hotelling's tube
@@ -128,14 +126,10 @@ tube_tails <- function(tails, arc) {
   pointwise
 }
 
-describe_curve <- function(method, input) {
-  if (!is_spline(method)) {
-    return(paste(method, "regression"))
-  }
-  model <- if (method == "cox") {
-    hazards_model(input)
+describe_curve <- function(method, study) {
+  if (is_spline(method)) {
+    paste(study$outcome$splines(study$about)[[method]], "natural spline")
   } else {
-    switch(input$outcome, events = "logistic", numbers = "least-squares", "complementary log-log")
+    paste(method, "regression")
   }
-  paste(model, "natural spline")
 }

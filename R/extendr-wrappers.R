@@ -5,6 +5,10 @@
 #' @noRd
 core_profile <- function(columns, present, threads) .Call(wrap__core_profile, columns, present, threads)
 
+core_total_range <- function(columns, present, most_rows, threads) .Call(wrap__core_total_range, columns, present, most_rows, threads)
+
+core_mean_rises <- function(columns, present, threads) .Call(wrap__core_mean_rises, columns, present, threads)
+
 core_mask <- function(columns, present, zeros, counts, threads) .Call(wrap__core_mask, columns, present, zeros, counts, threads)
 
 core_distinct <- function(values, threads) .Call(wrap__core_distinct, values, threads)
@@ -19,11 +23,15 @@ core_probabilities <- function(columns, threads) .Call(wrap__core_probabilities,
 
 core_class_log_odds <- function(columns, threads) .Call(wrap__core_class_log_odds, columns, threads)
 
-core_directions <- function(input) .Call(wrap__core_directions, input)
+core_directions <- function(study) .Call(wrap__core_directions, study)
+
+core_summed_direction <- function(sums) .Call(wrap__core_summed_direction, sums)
+
+core_class_directions <- function(columns, codes, truth, present, most_cases, threads) .Call(wrap__core_class_directions, columns, codes, truth, present, most_cases, threads)
 
 core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules, columns)
 
-core_assign <- function(input, rules) .Call(wrap__core_assign, input, rules)
+core_assign <- function(values, usable, rules, threads) .Call(wrap__core_assign, values, usable, rules, threads)
 
 core_straddling <- function(segments, ends, rules) .Call(wrap__core_straddling, segments, ends, rules)
 

@@ -1,8 +1,20 @@
-# From the fields of `estimate` to models. A model has a `label`, one or more
-# `columns`, their `names`, and for labelled outcomes the `levels` they predict.
+# From the fields of `estimate` to models. A model is a field with one or more `columns` and their
+# `names`. Its outcome's reader adds what applies of:
+#
+# truth       the outcome's column
+# codes       for each column, the value of `truth` that it predicts, unless `truth` is 0 or 1
+# levels      the same, as positions among the outcome's levels
+# classes     the same, as positions among the study's `classes`
+# horizons    for each column, the time by which it is the risk
+# shown       which columns get a series, if not all
+# link        see `expect_probabilities()`
+# by_position, has_all_classes, names_event, is_named_survival      for remarks and `predict()`
+#
+# In memory it also gets the mask of its `usable` rows, the cases `used`, any `logits`, and as a
+# classifier its `top` class.
 
 # Each vector, matrix or data frame in `estimate`, with its columns as numbers.
-read_estimates <- function(fields, context) {
+read_estimates <- function(fields, source) {
   lapply(fields, function(field) {
     value <- field$value
     if (is.data.frame(value)) {
@@ -10,24 +22,24 @@ read_estimates <- function(fields, context) {
       field$names <- names(value)[!labels]
       field$columns <- lapply(which(!labels), function(j) {
         part <- list(arg = field$arg, label = names(value)[[j]], value = value[[j]])
-        as_numbers(part, context)$value
+        as_numbers(part, source)$value
       })
     } else if (length(dim(value)) == 2 && ncol(value) != 1) {
-      field <- as_numbers(field, context, matrix = TRUE)
+      field <- as_numbers(field, source, matrix = TRUE)
       field$names <- colnames(value)
       field$columns <- lapply(seq_len(ncol(value)), \(j) list(field$value, j))
     } else {
-      field <- as_numbers(field, context)
-      field$names <- (if (is.matrix(value)) colnames(value)) %||% field$name
-      field$columns <- list(field$value)
+      field <- as_numbers(field, source)
+      field$names <- (if (is.matrix(value)) colnames(value)) %||% field[["name"]]
+      field$columns <- field_columns(field)
     }
     if (length(field$columns) == 1 && isTRUE(field$complement)) {
       field$names <- field$label
     }
     if (length(field$columns) == 0) {
-      fail("{field_name(field)} has no columns of predictions.", context$call)
+      fail("{field_name(field)} has no columns of predictions.", source$call)
     }
-    field$profile <- profile_numbers(field, context)
+    field$profile <- profile_numbers(field, source)
     field
   })
 }
@@ -50,17 +62,17 @@ check_named <- function(field, call) {
 }
 
 # Every column as a model of its own.
-one_model_each <- function(fields, context) {
+one_model_each <- function(fields, source) {
   models <- lapply(fields, function(field) {
     if (length(field$columns) == 1) {
       return(list(field))
     }
-    check_named(field, context$call)
+    check_named(field, source$call)
     lapply(seq_along(field$columns), function(j) {
       name <- field$names[[j]]
       label <- if (length(fields) > 1) paste(field$label, name) else name
       model <- list(arg = field$arg, label = label, names = name, columns = field$columns[j])
-      model$profile <- profile_numbers(model, context)
+      model$profile <- profile_numbers(model, source)
       model
     })
   })
@@ -83,8 +95,7 @@ as_one_model <- function(fields) {
   )
 }
 
-check_model_labels <- function(models, call) {
-  labels <- vapply(models, `[[`, "", "label")
+check_model_labels <- function(labels, call) {
   if (anyDuplicated(labels) > 0) {
     fail(
       "Each model in {.arg estimate} needs a name of its own.",
@@ -94,55 +105,15 @@ check_model_labels <- function(models, call) {
   }
 }
 
-as_series <- function(models, type, context) {
-  check_model_labels(models, context$call)
-  series <- lapply(seq_along(models), function(index) {
-    model <- models[[index]]
-    if (type %in% c("confidence", "top_label")) {
-      return(top_label_series(model, index, type, context))
-    }
-    lapply(seq_along(model$columns), function(j) {
-      list(
-        estimate = model$columns[[j]],
-        logit = model$logits[[j]],
-        truth = model$truth,
-        level = model$codes[j],
-        usable = model$usable,
-        model = index,
-        class = model$classes[j],
-        horizon = model$horizons[j],
-        name = model$names[j],
-        by_position = model$by_position,
-        complement_code = \() describe_complement(model),
-        is_named_survival = model$is_named_survival,
-        model_columns = model$all_columns %||% model$columns
-      )
-    })
-  })
-  unlist(series, recursive = FALSE)
+shown_columns <- function(model) {
+  model$shown %||% seq_along(model$columns)
 }
 
-top_label_series <- function(model, index, type, context) {
-  series <- list(
-    usable = model$usable,
-    model = index,
-    model_columns = model$columns,
-    model_codes = model$codes,
-    model_truth = model$truth
-  )
-  # A database finds the most probable class itself.
-  if (!isTRUE(context$stand_in)) {
-    top <- from_core(core_most_probable(model$columns, model$codes, context$threads), context$call)
-    series$estimate <- top$confidence
-    if (!is.null(model$logits)) {
-      top_logit <- core_most_probable(model$logits, model$codes, context$threads)
-      series$logit <- from_core(top_logit, context$call)$confidence
-    }
-    series$truth <- top$labels == as.vector(model$truth)
-    series$top_labels <- if (type == "top_label") model$classes[match(top$labels, model$codes)]
-  }
-  if (type == "confidence") {
-    return(list(series))
-  }
-  lapply(model$classes, \(class) c(series, list(class = class, model_classes = model$classes)))
+# In memory, finds each row's most probable class, its `confidence`, and whether it `is_right`.
+with_top_class <- function(model, threads, call) {
+  most_probable <- \(columns) from_core(core_most_probable(columns, model$codes, threads), call)
+  model$top <- most_probable(model$columns)
+  model$top$logit <- if (!is.null(model$logits)) most_probable(model$logits)$confidence
+  model$top$is_right <- model$top$labels == as.vector(model$truth)
+  model
 }

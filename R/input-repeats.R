@@ -12,7 +12,7 @@ repeat_marks <- list(
 
 # `repeats(case, copy)` tells whether, within a group, the column `case` has a value twice or, if it
 # is NULL, the column `copy` has two values.
-check_repeats <- function(input, names, repeats) {
+check_repeats <- function(names, repeats, call) {
   if (!any(c(".config", ".imp", "rowIndex", "row_ids") %in% names)) {
     return(NULL)
   }
@@ -21,7 +21,7 @@ check_repeats <- function(input, names, repeats) {
     if (mark$copy %in% names && (has_cases || mark$stands_alone)) {
       if (repeats(if (has_cases) mark$case, mark$copy)) {
         has_copies <- mark$says_why && (!has_cases || repeats(NULL, mark$copy))
-        stop_repeats(mark, has_cases, has_copies, input$call)
+        stop_repeats(mark, has_cases, has_copies, call)
       }
     }
   }
@@ -44,13 +44,13 @@ stop_repeats <- function(mark, has_cases, has_copies, call) {
 }
 
 # Copies of a case that share a cluster are allowed for.
-check_repeated_rows <- function(input, data) {
-  check_repeats(input, names(data), function(case, copy) {
+check_repeated_rows <- function(study, data) {
+  repeats <- function(case, copy) {
     rows <- seq_len(nrow(data))
     marks <- vctrs::data_frame(
-      group = input$groups$lookup[input$groups$codes[rows]] %||% 1L,
+      group = study$groups$lookup[study$groups$codes[rows]] %||% 1L,
       mark = data[[case %||% copy]],
-      unit = input$cluster[rows] %||% rows
+      unit = study$cluster[rows] %||% rows
     )
     marks <- vec_slice(marks, vctrs::vec_detect_complete(marks[-1]))
     distinct <- \(...) vctrs::vec_unique_count(marks[c("group", ...)])
@@ -59,7 +59,8 @@ check_repeated_rows <- function(input, data) {
     } else {
       distinct("mark", "unit") > distinct("mark")
     }
-  })
+  }
+  check_repeats(names(data), repeats, study$call)
 }
 
 # Each candidate is a group, in which a case that was predicted several times has its mean.

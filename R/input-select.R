@@ -40,15 +40,6 @@ data_mask <- function(data, call) {
   if (all(named)) columns else columns[named]
 }
 
-check_unambiguous <- function(names, mask, call) {
-  if (anyDuplicated(names(mask)) > 0) {
-    twice <- intersect(names, names(mask)[duplicated(names(mask))])
-    if (length(twice) > 0) {
-      fail("{.arg data} has more than one column named {list_values(twice)}.", call)
-    }
-  }
-}
-
 evaluate_field <- function(quosure, arg, mask, call) {
   expr <- quo_get_expr(quosure)
   while (is_call(expr, "(")) {
@@ -118,28 +109,6 @@ expression_label <- function(expr, arg) {
   }
   label <- deparse(quo_squash(expr), width.cutoff = 60L, nlines = 1L)
   if (nchar(label) > 50) paste0(substr(label, 1, 47), "...") else label
-}
-
-# The column that `x$name`, `x[["name"]]` or `x[, "name"]` takes, which may name an event.
-extracted_name <- function(expr, env) {
-  if (is_call(expr, "$")) {
-    as.character(expr[[3]])
-  } else if (is_call(expr, c("[[", "[")) && !is_missing(expr[[length(expr)]])) {
-    parts <- as.list(expr)[names2(as.list(expr)) != "drop"]
-    index <- parts[[length(parts)]]
-    index <- if (is.name(index)) get0(as.character(index), env) else index
-    if (is_string(index)) index
-  }
-}
-
-column_fields <- function(names, arg, mask, call) {
-  check_unambiguous(names, mask, call)
-  labels <- names(names) %||% names
-  labels[!nzchar(labels)] <- names[!nzchar(labels)]
-  field <- function(i) {
-    list(arg = arg, label = labels[[i]], name = names[[i]], value = mask[[names[[i]]]])
-  }
-  lapply(seq_along(names), field)
 }
 
 # `estimate` and `by` are selections where they can only be selections, and

@@ -1,12 +1,7 @@
 # Predictions as `predict()` returns them, and outcomes with a column for each class. Each is read
 # by its shape, whatever package made it.
 
-# Gives the fields of `estimate` a row for each case.
-reshape_estimates <- function(fields, call) {
-  rows <- fields$rows %||% NROW(fields$truth$value)
-  lapply(fields$estimate, reshape_estimate, rows, call)
-}
-
+# Gives a field of `estimate` a row for each case.
 reshape_estimate <- function(field, rows, call) {
   value <- field$value
   if (is.null(dim(value)) && !is.list(value)) {
@@ -35,13 +30,6 @@ reshape_estimate <- function(field, rows, call) {
   field
 }
 
-# What tidymodels, h2o, mlr3 and caret call the predicted class, which they keep beside the chances.
-is_hard_label <- function(columns) {
-  names(columns) %in%
-    c(".pred_class", "predict", "response", "pred") &
-    !vapply(columns, is.numeric, NA)
-}
-
 size_hint <- function(field, rows) {
   times <- NROW(field$value) / rows
   if (!isTRUE(times > 1 && times %% 1 == 0) || !is.null(dim(field$value))) {
@@ -57,7 +45,7 @@ size_hint <- function(field, rows) {
 }
 
 # `truth` as a factor, if it has a 0/1 column for each class.
-read_one_hot <- function(truth, estimates, call) {
+read_one_hot <- function(truth, estimates, source) {
   value <- truth$value
   if (length(dim(value)) != 2 || ncol(value) < 2 || inherits(value, "Surv")) {
     return(truth)
@@ -81,11 +69,7 @@ read_one_hot <- function(truth, estimates, call) {
   ) {
     return(truth)
   }
-  value <- as_numbers(
-    replace(truth, "value", list(as.matrix(value))),
-    list(call = call),
-    TRUE
-  )$value
+  value <- as_numbers(replace(truth, "value", list(as.matrix(value))), source, TRUE)$value
   is_one <- value == 1
   odd <- which(rowSums(is_one) != 1 | rowSums(value != 0) != 1)
   if (length(odd) > 0 && is.matrix(truth$value) && ncol(value) == 2) {
@@ -95,7 +79,7 @@ read_one_hot <- function(truth, estimates, call) {
     fail(
       "{field_name(truth)} has a column for each class, so each row must have one 1,
        and 0 in the rest.",
-      call,
+      source$call,
       x = "Row {odd[[1]]} has {list_values(unname(value[odd[[1]], ]))}.",
       i = "If a case can have several labels, check one column at a time."
     )
@@ -134,15 +118,28 @@ one_hot_classes <- function(own, predicted, n) {
   if (setequal(found, seq_len(n))) class_stems(predicted[found])
 }
 
-# Names less the start and the end that all of them share.
-without_affixes <- function(names) {
-  names <- valid_text(names)
-  is_shared <- \(parts) all(nchar(names) > 1) && all(parts == parts[[1]])
-  while (is_shared(substring(names, nchar(names)))) {
-    names <- substring(names, 1, nchar(names) - 1)
+check_sizes <- function(fields, call) {
+  rows <- fields$rows
+  singles <- fields[c("truth", "weights", "counts", "cluster", "along")]
+  # Curves become a value for each row once the horizon is known.
+  is_later <- \(field) {
+    inherits(fields$truth$value, "Surv") && field$arg == "estimate" && is_curves(field)
   }
-  while (is_shared(substring(names, 1, 1))) {
-    names <- substring(names, 2)
+  for (field in c(singles, fields$estimate, fields$by)) {
+    if (!is.null(field) && NROW(field$value) != rows && !is_later(field)) {
+      hint <- size_hint(field, rows)
+      fail(
+        "{field_name(field)} must have one value for each of the {count_of(rows, 'row')},
+         not {format_count(NROW(field$value))}.",
+        call,
+        i = if (!is.null(hint)) "{hint}"
+      )
+    }
   }
-  names
+  if (rows == 0) {
+    fail("There are no usable rows: the data is empty.", call)
+  }
+  if (rows > .Machine$integer.max) {
+    fail("There are more than 2^31 rows. Use {.arg counts} or a database.", call)
+  }
 }

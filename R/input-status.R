@@ -52,15 +52,15 @@ refuse_unread_status <- function(cnd, call) {
 }
 
 # A column that Surv() made earlier shows that fault only as many missing values.
-check_status_read <- function(surv, truth, context) {
+check_status_read <- function(surv, truth, source) {
   expr <- if (!is.null(truth$quosure)) quo_get_expr(truth$quosure)
-  is_present <- as.logical(context$present %||% TRUE)
+  is_present <- as.logical(source$present %||% TRUE)
   unread <- sum(is.na(surv[, 2]) & !is.na(surv[, 1]) & is_present)
   if (!is_call(expr, "Surv") && unread >= max(5, nrow(surv) / 10)) {
     stop_unread_status(
       "{field_name(truth)} has {count_of(unread, 'time')} without a status, as when {.fn Surv} is
        given a status of 0, 1 and 2.",
-      context$call,
+      source$call,
       i = "If those are really missing, leave their rows out."
     )
   }
@@ -103,38 +103,4 @@ check_causes <- function(states, censored, truth, call) {
       i = "If it really is a cause, give it another name."
     )
   }
-}
-
-# `largest` has each column's greatest value, and is evaluated only if the names leave a doubt.
-check_not_follow_up <- function(names, largest, call) {
-  says <- \(name, words) grepl(words, valid_text(name), ignore.case = TRUE)
-  time <- "time|duration|follow|^(t|fu|tte)$|(^|[_. ])(day|week|month|year|yr)s?($|[_. ])"
-  status <- "status|cens|cause|^(event|dead|death|died|delta)$|[_.](event|dead|death|ind)$"
-  is_time <- says(names, time)
-  if (
-    sum(is_time) == 1 &&
-      (says(names[!is_time], status) || isTRUE(largest[!is_time] == 1 && largest[is_time] > 1))
-  ) {
-    fail(
-      "{.code cbind()} is for numbers of events and of non-events, but {list_values(names)} look
-       like a time and a status.",
-      call,
-      i = "Use {.code survival::Surv(time, status)}, with {.arg horizon}.",
-      i = "If they are counts, name them: {.code cbind(events = , non_events = )}."
-    )
-  }
-}
-
-# The names of the columns of `cbind()`, or of what they were taken from.
-trial_names <- function(truth) {
-  names <- colnames(truth$value) %||% c("", "")
-  expr <- if (!is.null(truth$quosure)) quo_squash(truth$quosure)
-  if (is_call(expr, "cbind", n = 2)) {
-    written <- \(part) {
-      extracted_name(part, emptyenv()) %||% if (is.name(part)) as.character(part) else ""
-    }
-    names <- names2(call_args(expr))
-    names[!nzchar(names)] <- vapply(call_args(expr)[!nzchar(names)], written, "")
-  }
-  names
 }

@@ -1,8 +1,8 @@
 # `Surv()` outcomes, whose predictions are risks by one or more horizons.
 
-read_survival <- function(fields, settings, context) {
-  call <- context$call
-  if (isFALSE(settings$survival)) {
+read_survival <- function(fields, settings, source) {
+  call <- source$call
+  if (!settings$takes_surv) {
     fail("This function has no method for a censored {.fn Surv} outcome.", call)
   }
   if (!settings$type %in% c("auto", "binary")) {
@@ -12,11 +12,11 @@ read_survival <- function(fields, settings, context) {
   surv <- unclass(truth$value)
   check_censoring(attr(surv, "type"), truth, call)
   time <- list(arg = "truth", label = truth$label, columns = list(list(surv, 1L)))
-  time$profile <- profile_numbers(time, context)
+  time$profile <- profile_numbers(time, source)
   if (time$profile$min < 0) {
-    stop_values(time, "must have times of zero or more, never negative", 0, Inf, context)
+    stop_values(time, "must have times of zero or more, never negative", 0, Inf, source)
   }
-  status <- read_status(surv, truth, settings$event, fields$estimate, context)
+  status <- read_status(surv, truth, settings$event, fields$estimate, source)
 
   curves <- vapply(fields$estimate, is_curves, NA)
   horizon <- settings$horizon %||% if (all(curves)) curve_horizons(fields$estimate[[1]])
@@ -31,21 +31,21 @@ read_survival <- function(fields, settings, context) {
   )
   fields$estimate <- lapply(fields$estimate, columns_by_time, horizon)
   check_sizes(fields, call)
-  models <- horizon_models(read_estimates(fields$estimate, context), horizon, context)
+  models <- horizon_models(read_estimates(fields$estimate, source), horizon, source)
   models <- lapply(models, function(model) {
     check_not_survival(model, call)
-    model <- as_probabilities(model, context, risk_hints)
+    model <- expect_probabilities(model, choose_link(settings$logits), source, risk_hints)
+    model <- apply_link(model, source)
     model$columns <- model$columns[order(horizon)]
     # The fits are on the complementary log-log, so have no use for logits.
     model$logits <- NULL
-    check_risks_rise(model, sort(horizon), context)
+    check_risks_rise(model, sort(horizon), source)
     model$is_named_survival <- is_named_survival(model)
     c(model, list(truth = status$columns[[1]], horizons = sort(as.double(horizon))))
   })
-  list(
-    kind = "survival",
-    type = "survival",
-    models = models,
+  new_reading(
+    "survival",
+    models,
     time = time$columns[[1]],
     incomplete = c(if_missing(time), if_missing(status)),
     about = c(status$about, list(horizon = sort(horizon), censoring = settings$censoring))
@@ -76,34 +76,34 @@ check_censoring <- function(type, truth, call) {
 }
 
 # Codes the status as the core reads it: 0 censored, 1 the event, 2 a competing event.
-read_status <- function(surv, truth, event, estimates, context) {
+read_status <- function(surv, truth, event, estimates, source) {
   states <- attr(surv, "states")
   status <- list(arg = "truth", label = truth$label, columns = list(list(surv, 2L)))
   if (!is.null(states)) {
-    check_causes(states, censored_level(surv), truth, context$call)
+    check_causes(states, censored_level(surv), truth, source$call)
     if (
       length(event) == 1 && is.atomic(event) && identical(as_level(event), censored_level(surv))
     ) {
       fail(
         "{.arg event} is {list_values(as_level(event))}, but that is the first level of the status,
          which counts as censored.",
-        context$call,
+        source$call,
         i = "Put the level for censoring first, with {.fn relevel}."
       )
     }
     named <- unique(stats::na.omit(named_levels(vapply(estimates, `[[`, "", "name"), states)))
-    cause <- unique(c(read_event(event, truth, states, context$call), named))
+    cause <- unique(c(read_event(event, truth, states, source$call), named))
     if (length(cause) > 1) {
       fail(
         "{.arg event} and the columns of {.arg estimate} name different causes:
          {list_values(states[cause])}.",
-        context$call
+        source$call
       )
     }
     if (length(cause) == 0 && length(states) > 1) {
       fail(
         "{field_name(truth)} has several causes, so {.arg event} must name one.",
-        context$call,
+        source$call,
         i = "The causes are {list_values(states)}."
       )
     }
@@ -116,11 +116,11 @@ read_status <- function(surv, truth, event, estimates, context) {
       censored = censored_level(surv)
     )
   } else if (!is.null(event)) {
-    fail("{.arg event} names a cause, so the status in {.fn Surv} must be a factor.", context$call)
+    fail("{.arg event} names a cause, so the status in {.fn Surv} must be a factor.", source$call)
   }
-  status$profile <- profile_numbers(status, context)
+  status$profile <- profile_numbers(status, source)
   if (status$profile$missing && is.null(states)) {
-    check_status_read(surv, truth, context)
+    check_status_read(surv, truth, source)
   }
   status
 }
@@ -139,9 +139,9 @@ check_horizon <- function(horizon, call) {
   }
 }
 
-horizon_models <- function(estimates, horizon, context) {
+horizon_models <- function(estimates, horizon, source) {
   if (length(horizon) == 1) {
-    return(one_model_each(estimates, context))
+    return(one_model_each(estimates, source))
   }
   widths <- lengths(lapply(estimates, `[[`, "columns"))
   if (all(widths == length(horizon))) {
@@ -150,7 +150,7 @@ horizon_models <- function(estimates, horizon, context) {
   if (any(widths != 1) || length(widths) != length(horizon)) {
     fail(
       "{.arg estimate} must have one column for each of the {length(horizon)} horizons.",
-      context$call,
+      source$call,
       i = "Give several models as a matrix or data frame each."
     )
   }
@@ -177,18 +177,24 @@ columns_by_time <- function(field, horizon) {
   field
 }
 
-check_risks_rise <- function(model, horizon, context) {
-  for (j in seq_along(horizon)[-1]) {
-    rises <- column_values(model$columns[[j]]) - column_values(model$columns[[j - 1]])
-    if (isTRUE(mean(rises[as.logical(context$present %||% TRUE)], na.rm = TRUE) < -1e-9)) {
-      fail(
-        "The mean of {field_name(model)} falls from horizon {list_values(horizon[[j - 1]])} to
-         {list_values(horizon[[j]])}, but a risk can only rise.",
-        context$call,
-        i = "Give the columns in the order of {.arg horizon}. If they hold survival, use
-             {.code 1 - survival}.",
-        i = "If each horizon has a model of its own, check them in separate calls."
-      )
-    }
+check_risks_rise <- function(model, horizon, source) {
+  rises <- from_core(core_mean_rises(model$columns, source$present, source$threads), source$call)
+  for (j in which(rises < -1e-9)) {
+    fail(
+      "The mean of {field_name(model)} falls from horizon {list_values(horizon[[j]])} to
+       {list_values(horizon[[j + 1]])}, but a risk can only rise.",
+      source$call,
+      i = "Give the columns in the order of {.arg horizon}. If they hold survival, use
+           {.code 1 - survival}.",
+      i = "If each horizon has a model of its own, check them in separate calls."
+    )
   }
+}
+
+is_named_survival <- function(model) {
+  # A name that the user gave in `c()` overrides the column's.
+  names <- c(model$label, if (length(model$columns) > 1 || is.matrix(model$value)) model$names)
+  !isTRUE(model$complement) &&
+    !isTRUE(model$is_risk) &&
+    any(grepl("surv|alive|free|^s[_.]?(t|hat|[0-9]+y?)?$", valid_text(names), ignore.case = TRUE))
 }

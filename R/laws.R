@@ -45,9 +45,9 @@ law_p_values <- function(table) {
   })[[1]]
 }
 
-# The probability in each tail, by Sidak's rule if `family` intervals must hold at once.
-tail_probability <- function(level, family = NULL) {
-  if (is.null(family)) (1 - level) / 2 else -expm1(log(level) / family) / 2
+# The probability in each tail, by Sidak's rule if several intervals must hold `at_once`.
+tail_probability <- function(level, at_once = NULL) {
+  if (is.null(at_once)) (1 - level) / 2 else -expm1(log(level) / at_once) / 2
 }
 
 # Student's t where there are degrees of freedom, and otherwise the normal.
@@ -152,6 +152,11 @@ beta_log_tail <- function(law, null, above) {
     stats::pbeta(null, law$low_events, law$low_others, log.p = TRUE),
     stats::pbeta(null, law$high_events, law$high_others, lower.tail = FALSE, log.p = TRUE)
   ))
+}
+
+# The normal deviate beyond which lies a tail with this log, or 0 for a tail of more than half.
+tail_distance <- function(log_tail) {
+  pmax(-stats::qnorm(log_tail, log.p = TRUE), 0)
 }
 
 # The quantile, at a normal deviate, of a gamma distribution (Wilson and Hilferty).

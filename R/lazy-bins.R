@@ -11,35 +11,35 @@
 cell_budget <- 150000
 most_remote_cuts <- 1e5
 
-lazy_bins <- function(input, rules, columns) {
-  segments <- lazy_segments(input, rules)
-  found <- core_merge_segments(input, segments, task_ends(segments), rules, columns)
-  table <- from_core(found, input$call, rules)
+lazy_bins <- function(study, rules, columns) {
+  segments <- lazy_segments(study, rules)
+  found <- core_merge_segments(study, segments, task_ends(segments), rules, columns)
+  table <- from_core(found, study$call, rules)
   lapply(table, `[`, order(table$group, table$series))
 }
 
-lazy_segments <- function(input, rules) {
-  groups <- input$groups$size %||% 1
-  cases <- max(input$about$used) / groups
+lazy_segments <- function(study, rules) {
+  groups <- group_count(study)
+  cases <- max(study$about$used) / groups
   cuts <- sum(vapply(rules, \(rule) rule[["n"]] %||% cases^(1 / 3), 0))
   if (cuts * groups > most_remote_cuts) {
     fail(
       "There would be more than 100,000 bins per model, the limit for a database table.",
-      input$call
+      study$call
     )
   }
   # This many cells make the first scan about as large as the second.
-  cells <- ceiling(max(min(sqrt(input$rows / groups * cuts), 24576, cell_budget / groups), 8))
+  cells <- ceiling(max(min(sqrt(study$rows / groups * cuts), 24576, cell_budget / groups), 8))
   progress <- cli::cli_progress_bar(
     format = "Scanning the table: {cli::pb_status}, scan {cli::pb_current} done"
   )
-  segments <- lapply(seq_along(input$series), function(series) {
-    status <- paste("column", series, "of", length(input$series))
-    series_segments(input, series, rules, cells, \() {
+  segments <- lapply(seq_along(study$series), function(series) {
+    status <- paste("column", series, "of", length(study$series))
+    series_segments(study, series, rules, cells, \() {
       cli::cli_progress_update(status = status, id = progress)
     })
   })
-  check_top_labels(input, vapply(segments, \(cells) sum(cells$n), 0))
+  check_top_labels(study, vapply(segments, \(cells) sum(cells$n), 0))
   vctrs::vec_rbind(!!!segments)
 }
 
@@ -47,19 +47,19 @@ task_ends <- function(segments) {
   cumsum(vctrs::vec_unrep(segments[c("group", "series")])$times)
 }
 
-series_segments <- function(input, index, rules, cells, tick) {
-  series <- input$series[[index]]
-  rows <- remote_rows(input, series)
-  levels <- list(first_parents(input, series, cells))
+series_segments <- function(study, index, rules, cells, tick) {
+  series <- study$series[[index]]
+  rows <- remote_rows(study, series)
+  generations <- list(first_parents(study, series, cells))
   segments <- NULL
   repeat {
-    parents <- levels[[length(levels)]]
-    children <- scan_cells(input, rows, levels)
-    check_inside(children, levels, input)
-    if (length(levels) == 1) {
-      check_totals(input, series, sum(children$n), children)
+    parents <- generations[[length(generations)]]
+    children <- scan_cells(study, rows, generations)
+    check_inside(children, generations, study)
+    if (length(generations) == 1) {
+      check_totals(study, series, sum(children$n), children)
     } else {
-      check_children(children, parents, input)
+      check_children(children, parents, study)
       # Rounding noise must not make a cell overlap its parent's neighbours.
       within <- \(x) pmin(pmax(x, parents$min[children$parent]), parents$max[children$parent])
       children[c("min", "max")] <- lapply(children[c("min", "max")], within)
@@ -74,7 +74,7 @@ series_segments <- function(input, index, rules, cells, tick) {
     segments <- vec_slice(segments, order(segments$group, segments$min))
     straddles <- from_core(
       core_straddling(segments, task_ends(segments), rules),
-      input$call,
+      study$call,
       rules
     ) ==
       1
@@ -82,9 +82,9 @@ series_segments <- function(input, index, rules, cells, tick) {
     if (!any(open)) {
       return(segments)
     }
-    levels <- c(
-      levels,
-      list(next_parents(vec_slice(segments, open), straddles[open], input, length(levels)))
+    generations <- c(
+      generations,
+      list(next_parents(vec_slice(segments, open), straddles[open], study, length(generations)))
     )
     segments <- vec_slice(segments, !open)
     segments$newest <- rep(FALSE, nrow(segments))
@@ -93,23 +93,22 @@ series_segments <- function(input, index, rules, cells, tick) {
 
 # A parent is divided into `cells` of equal width from `min` to `max`, or of
 # equal width on a signed log scale. Its cells' sums are taken about its centres.
-first_parents <- function(input, series, cells) {
-  groups <- seq_len(input$groups$size %||% 1)
-  key <- input$along %||% if (is.null(series$model_codes)) series$estimate
-  is_numbers <- input$outcome == "numbers"
-  y <- if (is_numbers) group_mean(input, series$truth) else 0
+first_parents <- function(study, series, cells) {
+  database <- study$database
+  key <- study$along %||% series$estimate
+  centres <- if (study$outcome$is_binary) list(y = 0, p = 0) else group_centres(database, series)
   vctrs::data_frame(
-    group = groups,
-    min = if (is.null(key)) 0 else group_fact(input, key, "min", min),
-    max = if (is.null(key)) 1 else group_fact(input, key, "max", max),
+    group = seq_len(group_count(study)),
+    min = if (is.null(key)) 0 else group_fact(database, key, "min", min),
+    max = if (is.null(key)) 1 else group_fact(database, key, "max", max),
     cells = cells,
     logarithmic = FALSE,
-    y_centre = y,
-    r_centre = if (is_numbers) y - group_mean(input, series$estimate) else 0
+    y_centre = centres$y,
+    r_centre = centres$y - centres$p
   )
 }
 
-next_parents <- function(open, straddles, input, depth) {
+next_parents <- function(open, straddles, study, depth) {
   allowed <- max(cell_budget %/% max(sum(straddles), 1), 8)
   # Few enough rows are all told apart at once.
   few <- open$rows <= allowed | sum(open$rows[straddles]) <= cell_budget
@@ -118,7 +117,7 @@ next_parents <- function(open, straddles, input, depth) {
   wide <- open$max - open$min > pmin(abs(open$min), abs(open$max))
   open$logarithmic <- open$crowded & wide & (!few | depth > 1) & !open$from_log
   open$y_total <- open$y_centre * open$weight + open$y_sum
-  if (input$outcome == "numbers") {
+  if (!study$outcome$is_binary) {
     open$y_centre <- open$y_total / open$weight
     open$r_centre <- open$r_centre + open$r_sum / open$weight
   }
@@ -165,86 +164,81 @@ sql_cell <- function(parents, engine) {
   sql_cast(paste(distance, "/ width * cells"), engine$integer)
 }
 
-scan_cells <- function(input, rows, levels) {
-  joined <- join_groups(input, rows, parent_values(levels[[1]]))
+scan_cells <- function(study, rows, generations) {
+  joined <- join_groups(study, rows, parent_values(generations[[1]]))
   own <- set_names(rows$columns)
-  # Each level is a named query. Nested, a few would overflow the parser of an older SQLite.
+  # Each generation is a named query. Nested, a few would overflow the parser of an older SQLite.
   with_cells <- function(query, depth) {
     kept <- set_names(c("id", "y_centre", "r_centre"))
-    columns <- c(own, kept, cell = sql_cell(levels[[depth]], input$lazy$engine))
+    columns <- c(own, kept, cell = sql_cell(generations[[depth]], study$database$engine))
     sprintf("cb_rows%d AS (%s)", depth, sql_select(columns, sql_subquery(query)))
   }
   with <- c(joined$with, with_cells(joined$query, 1))
-  for (depth in seq_along(levels)[-1]) {
-    name <- paste0("cb_level", depth)
-    values <- parent_values(levels[[depth]])
+  for (depth in seq_along(generations)[-1]) {
+    name <- paste0("cb_parents", depth)
+    values <- parent_values(generations[[depth]])
     from <- sprintf(
       "cb_rows%d r %s %s g ON r.cell = g.cell AND r.id = g.parent",
       depth - 1,
-      input$lazy$engine$join,
+      study$database$engine$join,
       name
     )
     columns <- set_names(c(paste0("r.", own), paste0("g.", names(values))), c(own, names(values)))
-    path <- lapply(levels[[depth]][c("parent", "cell")], as.integer)
+    path <- lapply(generations[[depth]][c("parent", "cell")], as.integer)
     with <- c(
       with,
-      sql_values(input$lazy$engine, name, c(path, values)),
+      sql_values(study$database$engine, name, c(path, values)),
       with_cells(sql_select(columns, from), depth)
     )
   }
-  parents <- levels[[length(levels)]]
+  parents <- generations[[length(generations)]]
   # A constant among the keys slows the largest scan.
-  is_lone <- length(levels) == 1 && is.null(input$groups)
+  is_lone <- length(generations) == 1 && is.null(study$groups)
   found <- run_aggregates(
-    input$lazy$engine,
-    c(cell_aggregates(input), if (length(levels) == 1) rows$checksums),
-    paste0("cb_rows", length(levels)),
+    study$database$engine,
+    c(cell_aggregates(study), if (length(generations) == 1) rows$checksums),
+    paste0("cb_rows", length(generations)),
     c(parent = if (!is_lone) "id", cell = "cell"),
     with
   )
   if (anyNA(found, recursive = TRUE)) {
-    stop_table_changed(input$call)
+    stop_table_changed(study$call)
   }
   found$parent <- as.integer(found[["parent"]] %||% rep(1L, length(found$rows)))
   found$cell <- as.integer(found$cell)
-  inherited <- c("group", "y_centre", "r_centre", "logarithmic", "cells")
-  parents <- vec_slice(parents[inherited], found$parent)
+  inherited <- c("group", "y_centre", "r_centre")
+  parents <- vec_slice(parents, found$parent)
+  found[c(inherited, "from_log")] <- parents[c(inherited, "logarithmic")]
   siblings <- vctrs::vec_group_id(found$parent)
-  found[c("group", "y_centre", "r_centre", "from_log")] <- parents[c(
-    "group",
-    "y_centre",
-    "r_centre",
-    "logarithmic"
-  )]
   found$crowded <- found$rows > sum_by(found$rows, siblings)[siblings] / 8
-  judge_precision(vctrs::new_data_frame(found), input, parents$cells == 0)
+  judge_precision(vctrs::new_data_frame(found), study, parents$cells == 0)
 }
 
-cell_aggregates <- function(input) {
+cell_aggregates <- function(study) {
   aggregates <- c(
     rows = "COUNT(*)",
     min = "MIN(x)",
     max = "MAX(x)",
-    expected = sql_weighted(input, "p"),
-    key = if (!is.null(input$along)) sql_weighted(input, "x"),
-    sql_weighting(input)
+    expected = sql_weighted(study, "p"),
+    key = if (!is.null(study$along)) sql_weighted(study, "x"),
+    sql_weighting(study)
   )
-  if (input$outcome == "events") {
+  if (study$outcome$is_binary) {
     return(c(
       aggregates,
-      sql_spread(input, "y", "y"),
-      bernoulli = if (is_simple(input)) sql_weighted(input, "p * (1 - p)")
+      sql_spread(study, "y", "y"),
+      bernoulli = if (is_simple(study)) sql_weighted(study, "p * (1 - p)")
     ))
   }
   spreads <- c(
-    sql_spread(input, "y", "(y - y_centre)"),
-    sql_spread(input, "r", "(y - p - r_centre)")
+    sql_spread(study, "y", "(y - y_centre)"),
+    sql_spread(study, "r", "(y - p - r_centre)")
   )
   c(
     aggregates,
     spreads[!duplicated(names(spreads))],
-    sql_powers(input, 1, 2:3, "(y - p - r_centre)"),
-    sql_powers(input, 3, 0:3, "(y - p - r_centre)"),
+    sql_powers(study, 1, 2:3, "(y - p - r_centre)"),
+    sql_powers(study, 3, 0:3, "(y - p - r_centre)"),
     y_min = "MIN(y)",
     y_max = "MAX(y)",
     r_min = "MIN(y - p)",
@@ -253,9 +247,9 @@ cell_aggregates <- function(input) {
 }
 
 # Sums about a far centre lose a cell's variance, so it is marked to be summed again about its own.
-judge_precision <- function(cells, input, centred) {
+judge_precision <- function(cells, study, centred) {
   cells$imprecise <- logical(nrow(cells))
-  for (prefix in if (input$outcome == "numbers") c("y_", "r_")) {
+  for (prefix in if (!study$outcome$is_binary) c("y_", "r_")) {
     column <- \(name) paste0(prefix, name)
     range <- cells[[column("max")]] - cells[[column("min")]]
     far <- abs(cells[[column("min")]] - cells[[column("centre")]]) > 1000 * range

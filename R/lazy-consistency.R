@@ -3,72 +3,62 @@
 # An engine that sums in parallel rounds differently each time, by less than this share.
 rounding_noise <- 1e-9
 
-# Counts the cases that each model can use, and notes the `checksums` of their rows.
-count_remote_cases <- function(input) {
-  source <- input$lazy
-  cases <- sum(source$profile$cases)
-  models <- vapply(input$series, `[[`, 0L, "model")
-  sums <- NULL
-  totals <- NULL
-  for (series in input$series) {
-    aliases <- vapply(checked_columns(input, series), attr, "", "alias")
-    names <- paste(series$model, c("n", aliases))
-    totals[names] <- c(
-      cases,
-      vapply(aliases, \(alias) sum(remote_fact(source, alias, "sum"), na.rm = TRUE), 0)
+# For each model, its cases `n`, and the sums of its `checked_columns()` in their rows.
+remote_checksums <- function(database, models) {
+  cases <- sum(database$profile$cases)
+  of_model <- function(model) {
+    aliases <- checked_columns(database, model)
+    totals <- c(n = cases, vapply(aliases, remote_total, 0, database = database, "sum"))
+    usable <- remote_usable(database, model)
+    terms <- c(
+      database$values$counts$sql %||% "1",
+      vapply(database$values[aliases], `[[`, "", "sql")
     )
-    usable <- remote_usable(input, series)
-    if (length(usable) > 0) {
-      terms <- c(source$values$counts$sql %||% "1", vapply(source$values[aliases], `[[`, "", "sql"))
-      sums[names] <- sprintf("SUM(CASE WHEN %s THEN %s ELSE 0 END)", sql_and(usable), terms)
-    }
+    sums <- sprintf("SUM(CASE WHEN %s THEN %s ELSE 0 END)", sql_and(usable), terms)
+    list(totals = totals, sums = if (length(usable) > 0) sums)
   }
-  if (length(sums) > 0) {
-    totals[names(sums)] <- unlist(run_aggregates(source$engine, sums, source$from))
+  found <- lapply(models, of_model)
+  totals <- lapply(found, `[[`, "totals")
+  sums <- lapply(found, `[[`, "sums")
+  incomplete <- which(lengths(sums) > 0)
+  if (length(incomplete) > 0) {
+    scanned <- unlist(run_aggregates(database$engine, unlist(sums), database$from))
+    totals[incomplete] <- utils::relist(unname(scanned), totals[incomplete])
   }
-  used <- unname(totals[paste(unique(models), "n")])
-  if (anyNA(used) || any(used > cases)) {
-    stop_table_changed(input$call)
+  if (!isTRUE(all(vapply(totals, `[[`, 0, "n") <= cases))) {
+    stop_table_changed(database$engine$call)
   }
-  report_dropped(input$models, used, cases - used, !is.null(input$counts), input$call)
-  input$about$used[] <- used
-  input$about$dropped[] <- cases - used
-  input$rows <- sum(source$profile$rows)
-  input$lazy$checksums <- totals
-  input
+  totals
 }
 
 # A scan of all of a series' rows must find its `cases`, and the checksums among its `sums`.
-check_totals <- function(input, series, cases, sums) {
-  if (input$about$type == "top_label") {
+check_totals <- function(study, series, cases, sums) {
+  if (study$type == "top_label") {
     # It has only the rows of one top label. See `check_top_labels()`.
     return(invisible())
   }
-  columns <- checked_columns(input, series)
-  agrees <- vapply(
-    names(columns),
-    function(name) {
-      expected <- input$lazy$checksums[[paste(series$model, attr(columns[[name]], "alias"))]]
-      size <- input$rows * max(abs(remote_range(input, columns[[name]])))
-      abs(sum(sums[[name]]) - expected) <= rounding_noise * size
-    },
-    NA
-  )
-  if (!isTRUE(cases == input$about$used[[series$model]] && all(agrees))) {
-    stop_table_changed(input$call)
+  expected <- study$database$checksums[[series$model]]
+  aliases <- checked_columns(study$database, study$models[[series$model]])
+  agrees <- function(name) {
+    profile <- remote_profile(study$database, aliases[[name]])
+    size <- study$rows * max(abs(profile$min), abs(profile$max))
+    abs(sum(sums[[name]]) - expected[[name]]) <= rounding_noise * size
+  }
+  if (!isTRUE(cases == expected[["n"]] && all(vapply(names(aliases), agrees, NA)))) {
+    stop_table_changed(study$call)
   }
 }
 
 # `cases` has a count for each series.
-check_top_labels <- function(input, cases) {
-  models <- vapply(input$series, `[[`, 0L, "model")
-  if (input$about$type == "top_label" && any(sum_by(cases, models) != input$about$used)) {
-    stop_table_changed(input$call)
+check_top_labels <- function(study, cases) {
+  models <- series_models(study)
+  if (study$type == "top_label" && any(sum_by(cases, models) != study$about$used)) {
+    stop_table_changed(study$call)
   }
 }
 
 # The cells must add up to their parents, which the scan before saw.
-check_children <- function(children, parents, input) {
+check_children <- function(children, parents, study) {
   total <- \(x) as.vector(tapply(x, factor(children$parent, seq_len(nrow(parents))), sum))
   near <- \(a, b, size) all(abs(a - b) <= rounding_noise * size)
   y_total <- children$y_centre * children$weight + children$y_sum
@@ -77,20 +67,20 @@ check_children <- function(children, parents, input) {
     near(total(children$weight), parents$weight, parents$weight) &&
     near(total(y_total), parents$y_total, y_size)
   if (!isTRUE(same)) {
-    stop_table_changed(input$call)
+    stop_table_changed(study$call)
   }
 }
 
-# The cells must lie within the newest of the `levels` of parents.
-check_inside <- function(children, levels, input) {
-  parents <- levels[[length(levels)]]
+# The cells must lie within the newest of the `generations` of parents.
+check_inside <- function(children, generations, study) {
+  parents <- generations[[length(generations)]]
   slack <- rounding_noise *
-    max(abs(levels[[1]]$min), abs(levels[[1]]$max)) +
-    if (input$outcome == "numbers") 0 else probability_slack
+    max(abs(generations[[1]]$min), abs(generations[[1]]$max)) +
+    if (study$outcome$is_probability) probability_slack else 0
   inside <- children$min >= parents$min[children$parent] - slack &
     children$max <= parents$max[children$parent] + slack
   if (!isTRUE(all(inside))) {
-    stop_table_changed(input$call)
+    stop_table_changed(study$call)
   }
 }
 

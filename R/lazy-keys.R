@@ -5,43 +5,43 @@
 
 most_remote_groups <- 1e4
 
-key_columns <- function(source, prefix = "k", template = "%s") {
-  raw <- sprintf("cb_%s", names(source$by))
+key_columns <- function(database, prefix = "k", template = "%s") {
+  raw <- sprintf("cb_%s", names(database$by))
   set_names(sprintf(template, raw), sprintf("%s%d", prefix, seq_along(raw)))
 }
 
-key_spellings <- function(source) {
-  key_columns(source, "t", sprintf("COALESCE(%s, '')", source$engine$spelling))
+key_spellings <- function(database) {
+  key_columns(database, "t", sprintf("COALESCE(%s, '')", database$engine$spelling))
 }
 
 # What the profile must say about the keys of each of its rows.
-key_facts <- function(source) {
+key_facts <- function(database) {
   c(
-    key_columns(source, "rank", "DENSE_RANK() OVER (ORDER BY %s)"),
-    key_columns(source, "label", sql_cast("%s", source$engine$text))
+    key_columns(database, "rank", "DENSE_RANK() OVER (ORDER BY %s)"),
+    key_columns(database, "label", sql_cast("%s", database$engine$text))
   )
 }
 
-check_group_count <- function(source, keys) {
-  groups <- sql_select(keys, source$from, group_by = unname(keys))
+check_group_count <- function(database, keys) {
+  groups <- sql_select(keys, database$from, group_by = unname(keys))
   groups <- sprintf("%s LIMIT %d", groups, most_remote_groups + 1)
-  found <- run_aggregates(source$engine, c(n = "COUNT(*)"), sql_subquery(groups))
+  found <- run_aggregates(database$engine, c(n = "COUNT(*)"), sql_subquery(groups))
   if (found$n > most_remote_groups) {
     fail(
       "{.arg by} makes more than 10,000 groups, the limit for a database table.",
-      source$engine$call
+      database$engine$call
     )
   }
 }
 
 # The `by` fields, with a value for each row of the profile.
-remote_keys <- function(source) {
-  lapply(seq_along(source$by), function(i) {
-    field <- source$by[[i]]
-    fact <- \(name) source$profile[[paste0(name, i)]]
+remote_keys <- function(database) {
+  lapply(seq_along(database$by), function(i) {
+    field <- database$by[[i]]
+    fact <- \(name) database$profile[[paste0(name, i)]]
     ranks <- as.double(fact("rank"))
     keys <- fact("k")
-    if (source$engine$is_sqlite) {
+    if (database$engine$is_sqlite) {
       keys <- sqlite_keys(keys, fact("t"), fact("label"))
     }
     # The first spelling stands for the others, whatever the order of the rows.
@@ -51,7 +51,7 @@ remote_keys <- function(source) {
     known <- !vctrs::vec_detect_missing(keys)
     # Keys that R can't tell apart, such as 64-bit integers, are given as the engine's text.
     merged <- vctrs::vec_unique_count(vec_slice(keys, known)) < length(unique(ranks[known]))
-    field$value <- if (merged) fact("label")[first] else restore_key(keys, field, source$engine)
+    field$value <- if (merged) fact("label")[first] else restore_key(keys, field, database$engine)
     field
   })
 }
@@ -92,18 +92,12 @@ restore_key <- function(keys, field, engine) {
   }
 }
 
-# The group of each row of the profile.
-remote_groups <- function(input) {
-  if (is.null(input$groups)) 1L else input$groups$lookup[input$groups$codes]
-}
-
-check_spellings <- function(input) {
-  spellings <- vctrs::new_data_frame(input$lazy$profile[names(input$lazy$spellings)])
-  pairs <- vctrs::data_frame(spellings = spellings, group = remote_groups(input))
-  if (vctrs::vec_unique_count(pairs) > vctrs::vec_unique_count(spellings)) {
+check_spellings <- function(database) {
+  spellings <- vctrs::new_data_frame(database$profile[names(database$spellings)])
+  if (count_distinct(spellings, database$groups) > count_distinct(spellings)) {
     fail(
       "{.arg by} has different values that the database writes alike.",
-      input$call,
+      database$engine$call,
       i = "Round them, or convert them with {.fn as.numeric}."
     )
   }

@@ -49,5 +49,26 @@ select_remote <- function(engine, table, mask, fields, trials) {
   amounts <- vapply(values[intersect(c("weights", "counts"), names(values))], `[[`, "", "sql")
   present <- sprintf("COALESCE(%s, 1) <> 0", amounts)
   query <- paste("SELECT * FROM", sql_subquery(query), "WHERE", sql_and(present))
-  list(engine = engine, from = sql_subquery(query), values = values, by = by)
+  list(engine = engine, from = sql_subquery(query), values = values, by = by, is_trials = trials)
+}
+
+# As `select_remote()`, with probabilities for the logits. One event's stay too, for the log loss.
+select_probabilities <- function(engine, table, mask, fields, trials, link) {
+  # In a query of their own, since SQLite parses only so deep an expression.
+  names <- paste0("cb_logit", seq_along(fields$estimate))
+  numbers <- lapply(fields$estimate, \(field) term_number(inner_term(field, mask, engine), engine))
+  table <- dplyr::mutate(table, !!!set_names(numbers, names))
+  mask[names] <- list(double())
+  logits <- syms(names)
+  as_field <- \(field, call) utils::modifyList(field, list(quosure = quo(!!call), deferred = TRUE))
+  if (link == "softmax") {
+    softmax <- function(own) {
+      expr(1 / !!Reduce(\(a, b) call("+", a, b), lapply(logits, \(z) expr(exp((!!z) - (!!own))))))
+    }
+    fields$estimate <- Map(as_field, fields$estimate, lapply(logits, softmax))
+  } else {
+    fields$logits <- Map(as_field, fields$estimate, logits)
+    fields$estimate <- Map(as_field, fields$estimate, lapply(logits, \(z) call("plogis", z)))
+  }
+  select_remote(engine, table, mask, fields, trials)
 }

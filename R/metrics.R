@@ -71,37 +71,35 @@ calibration_metrics <- function(
   call <- environment()
   check_no_dots(..., .call = call)
   check_level(level, call)
-  settings <- request_settings(call, smoother, df, threshold)
-  input <- read_input(call)
-  rules <- as_one_rule(bins, bins_probabilities(input), call)
-  offered <- metric_names()[!is.null(metrics) | !misleads(metric_names(), input)]
-  metrics <- choose_statistics(metrics, obstacles(offered, input), "metrics", call)
+  options <- request_options(call, smoother, df, threshold)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
+  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  study <- read_study(data, quosures, settings, call)
+  rules <- as_one_rule(bins, bins_probabilities(study), call)
+  offered <- metric_names()[!is.null(metrics) | !misleads(metric_names(), study)]
+  metrics <- choose_statistics(metrics, obstacles(offered, study), "metrics", call)
 
-  table <- compute_statistics(input, new_request(input, metrics, rules, settings))
+  table <- compute_statistics(study, new_request(study, metrics, rules, options))
   table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
-  table[c("metric", "estimate")] <- list(label_statistics(table$name, input), table$value)
-  note_missing(table, table$metric, input)
-  facts <- statistic_facts(table, input)
-  facts$method <- describe_smoother(smoother, metrics, input)[match(table$name, metrics)]
+  table[c("metric", "estimate")] <- list(label_statistics(table$name, study), table$value)
+  note_missing(table, table$metric, study)
+  facts <- statistic_facts(table, study)
+  facts$method <- describe_smoother(smoother, metrics, study)[match(table$name, metrics)]
   columns <- c("metric", "estimate", "conf_low", "conf_high", "if_calibrated")
   about <- list(level = level, rules = rules)
-  new_result(input, table, columns, "calibration_metrics", about, facts)
+  new_result(study, table, columns, "calibration_metrics", about, facts)
 }
 
 # For each metric, the smoother behind it, or NA.
-describe_smoother <- function(smoother, metrics, input) {
+describe_smoother <- function(smoother, metrics, study) {
   parts <- records(metrics)$part
   if (smoother == "cox") {
     ifelse(
       parts %in% c("Line", "Distances"),
-      paste(hazards_model(input), "slope and curve"),
+      paste(study$outcome$splines(study$about)[["cox"]], "slope and curve"),
       NA_character_
     )
   } else {
     ifelse(parts == "Distances", paste(smoother, "curve"), NA_character_)
   }
-}
-
-hazards_model <- function(input) {
-  if (length(input$about$competing) > 0) "Fine-Gray" else "Cox"
 }

@@ -5,15 +5,19 @@
 
 recalibration_format <- 2L
 
-repair_methods <- list(
-  events = c("logistic", "intercept", "beta", "isotonic"),
-  classes = c("temperature", "multinomial"),
-  numbers = c("linear", "isotonic")
-)
+class_repairs <- c("temperature", "multinomial")
 
-# The default comes first.
+# A fit's `outcome` is "classes" or an outcome's name. The default method comes first.
 methods_for <- function(outcome, classes) {
-  c(if (outcome == "classes" && classes == 2) repair_methods$events, repair_methods[[outcome]])
+  if (outcome == "classes") {
+    c(if (classes == 2) outcomes()$events$repairs, class_repairs)
+  } else {
+    outcomes()[[outcome]]$repairs
+  }
+}
+
+repairs_probabilities <- function(fit) {
+  fit$outcome == "classes" || outcome_of(fit)$is_probability
 }
 
 # The fit in today's format.
@@ -52,7 +56,7 @@ map_of_format_1 <- function(parameters, method) {
       parameters[seq_len(n) <= n / 2],
       parameters[seq_len(n) > n / 2]
     )
-  } else if (method %in% repair_methods$classes) {
+  } else if (method %in% class_repairs) {
     map$certain_as <- c(if (method == "multinomial") exp(-36.04) else 0, 1)
   } else {
     # The last parameter is the logit that 0 and 1 were read as.
@@ -65,7 +69,7 @@ map_of_format_1 <- function(parameters, method) {
 
 check_fit_labels <- function(fit, call) {
   is_classes <- identical(fit$outcome, "classes")
-  is_outcome <- is_string(fit$outcome, names(repair_methods))
+  is_outcome <- is_string(fit$outcome) && length(methods_for(fit$outcome, 0)) > 0
   sound <- c(
     format = is_scalar_integerish(fit$format) && isTRUE(fit$format >= 1),
     outcome = is_outcome,

@@ -36,33 +36,35 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
   if (missing(new_data) || is.null(new_data)) {
     fail("{.arg new_data} is missing.", call, i = "{.fn fitted} gives the out-of-fold values.")
   }
-  context <- new_context(call, isTRUE(object$logits))
+  source <- memory_source(call)
+  logits <- isTRUE(object$logits)
+  of_classes <- object$outcome == "classes"
   field <- new_predictions(object, new_data, call)
   field <- reshape_estimate(field, count_new_rows(object, field$value), call)
-  field <- read_estimates(list(field), context)[[1]]
-  if (object$outcome == "classes") {
+  field <- read_estimates(list(field), source)[[1]]
+  if (of_classes) {
     is_as_fitted <- isTRUE(object$by_position) && length(field$columns) == length(object$classes)
     field$names <- field$names %||% if (is_as_fitted) object$columns
     field$columns <- field$columns[class_columns(object, field$names, call)]
   } else if (length(field$columns) > 1) {
     # One class's logit means nothing without the others.
-    own <- if (!context$logits) match(object$columns, field$names) else NA
+    own <- if (!logits) match(object$columns, field$names) else NA
     if (is.na(own)) {
       fail("{.arg new_data} must be one column of predictions, not {length(field$columns)}.", call)
     }
     field$columns <- field$columns[own]
-    field$profile <- profile_numbers(field, context)
+    field$profile <- profile_numbers(field, source)
   }
-  if (object$outcome != "numbers") {
-    field <- as_probabilities(
-      from_logits(field, context, object$outcome == "classes"),
-      context,
-      if (object$outcome == "classes") class_hints else log_odds_hints
+  if (repairs_probabilities(object)) {
+    hints <- if (of_classes) class_hints else log_odds_hints
+    field <- apply_link(
+      expect_probabilities(field, choose_link(logits, of_classes), source, hints),
+      source
     )
   }
   groups <- new_groups(object, new_data, call)
-  as_event <- object$outcome == "classes" && !object$method %in% repair_methods$classes
-  of_logits <- context$logits && !object$method %in% repair_methods$classes
+  as_event <- of_classes && !object$method %in% class_repairs
+  of_logits <- logits && !object$method %in% class_repairs
   columns <- if (of_logits) {
     utils::tail(field$logits, 1)
   } else if (as_event) {
@@ -71,13 +73,13 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
     field$columns
   }
   values <- from_core(
-    core_predict(columns, object$method, of_logits, object$maps, groups, context$threads),
+    core_predict(columns, object$method, of_logits, object$maps, groups, source$threads),
     call
   )
   if (as_event) {
     values <- both_classes(values)
   }
-  if (object$outcome == "classes") {
+  if (of_classes) {
     attributes(values) <- class_attributes(values, object$classes)
   }
   values

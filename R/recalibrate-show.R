@@ -49,7 +49,7 @@ describe_repair <- function(fit) {
   change <- errors[["after"]] - errors[["before"]]
   paste0(
     "Out of fold, the ",
-    if (fit$outcome == "numbers") "mean squared error" else "Brier score",
+    if (repairs_probabilities(fit)) "Brier score" else "mean squared error",
     " goes from ",
     format_number(errors[["before"]], 5),
     " to ",

@@ -73,38 +73,42 @@ recalibrate <- function(
   if (folds == 1) {
     stop_setting(folds, "folds", "0, or at least 2", call)
   }
-  input <- read_input(call, survival = FALSE)
-  refuse_lazy(input, "a recalibration")
-  if (length(input$models) > 1) {
-    fail("{.arg estimate} must be one model, not {list_values(input$models)}.", call)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  settings <- new_settings(call, event, type, logits, takes_surv = FALSE)
+  study <- read_study(data, quosures, settings, call)
+  refuse_lazy(study, "a recalibration")
+  if (length(study$models) > 1) {
+    fail("{.arg estimate} must be one model, not {list_values(names(study$models))}.", call)
   }
-  outcome <- if (length(input$series) > 1) "classes" else input$outcome
-  method <- choose_method(method, outcome, length(input$series), logits, call)
+  model <- study$models[[1]]
+  outcome <- if (length(study$series) > 1) "classes" else study$outcome$name
+  method <- choose_method(method, outcome, length(study$series), logits, call)
 
-  check_class_logits(input, method)
-  as_event <- outcome == "classes" && !method %in% repair_methods$classes
-  fitting <- fitting_input(input, as_event)
-  settings <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
-  found <- from_core(core_recalibrate(fitting, fitting$columns, settings), call)
-  groups <- read_frame(found$groups)
-  stop_if_refused(groups, input)
+  check_class_logits(study, method)
+  as_event <- outcome == "classes" && !method %in% class_repairs
+  fitting <- fitting_study(study, as_event)
+  columns <- lapply(if (as_event) fitting$series else study$series, `[[`, "estimate")
+  request <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
+  found <- from_core(core_recalibrate(fitting, columns, request), call)
+  groups <- decode_labels(found$groups)
+  stop_if_refused(groups, study)
 
   fit <- list(
     format = recalibration_format,
     method = method,
     outcome = outcome,
-    about = input$about[c("truth", "event", "used", "dropped")],
-    model = input$models,
-    columns = vapply(input$series, \(series) series$name %||% input$models, ""),
-    classes = if (outcome == "classes") input$classes,
-    keys = if (!is.null(input$groups)) vec_slice(input$groups$keys, groups$group),
+    about = study$about[c("truth", "event", "used", "dropped")],
+    model = model$label,
+    columns = unname(model$names[shown_columns(model)] %||% model$label),
+    classes = if (outcome == "classes") study$classes,
+    keys = if (!is.null(study$groups)) vec_slice(study$groups$keys, groups$group),
     maps = found$maps,
     folds = folds,
     logits = logits,
-    by_position = isTRUE(input$series[[1]]$by_position)
+    by_position = isTRUE(model$by_position)
   )
   if (as_event) {
-    fit$about$event <- input$classes[[2]]
+    fit$about$event <- study$classes[[2]]
   }
   if (folds > 0) {
     values <- found$out_of_fold
@@ -113,12 +117,12 @@ recalibrate <- function(
       values <- both_classes(values)
     }
     if (outcome == "classes") {
-      attributes(values) <- class_attributes(values, input$classes)
+      attributes(values) <- class_attributes(values, study$classes)
     }
     fit$errors <- c(before = sum(groups$before), after = sum(groups$after)) / sum(groups$mass)
     fit$noise <- change_noise(groups)
-    fit$bins <- before_and_after(input, values)
-    fit$fitted <- if (isTRUE(input$trials)) fold_trials(values, input$rows) else values
+    fit$bins <- before_and_after(study, values)
+    fit$fitted <- if (study$is_trials) fold_trials(values, study$rows) else values
   }
   structure(fit, class = "calibins_recalibration")
 }
@@ -153,45 +157,41 @@ choose_method <- function(method, outcome, classes, logits, call) {
   method
 }
 
-check_class_logits <- function(input, method) {
-  columns <- input$series[[1]]$model_columns
-  if (!isTRUE(input$about$logits) || length(columns) < 2) {
+check_class_logits <- function(study, method) {
+  columns <- study$models[[1]]$columns
+  if (!isTRUE(study$about$logits) || length(columns) < 2) {
     return(NULL)
   }
-  if (length(input$series) == 1) {
-    fail("Class logits are repaired together, so {.arg event} can't be set.", input$call)
+  if (length(study$series) == 1) {
+    fail("Class logits are repaired together, so {.arg event} can't be set.", study$call)
   }
-  context <- replace(new_context(input$call), "present", list(input$series[[1]]$usable))
-  if (
-    method %in% repair_methods$classes && profile_numbers(list(columns = columns), context)$min == 0
-  ) {
+  source <- memory_source(study$call, study$threads, study$models[[1]]$usable)
+  if (method %in% class_repairs && source$profile(columns)$min == 0) {
     fail(
       "Class logits that differ by more than 700 can't be repaired.",
-      input$call,
+      study$call,
       i = "Divide them all by one number, here and in {.fn predict}."
     )
   }
 }
 
-# One series, and the `columns` to repair. For classes, the outcome is the position of the true
-# class's column or, `as_event`, whether that is the second.
-fitting_input <- function(input, as_event) {
-  series <- input$series[[1]]
-  input$columns <- lapply(input$series, `[[`, "estimate")
-  if (length(input$series) > 1) {
-    truth <- match(series$truth, vapply(input$series, `[[`, 0L, "level"))
-    if (anyNA(truth) && any(is.na(truth) & as.logical(series$usable %||% TRUE))) {
-      fail("{.arg estimate} must have a column for every class in {.arg truth}.", input$call)
-    }
-    series[c("truth", "level")] <- list(truth, if (as_event) 2L)
+# The study with one series. For classes, its outcome is the position of the true class's column or,
+# `as_event`, whether that is the second.
+fitting_study <- function(study, as_event) {
+  if (length(study$series) == 1) {
+    return(study)
   }
+  model <- study$models[[1]]
+  series <- study$series[[1]]
+  truth <- match(model$truth, model$codes)
+  if (anyNA(truth) && any(is.na(truth) & as.logical(model$usable %||% TRUE))) {
+    fail("{.arg estimate} must have a column for every class in {.arg truth}.", study$call)
+  }
+  series[c("truth", "event_code")] <- list(truth, if (as_event) 2L)
   if (as_event) {
-    series$estimate <- second_share(input$columns)
-    series$logit <- input$series[[2]]$logit
-    input$columns <- list(series$estimate)
+    series[c("estimate", "logit")] <- list(second_share(model$columns), model$logits[[2]])
   }
-  input$series <- list(series)
-  input
+  revise_study(study, series = list(series))
 }
 
 fold_trials <- function(values, rows) {
@@ -199,57 +199,59 @@ fold_trials <- function(values, rows) {
   replace(means, is.nan(means), NA)
 }
 
-stop_if_refused <- function(groups, input) {
+stop_if_refused <- function(groups, study) {
   first <- match(TRUE, nzchar(groups$reason))
   if (is.na(first)) {
     return(NULL)
   }
-  whose <- if (is.null(input$groups)) {
+  whose <- if (is.null(study$groups)) {
     ""
   } else {
     paste(
       " the group",
-      list_values(describe_keys(vec_slice(input$groups$keys, groups$group[[first]])))
+      list_values(describe_keys(vec_slice(study$groups$keys, groups$group[[first]])))
     )
   }
   in_fold <- groups$in_fold[[first]] == 1
   fail(
     "Can't recalibrate{whose}{if (in_fold) ' with a fold left out' else ''}:
      {reasons[groups$reason[first]]}.",
-    input$call,
+    study$call,
     i = if (in_fold) "The fit rests on very few cases. {.code folds = 0} skips the check."
   )
 }
 
 # The bins of the predictions and of their out-of-fold values. Many classes are shown by confidence.
-before_and_after <- function(input, values) {
-  before <- input$series
-  after <- lapply(seq_along(before), function(j) {
-    replace(
-      before[[j]],
-      c("estimate", "model"),
-      list(if (is.matrix(values)) list(values, j) else values, 2L)
-    )
+before_and_after <- function(study, values) {
+  before <- study$models[[1]]
+  before$logits <- NULL
+  after <- before
+  shown <- shown_columns(before)
+  after$columns[shown] <- lapply(seq_along(shown), \(j) {
+    if (is.matrix(values)) list(values, j) else values
   })
-  input$series <- c(before, after)
-  if (length(before) > 10) {
-    context <- new_context(input$call)
-    input$series <- lapply(list(before, after), function(series) {
-      model <- c(
-        series[[1]][c("truth", "usable")],
-        list(columns = lapply(series, `[[`, "estimate"), codes = vapply(series, `[[`, 0L, "level"))
-      )
-      top_label_series(model, series[[1]]$model, "confidence", context)[[1]]
-    })
-    input$classes <- NULL
-    input$about$type <- "confidence"
+  models <- list(Before = before, `After (out of fold)` = after)
+  about <- study$about
+  is_many <- length(shown) > 10
+  if (is_many) {
+    about$type <- "confidence"
+    models <- lapply(models, with_top_class, study$threads, study$call)
   }
-  if (!is.null(input$groups)) {
+  groups <- study$groups
+  if (!is.null(groups)) {
     # Group names must not clash with the table's own.
-    keys <- names(input$groups$keys)
+    keys <- names(groups$keys)
     keys <- ifelse(keys %in% c("model", "class", bin_columns), paste0("by_", keys), keys)
-    names(input$groups$keys) <- input$by <- input$about$by <- keys
+    names(groups$keys) <- groups$by <- about$by <- keys
   }
-  input$models <- c("Before", "After (out of fold)")
-  new_bins(input, as_rules(10, TRUE, input$call))
+  study <- revise_study(
+    study,
+    type = about$type,
+    models = models,
+    series = as_series(models, about$type),
+    classes = if (!is_many) study$classes,
+    groups = groups,
+    about = about
+  )
+  new_bins(study, as_rules(10, TRUE, study$call))
 }

@@ -37,26 +37,8 @@ describe_tables <- function(abouts, describe, most = 6) {
 }
 
 describe_outcome <- function(about) {
-  event <- if (!is.null(about$event)) paste("event", list_values(about$event))
-  kind <- switch(
-    about$type,
-    unknown = "not recorded",
-    continuous = "a number",
-    classwise = if (is.null(event)) "each class against the rest",
-    confidence = "whether the most probable class is right",
-    top_label = "whether the most probable class is right, by that class",
-    survival = paste("risk by time", list_values(about$horizon))
-  )
-  join_details(c(
-    valid_text(about$truth),
-    kind,
-    event,
-    if (length(about$non_events) > 0) paste("non-events", list_values(about$non_events)),
-    if (length(about$competing) > 0) paste("competing", list_values(about$competing)),
-    if (!is.null(about$censored)) paste(list_values(about$censored), "is censored"),
-    if (about$type == "survival" && is.null(about$censored)) "times marked + are censored",
-    if (isTRUE(about$logits)) "from logits"
-  ))
+  own <- if (about$type == "unknown") "not recorded" else outcome_of(about)$describe(about)
+  join_details(c(valid_text(about$truth), own, if (isTRUE(about$logits)) "from logits"))
 }
 
 describe_cases <- function(about) {
@@ -104,18 +86,10 @@ describe_interval <- function(about) {
   if (is.null(about$level)) {
     return(NULL)
   }
-  names <- c(
-    wilson = "Wilson",
-    exact = "Clopper-Pearson",
-    t = "Student's t",
-    normal = "normal",
-    `skewed-t` = "skew-corrected t",
-    beta = "beta product",
-    `log-log` = "log-log"
-  )
+  title <- if (!is.null(about$interval)) outcome_of(about)$intervals[[about$interval]]$title
   percent <- paste0(format_number(100 * about$level, 6), "%")
   paste(
-    c(percent, if (isTRUE(about$simultaneous)) "simultaneous", names[about$interval]),
+    c(percent, if (isTRUE(about$simultaneous)) "simultaneous", title),
     collapse = " "
   )
 }

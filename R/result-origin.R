@@ -33,11 +33,10 @@ unknown_facts <- function(size) {
   new_facts(list(call = NA_integer_), size)
 }
 
-new_origin <- function(input, table, columns, about, facts) {
+new_origin <- function(table, columns, about, facts, groups, series) {
   size <- length(table$group)
-  about$groups <- input$groups$keys
-  input$groups <- NULL
-  about$series <- result_keys(input, NULL, seq_along(input$series))
+  about$groups <- groups
+  about$series <- series
   about$columns <- columns
   # Calls on different data can agree in all else.
   values <- table[witness_columns[witness_columns %in% columns]]

@@ -4,14 +4,15 @@
 
 # `table` is a list with the `columns` to show, and the `group` and `series` of each row.
 # `facts` are further columns of `origin_facts`.
-new_result <- function(input, table, columns, class, about = list(), facts = list()) {
-  taken <- c(columns, if (!is.null(input$classes)) "class", if (!is.null(input$time)) "horizon")
-  if (!is.null(input$by) && any(input$by %in% taken)) {
-    stop_name_clash(intersect(input$by, taken), input$call)
+new_result <- function(study, table, columns, class, about = list(), facts = list()) {
+  taken <- c(columns, if (!is.null(study$classes)) "class", if (!is.null(study$time)) "horizon")
+  if (any(study$groups$by %in% taken)) {
+    stop_name_clash(intersect(study$groups$by, taken), study$call)
   }
-  about <- c(input$about, about)
-  origin <- new_origin(input, table, columns, about, facts)
-  columns <- c(result_keys(input, table$group, table$series), table[columns])
+  about <- c(study$about, about)
+  keys <- series_keys(study)
+  origin <- new_origin(table, columns, about, facts, study$groups$keys, keys)
+  columns <- c(result_keys(study, table$group, table$series, keys), table[columns])
   as_result(columns, class, about, origin, length(table$group))
 }
 

@@ -18,7 +18,7 @@
 #' against a small gap that runs through many.
 #'
 #' @inheritParams calibration_bins
-#' @param bins The bin counts of the family. The largest sets the finest stretch.
+#' @param bins The bin counts to try. The largest sets the finest stretch.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, the stretch's `lower` and `upper` ends, its cases `n`, the least
 #'   and greatest gap that any binning shows there, and the `verdict`. It prints
@@ -54,64 +54,60 @@ calibration_sensitivity <- function(
   if (length(bins) == 0 || !is_whole_between(bins, 2, 1000)) {
     stop_setting(bins, "bins", "whole numbers from 2 to 1,000", call)
   }
-  input <- read_input(call)
-  rules <- rule_family(sort(unique(bins), decreasing = TRUE))
-  family <- bin_table(input, rules)
-  family$centre <- family$along %||% family$predicted
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
+  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  study <- read_study(data, quosures, settings, call)
+  rules <- varied_rules(sort(unique(bins), decreasing = TRUE))
+  binned <- bin_table(study, rules)
+  binned$centre <- binned$along %||% binned$predicted
   # A gap of rounding error has no sign.
-  family$gap[which(abs(family$gap) < 1e-13 * abs(family$predicted))] <- 0
-  family$p_value <- bin_p_values(family, input)
-  note_unknown_risks(family)
+  binned$gap[which(abs(binned$gap) < 1e-13 * abs(binned$predicted))] <- 0
+  binned$p_value <- bin_p_values(binned, study)
+  note_unknown_risks(binned)
 
-  stretches <- judge_stretches(family, length(rules), input, 1 - level)
-  shown <- family[c("rule", "lower", "upper", "centre", "gap")]
+  stretches <- judge_stretches(binned, length(rules), study, 1 - level)
+  shown <- binned[c("rule", "lower", "upper", "centre", "gap")]
   about <- list(
     method = paste0(length(rules), " binnings, of ", list_values(sort(unique(bins))), " bins"),
     family = vctrs::new_data_frame(c(
-      result_keys(input, family$group, family$series),
+      result_keys(study, binned$group, binned$series),
       set_names(shown, paste0(".", names(shown)))
     ))
   )
   columns <- c("lower", "upper", "n", "gap_min", "gap_max", "verdict")
   table <- join_stretches(stretches)
   facts <- list(cases = table$n, whole = series_totals(table))
-  new_result(input, table, columns, "calibration_sensitivity", about, facts)
+  new_result(study, table, columns, "calibration_sensitivity", about, facts)
 }
 
 verdicts <- c("over-predicts", "under-predicts", "depends on binning", "no evidence")
 
 # The first rule's bins are the stretches.
-rule_family <- function(counts) {
+varied_rules <- function(counts) {
   # A bin of a handful of cases would contradict the rest by chance alone.
   rules <- list(bins_quantile(counts, min_n = 10), bins_width(counts, "data", min_n = 10))
   plain <- as_rules(rules, FALSE, NULL)
   c(plain, lapply(plain, c, shifted = TRUE))
 }
 
-# Two-sided. For events it is the binomial's, which holds far out in the tails.
-bin_p_values <- function(table, input) {
-  z <- table$z
-  if (input$outcome == "events") {
-    law <- exact_law(table$observed, table[["size"]] %||% table$n)
-    z <- pmin(stats::qnorm(beta_log_tail(law, table$predicted, table$gap > 0), log.p = TRUE), 0)
-    z <- as_normal(z, table[["df"]] %||% Inf)
-  }
+bin_p_values <- function(table, study) {
+  z <- study$outcome$tail_z(table)
   replace(2 * stats::pnorm(-abs(z)), which(table$gap == 0 & !is.na(z)), 1)
 }
 
-judge_stretches <- function(family, n_rules, input, alpha) {
-  own <- which(family$rule == 1)
-  stretches <- lapply(family[c("group", "series", "lower", "upper", "n")], `[`, own)
-  covering <- covering_bins(family, own, n_rules)
-  gaps <- matrix(family$gap[covering], ncol = n_rules)
-  p_values <- matrix(family$p_value[covering], ncol = n_rules)
+judge_stretches <- function(binned, n_rules, study, alpha) {
+  own <- which(binned$rule == 1)
+  stretches <- lapply(binned[c("group", "series", "lower", "upper", "n")], `[`, own)
+  covering <- covering_bins(binned, own, n_rules)
+  gaps <- matrix(binned$gap[covering], ncol = n_rules)
+  p_values <- matrix(binned$p_value[covering], ncol = n_rules)
   untested <- rowSums(!is.na(p_values)) == 0
   p_values[is.na(p_values)] <- 1
   by_row <- \(x, f) do.call(f, c(asplit(x, 2), na.rm = TRUE))
 
-  models <- vapply(input$series, `[[`, 0L, "model")[family$series]
-  if (!is.null(input$groups$keys[["model"]])) {
-    models <- vctrs::vec_group_id(input$groups$keys$model)[family$group]
+  models <- series_models(study)[binned$series]
+  if (!is.null(study$groups$keys[["model"]])) {
+    models <- vctrs::vec_group_id(study$groups$keys$model)[binned$group]
   }
   comparisons <- tabulate(models[unique(covering)])[models[own]]
   stretches$gap_min <- as.vector(by_row(gaps, pmin))
@@ -129,12 +125,12 @@ judge_stretches <- function(family, n_rules, input, alpha) {
 
 # For each stretch and then each rule, the row of the bin that holds the stretch's middle case.
 # Cases are counted, not valued, so neither an edge nor rounding can sway the choice.
-covering_bins <- function(family, own, n_rules) {
-  task <- family$group * (max(family$series) + 1) + family$series
-  binning <- task * (n_rules + 1) + family$rule
+covering_bins <- function(binned, own, n_rules) {
+  task <- binned$group * (max(binned$series) + 1) + binned$series
+  binning <- task * (n_rules + 1) + binned$rule
   wanted <- rep(task[own], n_rules) * (n_rules + 1) + rep(seq_len(n_rules), each = length(own))
-  before <- stats::ave(family$n, binning, FUN = cumsum) - family$n
-  middle <- before[own] + (family$n[own] - 1) %/% 2
+  before <- stats::ave(binned$n, binning, FUN = cumsum) - binned$n
+  middle <- before[own] + (binned$n[own] - 1) %/% 2
   # In one order of all bins and middle cases, each case follows its bin.
   order <- order(c(binning, wanted), c(before, rep(middle, n_rules)), method = "radix")
   is_bin <- order <= length(binning)
@@ -186,7 +182,7 @@ print.calibration_sensitivity <- function(x, ...) {
 
 describe_verdicts <- function(rows, about, is_whole) {
   scale <- if (is.null(about$along)) "predictions" else valid_text(about$along)
-  untested <- if (about$outcome == "survival" && anyNA(rows$gap_min)) {
+  untested <- if (!is.null(about$series[["horizon"]]) && anyNA(rows$gap_min)) {
     "follow-up ends too early to tell."
   } else {
     "the gaps can't be tested, because their errors are unknown."

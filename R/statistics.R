@@ -3,8 +3,8 @@
 
 smoothers <- c("spline", "lowess", "isotonic", "cox")
 
-# The settings of a request to the core, which `new_request()` completes.
-request_settings <- function(
+# The options of a request to the core, which `new_request()` completes.
+request_options <- function(
   call,
   smoother = "spline",
   df = 4,
@@ -21,38 +21,43 @@ request_settings <- function(
 }
 
 # Without `details`, only the values are wanted.
-new_request <- function(input, names, rules, settings, details = TRUE) {
-  check_smoother(settings$smoother, input, "smoother")
+new_request <- function(study, names, rules, options, details = TRUE) {
+  check_smoother(options$smoother, study$outcome, "smoother", study$call)
   if (any(uses_part(names, "Bins"))) {
-    check_rules(input, rules)
+    check_rules(study, rules)
   }
   c(
-    settings,
+    options,
     list(
       names = names,
       rule = rules[[1]],
-      bounds = input$bounds,
+      bounds = study$bounds,
       details = details,
-      of_classifier = is_classifier(input)
+      of_classifier = is_classifier(study)
     )
   )
 }
 
-check_smoother <- function(smoother, input, arg) {
-  if (smoother == "cox" && input$outcome != "survival") {
-    fail("{.code {arg} = \"cox\"} needs a {.fn Surv} outcome.", input$call)
+is_spline <- function(smoother) {
+  smoother %in% c("spline", "cox")
+}
+
+check_smoother <- function(smoother, outcome, arg, call) {
+  if (smoother == "cox" && !smoother %in% names(outcome$splines(NULL))) {
+    fail("{.code {arg} = \"cox\"} needs a {.fn Surv} outcome.", call)
   }
 }
 
 # A row for each task and statistic, with its `name`, its `value` or `reason`, and its law.
-compute_statistics <- function(input, request) {
-  sums <- if (!is.null(input$lazy)) lazy_sums(input, request)
+compute_statistics <- function(study, request) {
+  sums <- if (!is.null(study$database)) lazy_sums(study, request)
   found <- if (is.null(sums)) {
-    core_statistics(with_class_losses(input, request$names), request)
+    study <- with_class_losses(study, request$names)
+    core_statistics(study, request)
   } else {
-    core_summed_statistics(input, sums, request)
+    core_summed_statistics(study, sums, request)
   }
-  table <- read_frame(from_core(found, input$call, list(request$rule)))
+  table <- decode_labels(from_core(found, study$call, list(request$rule)))
   note_certain(table)
   # A database has already counted the cases, and need not scan again.
   if (!is.null(sums)) {
@@ -64,18 +69,18 @@ compute_statistics <- function(input, request) {
 }
 
 # The cases of each row's group and series.
-task_cases <- function(table, input) {
+task_cases <- function(table, study) {
   if (!is.null(table[["cases"]])) {
     table$cases
-  } else if (is.null(input$groups) && input$about$type != "top_label") {
-    unname(input$about$used)[vapply(input$series, `[[`, 0L, "model")[table$series]]
+  } else if (is.null(study$groups) && study$type != "top_label") {
+    unname(study$about$used)[series_models(study)[table$series]]
   } else {
-    count_task_cases(table, input)
+    count_task_cases(table, study)
   }
 }
 
-count_task_cases <- function(table, input) {
-  one_bin <- from_core(core_bins(input, as_rules(1, FALSE, NULL), "n"), input$call)
+count_task_cases <- function(table, study) {
+  one_bin <- from_core(core_bins(study, as_rules(1, FALSE, NULL), "n"), study$call)
   cases_by_task(table, one_bin)
 }
 
@@ -89,7 +94,7 @@ cases_by_task <- function(table, counted) {
 }
 
 # The `origin_facts` of a table of statistics.
-statistic_facts <- function(table, input, cases = task_cases(table, input)) {
+statistic_facts <- function(table, study, cases = task_cases(table, study)) {
   list(cases = cases, rule = rule_behind(table$name), reason = table$reason)
 }
 
@@ -105,17 +110,19 @@ note_certain <- function(table) {
   }
 }
 
-missing_sentences <- function(table, what, input) {
-  keys <- vctrs::new_data_frame(result_keys(input, table$group, table$series))
+missing_sentences <- function(table, what, study) {
+  keys <- vctrs::new_data_frame(result_keys(study, table$group, table$series))
   explain_missing(table$reason, what, keys)
 }
 
-note_missing <- function(table, what, input) {
+note_missing <- function(table, what, study) {
   if (any(nzchar(table$reason))) {
-    note(missing_sentences(table, what, input))
+    note(missing_sentences(table, what, study))
   }
 }
 
 draw_seeds <- function(n = 1) {
   floor(stats::runif(n) * 2^26) * 2^26 + floor(stats::runif(n) * 2^26)
 }
+
+most_resamples <- 1e6

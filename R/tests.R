@@ -49,18 +49,20 @@ calibration_test <- function(
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
-  settings <- request_settings(call, in_sample = in_sample)
-  input <- read_input(call)
-  rules <- as_one_rule(bins, bins_probabilities(input), call)
-  tests <- choose_statistics(tests, obstacles(names_in_role("Test"), input), "tests", call)
+  options <- request_options(call, in_sample = in_sample)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  study <- read_study(data, quosures, settings, call)
+  rules <- as_one_rule(bins, bins_probabilities(study), call)
+  tests <- choose_statistics(tests, obstacles(names_in_role("Test"), study), "tests", call)
 
-  table <- compute_statistics(input, new_request(input, tests, rules, settings))
+  table <- compute_statistics(study, new_request(study, tests, rules, options))
   table$p_value <- law_p_values(table)
   table[c("test", "statistic")] <- table[c("name", "value")]
   df <- table[["df"]] %||% (NA_real_ * table$value)
   table$df <- replace(df, is.infinite(df), NA)
-  note_missing(table, table$test, input)
+  note_missing(table, table$test, study)
   columns <- c("test", "statistic", "df", "p_value")
-  facts <- statistic_facts(table, input)
-  new_result(input, table, columns, "calibration_test", list(rules = rules), facts)
+  facts <- statistic_facts(table, study)
+  new_result(study, table, columns, "calibration_test", list(rules = rules), facts)
 }

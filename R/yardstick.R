@@ -13,7 +13,7 @@
 #' @param metric A metric of [calibration_metrics()] that has a better direction,
 #'   which is any but `oe_ratio`, `slope` and `uncertainty`.
 #' @param outcome `"classes"` for a metric of class probabilities, or `"numbers"`
-#'   for one of regression.
+#'   for one of regression. The default is `"classes"` if the metric suits them.
 #' @param name What the results call the metric.
 #' @return A yardstick metric function.
 #' @examplesIf rlang::is_installed("yardstick")
@@ -24,7 +24,7 @@
 as_yardstick_metric <- function(
   metric,
   ...,
-  outcome = if (identical(metric, "mse")) "numbers" else "classes",
+  outcome = NULL,
   name = metric,
   bins = 10,
   smoother = "spline",
@@ -35,23 +35,24 @@ as_yardstick_metric <- function(
   check_no_dots(..., .call = call)
   directed <- metric_names()[records(metric_names())$better != "Neither"]
   check_choice(maybe_missing(metric, NULL), directed, call, "metric")
+  outcome <- outcome %||% if (records(metric)$outcomes == "Numbers") "numbers" else "classes"
   check_choice(outcome, c("classes", "numbers"), call)
   if (!is_string(name)) {
     stop_setting(name, "name", "one string", call)
   }
-  kind <- if (outcome == "numbers") "numbers" else "events"
-  choose_statistics(metric, obstacles(metric, list(outcome = kind)), "metric", call)
+  outcome <- outcomes()[[if (outcome == "classes") "events" else outcome]]
+  choose_statistics(metric, outcome_obstacles(metric, outcome), "metric", call)
   check_installed("yardstick")
   spec <- list(
     metric = metric,
-    rules = as_one_rule(bins, kind == "events", call),
-    settings = request_settings(call, smoother, df, threshold),
+    rules = as_one_rule(bins, outcome$is_probability, call),
+    options = request_options(call, smoother, df, threshold),
     direction = c(Lower = "minimize", Higher = "maximize", NearerZero = "zero")[[
       records(metric)$better
     ]]
   )
-  check_smoother(smoother, list(outcome = kind, call = call), "smoother")
-  if (kind == "numbers") {
+  check_smoother(smoother, outcome, "smoother", call)
+  if (!outcome$is_probability) {
     yardstick::new_numeric_metric(numeric_metric(name, spec), spec$direction)
   } else {
     yardstick::new_prob_metric(probability_metric(name, spec), spec$direction)
@@ -83,7 +84,7 @@ probability_metric <- function(name, spec) {
     if (nlevels(truth) == 2) {
       event <- levels(truth)[[match(event_level, c("first", "second"))]]
     } else {
-      if (spec$direction == "zero" || spec$metric == "accuracy") {
+      if (!records(spec$metric)$averages_over_classes) {
         fail("The mean of {.val {spec$metric}} over more than two classes would mislead.", call)
       }
       # yardstick gives the columns in the order of the levels; names, where they tell, come first.
@@ -154,9 +155,9 @@ score_metric <- function(spec, truth, estimate, weights, na_rm, event = NULL, ty
   field <- \(arg, value) list(arg = arg, label = arg, name = arg, value = value)
   fields <- list(truth = field("truth", truth), estimate = list(field("estimate", estimate)))
   fields$weights <- if (!is.null(weights)) field("weights", weights)
-  input <- check_input(fields, list(event = event, type = type), new_context(call))
-  request <- new_request(input, spec$metric, spec$rules, spec$settings, details = FALSE)
-  table <- compute_statistics(input, request)
-  note_missing(table, table$name, input)
+  study <- memory_study(fields, new_settings(call, event, type), memory_source(call))
+  request <- new_request(study, spec$metric, spec$rules, spec$options, details = FALSE)
+  table <- compute_statistics(study, request)
+  note_missing(table, table$name, study)
   mean(table$value)
 }

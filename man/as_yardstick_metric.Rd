@@ -7,7 +7,7 @@
 as_yardstick_metric(
   metric,
   ...,
-  outcome = if (identical(metric, "mse")) "numbers" else "classes",
+  outcome = NULL,
   name = metric,
   bins = 10,
   smoother = "spline",
@@ -22,7 +22,7 @@ which is any but \code{oe_ratio}, \code{slope} and \code{uncertainty}.}
 \item{...}{Must be empty.}
 
 \item{outcome}{\code{"classes"} for a metric of class probabilities, or \code{"numbers"}
-for one of regression.}
+for one of regression. The default is \code{"classes"} if the metric suits them.}
 
 \item{name}{What the results call the metric.}
 

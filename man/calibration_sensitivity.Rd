@@ -38,7 +38,7 @@ case, such as \code{plogis(lp)}.}
 
 \item{...}{Must be empty.}
 
-\item{bins}{The bin counts of the family. The largest sets the finest stretch.}
+\item{bins}{The bin counts to try. The largest sets the finest stretch.}
 
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}

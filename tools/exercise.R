@@ -45,6 +45,8 @@ run <- function() {
     calibration_test(d, y, p),
     calibration_bins(multi, y, log(good), logits = TRUE),
     calibration_curve(d, survival::Surv(w, y), p, horizon = 1),
+    calibration_bins(d, survival::Surv(w, y), c(p / 2, p), horizon = c(0.5, 1), bins = 1),
+    calibration_bins(multi, as.integer(y), unname(good), bins = 2),
     calibration_compare(d, y, c(p, q), times = 20),
     predict(recalibrate(d, y, p, folds = 2), d),
     predict(recalibrate(multi, y, sharp, folds = 2), multi),

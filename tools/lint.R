@@ -20,4 +20,10 @@ for (lint in lints) {
 lines <- unlist(lapply(list.files("R", full.names = TRUE), readLines))
 defined <- sub(" <- .*", "", grep("^[[:alnum:]._]+ <- ", lines, value = TRUE))
 writeLines(sprintf("`%s` is defined twice in R/", defined[duplicated(defined)]))
-quit(status = length(lints) + anyDuplicated(defined) > 0)
+
+source("tools/circles.R")
+circle <- find_circle(file_needs(list.files("R", full.names = TRUE)))
+if (!is.null(circle)) {
+  writeLines(paste("These files need one another:", paste(circle, collapse = " -> ")))
+}
+quit(status = length(lints) + anyDuplicated(defined) + length(circle) > 0)

@@ -37,7 +37,7 @@ test_engine <- function(engine, copy) {
   }
   check <- function(what, code) {
     rlang::inject(
-      testthat::test_that(!!paste0(engine, ": ", what), !!substitute(code)),
+      test_that(!!paste0(engine, ": ", what), !!substitute(code)),
       parent.frame()
     )
   }
@@ -364,6 +364,7 @@ test_dates <- function(same_keys, local, remote) {
 
 # The query that each scan of `table` reads.
 scanned_sql <- function(table) {
-  read <- function(data, truth, estimate) calibins:::read_input(environment())
-  rlang::inject(read(table, !!quote(y), !!quote(p)))$lazy$from
+  quosures <- rlang::quos(truth = y, estimate = p)
+  call <- environment()
+  calibins:::read_study(table, quosures, calibins:::new_settings(call), call)$database$from
 }

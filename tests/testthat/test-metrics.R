@@ -170,10 +170,10 @@ test_that("if_calibrated is the mean score of calibrated samples", {
     "auc",
     "sensitivity"
   )
+  study <- read_study(samples, quos(truth = y, estimate = p, by = sample), new_settings(NULL), NULL)
   for (metric in wanted) {
-    input <- (\(data, truth, estimate, by) read_input(environment()))(samples, y, p, sample)
-    request <- new_request(input, metric, as_rules(10, TRUE), request_settings(NULL), FALSE)
-    scores <- compute_statistics(input, request)
+    request <- new_request(study, metric, as_rules(10, TRUE), request_options(NULL), FALSE)
+    scores <- compute_statistics(study, request)
     expect_equal(expected[[metric]] / mean(scores$value), 1, tolerance = 0.05, label = metric)
   }
 })

@@ -178,3 +178,10 @@ test_that("a comparison allows for the large values that its sample lacks", {
   expect_gt(mean(covers(x, 0)), 0.92)
   expect_identical(x$p_value > 0.05, covers(x, 0))
 })
+
+test_that("a partial match in the package fails a test", {
+  expect_error(
+    withCallingHandlers(calibins:::field_name(list(labels = "y")), warning = on_partial_match),
+    "partial match of 'label'"
+  )
+})

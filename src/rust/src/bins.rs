@@ -1,13 +1,14 @@
 //! The bin table, and each row's bin.
 
 use calibins_core::binning::{self, members};
-use calibins_core::data::MISSING_INTEGER;
+use calibins_core::data::{Fields, Outcome, Sample, MISSING_INTEGER};
 use calibins_core::table::{self, BinRow};
 use calibins_core::{memory, Result};
 use extendr_api::prelude::*;
 
 use crate::read::Value;
 use crate::study::{Input, Needs};
+use crate::threads::run;
 use crate::write::{reply, stack, vector, Table};
 
 const KEYS: [&str; 5] = ["group", "series", "rule", "n_bins", "bin"];
@@ -96,25 +97,26 @@ fn core_bins(input: Robj, rules: Robj, columns: Robj) -> Robj {
     })
 }
 
-// The number of each row's bin in its group, for the first series and one rule.
+// The number of each value's bin under the first rule.
 #[extendr]
-fn core_assign(input: Robj, rules: Robj) -> Robj {
-    let (input, rules) = (Input::new(&input), Value::new(&rules).rules());
+fn core_assign(values: Robj, usable: Robj, rules: Robj, threads: i32) -> Robj {
+    let rules = Value::new(&rules).rules();
+    let sample = Sample {
+        usable: Value::new(&usable).present().map(|mask| mask.bytes()),
+        ..Sample::new(Outcome::Events, Fields::new(Value::new(&values).column()))
+    };
     let assign = |out: &mut [i32]| {
-        input.run(input.rows(), Needs::Rows, |study, runner| {
+        run(threads, out.len(), |runner| {
             out.fill(MISSING_INTEGER);
-            for sample in (0..study.groups()).map(|group| study.sample(group, 0)) {
-                let binning = &binning::bin(&sample, &rules, runner)?[0];
-                let numbers = memory::collect(binning.bins.iter().map(|bin| bin.number as i32))?;
-                members::for_each(&sample, binning, runner, |row, bin, _| {
-                    out[row] = numbers[bin];
-                    Ok(())
-                })?;
-            }
-            Ok(())
+            let binning = &binning::bin(&sample, &rules, runner)?[0];
+            let numbers = memory::collect(binning.bins.iter().map(|bin| bin.number as i32))?;
+            members::for_each(&sample, binning, runner, |row, bin, _| {
+                out[row] = numbers[bin];
+                Ok(())
+            })
         })
     };
-    reply(|| Ok(vector(input.rows(), assign)?.0))
+    reply(|| Ok(vector(sample.span(), assign)?.0))
 }
 
 extendr_module! {

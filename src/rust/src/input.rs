@@ -1,7 +1,7 @@
 //! The passes over the rows that R's input checks need.
 
 use calibins_core::data::{direction, keys, logits, profile, top_label};
-use calibins_core::memory;
+use calibins_core::{memory, Runner};
 use extendr_api::prelude::*;
 
 use crate::read::Value;
@@ -9,19 +9,54 @@ use crate::study::Input;
 use crate::threads::run;
 use crate::write::{collect, doubles, reply, vector};
 
+fn mask(rows: &Robj) -> Option<&[u8]> {
+    Value::new(rows).present().map(|mask| mask.bytes())
+}
+
 // The doc comment heads R/extendr-wrappers.R.
 /// Generated from src/rust/src by `make document`: do not edit by hand.
 /// @noRd
 #[extendr]
 fn core_profile(columns: Robj, present: Robj, threads: i32) -> Robj {
     let columns = Value::new(&columns).columns();
-    let present = Value::new(&present).present().map(|mask| mask.bytes());
+    let present = mask(&present);
     let work = columns.len() * columns[0].len() / 4;
     reply(|| {
         let found = run(threads, work, |runner| profile::of_columns(&columns, present, runner))?;
-        let [missing, whole] =
-            [found.has_missing, found.whole].map(|flag| f64::from(u8::from(flag)));
-        Ok([found.min, found.max, missing, whole].into())
+        Ok(list!(
+            min = found.min,
+            max = found.max,
+            missing = found.has_missing,
+            whole = found.whole,
+            whole_or_half = found.whole_or_half
+        )
+        .into())
+    })
+}
+
+// The least and the greatest total of a row, among at most `most_rows`. `Inf` and `-Inf` if none.
+#[extendr]
+fn core_total_range(columns: Robj, present: Robj, most_rows: f64, threads: i32) -> Robj {
+    let (columns, present) = (Value::new(&columns).columns(), mask(&present));
+    let work = columns.len() * columns[0].len().min(most_rows as usize) / 4;
+    reply(|| {
+        let (least, most) = run(threads, work, |runner| {
+            profile::range_of_totals(&columns, present, most_rows as usize, runner)
+        })?;
+        doubles(&[least, most])
+    })
+}
+
+// The mean rise from each column to the next.
+#[extendr]
+fn core_mean_rises(columns: Robj, present: Robj, threads: i32) -> Robj {
+    let (columns, present) = (Value::new(&columns).columns(), mask(&present));
+    reply(|| {
+        doubles(&run(threads, (columns.len() - 1) * columns[0].len(), |runner| {
+            runner.each(columns.windows(2), |pair| {
+                profile::mean_rise(pair[0], pair[1], present, runner)
+            })
+        })?)
     })
 }
 
@@ -29,7 +64,7 @@ fn core_profile(columns: Robj, present: Robj, threads: i32) -> Robj {
 #[extendr]
 fn core_mask(columns: Robj, present: Robj, zeros: bool, counts: Robj, threads: i32) -> Robj {
     let columns = Value::new(&columns).columns();
-    let present = Value::new(&present).present().map(|mask| mask.bytes());
+    let present = mask(&present);
     let counts = Value::new(&counts).present().map(|counts| counts.column());
     reply(|| {
         let (mask, cases) = vector(columns[0].len(), |mask: &mut [u8]| {
@@ -135,22 +170,49 @@ fn core_class_log_odds(columns: Robj, threads: i32) -> Robj {
     reply(|| Ok(vector(columns[0].len() * columns.len(), write)?.0))
 }
 
-// For each series in turn, the correlation of predictions and outcomes, and its cases.
+// For each series, the standard errors by which its ranking is above chance.
 #[extendr]
-fn core_directions(input: Robj) -> Robj {
-    let input = Input::new(&input);
+fn core_directions(study: Robj) -> Robj {
+    let input = Input::new(&study);
     reply(|| {
-        let mut found = Vec::new();
-        for sample in &input.series {
-            memory::append(&mut found, &direction::correlation(sample)?)?;
-        }
-        doubles(&found)
+        let sums = Runner::SERIAL.each(input.series.iter(), direction::of_sample)?;
+        collect(sums.len(), sums.iter().map(|sums| sums.z(f64::INFINITY)))
+    })
+}
+
+// The same for one series, from a database's sums.
+#[extendr]
+fn core_summed_direction(sums: Robj) -> f64 {
+    let [n, p, y, pp, py] =
+        ["n", "p", "y", "pp", "py"].map(|name| Value::new(&sums).get(name).number());
+    direction::Sums { n, p, y, pp, py }.z(f64::INFINITY)
+}
+
+// The same for each column of class scores, as if there were at most `most_cases`.
+#[extendr]
+fn core_class_directions(
+    columns: Robj,
+    codes: &[f64],
+    truth: Robj,
+    present: Robj,
+    most_cases: f64,
+    threads: i32,
+) -> Robj {
+    let (columns, truth) = (Value::new(&columns).columns(), Value::new(&truth).column());
+    let present = mask(&present);
+    reply(|| {
+        let sums = run(threads, columns.len() * truth.len(), |runner| {
+            direction::of_classes(&columns, codes, truth, present, runner)
+        })?;
+        collect(sums.len(), sums.iter().map(|sums| sums.z(most_cases)))
     })
 }
 
 extendr_module! {
     mod input;
     fn core_profile;
+    fn core_total_range;
+    fn core_mean_rises;
     fn core_mask;
     fn core_distinct;
     fn core_lookalikes;
@@ -159,4 +221,6 @@ extendr_module! {
     fn core_probabilities;
     fn core_class_log_odds;
     fn core_directions;
+    fn core_summed_direction;
+    fn core_class_directions;
 }

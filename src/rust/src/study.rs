@@ -1,4 +1,4 @@
-//! The checked input that `read_input()` makes in R, as the core's study.
+//! The study of `new_study()` in R, as the core's.
 
 use calibins_core::data::top_label::Losses;
 use calibins_core::data::{
@@ -37,7 +37,7 @@ struct Groups<'a> {
 }
 
 pub fn outcome(input: &Value, horizon: Option<Value>) -> Outcome {
-    match input.get("outcome").text().as_str() {
+    match input.get("outcome").get("name").text().as_str() {
         "events" => Outcome::Events,
         "numbers" => Outcome::Numbers,
         "survival" => Outcome::Survival {
@@ -58,10 +58,10 @@ impl<'a> Input<'a> {
         let [along, weight, count, time] = ["along", "weights", "counts", "time"]
             .map(|name| input.optional(name).map(|x| x.column()));
         let cluster = input.optional("cluster").map(|codes| codes.integers());
-        let assumed = input.optional("check_fully").is_some();
         let series = input.get("series").items().into_iter().map(|series| {
             let mut truth = series.optional("truth").map(|truth| truth.column());
-            if let (Some(Column::Integers(codes)), Some(level)) = (truth, series.optional("level"))
+            if let (Some(Column::Integers(codes)), Some(level)) =
+                (truth, series.optional("event_code"))
             {
                 truth = Some(Column::Indicator { codes, level: level.integers()[0] });
             }
@@ -72,7 +72,6 @@ impl<'a> Input<'a> {
             let only = |labels: Value<'a>| (labels.integers(), series.get("class").integers()[0]);
             Sample {
                 cluster,
-                assumed,
                 usable: series.optional("usable").map(|mask| mask.bytes()),
                 losses: series.optional("losses").map(|values| Losses::new(values.doubles())),
                 only: series.optional("top_labels").map(only),

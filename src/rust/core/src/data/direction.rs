@@ -1,23 +1,66 @@
 //! Whether higher predictions go with more events or with fewer.
 
-use super::{Fields, Outcome, Sample, BLOCK};
-use crate::Result;
+use super::profile::row_totals;
+use super::{Column, Fields, Outcome, Rows, Sample, BLOCK};
+use crate::runner::CHUNK_ROWS;
+use crate::{memory, Result, Runner};
 
 /// Beyond this many blocks, evenly spread ones are enough.
 const MOST_BLOCKS: usize = 32;
 
-/// The correlation of predictions and outcomes, and the number of cases behind it. A case that is
-/// censored before the horizon is left out.
-pub fn correlation(sample: &Sample) -> Result<[f64; 2]> {
+/// Sums over cases with a prediction p and an outcome y of 0 or 1.
+#[derive(Clone, Copy, Default)]
+pub struct Sums {
+    pub n: f64,
+    pub p: f64,
+    pub y: f64,
+    pub pp: f64,
+    pub py: f64,
+}
+
+impl Sums {
+    fn add(&mut self, count: f64, p: f64, is_event: bool) {
+        let (weighted, y) = (count * p, f64::from(is_event));
+        self.merge(&Sums {
+            n: count,
+            p: weighted,
+            y: count * y,
+            pp: weighted * p,
+            py: weighted * y,
+        });
+    }
+
+    fn merge(&mut self, other: &Sums) {
+        (self.n, self.p, self.y) = (self.n + other.n, self.p + other.p, self.y + other.y);
+        (self.pp, self.py) = (self.pp + other.pp, self.py + other.py);
+    }
+
+    /// r √n, with r the correlation of p and y: the standard errors by which the ranking is above
+    /// chance. No more than `most_cases` count toward n.
+    pub fn z(&self, most_cases: f64) -> f64 {
+        let Sums { n, p, y, pp, py } = *self;
+        let spread = pp - p * p / n;
+        let r = (py - p * y / n) / (spread * (y - y * y / n)).sqrt();
+        if spread > 1e-10 * pp && r.is_finite() {
+            r * n.min(most_cases).sqrt()
+        } else {
+            0.0
+        }
+    }
+}
+
+/// A case that is censored before the horizon is left out.
+pub fn of_sample(sample: &Sample) -> Result<Sums> {
     let Fields { prediction, outcome, count, time, .. } = sample.columns;
     let columns = Fields { outcome, count, time, ..Fields::new(prediction) };
-    let sample = Sample { columns, assumed: false, ..sample.clone() };
-    let [mut n, mut p, mut y, mut pp, mut py] = [0.0; 5];
+    let sample = Sample { columns, ..sample.clone() };
+    let mut sums = Sums::default();
     let blocks = sample.span().div_ceil(BLOCK);
     let used = blocks.min(MOST_BLOCKS);
     for start in (0..used).map(|k| k * (blocks - 1) / (used - 1).max(1) * BLOCK) {
         sample.read(start..sample.span().min(start + BLOCK), |block, _| {
             let (statuses, counts) = (block.outcome.expect("outcomes"), block.or_ones(block.count));
+            let mut part = Sums::default();
             for (i, (&risk, &status)) in block.prediction.iter().zip(statuses).enumerate() {
                 let (is_known, is_event) = match (sample.outcome, block.time) {
                     (Outcome::Survival { horizon, .. }, Some(times)) => {
@@ -25,17 +68,74 @@ pub fn correlation(sample: &Sample) -> Result<[f64; 2]> {
                     }
                     _ => (true, status == 1.0),
                 };
-                if !is_known || (risk + status).is_nan() {
-                    continue;
+                if is_known && !(risk + status).is_nan() {
+                    part.add(counts[i], risk, is_event);
                 }
-                let (count, event) = (counts[i], f64::from(is_event));
-                (n, p, y) = (n + count, p + count * risk, y + count * event);
-                (pp, py) = (pp + count * risk * risk, py + count * risk * event);
             }
+            sums.merge(&part);
             Ok(())
         })?;
     }
-    let spread = pp - p * p / n;
-    let found = (py - p * y / n) / (spread * (y - y * y / n)).sqrt();
-    Ok([if spread > 1e-10 * pp && found.is_finite() { found } else { 0.0 }, n])
+    Ok(sums)
+}
+
+/// For each column, its score less the row's mean score, against `truth` having the column's code.
+pub fn of_classes(
+    columns: &[Column],
+    codes: &[f64],
+    truth: Column,
+    present: Option<&[u8]>,
+    runner: Runner,
+) -> Result<Vec<Sums>> {
+    let empty = || memory::filled(Sums::default(), columns.len());
+    let chunks = runner.chunks(truth.len(), CHUNK_ROWS / columns.len(), |chunk| {
+        let (mut all, mut truths, mut scores) = (empty()?, Vec::new(), Vec::new());
+        for rows in Rows::Span(chunk).blocks() {
+            let (totals, truth) =
+                (row_totals(columns, &rows, present), truth.read(&rows, &mut truths));
+            for ((column, &code), sums) in columns.iter().zip(codes).zip(&mut all) {
+                for ((score, total), &y) in
+                    column.read(&rows, &mut scores).iter().zip(&totals).zip(truth)
+                {
+                    if !(total + y).is_nan() {
+                        sums.add(1.0, score - total / columns.len() as f64, y == code);
+                    }
+                }
+            }
+        }
+        Ok(all)
+    })?;
+    let mut all = empty()?;
+    chunks
+        .iter()
+        .for_each(|chunk| all.iter_mut().zip(chunk).for_each(|(all, part)| all.merge(part)));
+    Ok(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TRUTH: Column = Column::Integers(&[0, 0, 1, 1]);
+    const RISING: Column = Column::Doubles(&[0.1, 0.2, 0.3, 0.4]);
+
+    #[test]
+    fn z_is_the_correlation_times_the_root_of_the_cases() {
+        let columns = Fields { outcome: Some(TRUTH), ..Fields::new(RISING) };
+        let sums = of_sample(&Sample::new(Outcome::Events, columns)).unwrap();
+        let r = 2.0 / 5f64.sqrt();
+        assert!((sums.z(f64::INFINITY) - 2.0 * r).abs() < 1e-12);
+        assert!((sums.z(1.0) - r).abs() < 1e-12);
+    }
+
+    #[test]
+    fn swapped_classes_run_backwards() {
+        let columns = [Column::Doubles(&[0.9, 0.8, 0.7, 0.6]), RISING];
+        for (codes, sign) in [([0.0, 1.0], 1.0), ([1.0, 0.0], -1.0)] {
+            let found = of_classes(&columns, &codes, TRUTH, None, Runner::SERIAL).unwrap();
+            assert!(found
+                .iter()
+                .all(|sums| (sums.z(1.0) - sign * 2.0 / 5f64.sqrt()).abs() < 1e-12));
+        }
+    }
 }

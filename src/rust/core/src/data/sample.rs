@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::top_label::Losses;
 use super::{Block, Column, Fields, Rows, Survey, BLOCK};
 use crate::runner::vectorized;
-use crate::{Failure, Result};
+use crate::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -34,9 +34,6 @@ pub struct Sample<'a> {
     pub usable: Option<&'a [u8]>,
     /// Keeps only the rows at which these codes equal this one.
     pub only: Option<(&'a [i32], i32)>,
-    /// Whether the predictions are only assumed to be probabilities, and the outcomes 0 or 1. Each
-    /// block is then checked as it is read, which saves a pass over the rows.
-    pub assumed: bool,
 }
 
 impl<'a> Sample<'a> {
@@ -51,7 +48,6 @@ impl<'a> Sample<'a> {
             rows,
             usable: None,
             only: None,
-            assumed: false,
         }
     }
 
@@ -122,23 +118,10 @@ impl<'a> Sample<'a> {
                         #[inline(always)]
                         |column, buffer| column.read(&rows, buffer),
                     );
-                    if self.assumed && !is_as_assumed(&block) {
-                        return Err(Failure::NotAsAssumed);
-                    }
                     visit(&block, &rows)?;
                 }
                 Ok(())
             },
         )
     }
-}
-
-#[inline(always)]
-fn is_as_assumed(block: &Block) -> bool {
-    // Of all doubles, only those from 0 to 1 have bits up to those of 1.
-    let beyond = |p: &f64| p.to_bits() | 1f64.to_bits().wrapping_sub(p.to_bits());
-    let neither = |&y: &f64| (y * y - y).abs().to_bits();
-    block.prediction.iter().map(beyond).fold(0, |any, bits| any | bits) >> 63 == 0
-        && block.outcome.unwrap_or_default().iter().map(neither).fold(0, |any, bits| any | bits)
-            == 0
 }

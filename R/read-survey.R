@@ -1,8 +1,7 @@
 # Survey design objects. The core estimates with the design's weights and finds
 # each case's influence, and the survey package gives the variance of those.
 
-read_survey <- function(design, quosures, settings, context) {
-  call <- context$call
+survey_study <- function(design, quosures, settings, call) {
   check_installed("survey")
   given <- intersect(c("weights", "counts", "cluster"), names(quosures))
   if (length(given) > 0) {
@@ -34,17 +33,18 @@ read_survey <- function(design, quosures, settings, context) {
   if (anyDuplicated(units) > 0) {
     fields$cluster <- list(arg = "cluster", label = "its sampling units", value = factor(units))
   }
-  input <- check_input(fields, settings, context)
-  check_repeated_rows(input, variables)
-  input$survey <- list(
-    structure = survey_structure(design, input),
-    variance = survey_variance(design, input$weight_unit, call)
+  source <- memory_source(call)
+  study <- memory_study(fields, settings, source)
+  check_repeated_rows(study, variables)
+  survey <- list(
+    structure = survey_structure(design, study),
+    variance = survey_variance(design, study$weight_unit, call)
   )
-  input
+  remark_on(revise_study(study, survey = survey), source)
 }
 
-survey_structure <- function(design, input) {
-  if (!is.null(input$cluster) || inherits(design, "svyrep.design")) {
+survey_structure <- function(design, study) {
+  if (!is.null(study$cluster) || inherits(design, "svyrep.design")) {
     return("clustered")
   }
   has_more <- isTRUE(design$has.strata) ||

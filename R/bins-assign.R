@@ -1,0 +1,29 @@
+#' Find each case's bin
+#'
+#' Bins a vector exactly as [calibration_bins()] bins predictions.
+#'
+#' @param x Numbers. If all lie from 0 to 1 they count as probabilities for the
+#'   default range of [bins_width()].
+#' @param bins One [binning rule][bins_quantile], or a number of equal-count
+#'   bins.
+#' @return An integer vector as long as `x`, with `NA` where `x` is missing.
+#' @examples
+#' assign_bins(c(0.1, 0.4, 0.4, 0.9), 2)
+#' assign_bins(c(0.1, 0.4, 0.4, 0.9), bins_width(10))
+#' @export
+assign_bins <- function(x, bins = 10) {
+  call <- current_env()
+  source <- memory_source(call)
+  if (missing(x)) {
+    fail("{.arg x} is missing.", call)
+  }
+  x <- read_numbers(list(arg = "x", value = x), source)
+  x$columns <- list(x$value)
+  probabilities <- is_probability(x$profile)
+  rules <- as_one_rule(bins, probabilities, call)
+  if (probabilities && rules[[1]]$method == "width") {
+    x <- apply_link(expect_probabilities(x, "identity", source), source)
+  }
+  usable <- if (x$profile$missing) complete_rows(x$columns, NULL, NULL, source)$mask
+  from_core(core_assign(x$columns[[1]], usable, rules, source$threads), call, rules)
+}

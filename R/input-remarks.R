@@ -1,0 +1,68 @@
+# Input that is only suspicious gets a remark.
+
+remark_on <- function(study, source) {
+  if (study$type %in% class_types && !isTRUE(study$about$logits)) {
+    lapply(study$models, remark_on_totals, source)
+  }
+  if (!is.null(study$outcome$opposite) && !is_classifier(study) && length(study$series) <= 40) {
+    z <- source$directions(study)
+    if (any(z < 0)) {
+      Map(remark_on_direction, study$models, tapply(z, series_models(study), min), list(study))
+    }
+  }
+  study
+}
+
+# Some of a model's classes sum to less than 1, and rightly.
+remark_on_totals <- function(model, source) {
+  totals <- source$typical_totals(model$columns)
+  is_short <- model$has_all_classes && totals[[1]] < 1 - total_slack
+  if (isTRUE(totals[[2]] > 1 + total_slack || is_short)) {
+    note(sprintf(
+      "The classes of `%s` do not sum to 1: rows add up to %s. They are checked as they are.",
+      shorten(model$label, 50),
+      paste(unique(format_number(totals)), collapse = " to ")
+    ))
+  }
+}
+
+# `z` is the standard errors by which the model's worst series ranks above chance.
+remark_on_direction <- function(model, z, study) {
+  is_named <- isTRUE(model$is_named_survival)
+  if (is_named && z < -2) {
+    fail(
+      "{list_values(model$label)} is named as survival, and its higher values go with fewer events,
+       but {.arg estimate} must be the risk.",
+      study$call,
+      i = "Use {.code 1 - survival}.",
+      i = "If it is the risk, give it another name: {.code estimate = c(risk = x)}."
+    )
+  }
+  if (z < if (is_named) 0 else -3.5) {
+    way_out <- if (study$type == "classwise") {
+      "check the names of its columns"
+    } else if (isTRUE(study$about$logits)) {
+      "change its sign"
+    } else {
+      paste("use", describe_complement(model))
+    }
+    note(
+      sprintf("The ranking of `%s` runs backwards: ", shorten(model$label, 50)),
+      "its higher values go with fewer events. ",
+      sprintf("If it predicts %s, %s.", study$outcome$opposite, way_out)
+    )
+  }
+}
+
+# How to ask for one minus a model's column. Its label may be a name that means nothing in the data.
+describe_complement <- function(model) {
+  expr <- if (!is.null(model$quosure)) quo_squash(model$quosure) else model[["name"]]
+  is_code <- is.null(model$quosure) || is.language(expr)
+  code <- if (is_code && !is.null(expr)) {
+    deparse1(if (is_string(expr)) sym(expr) else expr, backtick = TRUE)
+  }
+  paste0(
+    if (isTRUE(nchar(code) <= 50)) paste0("`1 - (", code, ")`") else "one minus it",
+    if (isTRUE(model$names_event)) ", and name the `event`"
+  )
+}

@@ -1,0 +1,108 @@
+# `cbind(events, non_events)`.
+
+is_trials <- function(truth) {
+  is.matrix(truth) && ncol(truth) == 2 && !inherits(truth, "Surv")
+}
+
+# `cbind(events, non_events)` as two vectors of counts.
+read_trials <- function(field, counts, source) {
+  field <- as_numbers(field, source, matrix = TRUE)
+  check_not_follow_up(trial_names(field), apply(field$value, 2, max, 0, na.rm = TRUE), source$call)
+  times <- if (is.null(counts)) 1 else read_amounts(counts, source, whole = TRUE)$value
+  lapply(1:2, function(j) {
+    # A share times its trials is whole but for rounding.
+    value <- as.double(field$value[, j])
+    field$value <- ifelse(abs(value - round(value)) < 1e-7 & is.finite(value), round(value), value)
+    read_amounts(field, source, whole = TRUE)$value * as.vector(times)
+  })
+}
+
+# `largest` has each column's greatest value, and is evaluated only if the names leave a doubt.
+check_not_follow_up <- function(names, largest, call) {
+  says <- \(name, words) grepl(words, valid_text(name), ignore.case = TRUE)
+  time <- "time|duration|follow|^(t|fu|tte)$|(^|[_. ])(day|week|month|year|yr)s?($|[_. ])"
+  status <- "status|cens|cause|^(event|dead|death|died|delta)$|[_.](event|dead|death|ind)$"
+  is_time <- says(names, time)
+  if (
+    sum(is_time) == 1 &&
+      (says(names[!is_time], status) || isTRUE(largest[!is_time] == 1 && largest[is_time] > 1))
+  ) {
+    fail(
+      "{.code cbind()} is for numbers of events and of non-events, but {list_values(names)} look
+       like a time and a status.",
+      call,
+      i = "Use {.code survival::Surv(time, status)}, with {.arg horizon}.",
+      i = "If they are counts, name them: {.code cbind(events = , non_events = )}."
+    )
+  }
+}
+
+# The names of the columns of `cbind()`, or of what they were taken from.
+trial_names <- function(truth) {
+  names <- colnames(truth$value) %||% c("", "")
+  expr <- if (!is.null(truth$quosure)) quo_squash(truth$quosure)
+  if (is_call(expr, "cbind", n = 2)) {
+    written <- \(part) {
+      extracted_name(part, emptyenv()) %||% if (is.name(part)) as.character(part) else ""
+    }
+    names <- names2(call_args(expr))
+    names[!nzchar(names)] <- vapply(call_args(expr)[!nzchar(names)], written, "")
+  }
+  names
+}
+
+check_trial_names <- function(levels, estimates, call) {
+  names <- column_names(estimates)
+  contrary <- names[named_levels(names, levels %||% "") %in% 2]
+  if (length(contrary) > 0) {
+    fail(
+      "The event is the first column of {.arg truth}, but {list_values(contrary)} is named for
+       the second.",
+      call
+    )
+  }
+}
+
+check_trial_settings <- function(settings, call) {
+  if (!is.null(settings$event) || !settings$type %in% c("auto", "binary")) {
+    fail(
+      "With {.code cbind(events, non_events)} the event is the first column, so {.arg event}
+       and {.arg type} can't be set.",
+      call
+    )
+  }
+}
+
+trial_reading <- function(fields, settings, source) {
+  check_trial_names(colnames(fields$truth$value), fields$estimate, source$call)
+  check_trial_settings(settings, source$call)
+  new_reading("binary", one_model_each(fields$estimate, source))
+}
+
+# In memory, each row becomes a row of events and a row of non-events.
+unfold_trials <- function(study, trials) {
+  twice <- \(column) if (!is.null(column)) rep(column_values(column), 2)
+  counts <- unlist(trials, use.names = FALSE)
+  truth <- rep(1:0, each = study$rows)
+  has_cases <- !is.na(counts) & counts > 0
+  models <- lapply(study$models, function(model) {
+    model$columns <- lapply(model$columns, twice)
+    model$logits <- if (!is.null(model$logits)) lapply(model$logits, twice)
+    model$truth <- truth
+    model$usable <- as.raw(has_cases & as.logical(model$usable %||% TRUE))
+    model
+  })
+  groups <- study$groups
+  groups$codes <- twice(groups$codes)
+  revise_study(
+    study,
+    models = models,
+    series = as_series(models, study$type),
+    groups = groups,
+    weights = twice(study$weights),
+    counts = counts,
+    cluster = twice(study$cluster),
+    along = twice(study$along),
+    is_trials = TRUE
+  )
+}

@@ -1,0 +1,66 @@
+# The SQL for the sums of the core's moments, over the rows of `remote_rows()`.
+
+# The sum over cases of their weight to the power `j`, times the `factors`.
+sql_power <- function(study, j, factors = NULL) {
+  term <- sql_product(
+    study$database$engine,
+    c(if (!is.null(study$counts)) "c", if (!is.null(study$weights)) rep("w", j), factors)
+  )
+  if (term == "1") "COUNT(*)" else sprintf("SUM(%s)", term)
+}
+
+sql_weighted <- function(study, factors) {
+  sql_power(study, 1, factors)
+}
+
+# The sums of w^j d^k for each `k`, named "w<j>d<k>", where d is the `distance`.
+sql_powers <- function(study, j, k, distance, counted = NULL) {
+  # Zeros and ones are their own powers.
+  most <- if (distance == "y" && study$outcome$is_binary) 1 else Inf
+  sums <- vapply(k, \(k) sql_power(study, j, c(counted, rep(distance, min(k, most)))), "")
+  set_names(sums, sprintf("w%dd%d", j, k))
+}
+
+# The sums of `Moments` in the core for a variable's `distance` from its centre.
+sql_spread <- function(study, prefix, distance) {
+  sums <- c(
+    sql_power(study, 0),
+    sql_powers(study, 1, 0:1, distance),
+    sql_powers(study, 2, 0:2, distance)
+  )
+  own <- paste0(prefix, c("_sum", "_cross", "_square"))
+  set_names(sums, c("n", "weight", own[[1]], "weight_squared", own[2:3]))
+}
+
+# The sums that show whether the weights go with the outcomes.
+sql_weighting <- function(study) {
+  if (is.null(study$weights)) {
+    return(NULL)
+  }
+  event <- if (study$outcome$is_binary) "y" else "(CASE WHEN y <> 0 THEN 1 ELSE 0 END)"
+  c(
+    events = sql_power(study, 0, event),
+    events_weighted = sql_power(study, 1, event),
+    if (!study$outcome$is_binary) {
+      c(
+        sizes = sql_power(study, 0, "ABS(y - p)"),
+        sizes_square = sql_power(study, 0, c("(y - p)", "(y - p)")),
+        sizes_weighted = sql_power(study, 1, "ABS(y - p)")
+      )
+    }
+  )
+}
+
+# Some engines refuse the log of 0, so impossible outcomes are counted apart.
+sql_surprise <- function(chance, engine) {
+  sprintf("(CASE WHEN %s > 0 THEN -%s(%s) ELSE 0 END)", chance, engine$ln, chance)
+}
+
+# log(1 + exp(x)), with no exponent that an engine would refuse.
+sql_softplus <- function(x, engine) {
+  sprintf(
+    "(CASE WHEN %1$s > 40 THEN %1$s WHEN %1$s < -40 THEN 0 ELSE %2$s(1 + EXP(%1$s)) END)",
+    x,
+    engine$ln
+  )
+}

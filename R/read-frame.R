@@ -1,0 +1,85 @@
+# The study of a data frame, or of vectors.
+
+frame_study <- function(data, quosures, settings, call) {
+  source <- memory_source(call)
+  study <- memory_study(evaluate_arguments(quosures, data, call), settings, source)
+  check_repeated_rows(study, data)
+  remark_on(study, source)
+}
+
+memory_study <- function(fields, settings, source) {
+  call <- source$call
+  fields <- shape_fields(fields, source)
+  plan <- resolve(fields, settings, source)
+  source <- plan$source
+  cluster <- if (!is.null(fields$cluster)) read_cluster(fields$cluster, call)
+
+  counts <- plan$counts$value
+  all <- if (is.null(counts) && is.null(source$present)) {
+    list(cases = as.double(fields$rows))
+  } else {
+    count_rows(counts %||% plan$weights$value, counts, source)
+  }
+  incomplete <- c(plan$incomplete, if_missing(cluster))
+  shared <- if (length(incomplete) > 0) complete_rows(incomplete, all$mask, counts, source) else all
+  plan$models <- lapply(plan$models, prepare_model, plan$type, shared, counts, source)
+  used <- vapply(plan$models, `[[`, 0, "used")
+  report_dropped(used, all$cases, plan$counts, call)
+
+  groups <- read_groups(fields$by, names(used), call)
+  if (!is.null(cluster)) {
+    check_clusters(cluster, plan$models[[1]]$usable, source)
+  }
+  if (isTRUE(plan$weight_unit != 1)) {
+    plan$weights$value <- plan$weights$value / plan$weight_unit
+  }
+  study <- planned_study(plan, all$cases, used, groups, fields$rows, cluster)
+  if (is.null(fields$trials)) study else unfold_trials(study, fields$trials)
+}
+
+# Gives every field a value for each of the `rows`, whatever shape it came in.
+shape_fields <- function(fields, source) {
+  call <- source$call
+  fields$rows <- fields$rows %||% NROW(fields$truth$value)
+  fields$estimate <- lapply(fields$estimate, reshape_estimate, fields$rows, call)
+  fields$truth <- read_one_hot(as_surv(fields$truth), fields$estimate, source)
+  check_sizes(fields, call)
+  if (inherits(fields$weights$value, "hardhat_frequency_weights")) {
+    if (!is.null(fields$counts)) {
+      fail("Frequency {.arg weights} are counts, so {.arg counts} can't be given too.", call)
+    }
+    fields$counts <- fields$weights
+    fields$weights <- NULL
+  }
+  if (is_trials(fields$truth$value)) {
+    fields$trials <- read_trials(fields$truth, fields$counts, source)
+    fields$counts <- list(
+      arg = "truth",
+      label = fields$truth$label,
+      value = Reduce(`+`, fields$trials)
+    )
+  }
+  fields
+}
+
+# The source's rows as a `mask`, and their `cases`. None of its rows has an `amount` of zero.
+count_rows <- function(amount, counts, source) {
+  found <- core_mask(list(amount), source$present, TRUE, counts, source$threads)
+  list(mask = source$present, cases = from_core(found, source$call)$cases)
+}
+
+# Gives a model the columns that the core reads, and its own rows among the `shared` ones.
+prepare_model <- function(model, type, shared, counts, source) {
+  model <- apply_link(model, source)
+  if (!is.null(model$codes) && !is.integer(model$truth)) {
+    model$truth <- as.integer(model$truth)
+  }
+  own <- if (model$profile$missing) {
+    complete_rows(model$columns[shown_columns(model)], shared$mask, counts, source)
+  } else {
+    shared
+  }
+  model$usable <- own$mask
+  model$used <- own$cases
+  if (type %in% classifier_types) with_top_class(model, source$threads, source$call) else model
+}

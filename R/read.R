@@ -1,0 +1,44 @@
+# Where every export starts:
+#
+#   arguments -> fields -> a source (frame, survey or database) -> resolve() -> a study
+
+read_study <- function(data, quosures, settings, call) {
+  absent <- c("truth", "estimate")[c(is.null(quosures$truth), is.null(quosures$estimate))]
+  if (length(absent) > 0) {
+    fail("{.arg {absent}} must be supplied.", call, i = vectors_hint)
+  }
+  data <- rethrow(data, "Can't evaluate {.arg data}.", call)
+  force(settings)
+  if (inherits(data, "tune_results")) {
+    data <- tuning_predictions(data, call)
+  }
+  if (is.null(data) || is.data.frame(data)) {
+    frame_study(data, quosures, settings, call)
+  } else if (inherits(data, c("survey.design", "svyrep.design"))) {
+    survey_study(data, quosures, settings, call)
+  } else if (is_lazy(data)) {
+    database_study(data, quosures, settings, call)
+  } else {
+    fail(
+      "{.arg data} must be a data frame, a survey design or a database table,
+       not {describe(data)}.",
+      call,
+      i = vectors_hint
+    )
+  }
+}
+
+vectors_hint <- "Without a data frame, name the vectors: {.code truth = y, estimate = p}."
+
+# As `enquos()`, under the arguments' names and without those that are NULL or missing.
+enquo_given <- function(...) {
+  env <- parent.frame()
+  quosures <- list()
+  for (arg in as.list(substitute(list(...)))[-1]) {
+    quosure <- eval(as.call(list(enquo, arg)), env)
+    if (!quo_is_null(quosure) && !quo_is_missing(quosure)) {
+      quosures[[as.character(arg)]] <- quosure
+    }
+  }
+  quosures
+}

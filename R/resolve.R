@@ -1,0 +1,120 @@
+# What the arguments mean. This depends only on the fields, the settings and what the source says.
+
+# The arguments that say how to read the fields.
+new_settings <- function(
+  call,
+  event = NULL,
+  type = "auto",
+  logits = FALSE,
+  horizon = NULL,
+  censoring = "auto",
+  takes_surv = TRUE
+) {
+  type <- type %||% "auto"
+  logits <- logits %||% FALSE
+  censoring <- censoring %||% "auto"
+  check_flag(logits, call)
+  check_choice(censoring, c("auto", "km"), call)
+  if (!identical(type, "auto")) {
+    check_choice(type, type_choices(), call)
+    if (logits && !outcome_of_type(type)$is_probability) {
+      fail("{.code logits = TRUE} is for events and classes, not {.code type = \"{type}\"}.", call)
+    }
+  }
+  list(
+    event = event,
+    type = type,
+    logits = logits,
+    horizon = horizon,
+    censoring = censoring,
+    takes_surv = takes_surv
+  )
+}
+
+outcome_of_type <- function(type) {
+  Find(\(outcome) type %in% outcome$types, outcomes())
+}
+
+# A plan is an outcome's `new_reading()` with the parts of `read_design()`, and the `outcome`, the
+# field `along`, and `about` as far as it is known. `incomplete` covers all of those.
+resolve <- function(fields, settings, source) {
+  design <- read_design(fields, source)
+  source <- design$source
+  truth <- fields$truth$value
+  outcome <- if (is.object(truth)) Find(\(outcome) inherits(truth, outcome$class), outcomes())
+  if (is.null(outcome)) {
+    if (!is.null(settings$horizon)) {
+      fail("{.arg horizon} needs a {.fn Surv} outcome as {.arg truth}.", source$call)
+    }
+    fields <- profile_fields(fields, settings, source)
+    outcome <- if (settings$type != "auto") {
+      outcome_of_type(settings$type)
+    } else {
+      outcomes()[[if (holds_events(fields, settings)) "events" else "numbers"]]
+    }
+  }
+  plan <- outcome$read(fields, settings, source)
+  along <- if (!is.null(fields$along)) read_numbers(fields$along, source)
+  names(plan$models) <- labels_of(plan$models)
+  check_model_labels(names(plan$models), source$call)
+  plan$incomplete <- c(
+    plan$incomplete,
+    if_missing(design$weights),
+    if_missing(design$counts),
+    if_missing(along)
+  )
+  plan$about <- c(
+    list(outcome = outcome$name, type = plan$type, truth = fields$truth$label),
+    plan$about,
+    if (settings$logits) list(logits = TRUE)
+  )
+  c(plan, design, list(outcome = outcome, along = along))
+}
+
+# Reads `estimate` as numbers, and `truth` too unless it is text or trials.
+profile_fields <- function(fields, settings, source) {
+  fields$estimate <- read_estimates(fields$estimate, source)
+  if (is.null(fields$trials)) {
+    truth <- as_vector(fields$truth, source$call)
+    truth$by_label <- names_value_label(truth$value, fields$estimate, settings$event)
+    is_text <- is.factor(truth$value) || is.character(truth$value) || truth$by_label
+    fields$truth <- if (is_text) truth else read_numbers(truth, source)
+  }
+  fields
+}
+
+# The study of a plan, once its source has counted the `cases` and those that each model has `used`,
+# and found the `groups`. `cluster` is a field.
+planned_study <- function(plan, cases, used, groups, rows, cluster = NULL, database = NULL) {
+  column <- \(field) if (!is.null(field)) first_column(field)
+  about <- list(
+    used = used,
+    dropped = cases - used,
+    by = groups$by,
+    weights = plan$weights$label,
+    cluster = cluster$label,
+    along = plan$along$label
+  )
+  new_study(
+    outcome = plan$outcome,
+    type = plan$type,
+    models = plan$models,
+    series = as_series(plan$models, plan$type),
+    classes = plan$classes,
+    groups = groups,
+    weights = column(plan$weights),
+    counts = column(plan$counts),
+    cluster = column(cluster),
+    along = column(plan$along),
+    time = plan$time,
+    weight_unit = plan$weight_unit,
+    survey = NULL,
+    database = database,
+    bounds = plan$bounds,
+    rows = rows,
+    is_trials = isTRUE(database$is_trials),
+    about = c(plan$about, about),
+    threads = plan$source$threads,
+    call = plan$source$call
+  )
+}

@@ -1,0 +1,134 @@
+# A study is what the exports compute from. src/rust/src/study.rs reads it by these names.
+#
+# outcome       its `new_outcome()`
+# type          how the predictions are set against it: `type`, once "auto" is decided
+# models        as in input-models.R, under their labels
+# series        what is analysed in each group: see `as_series()`
+# classes       the labels of the series' `class`
+# groups        from `by`: each row's `codes`, each code's group in `lookup`, the groups' `keys`,
+#               their number as `size`, and the keys' names, but for "model", as `by`
+# weights, counts, cluster, along, time      columns that all series share
+# weight_unit   what `weights` in memory have been divided by, and those in a database must be
+# survey        a survey design's `structure` and `variance`
+# database      as in lazy-profile.R, if the rows are in one
+# bounds        what the mean outcome must lie within
+# rows          the number of the user's rows
+# is_trials     has each become two, one for its events and one for its non-events?
+# about         what a result must say about the data
+# threads       how many the core may use
+# call          the user's call, for errors
+new_study <- function(
+  outcome,
+  type,
+  models,
+  series,
+  classes,
+  groups,
+  weights,
+  counts,
+  cluster,
+  along,
+  time,
+  weight_unit,
+  survey,
+  database,
+  bounds,
+  rows,
+  is_trials,
+  about,
+  threads,
+  call
+) {
+  mget(study_fields)
+}
+
+study_fields <- names(formals(new_study))
+
+# The only way to change a study. A name that is not a field is an error.
+revise_study <- function(study, ...) {
+  changes <- list(...)
+  stopifnot(names(changes) %in% study_fields)
+  study[names(changes)] <- changes
+  study
+}
+
+# One series for each model and class or horizon: the numbers of its `model` and `class`, its
+# `horizon`, its columns `estimate`, `logit` and `truth`, the `event_code` of `truth` unless that is
+# 0 or 1, and its `usable` rows. By top label, it has only the rows whose `top_labels` is its class.
+# In a database, a classifier's series has no columns of its own.
+as_series <- function(models, type) {
+  of_columns <- function(model, index) {
+    lapply(shown_columns(model), function(j) {
+      list(
+        model = index,
+        class = model$classes[j],
+        horizon = model$horizons[j],
+        estimate = model$columns[[j]],
+        logit = model$logits[[j]],
+        truth = model$truth,
+        event_code = model$codes[j],
+        usable = model$usable
+      )
+    })
+  }
+  of_top_class <- function(model, index) {
+    top <- model$top
+    series <- list(
+      model = index,
+      estimate = top$confidence,
+      logit = top$logit,
+      truth = top$is_right,
+      usable = model$usable
+    )
+    if (type == "confidence") {
+      return(list(series))
+    }
+    series$top_labels <- model$classes[match(top$labels, model$codes)]
+    lapply(model$classes, \(class) c(series, class = class))
+  }
+  of_model <- if (type %in% classifier_types) of_top_class else of_columns
+  unlist(lapply(seq_along(models), \(i) of_model(models[[i]], i)), recursive = FALSE)
+}
+
+# The types under which the largest probability is set against being right.
+classifier_types <- c("confidence", "top_label")
+class_types <- c("classwise", classifier_types)
+
+is_classifier <- function(study) {
+  study$type %in% classifier_types
+}
+
+is_simple <- function(study) {
+  is.null(study$weights) && !has_design_df(study)
+}
+
+has_design_df <- function(study) {
+  !is.null(study$cluster) || !is.null(study$survey)
+}
+
+series_models <- function(study) {
+  vapply(study$series, `[[`, 0L, "model")
+}
+
+group_count <- function(study) {
+  study$groups$size %||% 1
+}
+
+# The key columns of each series.
+series_keys <- function(study) {
+  field <- \(name) unlist(lapply(study$series, `[[`, name))
+  keys <- list(model = as_factor(series_models(study), names(study$models)))
+  if (!is.null(study$classes)) {
+    keys$class <- as_factor(field("class"), study$classes)
+  }
+  if (!is.null(study$time)) {
+    keys$horizon <- field("horizon")
+  }
+  keys
+}
+
+# The key columns of rows that belong to these groups and series. A group may name the model.
+result_keys <- function(study, group, series, of_series = series_keys(study)) {
+  keys <- if (!is.null(study$groups)) as.list(vec_slice(study$groups$keys, group))
+  c(keys, lapply(of_series[!names(of_series) %in% names(keys)], vec_slice, series))
+}

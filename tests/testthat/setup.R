@@ -1,0 +1,6 @@
+withr::local_options(
+  warnPartialMatchArgs = TRUE,
+  warnPartialMatchAttr = TRUE,
+  warnPartialMatchDollar = TRUE,
+  .local_envir = teardown_env()
+)
