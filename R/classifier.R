@@ -7,7 +7,8 @@ with_class_losses <- function(study, names) {
     return(study)
   }
   losses <- lapply(study$models, function(model) {
-    from_core(core_class_losses(model$columns, model$codes, model$truth, study$threads), study$call)
+    found <- core_class_losses(model$columns, model$logits, model$codes, model$truth, study$threads)
+    from_core(found, study$call)
   })
   series <- lapply(study$series, \(series) c(series, list(losses = losses[[series$model]])))
   revise_study(study, series = series)

@@ -17,7 +17,7 @@ core_lookalikes <- function(labels) .Call(wrap__core_lookalikes, labels)
 
 core_most_probable <- function(columns, classes, threads) .Call(wrap__core_most_probable, columns, classes, threads)
 
-core_class_losses <- function(columns, classes, truth, threads) .Call(wrap__core_class_losses, columns, classes, truth, threads)
+core_class_losses <- function(columns, log_odds, classes, truth, threads) .Call(wrap__core_class_losses, columns, log_odds, classes, truth, threads)
 
 core_probabilities <- function(columns, threads) .Call(wrap__core_probabilities, columns, threads)
 

@@ -73,7 +73,8 @@ as_truth_value <- function(labels) {
 affixed_levels <- function(names, levels) {
   numbers <- sub("^[^0-9]+(?=[0-9]+$)", "", valid_text(names), perl = TRUE)
   stems <- without_affixes(names)
-  for (found in list(match_level(numbers, levels), match(stems, without_affixes(levels)))) {
+  as_h2o <- match(names, make.names(sub("^(-?[0-9])", "p\\1", levels)))
+  for (found in list(match_level(numbers, levels), match(stems, without_affixes(levels)), as_h2o)) {
     if (!anyNA(found) && anyDuplicated(found) == 0) {
       return(found)
     }

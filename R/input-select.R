@@ -80,7 +80,7 @@ evaluate_field <- function(quosure, arg, mask, call) {
     hint <- if (is_formula(value)) {
       "Leave out the `~`."
     } else if (is.environment(value)) {
-      "Take the values out of it, as with `x$prob`."
+      "Take the values out of it, as with `x$prob` or `as.data.frame(x)`."
     } else if (!is.null(mask)) {
       "The data has no column of that name."
     }

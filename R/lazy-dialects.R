@@ -24,7 +24,7 @@ standard_dialect <- list(
   read_number = quote(CAST(x %AS% DOUBLE))
 )
 
-postgres_family <- list(
+postgres_dialect <- list(
   spelling = "CAST(%s AS TEXT) COLLATE \"C\"",
   days = quote((x - EPOCH_DATE)),
   date = quote((EPOCH_DATE + CAST(floor(x) %AS% INTEGER))),
@@ -32,7 +32,7 @@ postgres_family <- list(
   duration = quote(DATE_PART("epoch", x))
 )
 
-mysql_family <- list(
+mysql_dialect <- list(
   double = "DOUBLE",
   integer = "SIGNED",
   text = "CHAR",
@@ -53,10 +53,14 @@ mysql_family <- list(
 )
 
 dialects <- list(
-  DuckDB = c(postgres_family, has_fmod = TRUE, has_safe_powers = TRUE),
-  PostgreSQL = c(postgres_family, traps_underflow = TRUE),
-  MariaDB = mysql_family,
-  MySQL = c(mysql_family, tested = FALSE, row = "ROW(%s)"),
+  DuckDB = utils::modifyList(
+    postgres_dialect,
+    # DATE_PART() needs an extension for a time that has a zone.
+    list(seconds = quote((EPOCH_US(x) / 1e6)), has_fmod = TRUE, has_safe_powers = TRUE)
+  ),
+  PostgreSQL = c(postgres_dialect, traps_underflow = TRUE),
+  MariaDB = mysql_dialect,
+  MySQL = c(mysql_dialect, tested = FALSE, row = "ROW(%s)"),
   # Any column may hold text. There are no booleans, and a date is text or a number.
   SQLite = list(
     greatest = "MAX",

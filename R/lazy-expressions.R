@@ -1,8 +1,13 @@
 # Rewrites the user's expression so that, once dbplyr has translated it, it means what it does in
 # R. A function that has no rule here is left to dbplyr and the engine.
 
-# A field that is just a column is taken as it is.
+# A field that is just a column is taken as it is. SQL has no factors, so R makes any later.
 field_term <- function(field, mask, engine) {
+  expr <- if (!is.null(field$quosure)) quo_get_expr(field$quosure)
+  if (is_call(expr, c("factor", "as.factor"), n = 1)) {
+    field$quosure <- quo_set_expr(field$quosure, expr[[2]])
+    return(c(field_term(field, mask, engine), is_factor = TRUE))
+  }
   term <- inner_term(field, mask, engine)
   name <- term$column
   if (is.null(name)) term else c(new_term(expr(.data[[!!name]]), mask[[name]]), is_column = TRUE)
@@ -59,8 +64,14 @@ as_term <- function(x, env, scope) {
   if (has_vectors && !name %in% c("%in%", "cut", "~")) {
     stop_local_values(scope$field, scope$engine)
   }
+  # SQLite would take a date that is a number for a Julian day.
+  if (name %in% date_parts && scope$engine$is_sqlite && length(terms) > 0) {
+    terms[[1]] <- term_as_date(terms[[1]], scope$engine)
+  }
   apply_rule(name, terms, scope$engine) %||% plain_term(x, terms, name)
 }
+
+date_parts <- c("year", "quarter", "month", "week", "isoweek", "day", "mday", "wday", "yday")
 
 stop_local_values <- function(field, engine) {
   fail("{field_name(field)} must be made from columns of the database table.", engine$call)
@@ -140,6 +151,10 @@ binary_term <- function(name, a, b, engine) {
     new_term(infix(name, term_condition(a), term_condition(b)), logical())
   } else if (name == "%in%" && !is.null(b$value)) {
     membership_term(a, b$value, engine)
+  } else if (name == "round" && is.numeric(b$value) && isTRUE(b$value < 0) && !is_temporal(a)) {
+    unit <- 10^-round(b$value)
+    rounded <- remote_whole("round", infix("/", term_number(a, engine), unit))
+    new_term(infix("*", rounded, unit), double())
   }
 }
 

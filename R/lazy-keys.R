@@ -52,6 +52,9 @@ remote_keys <- function(database) {
     # Keys that R can't tell apart, such as 64-bit integers, are given as the engine's text.
     merged <- vctrs::vec_unique_count(vec_slice(keys, known)) < length(unique(ranks[known]))
     field$value <- if (merged) fact("label")[first] else restore_key(keys, field, database$engine)
+    if (isTRUE(field$is_factor)) {
+      field$value <- as.factor(field$value)
+    }
     field
   })
 }

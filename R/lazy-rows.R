@@ -10,7 +10,18 @@ remote_column <- function(database, alias) {
 }
 
 has_remote_logits <- function(study) {
-  !is.null(study$database$values$z1)
+  isTRUE(study$about$logits)
+}
+
+remote_logits <- function(database, aliases) {
+  vapply(sub("p", "z", unlist(aliases)), remote_column, "", database = database, USE.NAMES = FALSE)
+}
+
+# The log-odds of one of a model's columns: of several, its logit against those of the rest.
+remote_log_odds <- function(database, model, alias) {
+  own <- remote_logits(database, alias)
+  others <- remote_logits(database, setdiff(model$columns, alias))
+  paste(c(own, if (length(others) > 0) sql_log_sum_exp(others, database$engine)), collapse = " - ")
 }
 
 remote_prediction <- function(alias, study) {
@@ -53,68 +64,93 @@ checked_columns <- function(database, model) {
   c(check_p = model$columns[[1]], check_y = if (total("known") > 0 && total("texts") == 0) "truth")
 }
 
-# A subquery with the prediction `p`, the outcome `y`, the value `x` that is
-# binned, any weight `w` and count `c`, and the groups' keys as text. Losses
-# need any logit `z`, and a classifier's need the chance `q` of the true class,
-# and two sums over the classes.
-remote_rows <- function(study, series, with_losses = FALSE) {
+# A series' prediction `p` and outcome `y`, and for the losses any log-odds `z`.
+event_columns <- function(study, series, with_losses) {
   database <- study$database
-  indicator <- \(condition) {
-    sql_cast(sprintf("CASE WHEN %s THEN 1 ELSE 0 END", condition), database$engine$double)
-  }
-  model <- study$models[[series$model]]
-  where <- remote_usable(database, model)
-  losses <- NULL
-  if (!is_classifier(study)) {
-    p <- remote_prediction(series$estimate, study)
-    y <- if (is.null(series$event_code)) {
+  c(
+    p = remote_prediction(series$estimate, study),
+    z = if (with_losses && has_remote_logits(study)) {
+      remote_log_odds(database, study$models[[series$model]], series$estimate)
+    },
+    y = if (is.null(series$event_code)) {
       remote_column(database, series$truth)
     } else {
-      indicator(remote_is_level(series$event_code, database))
+      sql_indicator(remote_is_level(series$event_code, database), database$engine)
     }
-  } else {
-    classes <- vapply(model$columns, remote_prediction, "", study)
-    p <- sprintf("%s(%s)", database$engine$greatest, sql_list(classes))
-    if_top <- \(values) {
-      paste("CASE", paste("WHEN", classes, "=", p, "THEN", values, collapse = " "), "END")
-    }
-    is_true <- vapply(model$codes, remote_is_level, "", database)
-    y <- if_top(indicator(is_true))
-    over_classes <- \(terms) paste0("(", terms, ")", collapse = " + ")
-    losses <- if (with_losses) {
-      c(
-        q = paste("CASE", paste("WHEN", is_true, "THEN", classes, collapse = " "), "ELSE 0 END"),
-        squares = over_classes(vapply(classes, \(p) sql_product(database$engine, c(p, p)), "")),
-        entropy = over_classes(paste(classes, "*", sql_surprise(classes, database$engine)))
-      )
-    }
-    where <- c(
-      where,
-      if (!is.null(series$class)) paste(if_top(model$classes), "=", series$class)
-    )
+  )
+}
+
+# A classifier's confidence `p`, whether it is right as `y`, and its `top` class. The losses need the
+# chance `q` of the true class, its `surprise`, and two sums over the classes.
+classifier_columns <- function(study, model, with_losses) {
+  database <- study$database
+  engine <- database$engine
+  classes <- vapply(model$columns, remote_prediction, "", study)
+  p <- sprintf("%s(%s)", engine$greatest, sql_list(classes))
+  is_true <- vapply(model$codes, remote_is_level, "", database)
+  cases <- \(tests, values, ...) {
+    paste("CASE", paste("WHEN", tests, "THEN", values, collapse = " "), ..., "END")
   }
+  is_top <- paste(classes, "=", p)
+  columns <- c(
+    p = p,
+    y = cases(is_top, sql_indicator(is_true, engine)),
+    top = cases(is_top, model$classes)
+  )
+  if (!with_losses) {
+    return(columns)
+  }
+  over_classes <- \(terms) paste0("(", terms, ")", collapse = " + ")
+  surprises <- sql_surprise(classes, engine)
+  c(
+    columns,
+    q = cases(is_true, classes, "ELSE 0"),
+    surprise = if (has_remote_logits(study)) {
+      logits <- remote_logits(database, model$columns)
+      paste(sql_log_sum_exp(logits, engine), "-", cases(is_true, logits))
+    } else {
+      cases(is_true, surprises, "ELSE 0")
+    },
+    squares = over_classes(vapply(classes, \(p) sql_product(engine, c(p, p)), "")),
+    entropy = over_classes(paste(classes, "*", surprises))
+  )
+}
+
+sql_indicator <- function(condition, engine) {
+  sql_cast(sprintf("CASE WHEN %s THEN 1 ELSE 0 END", condition), engine$double)
+}
+
+# A subquery with those columns, the value `x` that is binned, any weight `w` and count `c`, and the
+# groups' keys as text.
+remote_rows <- function(study, series, with_losses = FALSE) {
+  database <- study$database
+  model <- study$models[[series$model]]
+  own <- if (is_classifier(study)) {
+    classifier_columns(study, model, with_losses)
+  } else {
+    event_columns(study, series, with_losses)
+  }
+  where <- c(
+    remote_usable(database, model),
+    if (study$type == "top_label") paste(own[["top"]], "=", series$class)
+  )
   weight <- remote_column(database, study$weights)
   if (!is.null(weight) && study$weight_unit != 1) {
     weight <- paste(weight, "/", sql_number(study$weight_unit))
   }
   columns <- c(
-    x = remote_column(database, study$along) %||% p,
-    p = p,
-    z = if (with_losses && has_remote_logits(study)) {
-      database$values[[sub("p", "z", series$estimate)]]$sql
-    },
-    y = y,
+    x = remote_column(database, study$along) %||% own[["p"]],
+    own[names(own) != "top"],
     w = weight,
-    c = remote_column(database, study$counts),
-    losses
+    c = remote_column(database, study$counts)
   )
   # A checksum of a column that is summed anyway costs nothing.
   checked <- vapply(checked_columns(database, model), remote_column, "", database = database)
   columns <- c(columns, checked[!checked %in% columns])
-  own <- rev(columns)
+  last <- rev(columns)
   list(
     columns = names(columns),
-    checksums = set_names(sprintf("SUM(%s)", names(own)[match(checked, own)]), names(checked)),
+    checksums = set_names(sprintf("SUM(%s)", names(last)[match(checked, last)]), names(checked)),
     query = sql_select(c(columns, database$spellings), database$from, where)
   )
 }

@@ -1,61 +1,66 @@
 # The metrics and tests that are the mean of a score, from one scan for each series.
 
-# A score for the outcome `y`, and the cases that count toward it.
+# Each of the core's scores for an outcome `y`, which is the column or a constant.
 sql_score <- function(name, y, threshold, study) {
   engine <- study$database$engine
-  right <- sprintf(
-    "(CASE WHEN p >= %s THEN %s ELSE 1 - %s END)",
-    sql_number(threshold),
-    y,
-    y
-  )
-  chance <- sprintf("(CASE WHEN %s = 1 THEN p ELSE 1 - p END)", y)
-  list(
-    score = switch(
-      name,
-      outcome = y,
-      prediction = "p",
-      gap = sprintf("(%s - p)", y),
-      squared_gap = sprintf("(%s)", sql_product(engine, rep(sprintf("(%s - p)", y), 2))),
-      spiegelhalter = sprintf("((%s - p) * (1 - 2 * p))", y),
-      log_loss = if (has_remote_logits(study)) {
-        sql_softplus(sprintf("((1 - 2 * %s) * z)", y), engine)
-      } else {
-        sql_surprise(chance, engine)
-      },
-      right
+  gap <- sprintf("(%s - p)", y)
+  switch(
+    name,
+    outcome = y,
+    prediction = "p",
+    gap = gap,
+    squared_gap = sprintf("(%s)", sql_product(engine, c(gap, gap))),
+    spiegelhalter = sprintf("(%s * (1 - 2 * p))", gap),
+    log_loss = if (has_remote_logits(study)) {
+      sql_softplus(sprintf("((1 - 2 * %s) * z)", y), engine)
+    } else {
+      sql_surprise(sprintf("(CASE WHEN %s = 1 THEN p ELSE 1 - p END)", y), engine)
+    },
+    accuracy = ,
+    sensitivity = ,
+    specificity = sprintf(
+      "(CASE WHEN p >= %1$s THEN %2$s ELSE 1 - %2$s END)",
+      sql_number(threshold),
+      y
     ),
-    counted = switch(name, sensitivity = y, specificity = sprintf("(1 - %s)", y))
+    stop("There is no SQL for the score ", name)
   )
 }
 
+# The `score`, and which cases are `counted` toward its mean if not all.
+score_terms <- function(name, y, threshold, study) {
+  counted <- switch(name, sensitivity = y, specificity = sprintf("(1 - %s)", y))
+  list(score = sql_score(name, y, threshold, study), counted = counted)
+}
+
 # A classifier's own score, and its mean if the probabilities are right.
-sql_class_score <- function(name, engine) {
+class_score_terms <- function(name) {
   switch(
     name,
     accuracy = list(score = "y", expected = "p"),
     squared_gap = list(score = "(1 - 2 * q + squares)", expected = "(1 - squares)"),
-    log_loss = list(score = sql_surprise("q", engine), expected = "entropy")
+    log_loss = list(score = "surprise", expected = "entropy")
   )
 }
 
 score_aggregates <- function(study, name, threshold) {
-  own <- (if (is_classifier(study)) sql_class_score(name, study$database$engine)) %||%
-    sql_score(name, "y", threshold, study)
+  own <- (if (is_classifier(study)) class_score_terms(name)) %||%
+    score_terms(name, "y", threshold, study)
   centred <- !study$outcome$is_binary && name != "squared_gap"
   distance <- if (centred) sprintf("(%s - %s_centre)", own$score, name) else own$score
   powers <- Map(\(j, k) sql_powers(study, j, 0:k, distance, own$counted), 0:3, c(0, 3, 2, 3))
   aggregates <- c(n = sql_power(study, 0), unlist(powers))
+  may_be_infinite <- name == "log_loss" && !has_remote_logits(study)
   if (!is.null(own$expected)) {
     aggregates <- c(
       aggregates,
       null_weight = sql_power(study, 1),
       null_total = sql_weighted(study, own$expected),
-      impossible = if (name == "log_loss") "SUM(CASE WHEN q = 0 THEN 1 ELSE 0 END)"
+      impossible = if (may_be_infinite) "SUM(CASE WHEN q = 0 THEN 1 ELSE 0 END)"
     )
   } else if (study$outcome$is_binary) {
-    yes <- sql_score(name, "1", threshold, study)
-    no <- sql_score(name, "0", threshold, study)
+    yes <- score_terms(name, "1", threshold, study)
+    no <- score_terms(name, "0", threshold, study)
     expected <- \(yes, no) {
       product <- \(...) sql_product(study$database$engine, c(...))
       sql_weighted(study, sprintf("(%s + %s)", product("p", yes), product("(1 - p)", no)))
@@ -68,9 +73,7 @@ score_aggregates <- function(study, name, threshold) {
       null_variance = if (name == "spiegelhalter") {
         sql_weighted(study, c("p * (1 - p)", change, change))
       },
-      impossible = if (name == "log_loss" && !has_remote_logits(study)) {
-        "SUM(CASE WHEN p = 1 - y THEN 1 ELSE 0 END)"
-      }
+      impossible = if (may_be_infinite) "SUM(CASE WHEN p = 1 - y THEN 1 ELSE 0 END)"
     )
   }
   set_names(aggregates, paste(name, names(aggregates)))

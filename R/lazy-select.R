@@ -32,7 +32,7 @@ select_remote <- function(engine, table, mask, fields, trials) {
   } else {
     select()
   }
-  types <- column_types(engine, query)
+  types <- expression_types(engine, query, c(values, by))
   for (alias in names(values)) {
     own <- terms[[alias]]$type
     has_labels <- isTRUE(terms[[alias]]$is_column) && inherits(own, c("factor", "haven_labelled"))
@@ -45,6 +45,7 @@ select_remote <- function(engine, table, mask, fields, trials) {
     by[[alias]]$call <- terms[[alias]]$call
     by[[alias]]$r_type <- terms[[alias]]$type
     by[[alias]]$is_column <- terms[[alias]]$is_column
+    by[[alias]]$is_factor <- terms[[alias]]$is_factor
   }
   amounts <- vapply(values[intersect(c("weights", "counts"), names(values))], `[[`, "", "sql")
   present <- sprintf("COALESCE(%s, 1) <> 0", amounts)
@@ -52,7 +53,23 @@ select_remote <- function(engine, table, mask, fields, trials) {
   list(engine = engine, from = sql_subquery(query), values = values, by = by, is_trials = trials)
 }
 
-# As `select_remote()`, with probabilities for the logits. One event's stay too, for the log loss.
+# The table itself has been read already, so a failure here comes from an expression.
+expression_types <- function(engine, query, fields) {
+  withCallingHandlers(column_types(engine, query), calibins_error = function(cnd) {
+    written <- unique(vapply(Filter(\(field) !is.null(field$quosure), fields), field_name, ""))
+    if (length(written) > 0) {
+      fail(
+        "The database can't compute {.or {written}}.",
+        engine$call,
+        i = "Make the column first, with {.fn dplyr::mutate} and the engine's own functions, or
+             bring the data into R with {.fn dplyr::collect}.",
+        parent = cnd$parent
+      )
+    }
+  })
+}
+
+# As `select_remote()`, with probabilities for the logits. Those stay too, for the log loss.
 select_probabilities <- function(engine, table, mask, fields, trials, link) {
   # In a query of their own, since SQLite parses only so deep an expression.
   names <- paste0("cb_logit", seq_along(fields$estimate))
@@ -61,14 +78,13 @@ select_probabilities <- function(engine, table, mask, fields, trials, link) {
   mask[names] <- list(double())
   logits <- syms(names)
   as_field <- \(field, call) utils::modifyList(field, list(quosure = quo(!!call), deferred = TRUE))
-  if (link == "softmax") {
-    softmax <- function(own) {
-      expr(1 / !!Reduce(\(a, b) call("+", a, b), lapply(logits, \(z) expr(exp((!!z) - (!!own))))))
+  probability <- function(own) {
+    if (link != "softmax") {
+      return(call("plogis", own))
     }
-    fields$estimate <- Map(as_field, fields$estimate, lapply(logits, softmax))
-  } else {
-    fields$logits <- Map(as_field, fields$estimate, logits)
-    fields$estimate <- Map(as_field, fields$estimate, lapply(logits, \(z) call("plogis", z)))
+    expr(1 / !!Reduce(\(a, b) call("+", a, b), lapply(logits, \(z) expr(exp((!!z) - (!!own))))))
   }
+  fields$logits <- Map(as_field, fields$estimate, logits)
+  fields$estimate <- Map(as_field, fields$estimate, lapply(logits, probability))
   select_remote(engine, table, mask, fields, trials)
 }

@@ -64,3 +64,13 @@ sql_softplus <- function(x, engine) {
     engine$ln
   )
 }
+
+# log(sum(exp(x))), likewise.
+sql_log_sum_exp <- function(x, engine) {
+  if (length(x) == 1) {
+    return(x)
+  }
+  top <- sprintf("%s(%s)", engine$greatest, sql_list(x))
+  terms <- sprintf("EXP(%s(%s - %s, -700))", engine$greatest, x, top)
+  sprintf("(%s + %s(%s))", top, engine$ln, paste(terms, collapse = " + "))
+}

@@ -54,6 +54,32 @@ test_engine <- function(engine, copy) {
   check("few distinct predictions each get a bin", {
     same(calibration_bins, y, c(tied, ifelse(id == 1, 0.5, tied / 1e6)), bins = c(11, 22))
   })
+  check("the log loss of class logits is not that of rounded probabilities", {
+    far <- data.frame(y = c(0L, 1L, 2L, 0L), l0 = c(0, 50, 0, 1), l1 = c(1, 0, 900, 0), l2 = 0.5)
+    remote <- copy(far, "far_logits")
+    for (type in c("classwise", "confidence")) {
+      found <- lapply(list(far, remote), function(data) {
+        suppressMessages(calibration_metrics(
+          data,
+          y,
+          c(`0` = l0, `1` = l1, `2` = l2),
+          logits = TRUE,
+          type = type,
+          metrics = "log_loss"
+        ))$estimate
+      })
+      testthat::expect_equal(found[[2]], found[[1]])
+    }
+    logits <- as.matrix(far[-1])
+    top <- apply(logits, 1, max)
+    losses <- top + log(rowSums(exp(logits - top))) - logits[cbind(1:4, far$y + 1)]
+    testthat::expect_equal(found[[1]], mean(losses))
+  })
+  check("groups by a factor or by tens, and names an expression that the engine lacks", {
+    same(calibration_bins, y, p, by = factor(id), bins = 1)
+    same(calibration_bins, y, p, by = round(age, -1), bins = 1)
+    expect_refusal(calibration_bins(table, y, no_such_function(p)), "`estimate`.*mutate")
+  })
   check("labels, booleans and missing values", {
     same(calibration_bins, answer, c(p, holes), event = "it's yes", bins = 4)
     same(calibration_bins, answer, 1 - p, event = "it's \\ no", bins = 4)
@@ -156,7 +182,7 @@ test_engine <- function(engine, copy) {
       same_keys(difftime(closed, opened, units = "hours"), local, remote)
       expect_refusal(calibration_bins(remote, end - start <= 30, p), "on text.*as.Date")
     } else {
-      time <- if (engine == "MariaDB") "DATETIME" else "TIMESTAMP"
+      time <- if (engine %in% c("MariaDB", "MySQL")) "DATETIME" else "TIMESTAMP"
       casts <- sprintf("CAST(%s AS %s)", c("a", "b", "c", "d"), c("DATE", "DATE", time, time))
       casts <- rlang::set_names(lapply(casts, dbplyr::sql), names(local)[3:6])
       remote <- dplyr::rename(remote, a = start, b = end, c = opened, d = closed)
@@ -232,7 +258,7 @@ test_engine <- function(engine, copy) {
     }
   })
   check("FLOAT and DECIMAL columns", {
-    single <- if (engine == "MariaDB") "FLOAT" else "REAL"
+    single <- if (engine %in% c("MariaDB", "MySQL")) "FLOAT" else "REAL"
     typed <- dplyr::mutate(
       dplyr::transmute(table, outcome = y, tied = tied, eighths = floor(p * 8) / 8),
       decimal = dbplyr::sql("CAST(tied AS DECIMAL(4, 2))"),
@@ -326,6 +352,7 @@ test_engine <- function(engine, copy) {
     random <- switch(
       engine,
       SQLite = "(ABS(RANDOM()) % 1000) / 1000.0",
+      MySQL = ,
       MariaDB = "RAND()",
       "RANDOM()"
     )

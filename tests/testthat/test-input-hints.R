@@ -86,3 +86,12 @@ test_that("small mistakes get the hint that fits", {
   curve <- survival::survfit(survival::coxph(surv ~ d$p))
   expect_refusal(calibration_bins(d, surv, curve, horizon = 50), "newdata")
 })
+
+test_that("h2o's names for levels that are not syntactic are read", {
+  named <- \(levels, names) {
+    calibration_bins(truth = levels[d$y + 1], estimate = `colnames<-`(cbind(1 - d$p, d$p), names))
+  }
+  expected <- named(c("a", "b"), c("a", "b"))$observed
+  expect_equal(named(c(-1, 1), c("p.1", "p1"))$observed, expected)
+  expect_equal(named(c("3", "b-1"), c("p3", "b.1"))$observed, expected)
+})

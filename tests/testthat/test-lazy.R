@@ -194,3 +194,24 @@ test_that("Arrow keeps factor levels, labels and codes for missing", {
     same(coded, p, event = "Yes")
   }
 })
+
+test_that("the parts of a date that SQLite keeps as a number are those of the date", {
+  skip_if_not_installed("RSQLite")
+  d <- transform(events(), day = as.Date("2019-12-20") + id)
+  table <- dplyr::copy_to(withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite())), d)
+  found <- calibration_bins(table, y, p, by = c(year = year(day)), bins = 1)
+  expect_equal(found$year, 2019:2020)
+  expect_equal(found$n, c(sum(d$id < 12), sum(d$id >= 12)))
+})
+
+test_that("Arrow data may have a missing class, and times with a zone", {
+  skip_if_not_installed("arrow")
+  skip_if_not_installed("duckdb")
+  d <- classes()[1:4]
+  d$y <- replace(as.character(d$y), 1, NA)
+  d$time <- .POSIXct(1.6e9 + seq_len(nrow(d)), "Europe/Paris")
+  path <- withr::local_tempfile(fileext = ".parquet")
+  arrow::write_parquet(d, path)
+  run <- \(data) suppressMessages(calibration_bins(data, y, c(a, b, c), along = as.numeric(time)))
+  expect_equal(as.list(run(arrow::open_dataset(path)))[-1], as.list(run(d))[-1])
+})

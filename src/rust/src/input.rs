@@ -135,13 +135,20 @@ fn core_most_probable(columns: Robj, classes: &[i32], threads: i32) -> Robj {
 
 // For `Losses::new()`.
 #[extendr]
-fn core_class_losses(columns: Robj, classes: &[i32], truth: Robj, threads: i32) -> Robj {
+fn core_class_losses(
+    columns: Robj,
+    log_odds: Robj,
+    classes: &[i32],
+    truth: Robj,
+    threads: i32,
+) -> Robj {
+    let log_odds = Value::new(&log_odds).present().map_or(Vec::new(), |all| all.columns());
     let truth = Value::new(&truth).integers();
     let classes: Vec<_> =
         Value::new(&columns).columns().into_iter().zip(classes.iter().copied()).collect();
     let write = |out: &mut [f64]| {
         run(threads, truth.len() * classes.len(), |runner| {
-            top_label::write_losses(&classes, truth, out, runner)
+            top_label::write_losses(&classes, &log_odds, truth, out, runner)
         })
     };
     reply(|| Ok(vector(4 * truth.len(), write)?.0))

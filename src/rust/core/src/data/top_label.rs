@@ -59,9 +59,11 @@ impl<'a> Losses<'a> {
 }
 
 /// Writes four values for each row. With q the probability of its true class, they are
-/// 1 − 2 q + Σ p², 1 − Σ p², −ln q and −Σ p ln p.
+/// 1 − 2 q + Σ p², 1 − Σ p², −ln q and −Σ p ln p. The classes' `log_odds`, if known, give −ln q where
+/// q is too small for a double.
 pub fn write_losses(
     classes: &[(Column, i32)],
+    log_odds: &[Column],
     truth: &[i32],
     out: &mut [f64],
     runner: Runner,
@@ -85,9 +87,15 @@ pub fn write_losses(
                 },
             );
         }
+        let surprise = |i: usize| {
+            let of_truth = classes.iter().position(|&(_, class)| class == truth[i]);
+            of_truth.and_then(|j| log_odds.get(j)).map_or(f64::INFINITY, |z| -z.get(rows.get(i)))
+        };
         for (i, mut out) in out.columns_mut().into_iter().enumerate() {
             let brier = (1.0 - 2.0 * own[i] + squares[i]).max(0.0);
-            out.assign(&ndarray::aview1(&[brier, 1.0 - squares[i], -math::ln(own[i]), entropy[i]]));
+            let is_lost = own[i] < f64::MIN_POSITIVE && !log_odds.is_empty();
+            let loss = if is_lost { surprise(i) } else { -math::ln(own[i]) };
+            out.assign(&ndarray::aview1(&[brier, 1.0 - squares[i], loss, entropy[i]]));
         }
         Ok(())
     })?;
