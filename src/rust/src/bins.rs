@@ -1,13 +1,10 @@
 //! The bin table, and each row's bin.
 
-use calibins_core::binning::{self, members};
-use calibins_core::data::{Fields, Outcome, Sample, MISSING_INTEGER};
-use calibins_core::table::{self, BinRow};
-use calibins_core::{memory, Result};
+use calibins_core::{assign_bins, bins, BinRow, BinTable, Fields, Outcome, Result, Sample};
 use extendr_api::prelude::*;
 
 use crate::read::Value;
-use crate::study::{Input, Needs};
+use crate::study::Input;
 use crate::threads::run;
 use crate::write::{reply, stack, vector, Table};
 
@@ -21,15 +18,12 @@ impl Layout {
         Layout(Value::new(names).texts())
     }
 
-    /// `keys` are the group, the series and the rule, from 0.
     pub fn add(
         &self,
         table: &mut Table,
-        keys: [usize; 3],
-        asked: usize,
-        rows: &[BinRow],
+        BinTable { task, rule, asked, rows }: BinTable,
     ) -> Result<()> {
-        for (k, key) in keys.map(|key| key + 1).into_iter().chain([asked]).enumerate() {
+        for (k, key) in [task.group + 1, task.series + 1, rule + 1, asked].into_iter().enumerate() {
             table.extend(k, rows.iter().map(|_| key as f64))?;
         }
         table.extend(4, rows.iter().map(|row| row.bin.number as f64))?;
@@ -82,17 +76,9 @@ fn core_bins(input: Robj, rules: Robj, columns: Robj) -> Robj {
     let (input, rules, layout) =
         (Input::new(&input), Value::new(&rules).rules(), Layout::new(&columns));
     reply(|| {
-        let tables = input.run(
-            input.values().saturating_mul(rules.len()),
-            Needs::Values,
-            |study, runner| {
-                study.run(runner, |task, sample, out: &mut Table, runner| {
-                    table::tabulate(sample, &rules, runner, |rule, asked, rows| {
-                        layout.add(out, [task.group, task.series, rule], asked, rows)
-                    })
-                })
-            },
-        )?;
+        let tables = input.run(input.values().saturating_mul(rules.len()), |study, runner| {
+            bins(study, &rules, runner, |out, table| layout.add(out, table))
+        })?;
         layout.stack(tables, input.threads)
     })
 }
@@ -103,18 +89,10 @@ fn core_assign(values: Robj, usable: Robj, rules: Robj, threads: i32) -> Robj {
     let rules = Value::new(&rules).rules();
     let sample = Sample {
         usable: Value::new(&usable).present().map(|mask| mask.bytes()),
-        ..Sample::new(Outcome::Events, Fields::new(Value::new(&values).column()))
+        ..Sample::new(Outcome::EVENTS, Fields::new(Value::new(&values).column()))
     };
     let assign = |out: &mut [i32]| {
-        run(threads, out.len(), |runner| {
-            out.fill(MISSING_INTEGER);
-            let binning = &binning::bin(&sample, &rules, runner)?[0];
-            let numbers = memory::collect(binning.bins.iter().map(|bin| bin.number as i32))?;
-            members::for_each(&sample, binning, runner, |row, bin, _| {
-                out[row] = numbers[bin];
-                Ok(())
-            })
-        })
+        run(threads, out.len(), |runner| assign_bins(&sample, rules[0], out, runner))
     };
     reply(|| Ok(vector(sample.span(), assign)?.0))
 }

@@ -1,20 +1,19 @@
 //! Calibration curves.
 
-use calibins_core::curve::{self, Band, Curve, Point, Request};
+use calibins_core::{curves, Band, Curve, CurveRequest, Point};
 use extendr_api::prelude::*;
 
 use crate::frame::{stack, Frame};
 use crate::read::Value;
-use crate::study::{Input, Needs};
+use crate::study::Input;
 use crate::write::reply;
 
 // `curves` has a row for each task, and `points` its points, or one empty row if it has no curve.
 #[extendr]
 fn core_curve(input: Robj, settings: Robj) -> Robj {
     let (input, settings) = (Input::new(&input), Value::new(&settings));
-    let request = Request {
+    let request = CurveRequest {
         smoother: settings.smoother(),
-        bounds: settings.get("bounds").bounds(),
         band: Band {
             samples: settings.get("times").count(),
             level: settings.get("level").number(),
@@ -24,9 +23,8 @@ fn core_curve(input: Robj, settings: Robj) -> Robj {
     };
     let work = input.values().saturating_mul(20 + request.band.samples);
     reply(|| {
-        let frames = input.run(work, Needs::Values, |study, runner| {
-            study.run(runner, |task, sample, (curves, points): &mut (Frame, Frame), runner| {
-                let Some(curve) = curve::fit(sample, &request, runner)? else { return Ok(()) };
+        let frames = input.run(work, |study, runner| {
+            curves(study, &request, runner, |(curves, points): &mut (Frame, Frame), task, curve| {
                 curves.start(task)?.reason(&curve)?;
                 let curve = curve.unwrap_or(Curve {
                     points: vec![Point::new(f64::NAN, f64::NAN)],

@@ -1,9 +1,6 @@
 //! Results as rows of named values, which reach R as a list of columns.
 
-use calibins_core::data::{Task, MISSING_INTEGER};
-use calibins_core::fit::Link;
-use calibins_core::law::{Law, OfRate, Scale};
-use calibins_core::{memory, Attempt, Result};
+use calibins_core::{memory, Attempt, Law, Link, OfRate, Result, Scale, Task, MISSING_INTEGER};
 use extendr_api::prelude::*;
 
 use crate::write::{collect, nan_to_na};

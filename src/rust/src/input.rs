@@ -1,6 +1,6 @@
 //! The passes over the rows that R's input checks need.
 
-use calibins_core::data::{direction, keys, logits, profile, top_label};
+use calibins_core::scan::{direction, keys, logits, profile, top_label};
 use calibins_core::{memory, Runner};
 use extendr_api::prelude::*;
 

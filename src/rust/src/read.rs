@@ -2,13 +2,9 @@
 
 use std::ops::Range;
 
-use calibins_core::binning::{Closed, Count, Method, Rule, Ties};
-use calibins_core::curve::Smoother;
-use calibins_core::data::Column;
-use calibins_core::law::Bounds;
-use calibins_core::metrics::catalogue::Record;
-use calibins_core::metrics::Request;
-use calibins_core::model::Solver;
+use calibins_core::{
+    Bounds, Closed, Column, Count, Cutting, Record, Request, Rule, Smoother, Solver, Ties,
+};
 use extendr_api::prelude::*;
 use extendr_api::SEXP;
 
@@ -154,7 +150,6 @@ impl<'a> Value<'a> {
             threshold: self.get("threshold").number(),
             in_sample: self.get("in_sample").flag(),
             of_classifier: self.get("of_classifier").flag(),
-            bounds: self.get("bounds").bounds(),
             details: self.get("details").flag(),
         }
     }
@@ -170,13 +165,13 @@ impl<'a> Value<'a> {
         let method = match self.get("method").text().as_str() {
             "quantile" => {
                 let ties = if is("ties", "split") { Ties::Split } else { Ties::Keep };
-                Method::Quantile { count: count(), ties }
+                Cutting::Quantile { count: count(), ties }
             }
             "width" => {
                 let range = self.optional("range").map(|ends| ends.bounds());
-                Method::Width { count: count(), range, closed: closed() }
+                Cutting::Width { count: count(), range, closed: closed() }
             }
-            _ => Method::Breaks { breaks: self.get("breaks").doubles(), closed: closed() },
+            _ => Cutting::Breaks { breaks: self.get("breaks").doubles(), closed: closed() },
         };
         Rule {
             method,

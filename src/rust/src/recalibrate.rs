@@ -1,25 +1,26 @@
 //! Fitting and applying recalibrations.
 
-use calibins_core::data::Task;
-use calibins_core::recalibrate::{self, classes, scalar, Change, Map, Method, Reading, Request};
-use calibins_core::{memory, Result, Runner};
+use calibins_core::{
+    apply_repairs, fit_repairs, memory, Change, ClassRepair, Map, Reading, Repair, RepairRequest,
+    Result, Runner, ScalarRepair, Task,
+};
 use extendr_api::prelude::*;
 
 use crate::frame::{stack, Frame};
 use crate::read::Value;
-use crate::study::{Input, Needs};
+use crate::study::Input;
 use crate::threads::run;
 use crate::write::{doubles, nan_to_na, reply, vector};
 
-fn method(name: &str) -> Method {
+fn method(name: &str) -> Repair {
     match name {
-        "intercept" => Method::Scalar(scalar::Method::Intercept),
-        "logistic" => Method::Scalar(scalar::Method::Logistic),
-        "beta" => Method::Scalar(scalar::Method::Beta),
-        "linear" => Method::Scalar(scalar::Method::Linear),
-        "isotonic" => Method::Scalar(scalar::Method::Isotonic),
-        "temperature" => Method::Classes(classes::Method::Temperature),
-        "multinomial" => Method::Classes(classes::Method::Multinomial),
+        "intercept" => Repair::Scalar(ScalarRepair::Intercept),
+        "logistic" => Repair::Scalar(ScalarRepair::Logistic),
+        "beta" => Repair::Scalar(ScalarRepair::Beta),
+        "linear" => Repair::Scalar(ScalarRepair::Linear),
+        "isotonic" => Repair::Scalar(ScalarRepair::Isotonic),
+        "temperature" => Repair::Classes(ClassRepair::Temperature),
+        "multinomial" => Repair::Classes(ClassRepair::Multinomial),
         other => panic!("no method `{other}`"),
     }
 }
@@ -62,7 +63,7 @@ fn mark_missing(values: &mut [f64], runner: Runner) -> Result<()> {
 #[extendr]
 fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
     let (input, settings) = (Input::new(&input), Value::new(&settings));
-    let request = Request {
+    let request = RepairRequest {
         method: method(&settings.get("method").text()),
         columns: Value::new(&columns).columns(),
         folds: settings.get("folds").count(),
@@ -72,8 +73,8 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
     let work = values.saturating_mul(10 * request.columns.len() * (request.folds + 1));
     reply(|| {
         let (out_of_fold, outcomes) = vector(if request.folds > 0 { values } else { 0 }, |out| {
-            input.run(work, Needs::Rows, |study, runner| {
-                let outcomes = recalibrate::fit_groups(&request, study, out, runner)?;
+            input.run(work, |study, runner| {
+                let outcomes = fit_repairs(&request, study, out, runner)?;
                 mark_missing(out, runner).map(|()| outcomes)
             })
         })?;
@@ -128,7 +129,7 @@ fn core_predict(
         }
         let predict = |out: &mut [f64]| {
             run(threads, out.len() * 4, |runner| {
-                recalibrate::predict(method, &columns, &maps, group, out, runner)?;
+                apply_repairs(method, &columns, &maps, group, out, runner)?;
                 mark_missing(out, runner)
             })
         };

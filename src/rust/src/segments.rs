@@ -3,14 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use calibins_core::binning::{merge, Binning, Rule};
-use calibins_core::data::Task;
-use calibins_core::design::Design;
-use calibins_core::metrics::scores::{Expected, Score, ScoreSums};
-use calibins_core::metrics::{self, Summed};
-use calibins_core::moments::{Moments, Paired, Spread};
-use calibins_core::table::{self, Reading};
-use calibins_core::{memory, Result, Runner};
+use calibins_core::{
+    mark_straddling, memory, summed_bins, summed_statistics, Design, Expected, Moments, Paired,
+    Result, Score, ScoreSums, Setting, Spread, Summed, Task,
+};
 use extendr_api::prelude::*;
 
 use crate::bins::Layout;
@@ -73,32 +69,26 @@ fn score_sums(scores: &Value) -> Result<Vec<(Score, ScoreSums)>> {
     let powers = [0, 1, 2, 3].map(power);
     let others = columns(scores, ["n", "centre", "null_weight", "null_total", "null_variance"]);
     memory::collect(scores.get("score").texts().iter().enumerate().map(|(i, name)| {
-        let score = Score::NAMES.iter().find(|(_, own)| own == name).expect("a score's name").0;
+        let score = Score::named(name).expect("a score's name");
         let [cases, centre, weight, total, variance] = others(i);
         let powers = powers.each_ref().map(|power| power(i));
         (score, ScoreSums { cases, centre, powers, expected: Expected { weight, total, variance } })
     }))
 }
 
-/// The group and the series of each row, from 0.
-fn keys<'a>(sums: &Value<'a>) -> impl Fn(usize) -> [usize; 2] + 'a {
-    let columns = ["group", "series"].map(|name| sums.get(name).integers());
-    move |i| columns.map(|column| column[i] as usize - 1)
+/// The task of each row.
+fn keys<'a>(sums: &Value<'a>) -> impl Fn(usize) -> Task + 'a {
+    let [groups, series] = ["group", "series"].map(|name| sums.get(name).integers());
+    move |i| Task { group: groups[i] as usize - 1, series: series[i] as usize - 1 }
 }
 
-fn reading(input: &Value) -> Reading {
-    Reading {
+fn setting(input: &Value) -> Setting {
+    Setting {
         outcome: outcome(input, None),
         design: Design::independent(input.optional("weights").is_some()),
         binned_on_prediction: input.optional("along").is_none(),
         details: true,
     }
-}
-
-fn binning(segments: &[Moments], rule: &Rule, index: usize) -> Result<Binning> {
-    let mut binning = merge::into_bins(segments, rule, index)?;
-    binning.merge_small(rule)?;
-    Ok(binning)
 }
 
 // 1 for each segment that must be divided. `ends` gives the last segment of each task.
@@ -109,14 +99,7 @@ fn core_straddling(segments: Robj, ends: Robj, rules: Robj) -> Robj {
         let segments = moments(&Value::new(&segments))?;
         let mut marks = memory::filled(false, segments.len())?;
         for task in Value::new(&ends).ranges() {
-            for (index, rule) in rules.iter().enumerate() {
-                merge::mark_straddling(
-                    &segments[task.clone()],
-                    rule,
-                    index,
-                    &mut marks[task.clone()],
-                )?;
-            }
+            mark_straddling(&segments[task.clone()], &rules, &mut marks[task])?;
         }
         collect(marks.len(), marks.into_iter().map(i32::from))
     })
@@ -132,16 +115,13 @@ fn core_merge_segments(
 ) -> Robj {
     let (segments, rules, layout) =
         (Value::new(&segments), Value::new(&rules).rules(), Layout::new(&columns));
-    let reading = reading(&Value::new(&input));
+    let setting = setting(&Value::new(&input));
     reply(|| {
         let (moments, keys, mut out) = (moments(&segments)?, keys(&segments), Table::default());
         for task in Value::new(&ends).ranges() {
-            let [group, series] = keys(task.start);
-            for (index, rule) in rules.iter().enumerate() {
-                let binning = binning(&moments[task.clone()], rule, index)?;
-                let rows = table::rows(&binning, reading, None, Runner::SERIAL)?;
-                layout.add(&mut out, [group, series, index], binning.asked, &rows)?;
-            }
+            summed_bins(keys(task.start), &moments[task], &rules, setting, |table| {
+                layout.add(&mut out, table)
+            })?;
         }
         layout.stack(vec![out], 1)
     })
@@ -152,35 +132,36 @@ fn core_merge_segments(
 fn core_summed_statistics(input: Robj, sums: Robj, request: Robj) -> Robj {
     let (input, sums, request) =
         (Value::new(&input), Value::new(&sums), Value::new(&request).request());
-    let reading = reading(&input);
+    let setting = setting(&input);
     reply(|| {
-        let mut tasks = BTreeMap::new();
-        let empty = || Summed { reading, scores: Vec::new(), binning: None, weighting: None };
+        let (mut tasks, all_moments) = (BTreeMap::<Task, Summed>::new(), sums.optional("segments"));
+        let all_moments = all_moments.as_ref().map(moments).transpose()?.unwrap_or_default();
         if let Some(segments) = sums.optional("segments") {
-            let (moments, keys) = (moments(&segments)?, keys(&segments));
+            let keys = keys(&segments);
             for task in sums.get("ends").ranges() {
-                let summed = tasks.entry(keys(task.start)).or_insert_with(empty);
-                summed.binning = Some(binning(&moments[task], &request.rule, 0)?);
+                tasks.entry(keys(task.start)).or_default().segments =
+                    Some(&all_moments[task.clone()]);
             }
         }
         if let Some(scores) = sums.optional("scores") {
             let keys = keys(&scores);
             for (i, score) in score_sums(&scores)?.into_iter().enumerate() {
-                tasks.entry(keys(i)).or_insert_with(empty).scores.push(score);
+                tasks.entry(keys(i)).or_default().scores.push(score);
             }
         }
         if let Some(weighting) = sums.optional("weighting") {
             let keys = keys(&weighting);
             for (i, moments) in moments(&weighting)?.into_iter().enumerate() {
-                tasks.entry(keys(i)).or_insert_with(empty).weighting = Some(moments);
+                tasks.entry(keys(i)).or_default().weighting = Some(moments);
             }
         }
         let reports = run(input.get("threads").count() as i32, tasks.len() * 10_000, |runner| {
-            runner.each(tasks.values(), |summed| metrics::of_sums(summed, &request, runner))
+            runner
+                .each(tasks.values(), |summed| summed_statistics(summed, setting, &request, runner))
         })?;
         let mut frame = Frame::default();
-        for (&[group, series], report) in tasks.keys().zip(&reports) {
-            add_report(&mut frame, Task { group, series }, report, &request)?;
+        for (&task, report) in tasks.keys().zip(&reports) {
+            add_report(&mut frame, task, report, &request)?;
         }
         stack(&[frame])
     })

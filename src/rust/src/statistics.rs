@@ -1,17 +1,14 @@
 //! Metrics, tests and comparisons.
 
-use calibins_core::compare::Pair;
-use calibins_core::data::{Sample, Task};
-use calibins_core::metrics::binned::Noise;
-use calibins_core::metrics::catalogue::{Record, CATALOGUE};
-use calibins_core::metrics::scores::Score;
-use calibins_core::metrics::{self, Report, Request};
-use calibins_core::{memory, Result, Runner};
+use calibins_core::{
+    comparisons, expected_gap, memory, resample, statistics, Estimate, Record, Report, Request,
+    Result, Task, CATALOGUE,
+};
 use extendr_api::prelude::*;
 
 use crate::frame::{stack, Frame};
 use crate::read::Value;
-use crate::study::{Input, Needs};
+use crate::study::Input;
 use crate::write::{collect, nan_to_na, reply};
 
 /// What a task costs beyond its rows, in cheap steps, when it may simulate.
@@ -22,9 +19,8 @@ const TASK_WORK: usize = 100_000;
 fn core_catalogue() -> Robj {
     let texts = |text: fn(&Record) -> String| CATALOGUE.iter().map(text).collect::<Vec<_>>();
     let flags = |flag: fn(&Record) -> bool| CATALOGUE.iter().map(flag).collect::<Vec<_>>();
-    let name_of =
-        |score: &Score| Score::NAMES.iter().find(|(own, _)| own == score).expect("named").1;
-    let scores = |record: &Record| Strings::from_values(record.part.scores().iter().map(name_of));
+    let scores =
+        |record: &Record| Strings::from_values(record.part.scores().iter().map(|one| one.name()));
     list!(
         name = texts(|record| record.name.into()),
         title = texts(|record| record.title.into()),
@@ -50,7 +46,7 @@ pub fn add_report(frame: &mut Frame, task: Task, report: &Report, request: &Requ
         let [certain, impossible] = if k == 0 { report.certain } else { [0.0; 2] };
         frame.start(task)?.label("name", record.name)?.reason(estimate)?;
         frame.numbers([("certain", certain), ("impossible", impossible)])?;
-        let unknown = metrics::Estimate::bare(f64::NAN);
+        let unknown = Estimate::bare(f64::NAN);
         let estimate = estimate.as_ref().unwrap_or(&unknown);
         frame
             .numbers([("value", estimate.value), ("if_calibrated", estimate.if_calibrated)])?
@@ -65,31 +61,16 @@ fn core_statistics(input: Robj, request: Robj) -> Robj {
     let (input, request) = (Input::new(&input), Value::new(&request).request());
     let work = input.values().saturating_mul(10) + if request.details { TASK_WORK } else { 0 };
     reply(|| {
-        stack(&input.run(work, Needs::Values, |study, runner| {
-            study.run(runner, |task, sample, out: &mut Frame, runner| {
-                let report = metrics::of_sample(sample, &request, runner)?;
-                report.map_or(Ok(()), |report| add_report(out, task, &report, &request))
+        stack(&input.run(work, |study, runner| {
+            statistics(study, &request, runner, |out, task, report| {
+                add_report(out, task, &report, &request)
             })
         })?)
     })
 }
 
-/// Runs `job` on each pair of series in each group. The series come as a reference, then its rival.
-fn each_pair<B: Default + Send>(
-    input: &Input,
-    resamples: usize,
-    job: impl Fn(Task, &Pair, &mut B, Runner) -> Result<()> + Sync + Send,
-) -> Result<Vec<B>> {
-    let work = (input.values() + 1000).saturating_mul(10 * (resamples + 1));
-    input.run(work, Needs::Rows, |study, runner| {
-        study.run(runner, |task, rival: &Sample, out: &mut B, runner| {
-            if task.series % 2 == 0 {
-                return Ok(());
-            }
-            let pair = Pair::new([&study.sample(task.group, task.series - 1), rival], runner)?;
-            pair.map_or(Ok(()), |pair| job(task, &pair, out, runner))
-        })
-    })
+fn work_of_pairs(input: &Input, resamples: usize) -> usize {
+    (input.values() + 1000).saturating_mul(10 * (resamples + 1))
 }
 
 // As `core_statistics()`, for the differences within each pair. `units` has a row for each pair.
@@ -97,17 +78,22 @@ fn each_pair<B: Default + Send>(
 fn core_compare(input: Robj, request: Robj) -> Robj {
     let (input, request) = (Input::new(&input), Value::new(&request).request());
     reply(|| {
-        let frames =
-            each_pair(&input, 0, |task, pair, (out, units): &mut (Frame, Frame), runner| {
-                let found = pair.units()?;
-                let skew = pair.skew_of_squares(runner)?;
-                units.start(task)?.numbers([
-                    ("count", found.count),
-                    ("df", found.df),
-                    ("skew", skew),
-                ])?;
-                add_report(out, task, &pair.compare(&request, runner)?, &request)
-            })?;
+        let frames = input.run(work_of_pairs(&input, 0), |study, runner| {
+            comparisons(
+                study,
+                &request,
+                runner,
+                |(out, units): &mut (Frame, Frame), task, found| {
+                    let skew = found.skew_of_squares;
+                    units.start(task)?.numbers([
+                        ("count", found.units),
+                        ("df", found.df),
+                        ("skew", skew),
+                    ])?;
+                    add_report(out, task, &found.differences, &request)
+                },
+            )
+        })?;
         let (differences, units): (Vec<_>, Vec<_>) = frames.into_iter().unzip();
         Ok(list!(differences = stack(&differences)?, units = stack(&units)?).into())
     })
@@ -118,15 +104,9 @@ fn core_compare(input: Robj, request: Robj) -> Robj {
 fn core_resample(input: Robj, request: Robj, seeds: &[f64]) -> Robj {
     let (input, request) = (Input::new(&input), Value::new(&request).request());
     reply(|| {
-        let batches = each_pair(&input, seeds.len(), |_, pair, out: &mut Vec<f64>, runner| {
-            let resamples = runner
-                .each(seeds.iter(), |&seed| pair.resample(seed as u64, &request, runner.alone()))?;
-            for k in 0..request.records.len() {
-                resamples
-                    .iter()
-                    .try_for_each(|found| memory::push(out, found[k].unwrap_or(f64::NAN)))?;
-            }
-            Ok(())
+        let seeds = memory::collect(seeds.iter().map(|&seed| seed as u64))?;
+        let batches = input.run(work_of_pairs(&input, seeds.len()), |study, runner| {
+            resample(study, &request, &seeds, runner)
         })?;
         collect(
             batches.iter().map(Vec::len).sum(),
@@ -141,8 +121,7 @@ fn core_expected_gaps(bins: Robj) -> Robj {
     let bins = Value::new(&bins);
     let [n, predicted, gap, gap_sd, size] =
         ["n", "predicted", "gap", "gap_sd", "size"].map(|name| bins.get(name).doubles());
-    let expected =
-        |i: usize| Noise::new(n[i], predicted[i], gap[i], gap_sd[i], size[i]).expected_gap();
+    let expected = |i: usize| expected_gap(n[i], predicted[i], gap[i], gap_sd[i], size[i]);
     reply(|| collect(n.len(), (0..n.len()).map(expected).map(nan_to_na)))
 }
 

@@ -1,10 +1,9 @@
 //! The study of `new_study()` in R, as the core's.
 
-use calibins_core::data::top_label::Losses;
-use calibins_core::data::{
-    Answer, Censoring, Column, Fields, Outcome, Question, Sample, Structure, Study, Survey,
+use calibins_core::{
+    memory, Answer, Censoring, Column, Failure, Fields, Grouping, Losses, Numbers, Outcome,
+    Question, Result, Runner, Sample, Structure, Study, Survey, Survival,
 };
-use calibins_core::{memory, Failure, Result, Runner};
 use extendr_api::prelude::*;
 
 use crate::interrupts::keep_error;
@@ -12,42 +11,25 @@ use crate::read::Value;
 use crate::threads::{run, run_answering};
 use crate::write::{collect, doubles};
 
-/// Whether a job needs to know which of the caller's rows a case is.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Needs {
-    Rows,
-    Values,
-}
-
 pub struct Input<'a> {
     pub series: Vec<Sample<'a>>,
-    groups: Option<Groups<'a>>,
+    groups: Option<Grouping<'a>>,
     survey: Option<(Structure, Function)>,
     pub threads: i32,
 }
 
-/// All count from 1.
-#[derive(Clone, Copy)]
-struct Groups<'a> {
-    /// Of each row.
-    codes: &'a [i32],
-    /// The group of each code.
-    lookup: &'a [i32],
-    count: usize,
-}
-
 pub fn outcome(input: &Value, horizon: Option<Value>) -> Outcome {
     match input.get("outcome").get("name").text().as_str() {
-        "events" => Outcome::Events,
-        "numbers" => Outcome::Numbers,
-        "survival" => Outcome::Survival {
+        "events" => Outcome::EVENTS,
+        "numbers" => Outcome::Numbers(Numbers { bounds: input.get("bounds").bounds() }),
+        "survival" => Outcome::Survival(Survival {
             horizon: horizon.expect("a horizon").number(),
             censoring: match input.get("about").get("censoring").text().as_str() {
                 "auto" => Censoring::OnTimeAndPrediction,
                 "km" => Censoring::OnTime,
                 other => panic!("no censoring `{other}`"),
             },
-        },
+        }),
         other => panic!("no outcome `{other}`"),
     }
 }
@@ -78,7 +60,7 @@ impl<'a> Input<'a> {
                 ..Sample::new(outcome(&input, series.optional("horizon")), columns)
             }
         });
-        let groups = input.optional("groups").map(|groups| Groups {
+        let groups = input.optional("groups").map(|groups| Grouping {
             codes: groups.get("codes").integers(),
             lookup: groups.get("lookup").integers(),
             count: groups.get("size").count(),
@@ -112,22 +94,13 @@ impl<'a> Input<'a> {
     pub fn run<T: Send>(
         &self,
         work: usize,
-        needs: Needs,
         job: impl FnOnce(&Study, Runner) -> Result<T> + Send,
     ) -> Result<T> {
         let (series, groups) = (&self.series, self.groups);
         let start = move |survey: Option<Survey>, runner: Runner| {
             let series =
                 memory::collect(series.iter().map(|sample| Sample { survey, ..sample.clone() }))?;
-            let Some(Groups { codes, lookup, count }) = groups else {
-                return job(&Study::whole(series), runner);
-            };
-            let group = |row: usize| lookup[codes[row] as usize - 1] as usize - 1;
-            let study = match needs {
-                Needs::Rows => Study::grouped(series, count, group, runner)?,
-                Needs::Values => Study::grouped_values(series, count, group, runner)?,
-            };
-            job(&study, runner)
+            job(&Study { series, groups }, runner)
         };
         match self.survey {
             None => run(self.threads, work, |runner| start(None, runner)),

@@ -5,8 +5,7 @@ use std::sync::mpsc::{channel, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use calibins_core::data::{Answer, Question};
-use calibins_core::{memory, Failure, Result, Runner};
+use calibins_core::{memory, Answer, Failure, Question, Result, Runner};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::interrupts::is_interrupted;

@@ -171,7 +171,6 @@ pub fn reply(attempt: impl FnOnce() -> Result<Robj>) -> Robj {
             }
             Failure::OutOfMemory => list!(cause = "memory"),
             Failure::Survey => list!(cause = "survey", error = take_error().unwrap_or_default()),
-            Failure::NotAsAssumed => list!(cause = "assumption"),
             Failure::OutsideEdges { rule, min, max } => {
                 list!(cause = "edges", rule = rule + 1, range = [min, max])
             }

@@ -1,30 +1,27 @@
 //! Differences between two models that predict the same cases: on the data, and on resamples of its
 //! cases or clusters.
 
-use std::borrow::Cow;
-
 use rand::Rng;
 use rand_distr::{Binomial, Distribution};
 
-use crate::calibrated::{seeded_random, Random};
-use crate::data::{Cases, Outcome, Sample};
-use crate::design::stretches::{cumulants_of_total, Stretches};
-use crate::design::{Design, Linearizer, Term};
+use crate::data::{Cases, Sample};
 use crate::failure::{require, Attempt, Reason};
-use crate::law::{Law, UNBOUNDED};
+use crate::inference::law::{Law, UNBOUNDED};
+use crate::inference::total::{seeded_random, Random};
 use crate::metrics::catalogue::Part;
 use crate::metrics::scores::Score;
 use crate::metrics::{self, Estimate, Report, Request};
+use crate::model::stretches::{cumulants_of_total, Stretches};
 use crate::observed::Observed;
-use crate::ranked::Ranked;
+use crate::ranked::Sorted;
 use crate::survival::censoring;
-use crate::{memory, sort, Result, Runner};
+use crate::variance::{Linearizer, Term};
+use crate::{memory, Result, Runner};
 
 /// The reference's predictions, and its rival's.
 pub struct Pair<'a> {
     original: Cases<'a>,
-    /// Each model's cases in order of prediction, and the original row of each.
-    models: [(Cases<'a>, Vec<u32>); 2],
+    models: [Sorted<'a>; 2],
 }
 
 enum Draw {
@@ -34,11 +31,15 @@ enum Draw {
     Cases(Vec<f64>),
 }
 
-/// The independent units that are resampled.
-pub struct Units {
-    pub count: f64,
+pub struct Comparison {
+    /// The rival's statistics less the reference's. A survey gives them their laws.
+    pub differences: Report,
+    /// The independent units, which are what is resampled.
+    pub units: f64,
     /// One less than the number of equal units that would share the weight as evenly.
     pub df: f64,
+    /// The third cumulant over the second, of the difference in squared errors.
+    pub skew_of_squares: f64,
 }
 
 impl<'a> Pair<'a> {
@@ -53,27 +54,17 @@ impl<'a> Pair<'a> {
             model.describe(&mut original, runner)?;
             model.describe(&mut rival, runner)?;
         }
-        let sorted = |cases: &Cases<'a>| -> Result<_> {
-            let order = sort::order(cases.as_given(), runner)?;
-            Ok((cases.take(&order, runner)?, order))
-        };
-        let (first, second) = runner.join(|| sorted(&original), || sorted(&rival))?;
+        let (first, second) =
+            runner.join(|| Sorted::new(&original, runner), || Sorted::new(&rival, runner))?;
         Ok(Some(Pair { original, models: [first, second] }))
     }
 
-    pub fn units(&self) -> Result<Units> {
-        let cases = Cases { survey: None, ..self.original.borrowed() };
-        Ok(Units {
-            count: cases.units(),
-            df: Linearizer::whole(&cases, |_| Term::of_mean(0.0))?.df,
-        })
-    }
-
-    /// The third cumulant over the second, of the difference in squared errors. A sample that lacks
-    /// its large values, or its heavy events, shows none of this or leans the other way.
-    pub fn skew_of_squares(&self, runner: Runner) -> Result<f64> {
-        let [(cases, rows), (rival, rivals_rows)] = &self.models;
-        if matches!(cases.outcome, Outcome::Survival { .. }) || cases.losses.is_some() {
+    /// A sample that lacks its large values, or its heavy events, shows no skew or leans the other
+    /// way, so the skew is the one that the predictions imply.
+    fn skew_of_squares(&self, runner: Runner) -> Result<f64> {
+        let [(cases, rows), (rival, rivals_rows)] =
+            self.models.each_ref().map(|model| (model.cases(), &model.rows));
+        if cases.outcome.survival().is_some() || cases.losses.is_some() {
             return Ok(0.0);
         }
         let mut by_row = memory::filled(0.0, rows.len())?;
@@ -81,8 +72,8 @@ impl<'a> Pair<'a> {
         let (p, mass) = (cases.predictions(), cases.total_mass());
         let gap = |i: usize| by_row[rows[i] as usize] - p[i];
         let leverages = memory::collect((0..p.len()).map(|i| -2.0 * gap(i) / mass))?;
-        let ranked = Ranked::from_sorted(cases.borrowed(), runner)?;
-        if cases.outcome == Outcome::Numbers {
+        let ranked = self.models[0].ranked(runner)?;
+        if cases.outcome.is_real() {
             let (mut second, mut third) = (by_row, memory::filled(0.0, p.len())?);
             let stretches = Stretches::new(&ranked, runner)?;
             stretches.cumulants(cases, &(0..p.len()), [&mut second, &mut third]);
@@ -99,9 +90,9 @@ impl<'a> Pair<'a> {
         Ok(sums[1] / sums[0])
     }
 
-    /// The rival's statistics less the reference's. A survey gives them their laws.
-    pub fn compare(&self, request: &Request, runner: Runner) -> Result<Report> {
-        let score = |model: usize| report(self.models[model].0.borrowed(), request, runner);
+    pub fn compare(&self, request: &Request, runner: Runner) -> Result<Comparison> {
+        let score =
+            |model: usize| metrics::of_ranked(&self.models[model].ranked(runner)?, request, runner);
         let (first, second) = (score(0)?, score(1)?);
         let mut estimates = Vec::new();
         for (k, difference) in differences(&first, &second, request).into_iter().enumerate() {
@@ -115,15 +106,20 @@ impl<'a> Pair<'a> {
                 _ => difference.map(Estimate::bare),
             });
         }
-        Ok(Report {
-            estimates,
-            certain: std::array::from_fn(|k| first.certain[k] + second.certain[k]),
+        let certain = std::array::from_fn(|k| first.certain[k] + second.certain[k]);
+        let cases = Cases { survey: None, ..self.original.borrowed() };
+        Ok(Comparison {
+            differences: Report { estimates, certain },
+            units: cases.units(),
+            df: Linearizer::whole(&cases, |_| Term::of_mean(0.0))?.df,
+            skew_of_squares: self.skew_of_squares(runner)?,
         })
     }
 
     fn law(&self, difference: f64, influences: [&[f64]; 2]) -> Result<Law> {
         let mut change = memory::filled(0.0, self.original.len())?;
-        for ((influences, (_, rows)), sign) in influences.iter().zip(&self.models).zip([-1.0, 1.0])
+        for ((influences, Sorted { rows, .. }), sign) in
+            influences.iter().zip(&self.models).zip([-1.0, 1.0])
         {
             rows.iter()
                 .zip(*influences)
@@ -132,10 +128,9 @@ impl<'a> Pair<'a> {
         let observed = Observed::new(self.original.borrowed(), Runner::SERIAL)?;
         let mut precision = Linearizer::whole(&observed.cases, |row| Term::of_mean(change[row]))?;
         if observed.weighting().is_ignorable() {
-            precision = precision.with_ignorable_weights(Design::of(&observed.cases));
+            precision = precision.with_ignorable_weights(observed.cases.design());
         }
-        let skew =
-            if observed.cases.outcome == Outcome::Numbers { precision.lone_skew() } else { 0.0 };
+        let skew = if observed.cases.outcome.is_real() { precision.lone_skew() } else { 0.0 };
         Ok(Law::student(difference, &precision, skew, UNBOUNDED))
     }
 
@@ -148,28 +143,16 @@ impl<'a> Pair<'a> {
         runner: Runner,
     ) -> Result<Vec<Attempt<f64>>> {
         let draw = self.draw(&mut seeded_random(seed))?;
-        let score = |(cases, rows): &(Cases, Vec<u32>)| {
-            let mut drawn = memory::filled(0, rows.len() + 1)?;
-            let mut times = memory::filled(0.0, rows.len() + 1)?;
-            let mut len = 0;
-            for (position, &row) in rows.iter().enumerate() {
-                let count = match (&draw, &cases.clusters) {
-                    (Draw::Cases(counts), _) => counts[row as usize],
-                    (Draw::Units(times), None) => f64::from(times[row as usize]),
-                    (Draw::Units(times), Some(clusters)) => {
-                        f64::from(times[clusters.codes[position] as usize]) * cases.count(position)
-                    }
-                };
-                (drawn[len], times[len]) = (position as u32, count);
-                len += usize::from(count > 0.0);
-            }
-            times.truncate(len);
-            let mut fields = cases.fields.map(|values| Cow::Borrowed(&values[..]));
-            fields.count = None;
-            let mut resample = Cases { losses: cases.losses, ..Cases::new(cases.outcome, fields) }
-                .take(&drawn[..len], runner)?;
-            resample.fields.count = Some(Cow::Owned(times));
-            report(resample, request, runner)
+        let score = |model: &Sorted| {
+            let (cases, row) = (model.cases(), |position: usize| model.rows[position] as usize);
+            let times = |position: usize| match (&draw, &cases.clusters) {
+                (Draw::Cases(counts), _) => counts[row(position)],
+                (Draw::Units(times), None) => f64::from(times[row(position)]),
+                (Draw::Units(times), Some(clusters)) => {
+                    f64::from(times[clusters.codes[position] as usize]) * cases.count(position)
+                }
+            };
+            metrics::of_ranked(&model.recounted(times, runner)?, request, runner)
         };
         Ok(differences(&score(&self.models[0])?, &score(&self.models[1])?, request))
     }
@@ -193,10 +176,6 @@ impl<'a> Pair<'a> {
         }))
         .map(Draw::Cases)
     }
-}
-
-fn report(sorted: Cases, request: &Request, runner: Runner) -> Result<Report> {
-    metrics::of_ranked(&Ranked::from_sorted(sorted, runner)?, request, runner)
 }
 
 fn differences(reference: &Report, rival: &Report, request: &Request) -> Vec<Attempt<f64>> {

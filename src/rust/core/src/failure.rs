@@ -8,8 +8,6 @@ pub enum Failure {
     OutOfMemory,
     /// The survey's design gave no variance.
     Survey,
-    /// A sample that was assumed to be clean is not.
-    NotAsAssumed,
     /// The values from `min` to `max` do not all lie within the edges of rule number `rule`.
     OutsideEdges {
         rule: usize,

@@ -1,36 +1,88 @@
 //! The statistics of calibins. This crate knows nothing of R.
 //!
-//! A [`data::Study`] holds the caller's columns. From each of its samples:
+//! A [`Study`] holds the caller's columns, and there is one function for each job on it: [`bins`],
+//! [`curves`], [`statistics`], [`comparisons`] and [`fit_repairs`]. A database sends sums in place of
+//! rows, to [`summed_bins`] and [`summed_statistics`]. An estimate comes with its [`Law`], whose
+//! quantiles the caller looks up, or with the [`Reason`] why there is none.
 //!
-//! - [`binning`] makes mergeable [`moments`], which [`table`] turns into the bin table;
-//! - one sort makes [`ranked`] cases, for [`curve`], [`metrics`] and [`compare`];
-//! - [`fit`] and [`survival`] hold the solvers that those and [`recalibrate`] share;
-//! - [`design`] gives each estimate its precision, from which it gets the [`law`] of its interval.
+//! ```
+//! use calibins_core::{bins, Column, Fields, Outcome, Rule, Runner, Sample, Study};
+//!
+//! let outcome = Some(Column::Integers(&[0, 1, 1, 1]));
+//! let columns = Fields { outcome, ..Fields::new(Column::Doubles(&[0.1, 0.3, 0.6, 0.8])) };
+//! let study = Study { series: vec![Sample::new(Outcome::EVENTS, columns)], groups: None };
+//! let rates = bins(&study, &[Rule::quantiles(2)], Runner::SERIAL, |rates: &mut Vec<f64>, table| {
+//!     rates.extend(table.rows.iter().map(|row| row.observed));
+//!     Ok(())
+//! });
+//! assert_eq!(rates.unwrap().concat(), [0.5, 1.0]);
+//! ```
 
 #![forbid(unsafe_code)]
 
-pub mod binning;
-pub mod calibrated;
-pub mod compare;
-pub mod curve;
-pub mod data;
-pub mod design;
+mod binning;
+mod compare;
+mod curve;
+mod data;
 mod failure;
-pub mod fit;
-pub mod law;
+mod fit;
+mod inference;
+mod jobs;
 mod math;
 pub mod memory;
-pub mod metrics;
-pub mod model;
-pub mod moments;
-pub mod observed;
-pub mod ranked;
-pub mod recalibrate;
-pub mod runner;
+mod metrics;
+mod model;
+mod moments;
+mod observed;
+mod outcome;
+mod ranked;
+mod recalibrate;
+mod runner;
 mod scale;
-pub mod sort;
-pub mod survival;
-pub mod table;
+mod sort;
+mod strips;
+mod summed;
+mod survival;
+mod table;
+mod tasks;
+mod variance;
 
+pub use binning::{Closed, Count, Method as Cutting, Rule, Ties};
+pub use compare::Comparison;
+pub use curve::{Band, Curve, CurveRequest, Point, Smoother};
+pub use data::top_label::Losses;
+pub use data::{
+    Answer, Column, Fields, Grouping, Question, Sample, Study, Survey, Task, MISSING_INTEGER,
+};
 pub use failure::{Attempt, Failure, Reason, Result};
+pub use inference::law::{Bounds, Law, OfRate, Scale};
+pub use inference::{Beta, Design, Link, Structure};
+pub use jobs::{assign_bins, bins, comparisons, curves, resample, statistics};
+pub use metrics::binned::expected_gap;
+pub use metrics::catalogue::{Record, CATALOGUE};
+pub use metrics::scores::{Expected, Score, ScoreSums};
+pub use metrics::{Estimate, Report, Request};
+pub use model::Solver;
+pub use moments::{Moments, Paired, Spread};
+pub use outcome::{BinRow, Censoring, Events, Numbers, Outcome, Survival};
+pub use recalibrate::classes::Method as ClassRepair;
+pub use recalibrate::scalar::Method as ScalarRepair;
+pub use recalibrate::{
+    apply_repairs, fit_repairs, Change, Map, Method as Repair, Reading, RepairRequest,
+};
 pub use runner::Runner;
+pub use summed::{mark_straddling, summed_bins, summed_statistics, Summed};
+pub use table::{BinTable, Setting};
+
+/// Passes over columns that are not yet a study, from which the caller decides how to read them.
+pub mod scan {
+    pub use crate::data::{direction, keys, logits, profile, top_label};
+}
+
+/// For `benches/kernels.rs`, which times these against the standard library.
+#[doc(hidden)]
+pub mod kernels {
+    pub use crate::math::{exp, ln};
+    pub use crate::runner::vectorized;
+    pub use crate::sort::order;
+}

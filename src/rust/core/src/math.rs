@@ -1,13 +1,35 @@
 //! Elementary functions without branches or library calls, so that loops over them use vector
 //! instructions. Each is within a few ulps of the exact value.
 
-use crate::data::profile::{extent, larger, smaller};
-
 /// Adding this leaves a small number's nearest integer in the low bits.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 /// ln 2 as a part whose small multiples are exact, and the rest.
 const LN_2_HEAD: f64 = f64::from_bits(std::f64::consts::LN_2.to_bits() & !0xffff_ffff);
 const LN_2_TAIL: f64 = 4.749_325_039_031_672_6e-7;
+
+/// `b` where `a` is NaN. Unlike `f64::min`, this is one instruction.
+#[inline(always)]
+pub fn smaller(a: f64, b: f64) -> f64 {
+    if a < b {
+        a
+    } else {
+        b
+    }
+}
+
+#[inline(always)]
+pub fn larger(a: f64, b: f64) -> f64 {
+    if a > b {
+        a
+    } else {
+        b
+    }
+}
+
+/// The least and the greatest of some values.
+pub fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), x| (smaller(x, a), larger(x, b)))
+}
 
 /// Saturates at e^±700.
 #[inline(always)]
@@ -20,7 +42,7 @@ pub fn exp(x: f64) -> f64 {
         }
         terms
     };
-    let x = smaller(larger(x, -700.0), 700.0);
+    let x = smaller(700.0, larger(-700.0, x));
     let rounded = x * std::f64::consts::LOG2_E + ROUNDER;
     let twos = rounded - ROUNDER;
     let rest = x - twos * LN_2_HEAD - twos * LN_2_TAIL;
@@ -28,7 +50,7 @@ pub fn exp(x: f64) -> f64 {
     polynomial(rest, &INVERSE_FACTORIALS) * power
 }
 
-/// For finite `x` of zero or more.
+/// For `x` that is infinite or below 1e290.
 #[inline(always)]
 pub fn ln(x: f64) -> f64 {
     const ODD_RECIPROCALS: [f64; 10] = {
@@ -48,10 +70,12 @@ pub fn ln(x: f64) -> f64 {
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
     let series = ratio * polynomial(ratio * ratio, &ODD_RECIPROCALS);
     let value = twos * LN_2_HEAD + (series + twos * LN_2_TAIL);
-    if x > 0.0 {
+    // 0 gives −∞ and ∞ itself, and anything else outside the range NaN.
+    let beyond = if x == 0.0 { f64::NEG_INFINITY } else { (x + x.abs()) * f64::INFINITY };
+    if (x > 0.0) & (x < f64::INFINITY) {
         value
     } else {
-        f64::NEG_INFINITY
+        beyond
     }
 }
 
@@ -78,7 +102,6 @@ fn polynomial<const N: usize>(x: f64, terms: &[f64; N]) -> f64 {
     halves[0] + x * halves[1]
 }
 
-/// For `p` strictly between 0 and 1.
 #[inline(always)]
 pub fn logit(p: f64) -> f64 {
     ln(p / (1.0 - p))
@@ -177,5 +200,15 @@ mod tests {
             assert!((ln(y) - y.ln()).abs() <= 1e-15 * y.ln().abs(), "ln({y})");
         }
         assert_eq!((ln(0.0), ln(1.0), exp(0.0)), (f64::NEG_INFINITY, 0.0, 1.0));
+        assert_eq!((ln(f64::INFINITY), logit(1.0)), (f64::INFINITY, f64::INFINITY));
+        assert!([exp(f64::NAN), ln(f64::NAN), ln(-1.0)].iter().all(|value| value.is_nan()));
+    }
+
+    #[test]
+    fn ln_1p_keeps_its_digits_near_zero() {
+        for x in (-300..100).map(|k| 1.7 * 10f64.powi(k)) {
+            assert!((ln_1p(x) / x.ln_1p() - 1.0).abs() < 1e-15, "ln_1p({x})");
+        }
+        assert_eq!((ln_1p(0.0), ln_1p(f64::INFINITY)), (0.0, f64::INFINITY));
     }
 }

@@ -68,6 +68,16 @@ pub struct Moments {
     pub powers: [f64; 2],
 }
 
+/// The cases between two cuts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Bin {
+    /// From 1.
+    pub number: usize,
+    pub lower: f64,
+    pub upper: f64,
+    pub moments: Moments,
+}
+
 impl Default for Moments {
     fn default() -> Self {
         Moments {

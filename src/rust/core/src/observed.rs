@@ -1,9 +1,9 @@
 //! Cases with what is known of their outcomes. A censored outcome becomes a weighted event, so that
 //! whatever works for events works for it.
 
-use crate::data::{Cases, Outcome};
-use crate::design::weights::{self, TypicalWeights};
+use crate::data::Cases;
 use crate::failure::Attempt;
+use crate::inference::weights::Weighting;
 use crate::survival::FollowUp;
 use crate::{memory, Result, Runner};
 
@@ -16,10 +16,9 @@ pub struct Observed<'a> {
 
 impl<'a> Observed<'a> {
     pub fn new(cases: Cases<'a>, runner: Runner) -> Result<Self> {
-        let follow_up = match cases.outcome {
-            Outcome::Survival { horizon, .. } => Some(FollowUp::new(&cases, horizon, runner)?),
-            _ => None,
-        };
+        let follow_up =
+            cases.outcome.survival().map(|at| FollowUp::new(&cases, at.horizon, runner));
+        let follow_up = follow_up.transpose()?;
         let each_mass = || (0..cases.len()).map(|row| cases.mass(row));
         let masses =
             (!cases.fields.is_plain()).then(|| memory::collect(each_mass())).transpose()?;
@@ -78,7 +77,7 @@ impl<'a> Observed<'a> {
     pub fn certain(&self) -> [f64; 2] {
         let (y, p, mut found) = (self.outcomes(), self.cases.predictions(), [0.0; 2]);
         let is_certain = |&row: &usize| p[row] == 0.0 || p[row] == 1.0;
-        let can_be = self.cases.outcome != Outcome::Numbers && self.cases.fields.logit.is_none();
+        let can_be = !self.cases.outcome.is_real() && self.cases.fields.logit.is_none();
         for row in (0..p.len()).filter(|_| can_be).filter(is_certain) {
             let is_refuted = self.stands_for(row) > 0.0 && y[row] != p[row];
             found[0] += self.cases.count(row);
@@ -91,36 +90,6 @@ impl<'a> Observed<'a> {
         if self.cases.fields.weight.is_none() {
             return Weighting::Unweighted;
         }
-        Weighting::of(&weights::moments_of(&self.cases, self.outcomes()))
-    }
-}
-
-/// What the sampling weights have to do with the outcomes.
-#[derive(Clone, Copy, Debug)]
-pub enum Weighting {
-    Unweighted,
-    Ignorable,
-    ByOutcome(TypicalWeights),
-}
-
-impl Weighting {
-    pub fn of(events: &crate::moments::Moments) -> Self {
-        if weights::are_ignorable(std::iter::once(events)) {
-            Weighting::Ignorable
-        } else {
-            Weighting::ByOutcome(TypicalWeights::of(events))
-        }
-    }
-
-    pub fn is_ignorable(self) -> bool {
-        matches!(self, Weighting::Ignorable)
-    }
-
-    /// The weights to expect of a case like one that has this weight.
-    pub fn typical(self, own: f64) -> TypicalWeights {
-        match self {
-            Weighting::ByOutcome(typical) => typical,
-            _ => TypicalWeights::alike(own),
-        }
+        Weighting::of(&self.cases.weighting_moments(self.outcomes()))
     }
 }

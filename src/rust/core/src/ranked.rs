@@ -3,10 +3,53 @@
 use std::borrow::Cow;
 use std::ops::{Deref, Range};
 
-use crate::data::{Cases, Outcome, Sample};
+use crate::data::{Cases, Fields, Sample};
 use crate::observed::Observed;
+use crate::outcome::{Outcome, Values};
 use crate::survival::censoring;
 use crate::{memory, sort, Result, Runner};
+
+/// Cases in order of prediction. Only sorting makes them.
+pub struct Sorted<'a> {
+    cases: Cases<'a>,
+    /// Where each case was before.
+    pub rows: Vec<u32>,
+}
+
+impl<'a> Sorted<'a> {
+    pub fn new(cases: &Cases<'a>, runner: Runner) -> Result<Self> {
+        let rows = sort::order(cases.as_given(), runner)?;
+        Ok(Sorted { cases: cases.take(&rows, runner)?, rows })
+    }
+
+    pub fn cases(&self) -> &Cases<'a> {
+        &self.cases
+    }
+
+    pub fn ranked(&self, runner: Runner) -> Result<Ranked<'_>> {
+        Ranked::from_sorted(self.cases.borrowed(), runner)
+    }
+
+    pub fn into_ranked(self, runner: Runner) -> Result<Ranked<'a>> {
+        Ranked::from_sorted(self.cases, runner)
+    }
+
+    /// Independent cases, in which the row at each position has the count `times(position)`.
+    pub fn recounted(&self, times: impl Fn(usize) -> f64, runner: Runner) -> Result<Ranked<'_>> {
+        let mut kept = memory::filled(0, self.rows.len() + 1)?;
+        let (mut counts, mut len) = (memory::filled(0.0, kept.len())?, 0);
+        for position in 0..self.rows.len() {
+            (kept[len], counts[len]) = (position as u32, times(position));
+            len += usize::from(counts[len] > 0.0);
+        }
+        counts.truncate(len);
+        let mut all = Cases { clusters: None, survey: None, ..self.cases.borrowed() };
+        all.fields.count = None;
+        let mut cases = all.take(&kept[..len], runner)?;
+        cases.fields.count = Some(Cow::Owned(counts));
+        Ranked::from_sorted(cases, runner)
+    }
+}
 
 pub struct Ranked<'a> {
     observed: Observed<'a>,
@@ -26,11 +69,10 @@ impl<'a> Deref for Ranked<'a> {
 impl<'a> Ranked<'a> {
     pub fn new(sample: &Sample<'a>, runner: Runner) -> Result<Self> {
         let cases = censoring::gather(sample, runner)?;
-        Ranked::from_sorted(cases.take(&sort::order(cases.as_given(), runner)?, runner)?, runner)
+        Sorted::new(&cases, runner)?.into_ranked(runner)
     }
 
-    pub fn from_sorted(cases: Cases<'a>, runner: Runner) -> Result<Self> {
-        debug_assert!(cases.as_given().is_sorted());
+    fn from_sorted(cases: Cases<'a>, runner: Runner) -> Result<Self> {
         let observed = Observed::new(cases, runner)?;
         let Some(masses) = observed.masses() else { return Ok(Ranked { observed, ranks: None }) };
         let mut ranks = memory::with_capacity(masses.len() + 1)?;
@@ -95,10 +137,10 @@ impl<'a> Ranked<'a> {
     /// The rows that a fit can use. Probabilities of exactly 0 or 1 have no logit.
     pub fn fitting_rows(&self) -> Range<usize> {
         let p = self.cases.predictions();
-        match self.cases.outcome {
-            Outcome::Numbers => 0..p.len(),
+        match self.cases.outcome.values() {
+            Values::Real => 0..p.len(),
             _ if self.cases.fields.logit.is_some() => 0..p.len(),
-            _ => p.partition_point(|&p| p <= 0.0)..p.partition_point(|&p| p < 1.0),
+            Values::Binary => p.partition_point(|&p| p <= 0.0)..p.partition_point(|&p| p < 1.0),
         }
     }
 
@@ -109,10 +151,11 @@ impl<'a> Ranked<'a> {
         y: &'a [f64],
         counts: &'a [f64],
     ) -> Result<Self> {
-        let fields = crate::data::Fields {
+        assert!(p.is_sorted());
+        let fields = Fields {
             outcome: Some(Cow::Borrowed(y)),
             count: Some(Cow::Borrowed(counts)),
-            ..crate::data::Fields::new(Cow::Borrowed(p))
+            ..Fields::new(Cow::Borrowed(p))
         };
         Ranked::from_sorted(Cases::new(outcome, fields), Runner::SERIAL)
     }

@@ -5,7 +5,7 @@
 //! saturation near 1, a spike at either end, an outlier and a large offset alike. A poor fit costs
 //! time only: no result depends on it.
 
-use crate::data::profile::{larger, smaller};
+use crate::math::{larger, smaller};
 
 #[derive(Clone, Copy)]
 pub struct Scale {

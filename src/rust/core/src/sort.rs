@@ -36,7 +36,7 @@ pub fn order(keys: &[f64], runner: Runner) -> Result<Vec<u32>> {
 pub fn sort<T: Copy>(items: &mut [Keyed<T>]) -> Result<()> {
     const SHORT: usize = 24;
     if items.len() > SHORT && !items.is_sorted_by(|a, b| a.0 <= b.0) {
-        let (low, high) = crate::data::profile::extent(items.iter().map(|item| item.0));
+        let (low, high) = crate::math::extent(items.iter().map(|item| item.0));
         let cells = deal(items, low, high)?;
         let mut start = 0;
         for end in cells {

@@ -5,17 +5,8 @@ use std::collections::BinaryHeap;
 
 use super::edges::Edges;
 use super::{Ranks, Rule};
-use crate::moments::Moments;
+use crate::moments::{Bin, Moments};
 use crate::{memory, Failure, Result};
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Bin {
-    /// From 1.
-    pub number: usize,
-    pub lower: f64,
-    pub upper: f64,
-    pub moments: Moments,
-}
 
 #[derive(Debug, Default)]
 pub struct Binning {

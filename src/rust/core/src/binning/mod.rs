@@ -16,8 +16,10 @@ mod rule;
 mod select;
 mod tally;
 mod terms;
+#[cfg(test)]
+mod tests;
 
-pub use merge::{Bin, Binning};
+pub use merge::Binning;
 pub use rule::{Closed, Count, Method, Ranks, Rule, Ties};
 pub use tally::stretches;
 

@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 
 use super::locate::Locator;
 use super::terms::{Case, Events, Numbers, PlainEvents, Terms, WeightedEvents, WeightedNumbers};
-use crate::data::profile::smaller;
-use crate::data::{Block, Outcome, Sample, BLOCK};
+use crate::data::{Block, Sample, BLOCK};
+use crate::math::smaller;
 use crate::moments::Moments;
+use crate::outcome::Values;
 use crate::runner::CHUNK_ROWS;
 use crate::{memory, Result, Runner};
 
@@ -120,14 +121,14 @@ macro_rules! with_slots {
 impl Tally {
     pub fn new(sample: &Sample, segments: usize, rows: usize) -> Result<Self> {
         let columns = &sample.columns;
-        Ok(Tally(match (sample.outcome == Outcome::Numbers, columns.weight.is_some()) {
-            (true, true) => Width::WeightedNumbers(Slots::new(segments, rows)?),
-            (true, false) => Width::Numbers(Slots::new(segments, rows)?),
-            (false, true) => Width::WeightedEvents(Slots::new(segments, rows)?),
-            _ if columns.is_plain() && columns.along.is_none() => {
+        Ok(Tally(match (sample.outcome.values(), columns.weight.is_some()) {
+            (Values::Real, true) => Width::WeightedNumbers(Slots::new(segments, rows)?),
+            (Values::Real, false) => Width::Numbers(Slots::new(segments, rows)?),
+            (Values::Binary, true) => Width::WeightedEvents(Slots::new(segments, rows)?),
+            (Values::Binary, false) if columns.is_plain() && columns.along.is_none() => {
                 Width::PlainEvents(Slots::new(segments, rows)?)
             }
-            _ => Width::Events(Slots::new(segments, rows)?),
+            (Values::Binary, false) => Width::Events(Slots::new(segments, rows)?),
         }))
     }
 

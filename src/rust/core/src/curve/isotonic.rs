@@ -1,7 +1,10 @@
-//! Isotonic regression, by pooling adjacent violators.
+//! Isotonic regression, by pooling adjacent violators: the f that never falls, and minimizes
+//! Σ m (y − f(p))².
 
-use crate::calibrated::{Aim, Cells, Random};
+use crate::inference::total::Random;
+use crate::outcome::Aim;
 use crate::ranked::Ranked;
+use crate::strips::Strips;
 use crate::{memory, Result, Runner};
 
 /// Consecutive items that share one fitted value.
@@ -88,20 +91,20 @@ pub fn null_band(
     runner: Runner,
 ) -> Result<Option<Vec<[f64; 2]>>> {
     let times = band.samples;
-    let Some(cells) = Cells::for_isotonic(ranked, Aim::Tails)?.filter(|_| times > 0) else {
+    let Some(strips) = Strips::for_isotonic(ranked, Aim::Tails)?.filter(|_| times > 0) else {
         return Ok(None);
     };
     let mut fitted = memory::filled(0.0, rows.len() * times)?;
-    let cell_of =
-        memory::collect(rows.iter().map(|&row| cells.ends.partition_point(|&end| end <= row)))?;
+    let strip_of =
+        memory::collect(rows.iter().map(|&row| strips.ends.partition_point(|&end| end <= row)))?;
     let mut pools = Vec::new();
     for time in 0..times {
         runner.check()?;
-        let drawn = cells.draw_totals(random).zip(1..);
+        let drawn = strips.draw_totals(random).zip(1..);
         pool(drawn.map(|([total, mass], end)| Pool { total, mass, end }), &mut pools)?;
         let mut pool = 0;
-        for (k, &cell) in cell_of.iter().enumerate() {
-            pool += pools[pool..].iter().take_while(|pool| pool.end <= cell).count();
+        for (k, &strip) in strip_of.iter().enumerate() {
+            pool += pools[pool..].iter().take_while(|pool| pool.end <= strip).count();
             fitted[k * times + time] = pools[pool].mean();
         }
     }

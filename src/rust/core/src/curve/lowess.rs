@@ -1,8 +1,10 @@
 //! Cleveland's lowess without robustness steps, with the defaults of R's `stats::lowess()`.
+//!
+//! The value at c is the a that, with some b, minimizes Σ m (1 − |d|³)³ (y − a − b d)² over the rows
+//! with |d| < 1, where d = (p − c) / reach.
 
-use crate::data::profile::{larger, smaller};
 use crate::data::{blocks, BLOCK, ONES};
-use crate::math::dot;
+use crate::math::{dot, larger, smaller};
 use crate::ranked::Ranked;
 use crate::runner::vectorized;
 use crate::{Result, Runner};

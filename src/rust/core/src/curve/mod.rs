@@ -4,11 +4,13 @@ pub mod isotonic;
 pub mod lowess;
 mod spline;
 
-use crate::calibrated::seeded_random;
-use crate::data::{Censoring, Outcome, Sample};
-use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
-use crate::law::{Bounds, Law};
+use crate::data::Sample;
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason, FEWEST_CASES};
+use crate::inference::law::{Bounds, Law, UNBOUNDED};
+use crate::inference::total::seeded_random;
 use crate::model::{Model, Solver};
+use crate::outcome::{Censoring, Outcome, Values};
 use crate::ranked::Ranked;
 use crate::{memory, Result, Runner};
 pub use isotonic::Band;
@@ -23,10 +25,8 @@ pub enum Smoother {
     Isotonic,
 }
 
-pub struct Request {
+pub struct CurveRequest {
     pub smoother: Smoother,
-    /// What the mean outcome lies within.
-    pub bounds: Bounds,
     pub band: Band,
     pub seed: u64,
 }
@@ -54,7 +54,7 @@ pub struct Curve {
     /// For a spline, the length of the path that its standardized error takes on the unit sphere,
     /// which gives the simultaneous band (Hotelling 1939; Sun and Loader 1994).
     pub arc: f64,
-    /// As [`Observed::certain`](crate::observed::Observed::certain), for a fit that leaves them out.
+    /// As [`Report::certain`](crate::Report::certain).
     pub certain: [f64; 2],
 }
 
@@ -65,48 +65,48 @@ pub fn check(ranked: &Ranked) -> Attempt<()> {
     require(p[0] < p[p.len() - 1], Reason::ConstantPredictions)?;
     let mut known = (0..y.len()).filter(|&row| ranked.stands_for(row) > 0.0).map(|row| y[row]);
     let first = known.next();
-    require(
-        ranked.cases.outcome == Outcome::Numbers || known.any(|y| Some(y) != first),
-        Reason::OneOutcome,
-    )
+    require(ranked.cases.outcome.is_real() || known.any(|y| Some(y) != first), Reason::OneOutcome)
 }
 
 /// What a smoother's values are kept within. Lowess, as R has it, may leave 0 to 1.
-pub fn limits(ranked: &Ranked, bounds: Bounds) -> Bounds {
-    if ranked.cases.outcome == Outcome::Numbers {
-        bounds
-    } else {
-        crate::law::UNBOUNDED
+pub fn limits(outcome: Outcome) -> Bounds {
+    match outcome.values() {
+        Values::Real => outcome.bounds(),
+        Values::Binary => UNBOUNDED,
     }
 }
 
 /// `None` for a sample without cases.
-pub fn fit(sample: &Sample, request: &Request, runner: Runner) -> Result<Option<Attempt<Curve>>> {
+pub fn fit(
+    sample: &Sample,
+    request: &CurveRequest,
+    runner: Runner,
+) -> Result<Option<Attempt<Curve>>> {
     let mut sample = sample.clone();
-    if let (Smoother::Spline { solver: Solver::Cox, .. }, Outcome::Survival { censoring, .. }) =
+    if let (Smoother::Spline { solver: Solver::Cox, .. }, Outcome::Survival(survival)) =
         (request.smoother, &mut sample.outcome)
     {
         // That fit has no use for a model of the censoring.
-        *censoring = Censoring::OnTime;
+        survival.censoring = Censoring::OnTime;
     }
     let ranked = Ranked::new(&sample, runner)?;
     (!ranked.is_empty()).then(|| of_ranked(&ranked, request, runner)).transpose()
 }
 
-fn of_ranked(ranked: &Ranked, request: &Request, runner: Runner) -> Result<Attempt<Curve>> {
+fn of_ranked(ranked: &Ranked, request: &CurveRequest, runner: Runner) -> Result<Attempt<Curve>> {
     attempt!(ranked.check_followed());
-    let (p, (least, most)) = (ranked.cases.predictions(), request.bounds);
+    let (p, (least, most)) = (ranked.cases.predictions(), ranked.cases.outcome.bounds());
     let points = match request.smoother {
         Smoother::Spline { df, solver } => {
             let model = Model::new(ranked, runner)?;
             let rows = grid(ranked, model.rows.clone(), Vec::new())?;
             let fit = attempt!(model.spline(df, solver, runner)?);
-            return spline::curve(&model, (&fit, solver), &rows, request.bounds, runner).map(Ok);
+            return spline::curve(&model, (&fit, solver), &rows, runner).map(Ok);
         }
         Smoother::Lowess => {
             attempt!(check(ranked));
             let (line, (least, most)) =
-                (lowess::fit(ranked, runner)?, limits(ranked, request.bounds));
+                (lowess::fit(ranked, runner)?, limits(ranked.cases.outcome));
             attempt!(require(!line.x.is_empty(), Reason::TooFewCases));
             line.x.iter().zip(&line.y).map(|(&x, &y)| Point::new(x, y.clamp(least, most))).collect()
         }

@@ -4,10 +4,10 @@ use ndarray::{Array1, Array2};
 
 use super::lowess::Polyline;
 use super::{Curve, Point};
-use crate::design::{material_skew, Precision};
 use crate::fit::basis::Basis;
-use crate::fit::{Fit, Link};
-use crate::law::{Bounds, Law, Scale};
+use crate::fit::Fit;
+use crate::inference::law::{Law, Scale};
+use crate::inference::{material_skew, Link, Precision};
 use crate::model::{Errors, Model, Solver};
 use crate::{Result, Runner};
 
@@ -15,9 +15,9 @@ pub fn curve(
     model: &Model,
     (fit, solver): (&Fit, Solver),
     rows: &[usize],
-    bounds: Bounds,
     runner: Runner,
 ) -> Result<Curve> {
+    let bounds = model.ranked.cases.outcome.bounds();
     let errors = Errors::new(model, fit, solver, runner)?;
     let (covariance, guards) =
         runner.join(|| errors.covariance(runner), || Guards::new(&errors, fit, runner))?;

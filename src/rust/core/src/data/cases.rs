@@ -6,7 +6,10 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::top_label::Losses;
-use super::{blocks, Column, Fields, Outcome, Rows, Sample, Survey, ONES};
+use super::{blocks, Column, Fields, Rows, Sample, Survey, ONES};
+use crate::inference::Design;
+use crate::moments::{Moments, Paired, Spread};
+use crate::outcome::{Outcome, Values};
 use crate::runner::vectorized;
 use crate::{math, memory, Result, Runner};
 
@@ -180,6 +183,37 @@ impl<'a> Cases<'a> {
     /// Whether the cases are independent and unweighted, so that a likelihood describes them.
     pub fn is_simple(&self) -> bool {
         self.fields.weight.is_none() && self.clusters.is_none()
+    }
+
+    pub fn design(&self) -> Design {
+        let structure = self.survey.map(|survey| survey.structure);
+        Design::new(self.fields.weight.is_some(), self.clusters.is_some(), structure)
+    }
+
+    /// Whether the outcomes are independent and unweighted events, whose mean gives their variance.
+    pub fn is_binomial(&self) -> bool {
+        self.outcome.is_binomial(self.design())
+    }
+
+    /// The moments that show what the weights have to do with these outcomes.
+    pub fn weighting_moments(&self, outcomes: &[f64]) -> Moments {
+        let is_numbers = self.outcome.values() == Values::Real;
+        let [n, weight, weight_squared, events, sum, cross, sizes @ ..] =
+            self.sums([outcomes, self.predictions()], |count, weight, [y, p]| {
+                let (mass, event) = (count * weight, if y != 0.0 { 1.0 } else { 0.0 });
+                let size = if is_numbers { (y - p).abs() } else { 0.0 };
+                let [a, b, c] = [count, mass, mass * weight];
+                [a, b, c, a * event, b * event, c * event, a * size, a * size * size, b * size]
+            });
+        Moments {
+            n,
+            weight,
+            weight_squared,
+            events: Paired::of_events(events, sum),
+            sizes: Paired { sum: sizes[0], square: sizes[1], weighted: sizes[2] },
+            outcome: Spread { centre: 0.0, sum, cross, square: cross },
+            ..Moments::default()
+        }
     }
 
     /// The same cases, without a copy.

@@ -1,7 +1,8 @@
 //! Whether higher predictions go with more events or with fewer.
 
 use super::profile::row_totals;
-use super::{Column, Fields, Outcome, Rows, Sample, BLOCK};
+use super::{Column, Fields, Rows, Sample, BLOCK};
+use crate::outcome::Survival;
 use crate::runner::CHUNK_ROWS;
 use crate::{memory, Result, Runner};
 
@@ -54,7 +55,7 @@ pub fn of_sample(sample: &Sample) -> Result<Sums> {
     let Fields { prediction, outcome, count, time, .. } = sample.columns;
     let columns = Fields { outcome, count, time, ..Fields::new(prediction) };
     let sample = Sample { columns, ..sample.clone() };
-    let mut sums = Sums::default();
+    let (mut sums, survival) = (Sums::default(), sample.outcome.survival());
     let blocks = sample.span().div_ceil(BLOCK);
     let used = blocks.min(MOST_BLOCKS);
     for start in (0..used).map(|k| k * (blocks - 1) / (used - 1).max(1) * BLOCK) {
@@ -62,8 +63,8 @@ pub fn of_sample(sample: &Sample) -> Result<Sums> {
             let (statuses, counts) = (block.outcome.expect("outcomes"), block.or_ones(block.count));
             let mut part = Sums::default();
             for (i, (&risk, &status)) in block.prediction.iter().zip(statuses).enumerate() {
-                let (is_known, is_event) = match (sample.outcome, block.time) {
-                    (Outcome::Survival { horizon, .. }, Some(times)) => {
+                let (is_known, is_event) = match (survival, block.time) {
+                    (Some(Survival { horizon, .. }), Some(times)) => {
                         (status > 0.0 || times[i] >= horizon, status == 1.0 && times[i] <= horizon)
                     }
                     _ => (true, status == 1.0),
@@ -115,6 +116,7 @@ pub fn of_classes(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::outcome::Outcome;
 
     const TRUTH: Column = Column::Integers(&[0, 0, 1, 1]);
     const RISING: Column = Column::Doubles(&[0.1, 0.2, 0.3, 0.4]);
@@ -122,7 +124,7 @@ mod tests {
     #[test]
     fn z_is_the_correlation_times_the_root_of_the_cases() {
         let columns = Fields { outcome: Some(TRUTH), ..Fields::new(RISING) };
-        let sums = of_sample(&Sample::new(Outcome::Events, columns)).unwrap();
+        let sums = of_sample(&Sample::new(Outcome::EVENTS, columns)).unwrap();
         let r = 2.0 / 5f64.sqrt();
         assert!((sums.z(f64::INFINITY) - 2.0 * r).abs() < 1e-12);
         assert!((sums.z(1.0) - r).abs() < 1e-12);

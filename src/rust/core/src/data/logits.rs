@@ -2,7 +2,7 @@
 
 use ndarray::{ArrayViewMut2, Axis};
 
-use super::profile::larger;
+use crate::math::larger;
 use super::{Column, Rows, BLOCK};
 use crate::{Result, Runner};
 

@@ -1,6 +1,8 @@
 //! The facts about a column from which the caller decides its type and whether it is valid.
 
-use super::{Column, Fields, Outcome, Rows, Sample, BLOCK, MISSING_INTEGER};
+use super::{Column, Fields, Rows, Sample, BLOCK, MISSING_INTEGER};
+use crate::math::extent;
+use crate::outcome::Outcome;
 use crate::runner::{vectorized, CHUNK_ROWS};
 use crate::{Result, Runner};
 
@@ -62,25 +64,6 @@ impl Profile {
     }
 }
 
-/// `b` where `a` is NaN. Unlike `f64::min`, this is one instruction.
-#[inline(always)]
-pub fn smaller(a: f64, b: f64) -> f64 {
-    if a < b {
-        a
-    } else {
-        b
-    }
-}
-
-#[inline(always)]
-pub fn larger(a: f64, b: f64) -> f64 {
-    if a > b {
-        a
-    } else {
-        b
-    }
-}
-
 /// The profile of the values that a sample is binned on.
 pub fn of_keys(sample: &Sample, runner: Runner) -> Result<Profile> {
     let sample = Sample { columns: Fields::new(*sample.columns.key()), ..sample.clone() };
@@ -112,7 +95,7 @@ pub fn of_columns(columns: &[Column], present: Option<&[u8]>, runner: Runner) ->
             let chunks = runner.chunks(values.len(), CHUNK_ROWS, of_chunk)?;
             return Ok(chunks.into_iter().fold(Profile::EMPTY, Profile::merge));
         }
-        let sample = Sample::new(Outcome::Numbers, Fields::new(column));
+        let sample = Sample::new(Outcome::NUMBERS, Fields::new(column));
         of_keys(&Sample { usable: present, ..sample }, runner)
     })?;
     Ok(profiles.into_iter().fold(Profile::EMPTY, Profile::merge))
@@ -154,7 +137,7 @@ pub fn range_of_totals(
 /// The mean of `to` less `from`, over the `present` rows that have both.
 pub fn mean_rise(from: Column, to: Column, present: Option<&[u8]>, runner: Runner) -> Result<f64> {
     let columns = Fields { outcome: Some(to), ..Fields::new(from) };
-    let sample = Sample { usable: present, ..Sample::new(Outcome::Numbers, columns) };
+    let sample = Sample { usable: present, ..Sample::new(Outcome::NUMBERS, columns) };
     let chunks = runner.chunks(sample.span(), CHUNK_ROWS, |chunk| {
         let (mut total, mut rows) = (0.0, 0.0);
         sample.read(chunk, |block, _| {
@@ -185,11 +168,6 @@ pub fn restrict(
         }
         Ok(())
     })
-}
-
-/// The least and the greatest of some values.
-pub fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), x| (smaller(x, a), larger(x, b)))
 }
 
 /// The cases in the rows of a mask. A row whose count is missing is one case.

@@ -4,22 +4,10 @@ use std::ops::Range;
 
 use super::top_label::Losses;
 use super::{Block, Column, Fields, Rows, Survey, BLOCK};
+use crate::inference::Design;
+use crate::outcome::Outcome;
 use crate::runner::vectorized;
 use crate::Result;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Outcome {
-    Events,
-    Numbers,
-    Survival { horizon: f64, censoring: Censoring },
-}
-
-/// What the chance of being censored may depend on.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Censoring {
-    OnTime,
-    OnTimeAndPrediction,
-}
 
 #[derive(Clone)]
 pub struct Sample<'a> {
@@ -54,6 +42,11 @@ impl<'a> Sample<'a> {
     /// The rows to read, including any that will be passed over.
     pub fn span(&self) -> usize {
         self.rows.len()
+    }
+
+    pub fn design(&self) -> Design {
+        let structure = self.survey.map(|survey| survey.structure);
+        Design::new(self.columns.weight.is_some(), self.cluster.is_some(), structure)
     }
 
     pub fn is_filtered(&self) -> bool {

@@ -1,22 +1,13 @@
 //! A survey's design, which stays with the caller. The core works out each case's influence on an
 //! estimate, and asks how a weighted total of those would vary from sample to sample.
 
+use crate::inference::Structure;
 use crate::Result;
 
 #[derive(Clone, Copy)]
 pub struct Survey<'a> {
     pub structure: Structure,
     pub ask: &'a (dyn Fn(Question) -> Result<Answer> + Sync),
-}
-
-/// How the cases were drawn, apart from their weights.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Structure {
-    Independent,
-    /// One by one, but in strata, without replacement, or calibrated to known totals.
-    Stratified,
-    /// In groups, or in a way that replicate weights hide.
-    Clustered,
 }
 
 pub struct Question {

@@ -3,9 +3,9 @@
 use ndarray::{Array1, Array2};
 
 use super::linear_algebra::Cholesky;
-use crate::data::profile::{larger, smaller};
 use crate::data::BLOCK;
 use crate::math;
+use crate::math::{larger, smaller};
 
 #[derive(Clone, Debug)]
 pub enum Basis {

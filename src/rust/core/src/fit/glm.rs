@@ -1,4 +1,15 @@
 //! Binomial regression and least squares, streamed a block at a time.
+//!
+//! A row with mass m and columns x has the linear predictor η = xᵀβ, and
+//!
+//! | link | its log-likelihood ℓ |
+//! | --- | --- |
+//! | identity | −(y − η)² / 2 |
+//! | logit | y η − ln(1 + exp η) |
+//! | complementary log-log | y ln(1 − exp(−h)) − (1 − y) h, with h = exp η |
+//!
+//! With the residual ℓ′ and the variance −ℓ″, the gradient is Σ m ℓ′ x and the information
+//! −Σ m ℓ″ x xᵀ.
 
 use std::ops::Range;
 
@@ -7,11 +18,12 @@ use ndarray::{Array1, Array2};
 use super::basis::{Basis, Columns};
 use super::linear_algebra::Cholesky;
 use super::newton::{self, Evaluation, Maximum};
-use super::{Fit, Link};
-use crate::data::profile::{larger, smaller};
+use super::Fit;
 use crate::data::{blocks, BLOCK, ONES};
-use crate::failure::{attempt, Attempt, Reason};
-use crate::math::{self, dot};
+use crate::failure::attempt;
+use crate::failure::{Attempt, Reason};
+use crate::inference::Link;
+use crate::math::{self, dot, larger, smaller};
 use crate::runner::{vectorized, CHUNK_ROWS};
 use crate::{Result, Runner};
 

@@ -7,61 +7,11 @@ pub mod newton;
 
 use ndarray::{Array1, Array2, ArrayView1};
 
-use crate::data::{Outcome, BLOCK};
+use crate::data::BLOCK;
+use crate::inference::Link;
+use crate::math;
 use crate::runner::vectorized;
-use crate::{math, Result, Runner};
 use basis::{Basis, Columns};
-
-/// The scale on which predictions enter a fit, and on which the fit is linear.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Link {
-    Identity,
-    Logit,
-    ComplementaryLogLog,
-}
-
-impl Link {
-    pub fn of(outcome: Outcome) -> Link {
-        match outcome {
-            Outcome::Numbers => Link::Identity,
-            Outcome::Events => Link::Logit,
-            Outcome::Survival { .. } => Link::ComplementaryLogLog,
-        }
-    }
-
-    #[inline(always)]
-    pub fn apply(self, p: f64) -> f64 {
-        match self {
-            Link::Identity => p,
-            Link::Logit => math::logit(p),
-            Link::ComplementaryLogLog => (-(-p).ln_1p()).ln(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn invert(self, x: f64) -> f64 {
-        match self {
-            Link::Identity => x,
-            Link::Logit => math::expit(x),
-            Link::ComplementaryLogLog => -(-math::exp(x)).exp_m1(),
-        }
-    }
-
-    pub fn apply_all(self, p: &[f64], runner: Runner) -> Result<Vec<f64>> {
-        let mut x = runner.tabulate(p.len(), |row| p[row])?;
-        runner.fill(&mut x, |_, x| {
-            vectorized(
-                #[inline(always)]
-                || match self {
-                    Link::Logit => x.iter_mut().for_each(|x| *x = math::logit(*x)),
-                    _ => x.iter_mut().for_each(|x| *x = self.apply(*x)),
-                },
-            );
-            Ok(())
-        })?;
-        Ok(x)
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Fit {

@@ -1,4 +1,6 @@
-//! Newton's method for a concave log-likelihood.
+//! Newton's method for a concave log-likelihood ℓ with gradient g and information I:
+//!
+//! β ← β + I⁻¹ g, where the step is divided by three until ℓ does not fall.
 
 use std::ops::AddAssign;
 

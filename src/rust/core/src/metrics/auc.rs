@@ -2,11 +2,12 @@
 
 use super::means::Means;
 use super::Estimate;
-use crate::design::{bessel, Linearizer, Term};
-use crate::failure::{attempt, require, Attempt, Reason};
-use crate::fit::Link;
-use crate::law::{Law, OfRate, Scale};
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason};
+use crate::inference::law::{Law, OfRate, Scale};
+use crate::inference::{bessel, Link};
 use crate::ranked::Ranked;
+use crate::variance::{Linearizer, Term};
 use crate::{memory, Result};
 
 /// Of the pairs of an event and a non-event: the mass in order, and the mass of each kind.

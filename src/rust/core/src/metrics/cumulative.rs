@@ -5,13 +5,15 @@ use rand::Rng;
 use rand_distr::StandardNormal;
 
 use super::{tail_share, Estimate, Found};
-use crate::calibrated::{fixed_random, Cells, Random};
-use crate::data::{Outcome, Structure};
-use crate::design::{larger_skew, lone_skew, Covariance, Design};
-use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason, FEWEST_CASES};
 use crate::fit::linear_algebra::Cholesky;
-use crate::law::Law;
+use crate::inference::law::Law;
+use crate::inference::total::{fixed_random, Random};
+use crate::inference::{larger_skew, lone_skew, Structure};
 use crate::ranked::Ranked;
+use crate::strips::Strips;
+use crate::variance::Covariance;
 use crate::{memory, Result, Runner};
 
 const SAMPLES: usize = 4000;
@@ -31,7 +33,7 @@ struct Path {
 impl Path {
     #[inline(always)]
     fn new(steps: impl Iterator<Item = f64>) -> Self {
-        use crate::data::profile::{larger, smaller};
+        use crate::math::{larger, smaller};
         let (mut path, mut sum) = (Path::default(), 0.0);
         for step in steps {
             sum += step;
@@ -62,17 +64,16 @@ pub fn tests(ranked: &Ranked, runner: Runner) -> Result<Attempt<Found>> {
     let cases = &ranked.cases;
     attempt!(require(cases.total_count() >= FEWEST_CASES, Reason::TooFewCases));
     let (y, p) = (ranked.outcomes(), cases.predictions());
-    if cases.outcome == Outcome::Numbers {
-        // Counts that are nearly all zero hide their variance.
-        let others: f64 =
-            (0..y.len()).filter(|&row| y[row] != 0.0).map(|row| cases.count(row)).sum();
-        attempt!(require(
-            others >= f64::min(25.0, cases.total_count() / 2.0),
-            Reason::TooFewEvents
-        ));
+    if cases.outcome.is_real() {
+        // Counts that are nearly all zero hide their variance, and the more so if a few cases carry
+        // the weight.
+        let seen = cases.weighting_moments(y);
+        let has =
+            |least: f64, size: f64| seen.events.sum * (size / seen.n) >= least.min(size / 2.0);
+        attempt!(require(has(25.0, seen.n) && has(10.0, seen.kish_size()), Reason::TooFewEvents));
     }
-    let is_binomial = cases.outcome == Outcome::Events && cases.is_simple();
-    let (weighting, is_events) = (ranked.weighting(), cases.outcome == Outcome::Events);
+    let is_binomial = cases.is_binomial();
+    let (weighting, is_events) = (ranked.weighting(), cases.outcome.is_bernoulli());
     // The squares and cubes of the weighted residuals, and the squares that calibration implies.
     let (mut squares, mut cubes, mut implied, mut roughness) = (0.0, 0.0, 0.0, 0.0);
     // Σ w, Σ w² and Σ w³, and Σ w r² and Σ w r³, from which ignorable weights imply the same.
@@ -119,19 +120,22 @@ pub fn tests(ranked: &Ranked, runner: Runner) -> Result<Attempt<Found>> {
     // A coarse path can't pass for Brownian motion.
     let is_coarse = variance > 0.0 && (step > 0.3 || (is_binomial && variance < 15.0));
     let mut simulated = [f64::NAN; 2];
-    if Design::of(cases).structure != Structure::Independent {
+    if cases.design().structure != Structure::Independent {
         (found, simulated) = under_design(ranked, variance / squares, skew, runner)?;
-    } else if let Some(cells) = is_coarse.then(|| Cells::new(ranked, 200)).transpose()?.flatten() {
+    } else if let Some(strips) = is_coarse.then(|| Strips::new(ranked, 200)).transpose()?.flatten()
+    {
         let mut means = Vec::new();
-        // Cells of numbers give only the shape of the noise.
+        // Strips of numbers give only the shape of the noise.
         let sizes = if is_events {
             path.sizes()
         } else {
-            found.map(|size| size * cells.variance_of_numbers().sqrt())
+            found.map(|size| size * strips.variance_of_numbers().sqrt())
         };
         simulated = simulate(sizes, runner, |random| {
-            cells.draw(random, &mut means);
-            Path::new((0..cells.len()).map(|k| cells.masses[k] * (means[k] - cells.predictions[k])))
+            strips.draw(random, &mut means);
+            Path::new(
+                (0..strips.len()).map(|k| strips.masses[k] * (means[k] - strips.predictions[k])),
+            )
         })?;
     }
     let step = if is_coarse { 0.0 } else { step };
@@ -176,7 +180,7 @@ fn under_design(
         );
         influences.extend(ranked.influences(residual)?);
     }
-    let covariance = Covariance::of(cases, &influences)? * Design::of(cases).inflation(inflation);
+    let covariance = Covariance::of(cases, &influences)? * cases.design().inflation(inflation);
     let variance = covariance.diag().sum();
     let found = Path::new(steps.into_iter()).standardized(variance, skew);
     let regular = covariance / variance + Array2::<f64>::eye(ends.len()) * 1e-9;

@@ -4,12 +4,13 @@
 use std::ops::Range;
 
 use super::{Estimate, Found};
-use crate::calibrated::{fixed_random, Aim, Cells};
 use crate::curve::isotonic::{self, Pool};
-use crate::data::Outcome;
-use crate::law::Law;
+use crate::inference::law::Law;
+use crate::inference::total::fixed_random;
 use crate::math::dot;
+use crate::outcome::{Aim, Values};
 use crate::ranked::Ranked;
+use crate::strips::Strips;
 use crate::{Result, Runner};
 
 /// How much less the squared error is about the pools' means than about the predictions.
@@ -37,20 +38,21 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
         let pools = isotonic::fit(ranked)?;
         let mean = pools.iter().map(|pool| pool.total).sum::<f64>() / mass;
         let between: f64 = pools.iter().map(|pool| pool.mass * (pool.mean() - mean).powi(2)).sum();
-        let uncertainty = match cases.outcome {
-            Outcome::Numbers => average(&|row| (y[row] - mean).powi(2)),
-            _ => mean * (1.0 - mean),
+        let uncertainty = match cases.outcome.values() {
+            Values::Real => average(&|row| (y[row] - mean).powi(2)),
+            Values::Binary => mean * (1.0 - mean),
         };
         Ok([improvement(&pools, y, p, known) / mass, between / mass, uncertainty])
     };
     let expected = || {
-        let Some(cells) =
-            details.then(|| Cells::for_isotonic(ranked, Aim::Average)).transpose()?.flatten()
+        let Some(strips) =
+            details.then(|| Strips::for_isotonic(ranked, Aim::Average)).transpose()?.flatten()
         else {
             return Ok([f64::NAN; 3]);
         };
-        let miscalibration = expected_miscalibration(&cells, ranked.runs().count(), runner)? / mass;
-        if cases.outcome == Outcome::Numbers {
+        let miscalibration =
+            expected_miscalibration(&strips, ranked.runs().count(), runner)? / mass;
+        if cases.outcome.is_real() {
             return Ok([miscalibration, f64::NAN, f64::NAN]);
         }
         let (mut mean, mut brier, mut noise) = (0.0, 0.0, 0.0);
@@ -69,40 +71,41 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
         .collect())
 }
 
-/// Cells hide some of the fit's steps, and the loss grows as the root of their width. Fitting cells
+/// Strips hide some of the fit's steps, and the loss grows as the root of their width. Fitting strips
 /// four times as wide measures it, and so gives the value for the `distinct` predictions themselves.
-fn expected_miscalibration(cells: &Cells, distinct: usize, runner: Runner) -> Result<f64> {
-    let extrapolation = 1.0 - (cells.len() as f64 / distinct as f64).sqrt();
-    // A cell of one prediction hides nothing, and stays as it is.
+fn expected_miscalibration(strips: &Strips, distinct: usize, runner: Runner) -> Result<f64> {
+    let extrapolation = 1.0 - (strips.len() as f64 / distinct as f64).sqrt();
+    // A strip of one prediction hides nothing, and stays as it is.
     let mut end = 0;
     let lengths =
-        cells.is_mixed.chunk_by(|a, b| *a && *b).flat_map(|run| run.chunks(4)).map(<[_]>::len);
+        strips.is_mixed.chunk_by(|a, b| *a && *b).flat_map(|run| run.chunks(4)).map(<[_]>::len);
     let wide: Vec<_> = lengths
         .map(|len| {
             end += len;
             end - len..end
         })
         .collect();
-    let total =
-        |means: &[f64], cell: &Range<usize>| dot(&means[cell.clone()], &cells.masses[cell.clone()]);
-    let wide_masses: Vec<f64> =
-        wide.iter().map(|cell| cells.masses[cell.clone()].iter().sum()).collect();
-    let widen = |means: &[f64]| -> Vec<f64> {
-        wide.iter().zip(&wide_masses).map(|(cell, mass)| total(means, cell) / mass).collect()
+    let total = |means: &[f64], strip: &Range<usize>| {
+        dot(&means[strip.clone()], &strips.masses[strip.clone()])
     };
-    let wide_predictions = widen(&cells.predictions);
+    let wide_masses: Vec<f64> =
+        wide.iter().map(|strip| strips.masses[strip.clone()].iter().sum()).collect();
+    let widen = |means: &[f64]| -> Vec<f64> {
+        wide.iter().zip(&wide_masses).map(|(strip, mass)| total(means, strip) / mass).collect()
+    };
+    let wide_predictions = widen(&strips.predictions);
     let mut pools = Vec::new();
     let mut score = |means: &[f64], predictions: &[f64], masses: &[f64]| -> Result<f64> {
         isotonic::fit_means(means, masses, &mut pools)?;
-        Ok(improvement(&pools, means, predictions, |cell| masses[cell]))
+        Ok(improvement(&pools, means, predictions, |strip| masses[strip]))
     };
-    // With more cells the fit has more steps, and varies less from sample to sample.
+    // With more strips the fit has more steps, and varies less from sample to sample.
     let times = (30_000 / (distinct as f64).powf(0.6) as usize).clamp(80, 6000);
     let (random, mut means, mut sum) = (&mut fixed_random(), Vec::new(), 0.0);
     for _ in 0..times {
         runner.check()?;
-        cells.draw(random, &mut means);
-        let fine = score(&means, &cells.predictions, &cells.masses)?;
+        strips.draw(random, &mut means);
+        let fine = score(&means, &strips.predictions, &strips.masses)?;
         sum += fine;
         if extrapolation > 0.0 {
             sum += extrapolation * (fine - score(&widen(&means), &wide_predictions, &wide_masses)?);

@@ -4,10 +4,11 @@ use ndarray::Array1;
 
 use super::{Estimate, Found, Request};
 use crate::curve::Smoother;
-use crate::design::Precision;
-use crate::failure::{attempt, Attempt};
+use crate::failure::attempt;
+use crate::failure::Attempt;
 use crate::fit::Fit;
-use crate::law::{Law, UNBOUNDED};
+use crate::inference::law::{Law, UNBOUNDED};
+use crate::inference::Precision;
 use crate::model::{Errors, Model, Solver};
 use crate::{Result, Runner};
 

@@ -3,12 +3,16 @@
 use std::borrow::Cow;
 
 use super::scores::{Score, ScoreSums};
-use super::{Estimate, Found, Request, Summed};
-use crate::data::{Cases, Outcome};
-use crate::design::{material_skew, ramp, Design, Linearizer, Precision, Term};
-use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
-use crate::law::{Law, OfRate, Scale};
-use crate::observed::{Observed, Weighting};
+use super::{Estimate, Found, Request, Sums};
+use crate::data::Cases;
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason, FEWEST_CASES};
+use crate::inference::law::{Law, OfRate, Scale};
+use crate::inference::weights::Weighting;
+use crate::inference::{effective_size, Design, Precision};
+use crate::observed::Observed;
+use crate::outcome::{MeanOutcome, Outcome};
+use crate::variance::{Linearizer, Term};
 use crate::{math, memory, Result, Runner};
 
 /// With weights, clusters or censoring, a test needs so many effective events to be expected.
@@ -37,15 +41,15 @@ struct Mean {
 
 impl<'a> Means<'a> {
     pub fn of_cases(observed: &'a Observed<'a>, request: &'a Request<'a>) -> Self {
-        let (outcome, design) = (observed.cases.outcome, Design::of(&observed.cases));
+        let (outcome, design) = (observed.cases.outcome, observed.cases.design());
         let weighting = if request.details { observed.weighting() } else { Weighting::Unweighted };
         Means { source: Source::Cases(observed), request, outcome, design, weighting }
     }
 
-    pub fn of_sums(summed: &'a Summed, request: &'a Request<'a>) -> Self {
-        let (outcome, design) = (summed.reading.outcome, summed.reading.design);
+    pub fn of_sums(summed: &'a Sums, request: &'a Request<'a>) -> Self {
+        let (outcome, design) = (summed.setting.outcome, summed.setting.design);
         let weighting = summed.weighting.as_ref().map_or(Weighting::Unweighted, Weighting::of);
-        Means { source: Source::Sums(&summed.scores), request, outcome, design, weighting }
+        Means { source: Source::Sums(summed.scores), request, outcome, design, weighting }
     }
 
     fn sums(&self, score: Score, runner: Runner) -> Result<ScoreSums> {
@@ -132,7 +136,7 @@ impl<'a> Means<'a> {
     }
 
     fn is_binomial(&self) -> bool {
-        self.outcome == Outcome::Events && self.design.is_simple()
+        self.outcome.is_binomial(self.design)
     }
 
     pub fn estimate(&self, score: Score, runner: Runner) -> Result<Attempt<Estimate>> {
@@ -161,20 +165,13 @@ impl<'a> Means<'a> {
     /// Losses are skewed, and their logarithm less so.
     fn law_of_loss(&self, score: Score, Mean { value, precision, size, .. }: &Mean) -> Law {
         let error = if precision.error == 0.0 { 0.0 } else { precision.error / value };
-        let is_brier = score == Score::SquaredGap && self.outcome != Outcome::Numbers;
+        let is_brier = score == Score::SquaredGap && !self.outcome.is_real();
         let most_brier = if self.request.of_classifier { value.max(2.0) } else { 1.0 };
-        // The squares of heavy-tailed errors have much of their mean in values that most samples
-        // lack. Such errors show in a relative error well above the normal's, and the upper limit
-        // then reaches further, by a factor chosen by simulation on lognormal amounts.
-        let heaviness = ramp(error / (2.0 / size).sqrt() - 1.0, 0.5);
-        let skewness = material_skew(precision.skew, precision.error) / precision.error;
-        let reach = (2.0 * error * (1.0 + 8.0 * skewness)).min(100f64.ln());
-        let is_heavy = self.outcome == Outcome::Numbers && skewness > 0.0;
         Law::Student {
             centre: value.ln(),
             error,
             df: precision.df,
-            skew: if is_heavy { heaviness * value * reach.exp_m1() / 4.0 } else { 0.0 },
+            skew: self.outcome.skew_of_loss(*value, precision, *size),
             scale: Scale::Log,
             bounds: (0.0, if is_brier { most_brier } else { f64::INFINITY }),
         }
@@ -182,7 +179,7 @@ impl<'a> Means<'a> {
 
     /// Whether a variance that comes from the events that happened can be trusted.
     pub fn check_enough_events(&self, runner: Runner) -> Result<Attempt<()>> {
-        if self.outcome == Outcome::Numbers || self.is_binomial() {
+        if self.outcome.is_real() || self.is_binomial() {
             return Ok(Ok(()));
         }
         let sums = self.sums(Score::Prediction, runner)?;
@@ -199,7 +196,7 @@ impl<'a> Means<'a> {
             (expected.variance.sqrt() / expected.weight, f64::INFINITY)
         } else {
             // With ignorable weights, Kish's variance has allowed for the events that are missing.
-            let is_guarded = self.outcome == Outcome::Events && self.weighting.is_ignorable();
+            let is_guarded = self.outcome.is_bernoulli() && self.weighting.is_ignorable();
             let growth =
                 if is_guarded { 0.0 } else { (-mean.value * precision.lone_skew()).max(0.0) };
             ((precision.error.powi(2) + growth).sqrt(), precision.df)
@@ -227,7 +224,19 @@ impl<'a> Means<'a> {
             if self.request.details && self.request.wants(name) && value.is_finite() {
                 let precision =
                     self.guarded(self.of_difference(&sums, observed, factor, null == 1.0)?);
-                estimate.law = self.law_of_level(value, observed, of, &precision, &sums[0]);
+                let typical = self.weighting.typical(sums[0].typical_weight());
+                let follow_up = self.rows().and_then(|rows| rows.follow_up.as_ref());
+                estimate.law = self.outcome.law_of_mean(&MeanOutcome {
+                    value,
+                    of,
+                    observed,
+                    precision: &precision,
+                    cases: sums[0].cases,
+                    weight: sums[0].weight(),
+                    typical,
+                    is_all_zero: observed == 0.0 && sums[0].powers[1][2] == 0.0,
+                    steps: follow_up.map(|follow_up| follow_up.steps(typical)),
+                });
                 if let Some(all) = precision.influences {
                     let rescaled = memory::collect(all.iter().map(|one| one / of.unit))?;
                     estimate.influences = Some(rescaled.into());
@@ -269,51 +278,6 @@ impl<'a> Means<'a> {
             share: if is_survey_ratio { p[row] } else { 1.0 },
         })
     }
-
-    /// For `value`, which is a function `of` the mean outcome.
-    fn law_of_level(
-        &self,
-        value: f64,
-        observed: f64,
-        of: OfRate,
-        precision: &Precision,
-        outcomes: &ScoreSums,
-    ) -> Law {
-        let (df, typical) = (precision.df, self.weighting.typical(outcomes.typical_weight()));
-        if self.outcome == Outcome::Numbers {
-            let [a, b] = [self.request.bounds.0, self.request.bounds.1]
-                .map(|end| (end - of.origin) / of.unit);
-            // Outcomes that are all zero say nothing of how large the others are.
-            let is_void = observed == 0.0 && outcomes.powers[1][2] == 0.0;
-            let skew = if is_void {
-                f64::INFINITY.copysign(a + b)
-            } else {
-                precision.lone_skew() / of.unit
-            };
-            let scaled = Precision {
-                error: precision.error / of.unit.abs(),
-                influences: None,
-                ..*precision
-            };
-            return Law::student(value, &scaled, skew, (a.min(b).min(value), a.max(b).max(value)));
-        }
-        let rate = observed.min(1.0);
-        let size = effective_size(rate, precision.error);
-        match self.rows().and_then(|rows| rows.follow_up.as_ref()) {
-            Some(follow_up) => {
-                let steps = follow_up.steps(typical);
-                let [low, high] =
-                    steps.limits(rate, size.unwrap_or(1.0 / steps.up.max(steps.down)));
-                Law::Betas { low, high, df, of }
-            }
-            None => Law::Binomial {
-                rate,
-                size: size.unwrap_or(outcomes.weight() / typical.at(rate)),
-                df,
-                of,
-            },
-        }
-    }
 }
 
 /// Each case's loss, or the one `expected` of it, where its probability alone can't give that.
@@ -332,9 +296,4 @@ fn own_losses(cases: &Cases, score: Score, expected: bool) -> Result<Option<Vec<
     let values = if expected { of_classifier.expected } else { of_classifier.observed };
     let rows = cases.fields.row.as_deref().expect("cases with losses know their rows");
     memory::collect(rows.iter().map(|&row| values[row as usize])).map(Some)
-}
-
-/// The number of independent, unweighted cases in which a rate would have this error.
-fn effective_size(rate: f64, error: f64) -> Option<f64> {
-    (rate > 0.0 && rate < 1.0 && error != 0.0).then(|| rate * (1.0 - rate) / (error * error))
 }

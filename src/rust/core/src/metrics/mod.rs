@@ -13,16 +13,16 @@ mod smoothed;
 
 use crate::binning::{self, Binning, Rule};
 use crate::curve::Smoother;
-use crate::data::{Outcome, Sample};
-use crate::design::Design;
-use crate::failure::{attempt, Attempt};
-use crate::law::{Bounds, Law};
+use crate::data::Sample;
+use crate::failure::attempt;
+use crate::failure::Attempt;
+use crate::inference::law::Law;
 use crate::model::Model;
 use crate::moments::Moments;
 use crate::observed::Observed;
 use crate::ranked::Ranked;
 use crate::survival::censoring;
-use crate::table::{self, Members, Reading};
+use crate::table::{self, Members, Setting};
 use crate::{Result, Runner};
 use catalogue::{Part, Record};
 use means::Means;
@@ -37,8 +37,6 @@ pub struct Request<'a> {
     pub in_sample: bool,
     /// Whether the prediction is a classifier's confidence, and the outcome its being right.
     pub of_classifier: bool,
-    /// What the mean outcome lies within.
-    pub bounds: Bounds,
     /// Whether more is wanted than the values.
     pub details: bool,
 }
@@ -66,7 +64,8 @@ impl Estimate {
 pub struct Report {
     /// One for each record of the request.
     pub estimates: Vec<Attempt<Estimate>>,
-    /// As [`Observed::certain`], if some fit left them out.
+    /// The cases predicted as exactly 0 or 1, if some fit left them out, and those of them whose
+    /// outcome was then impossible.
     pub certain: [f64; 2],
 }
 
@@ -170,34 +169,32 @@ fn of_cases(
 fn of_bins(observed: &Observed, request: &Request, runner: Runner) -> Result<Attempt<Found>> {
     let (cases, sample) = (&observed.cases, observed.cases.as_sample());
     let binning = binning::bin(&sample, &[request.rule], runner)?.remove(0);
-    let reading =
-        Reading { design: Design::of(cases), details: request.details, ..Reading::of(&sample) };
+    let setting =
+        Setting { design: cases.design(), details: request.details, ..Setting::of(&sample) };
     let members =
-        reading.needs_rows().then(|| Members::new(cases, &binning, runner)).transpose()?;
-    let rows = table::rows(&binning, reading, members.as_ref(), runner)?;
-    binned::statistics(&rows, reading, members.as_ref(), request, runner)
+        setting.needs_rows().then(|| Members::new(cases, &binning, runner)).transpose()?;
+    let rows = table::rows(&binning, setting, members.as_ref(), runner)?;
+    binned::statistics(&rows, setting, members.as_ref(), request, runner)
 }
 
-/// What a database has summed for one sample.
-pub struct Summed {
-    pub reading: Reading,
-    pub scores: Vec<(Score, ScoreSums)>,
+pub struct Sums<'a> {
+    pub setting: Setting,
+    pub scores: &'a [(Score, ScoreSums)],
     pub binning: Option<Binning>,
-    /// With weights and scores, the moments that say whether the weights are ignorable.
     pub weighting: Option<Moments>,
 }
 
-pub fn of_sums(summed: &Summed, request: &Request, runner: Runner) -> Result<Report> {
-    debug_assert!(!matches!(summed.reading.outcome, Outcome::Survival { .. }));
+pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Report> {
+    debug_assert!(summed.setting.outcome.survival().is_none());
     let means = Means::of_sums(summed, request);
     let estimates = request.collect(runner, |part, name| match part {
         Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
         Part::InTheLarge => means.in_the_large(runner),
         Part::Bins => {
-            let reading = Reading { details: request.details, ..summed.reading };
+            let setting = Setting { details: request.details, ..summed.setting };
             let rows =
-                table::rows(summed.binning.as_ref().expect("binned"), reading, None, runner)?;
-            binned::statistics(&rows, reading, None, request, runner)
+                table::rows(summed.binning.as_ref().expect("binned"), setting, None, runner)?;
+            binned::statistics(&rows, setting, None, request, runner)
         }
         _ => panic!("`{name}` needs the rows"),
     })?;

@@ -1,63 +1,74 @@
 //! Scores that each case has on its own, and their sums.
 
-use crate::data::{blocks, Cases, Outcome, BLOCK, ONES};
-use crate::design::{Precision, TermSums};
+use crate::data::{blocks, Cases, BLOCK, ONES};
+use crate::inference::{Precision, TermSums};
 use crate::math::{self, dot};
 use crate::moments::shifted;
 use crate::runner::{vectorized, CHUNK_ROWS};
 use crate::{memory, Result, Runner};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Score {
-    Outcome,
-    Prediction,
-    Gap,
-    SquaredGap,
-    LogLoss,
-    /// (y − p)(1 − 2p): the squared gap less what a calibrated model expects of it.
-    Spiegelhalter,
-    /// Being on the right side of the threshold: among all cases, the events, or the others.
-    Accuracy,
-    Sensitivity,
-    Specificity,
+/// Declares each score: its variant, the name by which a database knows it, and its formula.
+macro_rules! scores {
+    (|$y:ident, $p:ident, $threshold:ident| $($(#[$doc:meta])* $score:ident $name:literal => $formula:expr,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Score {
+            $($(#[$doc])* $score,)*
+        }
+
+        impl Score {
+            pub fn named(name: &str) -> Option<Score> {
+                match name {
+                    $($name => Some(Score::$score),)*
+                    _ => None,
+                }
+            }
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Score::$score => $name,)*
+                }
+            }
+
+            /// Writes each case's score.
+            #[inline(always)]
+            fn fill(self, y: &[f64], p: &[f64], $threshold: f64, out: &mut [f64]) {
+                match self {
+                    $(Score::$score => for (out, case) in out.iter_mut().zip(y.iter().zip(p)) {
+                        #[allow(unused_variables)]
+                        let (&$y, &$p) = case;
+                        *out = $formula;
+                    })*
+                }
+            }
+        }
+    };
+}
+
+scores! { |y, p, threshold|
+    Outcome "outcome" => y,
+    Prediction "prediction" => p,
+    Gap "gap" => y - p,
+    SquaredGap "squared_gap" => (y - p) * (y - p),
+    LogLoss "log_loss" => -math::ln(if y == 1.0 { p } else { 1.0 - p }),
+    /// The squared gap less what a calibrated model expects of it.
+    Spiegelhalter "spiegelhalter" => (y - p) * (1.0 - 2.0 * p),
+    Accuracy "accuracy" => is_right(y, p, threshold),
+    /// Among the events.
+    Sensitivity "sensitivity" => is_right(y, p, threshold),
+    /// Among the others.
+    Specificity "specificity" => is_right(y, p, threshold),
+}
+
+#[inline(always)]
+fn is_right(y: f64, p: f64, threshold: f64) -> f64 {
+    if (p >= threshold) == (y == 1.0) {
+        1.0
+    } else {
+        0.0
+    }
 }
 
 impl Score {
-    pub const NAMES: [(Score, &'static str); 9] = [
-        (Score::Outcome, "outcome"),
-        (Score::Prediction, "prediction"),
-        (Score::Gap, "gap"),
-        (Score::SquaredGap, "squared_gap"),
-        (Score::LogLoss, "log_loss"),
-        (Score::Spiegelhalter, "spiegelhalter"),
-        (Score::Accuracy, "accuracy"),
-        (Score::Sensitivity, "sensitivity"),
-        (Score::Specificity, "specificity"),
-    ];
-
-    /// Writes each case's score.
-    #[inline(always)]
-    fn fill(self, y: &[f64], p: &[f64], threshold: f64, out: &mut [f64]) {
-        let rows = out.iter_mut().zip(y.iter().zip(p));
-        match self {
-            Score::Outcome => rows.for_each(|(out, (y, _))| *out = *y),
-            Score::Prediction => rows.for_each(|(out, (_, p))| *out = *p),
-            Score::Gap => rows.for_each(|(out, (y, p))| *out = y - p),
-            Score::SquaredGap => rows.for_each(|(out, (y, p))| *out = (y - p) * (y - p)),
-            Score::Spiegelhalter => rows.for_each(|(out, (y, p))| *out = (y - p) * (1.0 - 2.0 * p)),
-            Score::LogLoss => {
-                for (out, (&y, &p)) in rows {
-                    *out = -math::ln(if y == 1.0 { p } else { 1.0 - p });
-                }
-            }
-            Score::Accuracy | Score::Sensitivity | Score::Specificity => {
-                rows.for_each(|(out, (&y, &p))| {
-                    *out = if (p >= threshold) == (y == 1.0) { 1.0 } else { 0.0 }
-                });
-            }
-        }
-    }
-
     /// 1 if a case with this outcome counts toward the mean.
     #[inline(always)]
     pub(super) fn counts(self, y: f64) -> f64 {
@@ -108,7 +119,7 @@ impl ScoreSums {
         runner: Runner,
     ) -> Result<Self> {
         let mut centre = [0.0];
-        if cases.outcome == Outcome::Numbers {
+        if cases.outcome.is_real() {
             score.fill(y, cases.predictions(), threshold, &mut centre);
         }
         let start = ScoreSums { centre: centre[0], ..ScoreSums::default() };
@@ -169,7 +180,7 @@ impl ScoreSums {
             (0..len.min(BLOCK)).for_each(|i| factors[i] = counts[i] * score.counts(y[i]));
             self.powers[0][0] += dot(&factors[..len], &ONES);
         }
-        if cases.outcome != Outcome::Numbers {
+        if !cases.outcome.is_real() {
             (0..len.min(BLOCK)).for_each(|i| factors[i] = counts[i] * weights[i]);
             self.expected.add((score, threshold), p, &factors[..len], [first, second, third]);
         }

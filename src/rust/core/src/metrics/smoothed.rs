@@ -4,14 +4,17 @@
 use ndarray::Array1;
 
 use super::{Estimate, Found, Request};
-use crate::calibrated::{fixed_random, Aim, Cells};
 use crate::curve::{self, isotonic, lowess, Smoother};
-use crate::data::Outcome;
-use crate::failure::{attempt, require, Attempt, Reason};
-use crate::fit::{glm, Link};
-use crate::law::{Bounds, Law};
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason};
+use crate::fit::glm;
+use crate::inference::law::Law;
+use crate::inference::total::fixed_random;
+use crate::inference::Link;
 use crate::model::{Model, Solver};
+use crate::outcome::Aim;
 use crate::ranked::{weighted_quantiles, Ranked};
+use crate::strips::Strips;
 use crate::{memory, Result, Runner};
 
 const SAMPLES: usize = 600;
@@ -47,11 +50,11 @@ fn fitted(model: &Model, smoother: Smoother, runner: Runner) -> Result<Attempt<V
     }))
 }
 
-fn summarize(mut fitted: Vec<f64>, ranked: &Ranked, bounds: Bounds) -> Result<[f64; 4]> {
-    let (p, (least, most)) = (ranked.cases.predictions(), curve::limits(ranked, bounds));
+fn summarize(mut fitted: Vec<f64>, ranked: &Ranked) -> Result<[f64; 4]> {
+    let (p, (least, most)) = (ranked.cases.predictions(), curve::limits(ranked.cases.outcome));
     fitted.iter_mut().zip(p).for_each(|(value, p)| *value = (value.clamp(least, most) - p).abs());
     let mut distances = fitted;
-    let largest = distances.iter().copied().fold(0.0, crate::data::profile::larger);
+    let largest = distances.iter().copied().fold(0.0, crate::math::larger);
     let Some(masses) = ranked.masses() else {
         let mean = distances.iter().sum::<f64>() / p.len() as f64;
         let [median, ninetieth] = [0.5, 0.9].map(|share| quantile(&mut distances, share));
@@ -69,7 +72,7 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
     let position = (values.len() - 1) as f64 * share;
     let (_, &mut below, above) =
         values.select_nth_unstable_by_key(position as usize, |v| v.to_bits());
-    let next = above.iter().copied().reduce(crate::data::profile::smaller).unwrap_or(below);
+    let next = above.iter().copied().reduce(crate::math::smaller).unwrap_or(below);
     below + position.fract() * (next - below)
 }
 
@@ -77,7 +80,7 @@ pub fn distances(model: &Model, request: &Request, runner: Runner) -> Result<Att
     let (observed, expected) = runner.join(
         || {
             let curve = attempt!(fitted(model, request.smoother, runner)?);
-            summarize(curve, model.ranked, request.bounds).map(Ok)
+            summarize(curve, model.ranked).map(Ok)
         },
         || Ok(if request.details { expected(model, request, runner)? } else { None }),
     )?;
@@ -92,36 +95,35 @@ pub fn distances(model: &Model, request: &Request, runner: Runner) -> Result<Att
 fn expected(model: &Model, request: &Request, runner: Runner) -> Result<Option<[f64; 4]>> {
     let smoother = request.smoother;
     let cases = &model.ranked.cases;
-    let cells = match smoother {
-        Smoother::Isotonic => Cells::for_isotonic(model.ranked, Aim::Average)?,
-        _ => Cells::new(model.ranked, 40)?,
+    let strips = match smoother {
+        Smoother::Isotonic => Strips::for_isotonic(model.ranked, Aim::Average)?,
+        _ => Strips::new(model.ranked, 40)?,
     };
-    let Some(cells) = cells.filter(|_| !model.x.is_empty()) else { return Ok(None) };
-    let p = &cells.predictions;
-    // A weighted cell can be all events or none, which a logistic fit might not survive.
-    let is_binomial = cases.is_simple() && cases.outcome == Outcome::Events;
+    let Some(strips) = strips.filter(|_| !model.x.is_empty()) else { return Ok(None) };
+    let p = &strips.predictions;
+    // A weighted strip can be all events or none, which a logistic fit might not survive.
     let linearized = match smoother {
-        Smoother::Spline { df, .. } if !is_binomial => {
-            let Some(linearized) = Linearized::new(model, &cells, df) else { return Ok(None) };
+        Smoother::Spline { df, .. } if !cases.is_binomial() => {
+            let Some(linearized) = Linearized::new(model, &strips, df) else { return Ok(None) };
             Some(linearized)
         }
         _ => None,
     };
     let (random, mut means) = (&mut fixed_random(), Vec::new());
-    let template = Ranked::of_counts(cases.outcome, p, p, &cells.sizes)?;
+    let template = Ranked::of_counts(cases.outcome, p, p, &strips.sizes)?;
     let (mut sums, mut samples) = ([0.0; 4], 0.0);
-    for _ in 0..SAMPLES.min(300_000 / cells.len()).max(50) {
+    for _ in 0..SAMPLES.min(300_000 / strips.len()).max(50) {
         runner.check()?;
-        cells.draw(random, &mut means);
+        strips.draw(random, &mut means);
         let curve = match &linearized {
-            Some(linearized) => Ok(linearized.fitted(&cells, &means)),
+            Some(linearized) => Ok(linearized.fitted(&strips, &means)),
             None => {
-                let drawn = Ranked::of_counts(cases.outcome, p, &means, &cells.sizes)?;
+                let drawn = Ranked::of_counts(cases.outcome, p, &means, &strips.sizes)?;
                 fitted(&Model::simulated(&drawn, runner.alone())?, smoother, runner.alone())?
             }
         };
         if let Ok(curve) = curve {
-            let found = summarize(curve, &template, request.bounds)?;
+            let found = summarize(curve, &template)?;
             sums = std::array::from_fn(|k| sums[k] + found[k]);
             samples += 1.0;
         }
@@ -129,7 +131,7 @@ fn expected(model: &Model, request: &Request, runner: Runner) -> Result<Option<[
     Ok(Some(sums.map(|sum| sum / samples)))
 }
 
-/// A spline fit to the cells, by one Newton step from the diagonal.
+/// A spline fit to the strips, by one Newton step from the diagonal.
 struct Linearized {
     link: Link,
     x: Array1<f64>,
@@ -138,31 +140,22 @@ struct Linearized {
 }
 
 impl Linearized {
-    fn new(model: &Model, cells: &Cells, df: usize) -> Option<Self> {
+    fn new(model: &Model, strips: &Strips, df: usize) -> Option<Self> {
         let (link, ends) = (model.link, (model.x[0], model.x[model.x.len() - 1]));
-        let x: Vec<f64> = cells
-            .predictions
-            .iter()
-            .map(|&p| {
-                if link == Link::Logit && p >= 1.0 {
-                    ends.1
-                } else {
-                    link.apply(p).clamp(ends.0, ends.1)
-                }
-            })
-            .collect();
+        let x: Vec<f64> =
+            strips.predictions.iter().map(|&p| link.apply(p).clamp(ends.0, ends.1)).collect();
         let variance =
             |(p, mass): (&f64, &f64)| mass * if link == Link::Logit { p * (1.0 - p) } else { 1.0 };
         let variances: Vec<f64> =
-            cells.predictions.iter().zip(&cells.masses).map(variance).collect();
+            strips.predictions.iter().zip(&strips.masses).map(variance).collect();
         let project = |df| glm::projection(&model.spline_basis(df)?, &x, &variances).ok();
         let (to_coefficients, design) =
             (1..=model.supported_df(df, Solver::Regression)).rev().find_map(project)?;
         Some(Linearized { link, x: Array1::from(x), to_coefficients, design })
     }
 
-    fn fitted(&self, cells: &Cells, means: &[f64]) -> Vec<f64> {
-        let residual = |k: usize| cells.masses[k] * (means[k] - cells.predictions[k]);
+    fn fitted(&self, strips: &Strips, means: &[f64]) -> Vec<f64> {
+        let residual = |k: usize| strips.masses[k] * (means[k] - strips.predictions[k]);
         let step = self.to_coefficients.dot(&Array1::from_shape_fn(means.len(), residual));
         (self.design.dot(&step) + &self.x).iter().map(|&linear| self.link.invert(linear)).collect()
     }

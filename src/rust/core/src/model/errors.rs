@@ -9,13 +9,14 @@ use ndarray::{Array1, Array2};
 
 use super::{Model, Solver};
 use crate::data::{blocks, Rows, BLOCK};
-use crate::design::stretches::{cumulants_of_total, Stretches};
-use crate::design::{Covariance, Design, Linearizer, Precision, Term};
 use crate::fit::basis::{Basis, Columns};
 use crate::fit::glm::Terms;
-use crate::fit::{Fit, Link};
-use crate::observed::Weighting;
+use crate::fit::Fit;
+use crate::inference::weights::Weighting;
+use crate::inference::Precision;
+use crate::model::stretches::{cumulants_of_total, Stretches};
 use crate::runner::vectorized;
+use crate::variance::{Covariance, Linearizer, Term};
 use crate::{math, memory, Result, Runner};
 
 /// So many combinations share a pass over the rows.
@@ -37,10 +38,9 @@ pub struct Errors<'a> {
 impl<'a> Errors<'a> {
     pub fn new(model: &'a Model<'a>, fit: &'a Fit, solver: Solver, runner: Runner) -> Result<Self> {
         let ranked = model.ranked;
-        let is_plain =
-            solver == Solver::Cox || (model.link == Link::Logit && ranked.cases.is_simple());
+        let is_plain = solver == Solver::Cox || ranked.cases.is_binomial();
         let stretches =
-            (model.link == Link::Identity).then(|| Stretches::new(ranked, runner)).transpose()?;
+            ranked.cases.outcome.is_real().then(|| Stretches::new(ranked, runner)).transpose()?;
         let (weighting, censored_scores) = (ranked.weighting(), Vec::new());
         let mut errors = Errors { model, fit, is_plain, weighting, stretches, censored_scores };
         if !is_plain && ranked.follow_up.is_some() {
@@ -179,7 +179,7 @@ impl<'a> Errors<'a> {
         let (cases, y) = (&self.model.ranked.cases, self.model.ranked.outcomes());
         if let Some(stretches) = &self.stretches {
             stretches.cumulants(cases, rows, [second, third]);
-        } else if self.model.link == Link::Logit {
+        } else if cases.outcome.is_bernoulli() {
             for (i, row) in rows.clone().enumerate() {
                 let typical = self.weighting.typical(cases.weight(row));
                 second[i] =
@@ -195,11 +195,11 @@ impl<'a> Errors<'a> {
         [variance, cumulant]: [f64; 2],
     ) -> Result<Precision> {
         let cases = &self.model.ranked.cases;
-        let (design, shown) = (Design::of(cases), linearizer.independent_variance());
+        let (design, shown) = (cases.design(), linearizer.independent_variance());
         let mut precision = linearizer.finish(cases)?;
-        let shortfall = match (self.model.link, self.weighting) {
-            (Link::Logit, _) => variance / shown,
-            (_, Weighting::Ignorable) => precision.kish_shortfall,
+        let shortfall = match self.weighting {
+            _ if cases.outcome.is_bernoulli() => variance / shown,
+            Weighting::Ignorable => precision.kish_shortfall,
             _ => 1.0,
         };
         precision = precision.inflated(shortfall, design);

@@ -2,16 +2,19 @@
 //! there is nothing to fit.
 
 mod errors;
+pub mod stretches;
 
 use std::ops::Range;
 
 pub use errors::Errors;
 
-use crate::data::Outcome;
-use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason, FEWEST_CASES};
 use crate::fit::basis::{Basis, Spline};
 use crate::fit::glm::Points;
-use crate::fit::{Fit, Link};
+use crate::fit::Fit;
+use crate::inference::Link;
+use crate::outcome::Survival;
 use crate::ranked::Ranked;
 use crate::survival::{cox, FollowUp};
 use crate::{memory, Result, Runner};
@@ -39,15 +42,16 @@ pub struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub fn new(ranked: &'a Ranked<'a>, runner: Runner) -> Result<Self> {
-        let (link, rows) = (Link::of(ranked.cases.outcome), ranked.fitting_rows());
+        let (link, rows) = (ranked.cases.outcome.link(), ranked.fitting_rows());
         let x = match &ranked.cases.fields.logit {
             Some(logits) => memory::collect(logits.iter().copied())?,
             None => link.apply_all(&ranked.cases.predictions()[rows.clone()], runner)?,
         };
         let (y, mut cases, mut tally) = (ranked.outcomes(), 0.0, [0.0; 2]);
+        let is_real = ranked.cases.outcome.is_real();
         for row in rows.clone() {
             let count = ranked.cases.count(row);
-            let happened = if link == Link::Identity { f64::from(y[row] != 0.0) } else { y[row] };
+            let happened = if is_real { f64::from(y[row] != 0.0) } else { y[row] };
             let known = if ranked.stands_for(row) > 0.0 { count } else { 0.0 };
             cases += count;
             tally = [tally[0] + known * happened, tally[1] + known * (1.0 - happened)];
@@ -71,7 +75,7 @@ impl<'a> Model<'a> {
 
     /// The cases that the fit's shape rests on: for events, those with the rarer outcome.
     fn informative(&self, solver: Solver) -> f64 {
-        if self.link == Link::Identity || solver == Solver::Cox {
+        if self.ranked.cases.outcome.is_real() || solver == Solver::Cox {
             self.tally[0]
         } else {
             self.tally[0].min(self.tally[1]).round()
@@ -94,7 +98,8 @@ impl<'a> Model<'a> {
 
     fn fit(&self, basis: Basis, solver: Solver, runner: Runner) -> Result<Attempt<Fit>> {
         let cases = &self.ranked.cases;
-        let (Solver::Cox, Outcome::Survival { horizon, .. }) = (solver, cases.outcome) else {
+        let (Solver::Cox, Some(Survival { horizon, .. })) = (solver, cases.outcome.survival())
+        else {
             let start = self.is_simulated.then(|| (basis.identity(), 0.1));
             return self.points().fit(basis, start, runner);
         };

@@ -4,9 +4,9 @@ use rand::seq::SliceRandom;
 use rand::Rng;
 use rand_distr::{Binomial, Distribution};
 
-use crate::calibrated::Random;
 use crate::data::keys::Partition;
 use crate::data::Cases;
+use crate::inference::total::Random;
 use crate::{memory, Result, Runner};
 
 /// Each row's fold, from 0.

@@ -1,9 +1,10 @@
 //! A repair for each group.
 
 use super::classes::{self, Probabilities};
-use super::{scalar, Map, Method, Outcome, Request};
+use super::{scalar, Map, Method, RepairRequest, Repaired};
 use crate::data::keys::Partition;
 use crate::data::{Column, Rows, Study};
+use crate::tasks::Tasks;
 use crate::{memory, Result, Runner};
 
 /// Puts values, held column by column for some rows, in their places in a matrix of all the rows.
@@ -26,14 +27,15 @@ fn scatter(
 
 /// Each group's fit, or `None` if it has no cases. With folds, writes each row's values to
 /// `out_of_fold`, class by class, and NaN for a row that is not used.
-pub fn fit_groups(
-    request: &Request,
+pub fn fit_repairs(
+    request: &RepairRequest,
     study: &Study,
     out_of_fold: &mut [f64],
     runner: Runner,
-) -> Result<Vec<Option<Outcome>>> {
-    let (first, all_rows) = (study.sample(0, 0), request.columns[0].len());
-    if study.groups() == 1 && !first.is_filtered() {
+) -> Result<Vec<Option<Repaired>>> {
+    let tasks = Tasks::new(study, runner)?;
+    let (first, all_rows) = (tasks.sample(0, 0), request.columns[0].len());
+    if tasks.groups() == 1 && !first.is_filtered() {
         return Ok(vec![Some(request.fit(
             &first.to_cases()?,
             Rows::Span(0..all_rows),
@@ -42,7 +44,7 @@ pub fn fit_groups(
         )?)]);
     }
     let width = out_of_fold.len() / all_rows;
-    let batches = study.run(runner, |_, sample, out: &mut Vec<_>, runner| {
+    let batches = tasks.run(runner, |_, sample, out: &mut Vec<_>, runner| {
         let rows = sample.row_numbers()?;
         let mut values = memory::filled(0.0, rows.len() * width)?;
         let fit = || request.fit(&sample.to_cases()?, Rows::Listed(&rows), &mut values, runner);
@@ -50,7 +52,7 @@ pub fn fit_groups(
         memory::push(out, (outcome, rows, values))
     })?;
     out_of_fold.fill(f64::NAN);
-    let mut outcomes = memory::with_capacity(study.groups())?;
+    let mut outcomes = memory::with_capacity(tasks.groups())?;
     for (outcome, rows, values) in batches.into_iter().flatten() {
         scatter(&values, &Rows::Listed(&rows), out_of_fold, all_rows, runner)?;
         outcomes.push(outcome);
@@ -59,7 +61,7 @@ pub fn fit_groups(
 }
 
 /// Writes the repaired `columns`, one after the other. `group` gives the position of a row's map.
-pub fn predict(
+pub fn apply_repairs(
     method: Method,
     columns: &[Column],
     maps: &[Map],

@@ -6,7 +6,7 @@
 
 use crate::data::Cases;
 use crate::failure::Attempt;
-use crate::law::{Bounds, UNBOUNDED};
+use crate::inference::law::{Bounds, UNBOUNDED};
 use crate::Result;
 
 /// What a repaired probability lies within.

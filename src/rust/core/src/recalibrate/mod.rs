@@ -6,12 +6,12 @@ mod groups;
 mod map;
 pub mod scalar;
 
-pub use groups::{fit_groups, predict};
+pub use groups::{apply_repairs, fit_repairs};
 pub use map::{Map, Reading};
 
-use crate::calibrated::seeded_random;
 use crate::data::{Cases, Column, Rows};
-use crate::design::{Design, Linearizer, Term};
+use crate::inference::total::seeded_random;
+use crate::variance::{Linearizer, Term};
 use crate::{memory, Result, Runner};
 use folds::Folds;
 
@@ -65,7 +65,7 @@ impl Change {
                 (weights + own * weight, squares + own * weight * (new - old) * (new - old));
         }
         let (mut variance, mut df) = (squares, mass / weights * mass - 1.0);
-        if Design::of(cases).needs_rows() {
+        if cases.design().needs_rows() {
             let change = |row| errors(row)[1] - errors(row)[0] - (after - before) / mass;
             let precision = Linearizer::whole(cases, |row| Term::of_mean(change(row)))?;
             (variance, df) = (precision.error * precision.error, precision.df);
@@ -77,7 +77,7 @@ impl Change {
     }
 }
 
-pub type Outcome = std::result::Result<Recalibration, Refusal>;
+pub type Repaired = std::result::Result<Recalibration, Refusal>;
 
 macro_rules! refuse {
     ($attempt:expr, $in_fold:expr) => {
@@ -100,7 +100,7 @@ pub enum Method {
     Classes(classes::Method),
 }
 
-pub struct Request<'a> {
+pub struct RepairRequest<'a> {
     pub method: Method,
     /// The predictions, a column for each class.
     pub columns: Vec<Column<'a>>,
@@ -108,7 +108,7 @@ pub struct Request<'a> {
     pub seed: u64,
 }
 
-impl Request<'_> {
+impl RepairRequest<'_> {
     /// Fits the cases, which are these `rows` of the columns. With folds, writes each case's values
     /// to `out_of_fold`, class by class.
     fn fit(
@@ -117,7 +117,7 @@ impl Request<'_> {
         rows: Rows,
         out_of_fold: &mut [f64],
         runner: Runner,
-    ) -> Result<Outcome> {
+    ) -> Result<Repaired> {
         let random = &mut seeded_random(self.seed);
         if self.folds == 0
             || cases.fields.count.is_none()
@@ -151,7 +151,7 @@ impl Request<'_> {
         folds: Option<&Folds>,
         out_of_fold: &mut [f64],
         runner: Runner,
-    ) -> Result<Outcome> {
+    ) -> Result<Repaired> {
         match self.method {
             Method::Scalar(method) => {
                 scalar::recalibrate(cases, method, folds, out_of_fold, runner)

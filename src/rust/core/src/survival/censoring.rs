@@ -2,18 +2,20 @@
 //! spline of log(−log(1 − p)). Where the data speaks against it, as when dropout meets the end of a
 //! study, each stratum of predictions gets a baseline of its own.
 //!
-//! Cases are first pooled into cells of like predictions, and time into intervals with like numbers
-//! of censorings. With D censored and E exposed in cell c and interval t, the fit maximizes
+//! Cases are first pooled into cohorts of like predictions, and time into intervals with like numbers
+//! of censorings. With D censored and E exposed in cohort c and interval t, the fit maximizes
 //! Σ_c D_c η_c − Σ_t D_t ln Σ_c E_ct exp(η_c), so its cost does not grow with the rows.
 
 use ndarray::{Array1, Array2, Axis};
 
 use super::strata;
-use crate::binning::{self, members, Bin, Binning, Rule};
-use crate::data::{Cases, Censoring, Column, Fields, Outcome, Sample};
+use crate::binning::{self, members, Binning, Rule};
+use crate::data::{Cases, Column, Fields, Sample};
 use crate::fit::basis::{Basis, Spline};
 use crate::fit::newton::{self, Evaluation};
-use crate::fit::Link;
+use crate::inference::Link;
+use crate::moments::Bin;
+use crate::outcome::{Censoring, Outcome, Survival};
 use crate::runner::CHUNK_ROWS;
 use crate::{memory, Result, Runner};
 
@@ -36,8 +38,8 @@ pub fn gather<'a>(sample: &Sample<'a>, runner: Runner) -> Result<Cases<'a>> {
 }
 
 pub struct Model {
-    cells: Cells,
-    /// Of each cell.
+    cohorts: Cohorts,
+    /// Of each cohort.
     hazards: Array1<f64>,
     is_stratified: bool,
 }
@@ -45,7 +47,7 @@ pub struct Model {
 impl Model {
     /// Gives the cases that were modelled their relative hazards and strata.
     pub fn describe(&self, cases: &mut Cases, runner: Runner) -> Result<()> {
-        let Cells { of_row, ranks, .. } = &self.cells;
+        let Cohorts { of_row, ranks, .. } = &self.cohorts;
         let by_row = |values: Array1<f64>| {
             runner
                 .tabulate(of_row.len(), |row| values[of_row[row] as usize])
@@ -60,8 +62,8 @@ impl Model {
 
     /// From one or two models' predictions. `None` where censoring is not modelled, or too rare to model.
     pub fn new(cases: &Cases, predictions: &[&[f64]], runner: Runner) -> Result<Option<Self>> {
-        let Outcome::Survival { horizon, censoring: Censoring::OnTimeAndPrediction } =
-            cases.outcome
+        let Some(Survival { horizon, censoring: Censoring::OnTimeAndPrediction }) =
+            cases.outcome.survival()
         else {
             return Ok(None);
         };
@@ -75,17 +77,17 @@ impl Model {
         if df == 0 {
             return Ok(None);
         }
-        let cells = Cells::new(cases, predictions, df, runner)?;
-        if cells.features.ncols() == 0 {
+        let cohorts = Cohorts::new(cases, predictions, df, runner)?;
+        if cohorts.features.ncols() == 0 {
             return Ok(None);
         }
-        let table = Exposures::new(cases, &cells, &is_censored, &intervals, runner)?;
-        let start = Array1::zeros(cells.features.ncols());
-        let evaluate = |point: &[f64]| Ok(table.evaluate(&cells.features, point));
+        let table = Exposures::new(cases, &cohorts, &is_censored, &intervals, runner)?;
+        let start = Array1::zeros(cohorts.features.ncols());
+        let evaluate = |point: &[f64]| Ok(table.evaluate(&cohorts.features, point));
         let Ok(maximum) = newton::maximize(start, 1e-9, evaluate)? else { return Ok(None) };
-        let hazards = hazards(&cells.features, maximum.point.as_slice().expect("contiguous"));
-        let is_stratified = table.has_waves(&intervals) || table.drifts(&cells.ranks, &hazards);
-        Ok(Some(Model { cells, hazards, is_stratified }))
+        let hazards = hazards(&cohorts.features, maximum.point.as_slice().expect("contiguous"));
+        let is_stratified = table.has_waves(&intervals) || table.drifts(&cohorts.ranks, &hazards);
+        Ok(Some(Model { cohorts, hazards, is_stratified }))
     }
 }
 
@@ -102,44 +104,48 @@ fn quantiles(
 ) -> Result<Binning> {
     let count = cases.as_sample().columns.count;
     let columns = Fields { count, ..Fields::new(Column::Doubles(values)) };
-    let sample = Sample { usable, ..Sample::new(Outcome::Events, columns) };
+    let sample = Sample { usable, ..Sample::new(Outcome::EVENTS, columns) };
     Ok(binning::bin(&sample, &[Rule::quantiles(bins)], runner)?.remove(0))
 }
 
-struct Cells {
+struct Cohorts {
     of_row: Vec<u32>,
-    /// A row for each cell, with the centred spline columns of each model in turn.
+    /// A row for each cohort, with the centred spline columns of each model in turn.
     features: Array2<f64>,
-    /// The share of cases with lower predictions than each cell's, on average over the models.
+    /// The share of cases with lower predictions than each cohort's, on average over the models.
     ranks: Array1<f64>,
 }
 
-impl Cells {
+impl Cohorts {
     fn new(cases: &Cases, predictions: &[&[f64]], df: usize, runner: Runner) -> Result<Self> {
         let bins = if predictions.len() == 1 { 128 } else { 48 };
-        let mut cells =
-            Cells { of_row: Vec::new(), features: Array2::zeros((1, 0)), ranks: Array1::zeros(1) };
+        let mut cohorts = Cohorts {
+            of_row: Vec::new(),
+            features: Array2::zeros((1, 0)),
+            ranks: Array1::zeros(1),
+        };
         for p in predictions {
             let binning = quantiles(cases, p, None, bins, runner)?;
             let (own, mut of_row) =
                 (spline_columns(&binning, df), members::positions(p, &binning, runner)?);
-            let (before, len) = (&cells.features, own.nrows());
+            let (before, len) = (&cohorts.features, own.nrows());
             of_row
                 .iter_mut()
-                .zip(&cells.of_row)
+                .zip(&cohorts.of_row)
                 .for_each(|(own, earlier)| *own += earlier * len as u32);
             let shape = (before.nrows() * len, before.ncols() + own.ncols());
             let features =
-                Array2::from_shape_fn(shape, |(cell, j)| match j.checked_sub(before.ncols()) {
-                    None => before[[cell / len, j]],
-                    Some(j) => own[[cell % len, j]],
+                Array2::from_shape_fn(shape, |(cohort, j)| match j.checked_sub(before.ncols()) {
+                    None => before[[cohort / len, j]],
+                    Some(j) => own[[cohort % len, j]],
                 });
             let own = mid_ranks(&binning) / predictions.len() as f64;
-            let ranks =
-                Array1::from_shape_fn(shape.0, |cell| cells.ranks[cell / len] + own[cell % len]);
-            cells = Cells { of_row, features, ranks };
+            let ranks = Array1::from_shape_fn(shape.0, |cohort| {
+                cohorts.ranks[cohort / len] + own[cohort % len]
+            });
+            cohorts = Cohorts { of_row, features, ranks };
         }
-        Ok(cells)
+        Ok(cohorts)
     }
 }
 
@@ -175,26 +181,26 @@ fn is_moment(interval: &Bin) -> bool {
 
 /// Masses, on a scale where the mean weight is 1.
 struct Exposures {
-    /// By cell and interval, in units of the interval's length.
+    /// By cohort and interval, in units of the interval's length.
     exposed: Array2<f64>,
     censored: Array2<f64>,
-    censored_in_cell: Array1<f64>,
+    censored_in_cohort: Array1<f64>,
     censored_in_interval: Array1<f64>,
 }
 
 impl Exposures {
     fn new(
         cases: &Cases,
-        cells: &Cells,
+        cohorts: &Cohorts,
         is_censored: &[u8],
         intervals: &Binning,
         runner: Runner,
     ) -> Result<Self> {
-        let (times, shape) = (cases.times(), (cells.features.nrows(), intervals.bins.len()));
+        let (times, shape) = (cases.times(), (cohorts.features.nrows(), intervals.bins.len()));
         let interval_of = members::positions(times, intervals, runner)?;
         let ends: Vec<f64> = intervals.bins.iter().map(|bin| bin.moments.max).collect();
         let starts: Vec<f64> = [0.0].iter().chain(&ends).copied().collect();
-        // For each cell and interval, the mass that leaves in it, its exposure there, and the mass
+        // For each cohort and interval, the mass that leaves in it, its exposure there, and the mass
         // censored. Those who outlast the last interval leave at its end.
         let parts = runner.chunks(cases.len(), CHUNK_ROWS.max(cases.len() / 4), |rows| {
             let mut sums = memory::filled([0.0; 3], shape.0 * shape.1)?;
@@ -205,7 +211,7 @@ impl Exposures {
                     true => f64::from(times[row] > ends[t]) + f64::from(is_censored[row]) / 2.0,
                     false => ((times[row] - starts[t]) / (ends[t] - starts[t])).min(1.0),
                 };
-                let sum = &mut sums[cells.of_row[row] as usize * shape.1 + t];
+                let sum = &mut sums[cohorts.of_row[row] as usize * shape.1 + t];
                 *sum = [
                     sum[0] + mass,
                     sum[1] + mass * share,
@@ -235,7 +241,7 @@ impl Exposures {
         }
         Ok(Exposures {
             exposed,
-            censored_in_cell: censored.sum_axis(Axis(1)),
+            censored_in_cohort: censored.sum_axis(Axis(1)),
             censored_in_interval: censored.sum_axis(Axis(0)),
             censored,
         })
@@ -270,10 +276,10 @@ impl Exposures {
         // The mean features of those at risk, in each interval.
         let means = (&features.t() * &hazards).dot(&self.exposed) / &at_risk;
         Evaluation {
-            value: self.censored_in_cell.dot(&hazards.mapv(f64::ln))
+            value: self.censored_in_cohort.dot(&hazards.mapv(f64::ln))
                 - self.censored_in_interval.dot(&at_risk.mapv(f64::ln))
                 - RIDGE * point.dot(&point) / 2.0,
-            gradient: (&self.censored_in_cell - &expected).dot(features) - RIDGE * &point,
+            gradient: (&self.censored_in_cohort - &expected).dot(features) - RIDGE * &point,
             information: (&features.t() * &expected).dot(features)
                 - (&means * &self.censored_in_interval).dot(&means.t())
                 + RIDGE * Array2::<f64>::eye(point.len()),

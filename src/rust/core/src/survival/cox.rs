@@ -1,6 +1,12 @@
 //! Cox regression up to the horizon, with Efron's rule for ties. Cases with a competing event stay
 //! at risk, weighted by their chance of still being followed, which makes it Fine and Gray's.
 //!
+//! With r = exp(xᵀβ), a time at which d events of mean mass m̄ happen adds to the log-likelihood
+//!
+//! Σ m xᵀβ − m̄ Σₖ ln(S − F k / d), for k from 0 to d − 1,
+//!
+//! where the first sum and F = Σ m r are over those events, and S = Σ m r over the cases at risk.
+//!
 //! The fit's intercept is the log of the baseline's cumulative hazard at the horizon, so it reads
 //! like any other fit with a complementary log-log link.
 
@@ -10,13 +16,15 @@ use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use super::{FollowUp, Status, COMPETING, EVENT};
 use crate::data::{Cases, BLOCK};
-use crate::design::{self, Covariance, Design};
-use crate::failure::{attempt, Attempt};
+use crate::failure::attempt;
+use crate::failure::Attempt;
 use crate::fit::basis::{Basis, Columns};
 use crate::fit::newton::{self, Evaluation};
-use crate::fit::{Fit, Link};
+use crate::fit::Fit;
+use crate::inference::{bessel, Link};
 use crate::math::{self, dot};
 use crate::runner::{vectorized, CHUNK_ROWS};
+use crate::variance::Covariance;
 use crate::{memory, Result, Runner};
 
 /// More tied events than this share Efron's fractions, to within a part in ten million.
@@ -127,15 +135,17 @@ impl Problem {
         let mut evaluation = Evaluation::zero(width);
         let mut exposures = memory::filled(0.0, len * kept)?;
         let mut at_event = memory::filled(0.0, if kept > 1 { len * (width + 1) } else { 0 })?;
+        // Sums of m r [1, x] over those at risk, those who had a competing event earlier, and those
+        // with the event now; and of m [1, x] over all with the event.
         let sums = || vec![0.0; width + 1];
-        let (mut at_risk, mut lingering, mut failing, mut failed) =
-            (sums(), sums(), sums(), sums());
+        let (mut at_risk, mut competed, mut failing, mut failed) = (sums(), sums(), sums(), sums());
         let (mut means, mut mean_of_time) = (sums(), sums());
+        // In all; times the chance of being followed; and what Efron's rule takes from tied events.
         let hazards = || vec![0.0; width + 2];
-        let (mut totals, mut followed_totals, mut spared) = (hazards(), hazards(), hazards());
+        let (mut totals, mut followed_totals, mut not_at_risk) = (hazards(), hazards(), hazards());
         let mut products = vec![0.0; width * width];
         for i in (0..len).filter(|&i| subjects[i].status == COMPETING) {
-            self.add(&mut lingering, i, subjects[i].mass * risks[i] / subjects[i].uncensored);
+            self.add(&mut competed, i, subjects[i].mass * risks[i] / subjects[i].uncensored);
         }
         let mut unchecked = 0;
         for tied in self.times() {
@@ -153,7 +163,7 @@ impl Problem {
                 let exposure = &mut exposures[i * kept..][..kept];
                 exposure.iter_mut().zip(&totals).for_each(|(out, later)| *out = -later);
                 if status == COMPETING {
-                    self.add(&mut lingering, i, -mass * risks[i] / uncensored);
+                    self.add(&mut competed, i, -mass * risks[i] / uncensored);
                     exposure
                         .iter_mut()
                         .zip(&followed_totals)
@@ -172,7 +182,7 @@ impl Problem {
             unchecked += fractions as usize;
             for k in 0..fractions as usize {
                 let gone = (k as f64 + 0.5) / fractions - 0.5 / events;
-                let sum = |j: usize| at_risk[j] + uncensored * lingering[j] - gone * failing[j];
+                let sum = |j: usize| at_risk[j] + uncensored * competed[j] - gone * failing[j];
                 let per_risk = 1.0 / sum(0);
                 evaluation.value += share * per_risk.ln();
                 means.iter_mut().enumerate().for_each(|(j, mean)| *mean = sum(j) * per_risk);
@@ -180,7 +190,7 @@ impl Problem {
                 for (j, term) in std::iter::once(&1.0).chain(&means).enumerate() {
                     totals[j] += share * per_risk * term;
                     followed_totals[j] += uncensored * share * per_risk * term;
-                    spared[j] += gone * share * per_risk * term;
+                    not_at_risk[j] += gone * share * per_risk * term;
                 }
                 mean_of_time
                     .iter_mut()
@@ -195,7 +205,7 @@ impl Problem {
             for i in tied.filter(|&i| subjects[i].status == EVENT && (events > 1.0 || kept > 1)) {
                 exposures[i * kept..][..kept]
                     .iter_mut()
-                    .zip(&spared)
+                    .zip(&not_at_risk)
                     .for_each(|(out, h)| *out -= h);
                 if kept > 1 {
                     at_event[i * (width + 1)..][..=width].copy_from_slice(&mean_of_time);
@@ -204,7 +214,7 @@ impl Problem {
             for (gradient, mean) in evaluation.gradient.iter_mut().zip(&mean_of_time[1..]) {
                 *gradient -= event_mass * mean;
             }
-            for sums in [&mut failing, &mut spared, &mut mean_of_time] {
+            for sums in [&mut failing, &mut not_at_risk, &mut mean_of_time] {
                 sums.fill(0.0);
             }
         }
@@ -253,8 +263,7 @@ impl Problem {
             }
         }
         // As in survival::coxph(), independent cases get no small-sample correction.
-        let correction =
-            if Design::of(cases).needs_rows() { 1.0 } else { design::bessel(cases.units()) };
+        let correction = if cases.design().needs_rows() { 1.0 } else { bessel(cases.units()) };
         Ok(Covariance::of(cases, &scores)? / correction)
     }
 }

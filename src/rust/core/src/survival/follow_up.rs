@@ -11,13 +11,15 @@ use std::mem::take;
 use std::ops::Range;
 
 use super::strata::{self, Tally};
-use super::timeline::{Exit, Followed, Timeline};
-use super::{Status, Steps, EVENT};
+use super::timeline::{Exit, Timeline};
+use super::{Status, EVENT};
 use crate::data::keys::Partition;
-use crate::data::profile::smaller;
 use crate::data::Cases;
-use crate::design::weights::TypicalWeights;
 use crate::failure::{require, Attempt, Reason};
+use crate::inference::weights::TypicalWeights;
+use crate::inference::Steps;
+use crate::math::smaller;
+use crate::outcome::Followed;
 use crate::runner::vectorized;
 use crate::{math, memory, Result, Runner};
 

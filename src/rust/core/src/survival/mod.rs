@@ -3,13 +3,10 @@
 pub mod censoring;
 pub mod cox;
 mod follow_up;
-mod steps;
 mod strata;
 mod timeline;
 
 pub use follow_up::FollowUp;
-pub use steps::{Beta, Steps};
-pub use timeline::Followed;
 
 /// 0 for censored, or one of the two below.
 type Status = u8;

@@ -2,21 +2,11 @@
 
 use super::{Status, EVENT};
 use crate::data::Cases;
+use crate::outcome::Followed;
 use crate::{memory, sort, Result, Runner};
 
 /// The time, the row and the status at which a case's follow-up ends.
 pub type Exit = (f64, (u32, Status));
-
-/// Numbers of cases.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Followed {
-    /// With the event by the horizon.
-    pub events: f64,
-    /// Still followed at the horizon.
-    pub at_risk: f64,
-    /// With a known state at the horizon.
-    pub known: f64,
-}
 
 pub struct Timeline {
     /// In order of time, and events first. A case censored just at the horizon was seen to reach it,

@@ -5,14 +5,15 @@ use std::borrow::Cow;
 
 use ndarray::Array2;
 
-use super::BinRow;
 use crate::binning::{members, Binning};
 use crate::data::keys::Partition;
-use crate::data::{Cases, Fields, Outcome, Rows};
-use crate::design::weights::{self, TypicalWeights};
-use crate::design::{self, bessel, Covariance, Design, Linearizer, Precision, Term};
+use crate::data::{Cases, Fields, Rows};
+use crate::inference::weights::TypicalWeights;
+use crate::inference::{bessel, Precision};
+use crate::outcome::{BinPrecision, BinRow, Survival, Values};
 use crate::runner::CHUNK_ROWS;
 use crate::survival::FollowUp;
+use crate::variance::{products, Covariance, Linearizer, Term};
 use crate::{memory, Result, Runner};
 
 pub struct Members<'a> {
@@ -20,12 +21,6 @@ pub struct Members<'a> {
     rows: Partition,
     /// With censoring. Each bin reads a little of every column, and bytes stay in the cache.
     statuses: Vec<u8>,
-}
-
-/// The precision of one bin's estimates.
-pub(super) struct Found {
-    pub observed: Precision,
-    pub gap: Precision,
 }
 
 impl<'a> Members<'a> {
@@ -52,7 +47,7 @@ impl<'a> Members<'a> {
     }
 
     /// Corrects each row's estimates and linearized errors.
-    pub(super) fn revise(&self, rows: &mut [BinRow], runner: Runner) -> Result<Vec<Found>> {
+    pub(super) fn revise(&self, rows: &mut [BinRow], runner: Runner) -> Result<Vec<BinPrecision>> {
         let batch_len = rows.len().div_ceil((self.cases.len() / CHUNK_ROWS).clamp(1, 32));
         let batches = runner.each(rows.chunks_mut(batch_len).enumerate(), |(batch, rows)| {
             let mut linearizer = Linearizer::new(&self.cases)?;
@@ -74,10 +69,10 @@ impl<'a> Members<'a> {
         row: &mut BinRow,
         linearizer: &mut Linearizer,
         runner: Runner,
-    ) -> Result<Found> {
+    ) -> Result<BinPrecision> {
         let cases = &*self.cases;
-        let observed = match cases.outcome {
-            Outcome::Survival { horizon, .. } => {
+        let observed = match cases.outcome.survival() {
+            Some(Survival { horizon, .. }) => {
                 let (own, follow_up) = self.follow(bin, horizon, runner)?;
                 censored_risk(row, &own, &follow_up, linearizer, cases.units())?
             }
@@ -87,17 +82,17 @@ impl<'a> Members<'a> {
                 linearizer.precision(cases, Rows::Listed(self.rows.get(bin)), term)?
             }
         };
-        let gap = match cases.outcome {
-            Outcome::Numbers => {
+        let gap = match cases.outcome.values() {
+            Values::Real => {
                 let influence = gap_influence(cases, row);
                 linearizer.precision(cases, Rows::Listed(self.rows.get(bin)), |i| {
                     Term::of_mean(influence(i))
                 })?
             }
-            _ => observed.clone(),
+            Values::Binary => observed.clone(),
         };
         (row.std_error, row.gap_error) = (observed.std_error, gap.std_error);
-        Ok(Found { observed, gap })
+        Ok(BinPrecision { observed, gap })
     }
 
     fn of(&self, bin: usize) -> impl Iterator<Item = usize> + Clone + '_ {
@@ -112,7 +107,7 @@ impl<'a> Members<'a> {
         mut visit: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
         for (bin, row) in rows.iter().enumerate() {
-            if let Outcome::Survival { horizon, .. } = self.cases.outcome {
+            if let Some(Survival { horizon, .. }) = self.cases.outcome.survival() {
                 let (own, follow_up) = self.follow(bin, horizon, runner)?;
                 let influences = follow_up.influences_on_risk(&own, row.observed)?;
                 self.of(bin).zip(influences).for_each(|(i, influence)| visit(bin, i, influence));
@@ -140,9 +135,9 @@ fn censored_risk(
     linearizer: &mut Linearizer,
     all_units: f64,
 ) -> Result<Precision> {
-    let (design, moments) = (Design::of(own), &mut row.bin.moments);
+    let (design, moments) = (own.design(), &mut row.bin.moments);
     if design.weighted {
-        let events = weights::moments_of(own, follow_up.outcomes());
+        let events = own.weighting_moments(follow_up.outcomes());
         (moments.outcome, moments.events) = (events.outcome, events.events);
     }
     row.followed = follow_up.followed;
@@ -177,7 +172,7 @@ pub fn gap_correlations(members: &Members, rows: &[BinRow], runner: Runner) -> R
         None => totals[bin * len + row] = influence,
     })?;
     let covariance = match clusters {
-        Some(_) => design::products(&totals, rows.len()),
+        Some(_) => products(&totals, rows.len()),
         None => Covariance::of(cases, &totals)?,
     };
     Ok(Array2::from_shape_fn(covariance.raw_dim(), |(i, j)| {

@@ -9,9 +9,9 @@
 use std::f64::consts::FRAC_2_PI;
 
 use super::{Errors, Gap};
-use crate::data::Outcome;
-use crate::law::Law;
-use crate::table::{gap_correlations, BinRow, Members, Reading};
+use crate::inference::law::Law;
+use crate::outcome::BinRow;
+use crate::table::{gap_correlations, Members, Setting};
 use crate::{memory, Result, Runner};
 
 /// With more bins than this, those that a design ties together are taken to move as one.
@@ -21,13 +21,13 @@ const MOST_CORRELATED_BINS: usize = 100;
 pub fn laws(
     rows: &[BinRow],
     gaps: &[Gap],
-    reading: Reading,
+    setting: Setting,
     members: Option<&Members>,
     runner: Runner,
 ) -> Result<[Law; 2]> {
     // The larger of the noise that the bin shows and the noise of a calibrated one.
     let deviations = memory::collect(rows.iter().zip(gaps).map(|(row, gap)| {
-        let own = if reading.outcome == Outcome::Numbers { f64::NAN } else { row.safe.error };
+        let own = if setting.outcome.is_real() { f64::NAN } else { row.safe.error };
         let is_void = row.skew.is_infinite();
         if gap.variance.is_nan() || is_void {
             f64::NAN
@@ -35,7 +35,7 @@ pub fn laws(
             gap.variance.sqrt().max(row.gap_sd).max(own)
         }
     }))?;
-    let tied = members.filter(|_| reading.design.needs_rows());
+    let tied = members.filter(|_| setting.design.needs_rows());
     let few = tied.filter(|_| rows.len() <= MOST_CORRELATED_BINS);
     let correlations = few.map(|members| gap_correlations(members, rows, runner)).transpose()?;
     // Σ Σ term(i) term(j) weigh(correlation of i and j)

@@ -3,13 +3,15 @@
 mod intervals;
 mod noise;
 
-pub use noise::Noise;
+pub use noise::expected_gap;
+use noise::Noise;
 
 use super::{Estimate, Found, Request};
-use crate::data::Outcome;
-use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
-use crate::law::Law;
-use crate::table::{BinRow, Members, Reading};
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason, FEWEST_CASES};
+use crate::inference::law::Law;
+use crate::outcome::{BinRow, Outcome, Values};
+use crate::table::{Members, Setting};
 use crate::{memory, Result, Runner};
 
 #[derive(Clone, Copy)]
@@ -63,23 +65,23 @@ fn gaps(rows: &[BinRow], outcome: Outcome) -> Result<Vec<Gap>> {
     memory::collect(rows.iter().map(|row| Gap {
         share: row.bin.moments.weight / weight,
         gap: row.gap,
-        variance: match outcome {
+        variance: match outcome.values() {
             _ if row.bin.moments.n > 1.0 => row.gap_error * row.gap_error,
-            Outcome::Numbers => of_one_case,
-            _ => row.predicted * (1.0 - row.predicted),
+            Values::Real => of_one_case,
+            Values::Binary => row.predicted * (1.0 - row.predicted),
         },
     }))
 }
 
 pub(super) fn statistics(
     rows: &[BinRow],
-    reading: Reading,
+    setting: Setting,
     members: Option<&Members>,
     request: &Request,
     runner: Runner,
 ) -> Result<Attempt<Found>> {
     attempt!(require(rows.iter().all(|row| !row.gap.is_nan()), Reason::ShortFollowUp));
-    let gaps = gaps(rows, reading.outcome)?;
+    let gaps = gaps(rows, setting.outcome)?;
     let errors = Errors::of(&gaps);
     let [mut mean, mut largest, mut root, mut debiased_root, mut debiased] = [
         errors.mean,
@@ -91,9 +93,8 @@ pub(super) fn statistics(
     .map(Estimate::bare);
     let mut found = Found::new();
     if request.details {
-        let noises = memory::collect(
-            rows.iter().zip(&gaps).map(|(row, gap)| Noise::of(row, gap.share, reading.outcome)),
-        )?;
+        let noises =
+            memory::collect(rows.iter().zip(&gaps).map(|(row, gap)| Noise::of(row, gap.share)))?;
         mean.if_calibrated = noises.iter().map(|noise| noise.share * noise.expected_gap()).sum();
         if ["mce", "rmsce", "rmsce_debiased"].iter().any(|name| request.wants(name))
             && mean.if_calibrated >= 0.0
@@ -102,7 +103,7 @@ pub(super) fn statistics(
                 noise::expected_errors(&noises, runner)?;
         }
         if request.wants("ece") || request.wants("rmsce_debiased") {
-            [mean.law, debiased_root.law] = intervals::laws(rows, &gaps, reading, members, runner)?;
+            [mean.law, debiased_root.law] = intervals::laws(rows, &gaps, setting, members, runner)?;
         }
         if request.wants("hosmer_lemeshow") {
             found.push((
@@ -111,14 +112,14 @@ pub(super) fn statistics(
             ));
         }
         if let Some(members) =
-            members.filter(|_| reading.design.is_survey && request.wants("squared_error"))
+            members.filter(|_| setting.design.is_survey && request.wants("squared_error"))
         {
             debiased.influences =
                 Some(intervals::influences_on_square(rows, &gaps, members, runner)?.into());
         }
     }
     let unknown =
-        if reading.design.needs_rows() { Reason::UnknownError } else { Reason::TooFewCases };
+        if setting.design.needs_rows() { Reason::UnknownError } else { Reason::TooFewCases };
     let known = require(!errors.debiased.is_nan(), unknown);
     found.extend([
         ("ece", Ok(mean)),

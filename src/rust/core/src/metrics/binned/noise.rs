@@ -1,10 +1,9 @@
 //! The gaps that a calibrated model's bins would show.
 
 use super::{Errors, Gap};
-use crate::calibrated::{fixed_random, Total};
-use crate::data::Outcome;
+use crate::inference::total::{fixed_random, Total};
 use crate::metrics::tail_share;
-use crate::table::BinRow;
+use crate::outcome::BinRow;
 use crate::{memory, Result, Runner};
 
 /// How a bin's gap varies if the model is calibrated.
@@ -25,9 +24,9 @@ impl Noise {
         Noise { share: 1.0, sd, chance: predicted.min(1.0 - predicted), size }
     }
 
-    pub(super) fn of(row: &BinRow, share: f64, outcome: Outcome) -> Self {
-        let size = if outcome == Outcome::Numbers { f64::NAN } else { row.safe.size };
-        Noise { share, ..Noise::new(row.bin.moments.n, row.predicted, row.gap, row.gap_sd, size) }
+    pub(super) fn of(row: &BinRow, share: f64) -> Self {
+        let (n, size) = (row.bin.moments.n, row.safe.size);
+        Noise { share, ..Noise::new(n, row.predicted, row.gap, row.gap_sd, size) }
     }
 
     /// The mean of the count of the rarer outcome, and the chance in the binomial that has its mean
@@ -67,6 +66,11 @@ impl Noise {
         let trials = (mean / chance).round().min(1e8).max(mean.ceil()).max(1.0);
         Total::of_events(trials, (mean / trials).min(1.0))
     }
+}
+
+/// The mean absolute gap that a bin would show if it were calibrated. Its `size` is NaN for numbers.
+pub fn expected_gap(n: f64, predicted: f64, gap: f64, gap_sd: f64, size: f64) -> f64 {
+    Noise::new(n, predicted, gap, gap_sd, size).expected_gap()
 }
 
 /// Shows `visit` the gaps of `times` samples from a calibrated model.

@@ -1,18 +1,22 @@
 //! Finding the parameters, by maximum likelihood.
+//!
+//! The repaired chance of class k is qₖ = exp(ηₖ) / Σⱼ exp(ηⱼ), and the fit maximizes Σ m ln q of the
+//! true class. For temperature scaling ηₖ = s ln pₖ. For the multinomial fit η₁ = 0, and
+//! ηₖ = aₖ + Σⱼ bₖⱼ ln(pⱼ / p₁).
 
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis, Slice};
 
 use super::{apply, softmax, tempered, top_logs, Floors, Method, Probabilities};
-use crate::data::profile::smaller;
 use crate::data::{blocks, Cases, BLOCK};
-use crate::failure::{attempt, require, Attempt, Reason};
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason};
 use crate::fit::newton::{self, Evaluation, Maximum};
+use crate::math::smaller;
 use crate::recalibrate::map::{self, Map, Reading, UNCERTAIN};
-use crate::recalibrate::{
-    fold_tolerance, refuse, Change, Folds, Outcome, Recalibration, FEWEST_CASES,
-};
+use crate::recalibrate::refuse;
+use crate::recalibrate::{fold_tolerance, Change, Folds, Recalibration, Repaired, FEWEST_CASES};
 use crate::runner::vectorized;
 use crate::{math, memory, Result, Runner};
 
@@ -231,7 +235,7 @@ pub fn recalibrate(
     folds: Option<&Folds>,
     out_of_fold: &mut [f64],
     runner: Runner,
-) -> Result<Outcome> {
+) -> Result<Repaired> {
     let (len, n_classes) = (cases.len(), p.classes());
     let classes = &memory::collect(cases.outcomes().iter().map(|&class| class as usize - 1))?;
     let mass = &runner.tabulate(len, |i| cases.mass(i))?;

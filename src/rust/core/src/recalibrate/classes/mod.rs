@@ -10,8 +10,8 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder};
 
 use super::{Map, Reading};
-use crate::data::profile::{larger, smaller};
 use crate::data::{Column, Rows, BLOCK};
+use crate::math::{larger, smaller};
 use crate::runner::vectorized;
 use crate::{math, Result, Runner};
 pub use fit::recalibrate;

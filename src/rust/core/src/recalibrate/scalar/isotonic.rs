@@ -5,13 +5,14 @@ use std::ops::Range;
 use super::Fitter;
 use crate::curve::isotonic::{self, Pool};
 use crate::curve::lowess::Polyline;
-use crate::data::{Cases, Outcome};
-use crate::failure::{attempt, require, Attempt, Reason};
-use crate::law::UNBOUNDED;
-use crate::ranked::Ranked;
+use crate::data::Cases;
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason};
+use crate::inference::law::UNBOUNDED;
+use crate::ranked::{Ranked, Sorted};
 use crate::recalibrate::map::{Map, Reading, UNCERTAIN};
 use crate::recalibrate::Folds;
-use crate::{memory, sort, Result, Runner};
+use crate::{memory, Result, Runner};
 
 pub fn apply(map: &Map, values: &mut [f64], runner: Runner) -> Result<()> {
     let line = Polyline {
@@ -32,11 +33,12 @@ pub struct Isotonic<'a> {
 
 impl<'a> Isotonic<'a> {
     pub fn new(cases: &Cases<'a>, folds: Option<&Folds>, runner: Runner) -> Result<Self> {
-        let order = sort::order(cases.as_given(), runner)?;
+        let sorted = Sorted::new(cases, runner)?;
+        let order = &sorted.rows;
         let folds =
             folds.map(|folds| runner.tabulate(order.len(), |i| folds.of_row[order[i] as usize]));
         Ok(Isotonic {
-            ranked: Ranked::from_sorted(cases.take(&order, runner)?, runner)?,
+            ranked: sorted.into_ranked(runner)?,
             folds: folds.transpose()?.unwrap_or_default(),
         })
     }
@@ -64,7 +66,7 @@ impl Fitter for Isotonic<'_> {
             None => isotonic::fit(&self.ranked)?,
         };
         attempt!(require(!pools.is_empty(), Reason::TooFewCases));
-        let is_events = cases.outcome == Outcome::Events;
+        let is_events = cases.outcome.is_bernoulli();
         let is_certain = |pool: &Pool| is_events && (pool.total == 0.0 || pool.total == pool.mass);
         if pools.iter().all(is_certain) {
             return Ok(Err(if pools.len() == 1 { Reason::OneOutcome } else { Reason::Separation }));

@@ -3,9 +3,11 @@
 mod isotonic;
 mod regression;
 
-use super::{refuse, Change, Folds, Map, Outcome, Recalibration, FEWEST_CASES};
+use super::{Change, Folds, Map, Recalibration, Repaired, FEWEST_CASES};
 use crate::data::Cases;
-use crate::failure::{attempt, require, Attempt, Reason};
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason};
+use crate::recalibrate::refuse;
 use crate::{memory, Result, Runner};
 use isotonic::Isotonic;
 use regression::Regression;
@@ -39,7 +41,7 @@ pub fn recalibrate(
     folds: Option<&Folds>,
     out_of_fold: &mut [f64],
     runner: Runner,
-) -> Result<Outcome> {
+) -> Result<Repaired> {
     refuse!(require(cases.total_count() >= FEWEST_CASES, Reason::TooFewCases), false);
     let (y, p) = (cases.outcomes(), cases.predictions());
     let fitter: Box<dyn Fitter> = match method {

@@ -3,14 +3,15 @@
 use ndarray::{Array1, Array2};
 
 use super::{Fitter, Method};
-use crate::data::profile::{extent, larger, smaller};
 use crate::data::{Cases, BLOCK};
-use crate::failure::{attempt, require, Attempt, Reason};
+use crate::failure::attempt;
+use crate::failure::{require, Attempt, Reason};
 use crate::fit::basis::Basis;
 use crate::fit::glm::Points;
-use crate::fit::{Fit, Link};
-use crate::law::{Bounds, UNBOUNDED};
-use crate::math::{self, range};
+use crate::fit::Fit;
+use crate::inference::law::{Bounds, UNBOUNDED};
+use crate::inference::Link;
+use crate::math::{self, extent, larger, range, smaller};
 use crate::recalibrate::map::{self, Map, Reading, UNCERTAIN};
 use crate::recalibrate::{fold_tolerance, Folds};
 use crate::runner::vectorized;

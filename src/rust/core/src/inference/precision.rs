@@ -110,8 +110,26 @@ pub fn lone_skew(skew: f64, error: f64) -> f64 {
     material_skew(skew, error) * (1.5 + 3.0 * (skew / error).abs().min(1.0))
 }
 
+/// The number of independent, unweighted cases in which a rate would have this error.
+pub fn effective_size(rate: f64, error: f64) -> Option<f64> {
+    (rate > 0.0 && rate < 1.0 && error != 0.0).then(|| rate * (1.0 - rate) / (error * error))
+}
+
+/// The `skew` of a `mean` of outcomes that all have one sign. A few dozen widely spread amounts seldom
+/// show their own, so they are given at least a gamma distribution's: 2 error² / mean.
+pub fn skew_of_few(skew: f64, error: f64, mean: f64, cases: f64) -> f64 {
+    let spread = (error * cases.sqrt() / mean).abs();
+    let share = ramp(spread, 0.4) * (1.0 - ramp(cases, 30.0));
+    let lacking = 2.0 * error * error / mean - skew;
+    if share > 0.0 && lacking / mean > 0.0 {
+        skew + share * lacking
+    } else {
+        skew
+    }
+}
+
 /// One less than the number of equal units that have this sum of squared shares.
-pub(super) fn effective_df(squared_shares: f64) -> f64 {
+pub fn effective_df(squared_shares: f64) -> f64 {
     let df = (1.0 / squared_shares - 1.0).max(1.0);
     // Equal shares give a whole number, but for rounding.
     if (df - df.round()).abs() < 1e-9 * df {

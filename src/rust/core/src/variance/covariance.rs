@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2};
 
-use super::precision::bessel;
 use crate::data::{blocks, Cases, Question, Rows, BLOCK};
+use crate::inference::bessel;
 use crate::math::dot;
 use crate::runner::vectorized;
 use crate::{memory, Result};

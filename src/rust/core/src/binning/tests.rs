@@ -1,9 +1,10 @@
 //! Fuzzes the binning against a slow, obvious version that sorts and repeats rows.
 //! `CALIBINS_FUZZ` sets the number of rounds.
 
-use calibins_core::binning::{bin, Closed, Count, Method, Rule, Ties};
-use calibins_core::data::{Column, Fields, Outcome, Sample};
-use calibins_core::{sort, Failure, Runner};
+use super::{bin, Closed, Count, Method, Rule, Ties};
+use crate::data::{Column, Fields, Sample};
+use crate::outcome::Outcome;
+use crate::{sort, Failure, Runner};
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
 
@@ -89,7 +90,7 @@ fn quantile_bins_match_sorting() {
             ..Fields::new(Column::Doubles(&x))
         };
         let usable_rows = (share < 1.0).then_some(&usable[..]);
-        let sample = Sample { usable: usable_rows, ..Sample::new(Outcome::Numbers, columns) };
+        let sample = Sample { usable: usable_rows, ..Sample::new(Outcome::NUMBERS, columns) };
         let cases: Vec<_> = (0..len)
             .flat_map(|i| vec![(x[i], y[i]); counts[i] as usize * usize::from(usable[i])])
             .collect();
@@ -135,7 +136,7 @@ fn width_bins_hold_what_lies_between_their_edges() {
         let x: Vec<f64> = halves.iter().map(|&k| k as f64 * (0.5 / bins as f64)).collect();
         let closed = if random.random() { Closed::Left } else { Closed::Right };
         let method = Method::Width { count: Count::Fixed(bins), range: Some((0.0, 1.0)), closed };
-        let sample = Sample::new(Outcome::Events, Fields::new(Column::Doubles(&x)));
+        let sample = Sample::new(Outcome::EVENTS, Fields::new(Column::Doubles(&x)));
         let found = bin(&sample, &[Rule::new(method)], Runner::SERIAL).unwrap();
 
         let mut expected = std::collections::BTreeMap::new();
@@ -160,7 +161,7 @@ fn sorting_is_stable_on_every_shape() {
 
 #[test]
 fn a_stopped_runner_gives_no_result() {
-    let sample = Sample::new(Outcome::Events, Fields::new(Column::Doubles(&[0.1, 0.2])));
+    let sample = Sample::new(Outcome::EVENTS, Fields::new(Column::Doubles(&[0.1, 0.2])));
     let rule = Rule::new(Method::Quantile { count: Count::Fixed(2), ties: Ties::Keep });
     let result = bin(&sample, &[rule], Runner::threaded(&|| true));
     assert_eq!(result.unwrap_err(), Failure::Interrupted);

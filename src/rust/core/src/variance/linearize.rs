@@ -1,9 +1,9 @@
-//! Variances from each case's influence on an estimate, under weights, clusters or a survey.
+//! The precision of one estimate.
 
 use std::mem::take;
 
-use super::precision::{bessel, effective_df, Precision, TermSums};
 use crate::data::{Cases, Clusters, Column, Question, Rows, BLOCK, ONES};
+use crate::inference::{bessel, effective_df, Precision, TermSums};
 use crate::math::{plus, sums};
 use crate::runner::vectorized;
 use crate::{memory, Result};

@@ -1,9 +1,7 @@
 //! How an estimate or a test statistic is distributed. The core settles every parameter, and the
 //! caller looks up the quantiles.
 
-use crate::design::Precision;
-use crate::fit::Link;
-use crate::survival::Beta;
+use super::{Beta, Link, Precision};
 
 /// The least and the greatest value that something can have.
 pub type Bounds = (f64, f64);

@@ -5,7 +5,6 @@
 //! Kish's size is the true one. Where they do, as exposures and case-control weights do, Kish's can be
 //! many times too small.
 
-use crate::data::{Cases, Outcome};
 use crate::moments::{Moments, Paired, Spread};
 
 /// The weight that the next event, or non-event, is expected to have: Σ w² / Σ w over those seen.
@@ -88,23 +87,32 @@ fn association<'a>(
     Association { excess, mean: total - excess, variance }
 }
 
-/// The moments that this module reads, of cases with these outcomes.
-pub fn moments_of(cases: &Cases, outcomes: &[f64]) -> Moments {
-    let is_numbers = cases.outcome == Outcome::Numbers;
-    let [n, weight, weight_squared, events, sum, cross, sizes @ ..] =
-        cases.sums([outcomes, cases.predictions()], |count, weight, [y, p]| {
-            let (mass, event) = (count * weight, if y != 0.0 { 1.0 } else { 0.0 });
-            let size = if is_numbers { (y - p).abs() } else { 0.0 };
-            let [a, b, c] = [count, mass, mass * weight];
-            [a, b, c, a * event, b * event, c * event, a * size, a * size * size, b * size]
-        });
-    Moments {
-        n,
-        weight,
-        weight_squared,
-        events: Paired::of_events(events, sum),
-        sizes: Paired { sum: sizes[0], square: sizes[1], weighted: sizes[2] },
-        outcome: Spread { centre: 0.0, sum, cross, square: cross },
-        ..Moments::default()
+/// What the sampling weights have to do with the outcomes.
+#[derive(Clone, Copy, Debug)]
+pub enum Weighting {
+    Unweighted,
+    Ignorable,
+    ByOutcome(TypicalWeights),
+}
+
+impl Weighting {
+    pub fn of(events: &Moments) -> Self {
+        if are_ignorable(std::iter::once(events)) {
+            Weighting::Ignorable
+        } else {
+            Weighting::ByOutcome(TypicalWeights::of(events))
+        }
+    }
+
+    pub fn is_ignorable(self) -> bool {
+        matches!(self, Weighting::Ignorable)
+    }
+
+    /// The weights to expect of a case like one that has this weight.
+    pub fn typical(self, own: f64) -> TypicalWeights {
+        match self {
+            Weighting::ByOutcome(typical) => typical,
+            _ => TypicalWeights::alike(own),
+        }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::neighbours::{Neighbourhoods, Skew, Variance};
 use crate::data::Cases;
+use crate::inference::neighbours::{Neighbourhoods, Skew, Variance};
 use crate::ranked::Ranked;
 use crate::{binning, math, Result, Runner};
 

@@ -1,0 +1,58 @@
+//! The jobs on what a database has summed, which give the same results as the rows would.
+//!
+//! A task's `segments` are the moments of ranges of its predictions, in order.
+
+use crate::binning::{merge, Binning, Rule};
+use crate::data::Task;
+use crate::metrics::scores::{Score, ScoreSums};
+use crate::metrics::{self, Report, Request};
+use crate::moments::Moments;
+use crate::table::{self, BinTable, Setting};
+use crate::{Result, Runner};
+
+/// What a database has summed for one task.
+#[derive(Default)]
+pub struct Summed<'a> {
+    pub scores: Vec<(Score, ScoreSums)>,
+    pub segments: Option<&'a [Moments]>,
+    /// With weights and scores, the moments that say whether the weights are ignorable.
+    pub weighting: Option<Moments>,
+}
+
+/// Marks the segments that must be divided before the bins of all the rules are exact.
+pub fn mark_straddling(segments: &[Moments], rules: &[Rule], marks: &mut [bool]) -> Result<()> {
+    let mut rules = rules.iter().enumerate();
+    rules.try_for_each(|(index, rule)| merge::mark_straddling(segments, rule, index, marks))
+}
+
+fn binning(segments: &[Moments], rule: &Rule, index: usize) -> Result<Binning> {
+    let mut binning = merge::into_bins(segments, rule, index)?;
+    binning.merge_small(rule)?;
+    Ok(binning)
+}
+
+pub fn summed_bins(
+    task: Task,
+    segments: &[Moments],
+    rules: &[Rule],
+    setting: Setting,
+    mut emit: impl FnMut(BinTable) -> Result<()>,
+) -> Result<()> {
+    rules.iter().enumerate().try_for_each(|(index, rule)| {
+        let binning = binning(segments, rule, index)?;
+        let rows = &table::rows(&binning, setting, None, Runner::SERIAL)?;
+        emit(BinTable { task, rule: index, asked: binning.asked, rows })
+    })
+}
+
+pub fn summed_statistics(
+    summed: &Summed,
+    setting: Setting,
+    request: &Request,
+    runner: Runner,
+) -> Result<Report> {
+    let binning = summed.segments.map(|all| binning(all, &request.rule, 0)).transpose()?;
+    let sums =
+        metrics::Sums { setting, scores: &summed.scores, binning, weighting: summed.weighting };
+    metrics::of_sums(&sums, request, runner)
+}
