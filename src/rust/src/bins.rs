@@ -94,7 +94,7 @@ fn core_assign(values: Robj, usable: Robj, rules: Robj, threads: i32) -> Robj {
     let assign = |out: &mut [i32]| {
         run(threads, out.len(), |runner| assign_bins(&sample, rules[0], out, runner))
     };
-    reply(|| Ok(vector(sample.span(), assign)?.0))
+    reply(|| Ok(vector(sample.span(), threads, assign)?.0))
 }
 
 extendr_module! {

@@ -67,7 +67,7 @@ fn core_mask(columns: Robj, present: Robj, zeros: bool, counts: Robj, threads: i
     let present = mask(&present);
     let counts = Value::new(&counts).present().map(|counts| counts.column());
     reply(|| {
-        let (mask, cases) = vector(columns[0].len(), |mask: &mut [u8]| {
+        let (mask, cases) = vector(columns[0].len(), threads, |mask: &mut [u8]| {
             run(threads, columns.len() * mask.len(), |runner| {
                 match present {
                     Some(present) => mask.copy_from_slice(present),
@@ -98,8 +98,9 @@ fn core_distinct(values: Robj, threads: i32) -> Robj {
         _ => integers.map_or(0, |integers| integers[row] as u64),
     };
     reply(|| {
-        let (codes, rows) =
-            vector(len, |codes| run(threads, len, |runner| keys::number(codes, key, runner)))?;
+        let (codes, rows) = vector(len, threads, |codes| {
+            run(threads, len, |runner| keys::number(codes, key, runner))
+        })?;
         let rows = collect(rows.len(), rows.iter().map(|&row| row as i32 + 1))?;
         Ok(list!(codes = codes, rows = rows).into())
     })
@@ -122,8 +123,8 @@ fn core_most_probable(columns: Robj, classes: &[i32], threads: i32) -> Robj {
     let rows = columns[0].len();
     let classes: Vec<_> = columns.into_iter().zip(classes.iter().copied()).collect();
     reply(|| {
-        let (confidence, (labels, ())) = vector(rows, |confidence| {
-            vector(rows, |labels| {
+        let (confidence, (labels, ())) = vector(rows, threads, |confidence| {
+            vector(rows, threads, |labels| {
                 run(threads, rows * classes.len(), |runner| {
                     top_label::most_probable(&classes, confidence, labels, runner)
                 })
@@ -151,7 +152,7 @@ fn core_class_losses(
             top_label::write_losses(&classes, &log_odds, truth, out, runner)
         })
     };
-    reply(|| Ok(vector(4 * truth.len(), write)?.0))
+    reply(|| Ok(vector(4 * truth.len(), threads, write)?.0))
 }
 
 // The columns, one after another.
@@ -165,7 +166,7 @@ fn core_probabilities(columns: Robj, threads: i32) -> Robj {
             runner.each(parts, |(&column, out)| logits::write_probabilities(column, out, runner))
         })
     };
-    reply(|| Ok(vector(rows * columns.len(), write)?.0))
+    reply(|| Ok(vector(rows * columns.len(), threads, write)?.0))
 }
 
 #[extendr]
@@ -174,7 +175,7 @@ fn core_class_log_odds(columns: Robj, threads: i32) -> Robj {
     let write = |out: &mut [f64]| {
         run(threads, 8 * out.len(), |runner| logits::write_log_odds(&columns, out, runner))
     };
-    reply(|| Ok(vector(columns[0].len() * columns.len(), write)?.0))
+    reply(|| Ok(vector(columns[0].len() * columns.len(), threads, write)?.0))
 }
 
 // For each series, the standard errors by which its ranking is above chance.

@@ -1,5 +1,6 @@
 //! Borrowing R's vectors and lists as the core's types.
 
+use std::ffi::c_void;
 use std::ops::Range;
 
 use calibins_core::{
@@ -8,9 +9,30 @@ use calibins_core::{
 use extendr_api::prelude::*;
 use extendr_api::SEXP;
 
+use crate::write::catch_error;
+
 #[allow(improper_ctypes)] // SEXP is only ever a pointer.
 extern "C" {
     fn DATAPTR_RO(x: SEXP) -> *const u8;
+    fn DATAPTR_OR_NULL(x: SEXP) -> *const u8;
+}
+
+/// Where the elements of a vector start. A compact one, such as `1:n`, is first written out in full.
+///
+/// # Safety
+/// This must be R's thread.
+unsafe fn start_of(vector: SEXP) -> *const u8 {
+    unsafe extern "C" fn expand(request: *mut c_void) -> SEXP {
+        let (vector, start) = &mut *request.cast::<(SEXP, *const u8)>();
+        *start = DATAPTR_RO(*vector);
+        Robj::default().get()
+    }
+    let mut request = (vector, DATAPTR_OR_NULL(vector));
+    // Expanding may fail, and R's jump must not cross Rust's frames. A panic unwinds them.
+    if request.1.is_null() && catch_error(expand, (&raw mut request).cast()).is_err() {
+        panic!("R could not bring a compact vector into memory.");
+    }
+    request.1
 }
 
 /// An argument of the current call or a part of one, which R keeps alive for `'a`.
@@ -51,7 +73,7 @@ impl<'a> Value<'a> {
         match self.0.len() {
             0 => &[],
             // SAFETY: each caller names the types whose elements are `T`.
-            len => unsafe { std::slice::from_raw_parts(DATAPTR_RO(self.0.get()).cast(), len) },
+            len => unsafe { std::slice::from_raw_parts(start_of(self.0.get()).cast(), len) },
         }
     }
 

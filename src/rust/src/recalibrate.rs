@@ -72,12 +72,13 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
     let values = input.rows() * request.columns.len();
     let work = values.saturating_mul(10 * request.columns.len() * (request.folds + 1));
     reply(|| {
-        let (out_of_fold, outcomes) = vector(if request.folds > 0 { values } else { 0 }, |out| {
-            input.run(work, |study, runner| {
-                let outcomes = fit_repairs(&request, study, out, runner)?;
-                mark_missing(out, runner).map(|()| outcomes)
-            })
-        })?;
+        let (out_of_fold, outcomes) =
+            vector(if request.folds > 0 { values } else { 0 }, input.threads, |out| {
+                input.run(work, |study, runner| {
+                    let outcomes = fit_repairs(&request, study, out, runner)?;
+                    mark_missing(out, runner).map(|()| outcomes)
+                })
+            })?;
         let (mut frame, mut maps) = (Frame::default(), Vec::new());
         for (group, outcome) in outcomes.iter().enumerate() {
             let Some(outcome) = outcome else { continue };
@@ -133,7 +134,7 @@ fn core_predict(
                 mark_missing(out, runner)
             })
         };
-        Ok(vector(columns[0].len() * columns.len(), predict)?.0)
+        Ok(vector(columns[0].len() * columns.len(), threads, predict)?.0)
     })
 }
 

@@ -1,10 +1,11 @@
 //! Building R's vectors from the core's results.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use calibins_core::{Failure, Result};
 use extendr_api::prelude::*;
-use extendr_api::{AsTypedSlice, SEXP};
+use extendr_api::SEXP;
 
 use crate::interrupts::take_error;
 use crate::reserve;
@@ -35,28 +36,31 @@ pub unsafe fn catch_error(body: Body, data: *mut c_void) -> std::result::Result<
     }
 }
 
-/// What an R vector can hold, with R's number for that type of vector.
-pub trait Element: Copy + Send + 'static {
+/// What an R vector can hold, with R's number for that type of vector and its way to the elements.
+pub trait Element: Copy + Default + Send + 'static {
     const KIND: u32;
-    fn elements(vector: &mut Robj) -> &mut [Self];
+    const START: unsafe extern "C" fn(SEXP) -> *mut Self;
 }
 
 macro_rules! element {
-    ($($type:ty => $kind:literal),*) => {$(
+    ($($type:ty => $kind:literal $start:ident),*) => {$(
+        #[allow(improper_ctypes)] // SEXP is only ever a pointer.
+        extern "C" {
+            fn $start(vector: SEXP) -> *mut $type;
+        }
+
         impl Element for $type {
             const KIND: u32 = $kind;
-            fn elements(vector: &mut Robj) -> &mut [Self] {
-                vector.as_typed_slice_mut().expect("the type just allocated")
-            }
+            const START: unsafe extern "C" fn(SEXP) -> *mut Self = $start;
         }
     )*};
 }
-element!(i32 => 13, f64 => 14, u8 => 24);
+element!(i32 => 13 INTEGER, f64 => 14 REAL, u8 => 24 RAW);
 
 /// A new vector, every element of which `fill` must write, and whatever else `fill` returns.
-pub fn vector<T: Element, U>(
+fn unwritten<T: Element, U>(
     len: usize,
-    fill: impl FnOnce(&mut [T]) -> Result<U>,
+    fill: impl FnOnce(&mut [MaybeUninit<T>]) -> Result<U>,
 ) -> Result<(Robj, U)> {
     unsafe extern "C" fn allocate(request: *mut c_void) -> SEXP {
         let (kind, len) = *request.cast::<(u32, isize)>();
@@ -66,22 +70,45 @@ pub fn vector<T: Element, U>(
     let request = (&raw mut request).cast();
     // SAFETY: this is R's thread. R reports a failed allocation by jumping, which would leak all
     // that Rust holds, so a large request is caught. Catching is too slow for small ones.
-    let mut vector = unsafe {
+    let vector = unsafe {
         match len {
             0..100_000 => Robj::from_sexp(allocate(request)),
             _ => catch_error(allocate, request).map_err(|_| Failure::OutOfMemory)?,
         }
     };
-    let extra = fill(T::elements(&mut vector))?;
+    // SAFETY: the vector has `len` elements of this type, and nothing else knows of it yet.
+    let extra = fill(match len {
+        0 => &mut [],
+        _ => unsafe { std::slice::from_raw_parts_mut(T::START(vector.get()).cast(), len) },
+    })?;
     Ok((vector, extra))
 }
 
-pub fn collect<T: Element>(len: usize, values: impl Iterator<Item = T>) -> Result<Robj> {
-    let fill = |out: &mut [T]| {
-        out.iter_mut().zip(values).for_each(|(out, value)| *out = value);
+/// A new vector of zeros for `fill` to change, and whatever else `fill` returns.
+pub fn vector<T: Element, U>(
+    len: usize,
+    threads: i32,
+    fill: impl FnOnce(&mut [T]) -> Result<U>,
+) -> Result<(Robj, U)> {
+    unwritten(len, |out: &mut [MaybeUninit<T>]| {
+        // Touching fresh memory is slow, so the threads share it.
+        run(threads, len * size_of::<T>() / 16, |runner| {
+            runner.fill(out, |_, part| {
+                part.fill(MaybeUninit::new(T::default()));
+                Ok(())
+            })
+        })?;
+        // SAFETY: every element has just been written.
+        fill(unsafe { std::slice::from_raw_parts_mut(out.as_mut_ptr().cast(), len) })
+    })
+}
+
+pub fn collect<T: Element>(len: usize, mut values: impl Iterator<Item = T>) -> Result<Robj> {
+    let fill = |out: &mut [MaybeUninit<T>]| {
+        out.fill_with(|| MaybeUninit::new(values.next().expect("`len` values")));
         Ok(())
     };
-    Ok(vector(len, fill)?.0)
+    Ok(unwritten(len, fill)?.0)
 }
 
 /// The core marks what cannot be estimated with NaN, and R with `NA`.
@@ -144,7 +171,7 @@ fn concatenate<T: Element>(
     convert: impl Fn(f64) -> T + Sync,
     threads: i32,
 ) -> Result<Robj> {
-    let fill = |mut rest: &mut [T]| {
+    let fill = |mut rest: &mut [MaybeUninit<T>]| {
         let pieces = parts.into_iter().map(|part| {
             let (out, later) = std::mem::take(&mut rest).split_at_mut(part.len());
             rest = later;
@@ -152,12 +179,12 @@ fn concatenate<T: Element>(
         });
         run(threads, len / 4, |runner| {
             runner.each(pieces, |(out, part)| {
-                out.iter_mut().zip(part).for_each(|(out, value)| *out = convert(value));
+                out.iter_mut().zip(part).for_each(|(out, value)| _ = out.write(convert(value)));
                 Ok(())
             })
         })
     };
-    Ok(vector(len, fill)?.0)
+    Ok(unwritten(len, fill)?.0)
 }
 
 /// The result, or a description of the failure for `from_core()` in R to word.
