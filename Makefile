@@ -72,6 +72,7 @@ check: dist
 
 bench: dev-install
 	for name in bins memory statistics databases scaling; do $(DEV) Rscript bench/$$name.R || exit; done
+	cargo bench $(CARGO) --package calibins-core --bench kernels --quiet >vignettes/figures/kernels.csv
 	tools/engines/with-postgres bench/databases.R
 	tools/engines/with-spark bench/databases.R
 

@@ -1,5 +1,5 @@
 //! Elementary functions without branches or library calls, so that loops over them use vector
-//! instructions. Each is within a few ulps of the exact value.
+//! instructions. Each is within a few ulps of the exact value. `benches/kernels.rs` shows the gain.
 
 /// Adding this leaves a small number's nearest integer in the low bits.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;

@@ -2,8 +2,8 @@
 
 use ndarray::{ArrayViewMut2, Axis};
 
-use crate::math::larger;
 use super::{Column, Rows, BLOCK};
+use crate::math::larger;
 use crate::{Result, Runner};
 
 fn expit(x: f64) -> f64 {
