@@ -144,3 +144,13 @@ test_that("the published figures for competing risks are reachable", {
   )
   expect_equal(round(x$estimate, c(2, 2, 2, 3)), c(0.81, 0.71, 0.09, 0.027))
 })
+
+test_that("the order of tied rows changes no limit", {
+  set.seed(1)
+  x <- rnorm(600)
+  ends <- ceiling(4 * cbind(rexp(600, 0.5 * exp(x)), rexp(600, 0.7 * exp(x)))) / 4
+  d <- data.frame(p = -expm1(-0.5 * exp(x)), time = pmin(ends[, 1], ends[, 2]))
+  d$status <- ends[, 1] <= ends[, 2]
+  run <- \(d) calibration_bins(d, Surv(time, status), p, horizon = 1, bins = 3)
+  expect_equal(run(d[600:1, ]), run(d))
+})

@@ -185,3 +185,30 @@ test_that("a partial match in the package fails a test", {
     "partial match of 'label'"
   )
 })
+
+test_that("a handful of skewed amounts keep their rates, and steady ones keep their width", {
+  amounts <- \(sigma) {
+    \(n) transform(data.frame(p = rlnorm(n, 3, 0.3)), y = p * rlnorm(n, -sigma^2 / 2, sigma))
+  }
+  for (n in c(8, 20)) {
+    d <- stacked(n, amounts(1.5), 1000)
+    expect_gt(
+      mean(covers(calibration_metrics(d, y, p, by = sample, metrics = "oe_ratio"), 1)),
+      0.93
+    )
+    expect_gt(mean(covers(calibration_bins(d, -y, -p, by = sample, bins = 1))), 0.93)
+  }
+  # The floor on the skew is only for outcomes of one sign, so a shift below zero removes it.
+  d <- stacked(20, \(n) transform(data.frame(p = runif(n, 9, 11)), y = rnorm(n, p)), 50)
+  run <- \(shift) width(calibration_bins(d, y - shift, p - shift, by = sample, bins = 1))
+  expect_equal(run(0), run(10))
+})
+
+test_that("a path of few effective claims is not tested", {
+  d <- stacked(400, premiums, 1)
+  d$w <- rep(c(40, rep(1, 49)), 8)
+  expect_gte(sum(d$y > 0), 25)
+  expect_false(anyNA(calibration_test(d, y, p)$p_value))
+  expect_message(x <- calibration_test(d, y, p, weights = w), "events")
+  expect_true(all(is.na(x$p_value)))
+})
