@@ -76,12 +76,10 @@ run_apart <- function(shell, ...) {
   system(paste(shell, "OPENBLAS_NUM_THREADS=1", rscript, shQuote(script)), intern = TRUE)
 }
 
-test_that("no export ends R, wherever its memory runs out", {
-  skip_on_cran()
-  skip_on_os(c("windows", "mac", "solaris"))
-  skip_if(Sys.which("prlimit") == "")
-  found <- run_apart(
-    "RUST_BACKTRACE=0",
+# What each export answers with each amount of memory to spare.
+answers_under_caps <- function(spares, settings = "") {
+  run_apart(
+    paste("RUST_BACKTRACE=0", settings),
     library(calibins),
     d <- data.frame(p = runif(4e5), q = runif(4e5), w = runif(4e5), id = paste(1:4e5), g = 1:2e4),
     d$y <- d$p > runif(4e5),
@@ -113,15 +111,28 @@ test_that("no export ends R, wherever its memory runs out", {
     },
     # Each attempt has a process of its own, which gives no answer if it ends.
     for (call in calls) {
-      for (spare in 2^c(21, 23:26)) {
+      for (spare in !!spares) {
         answer <- parallel::mccollect(parallel::mcparallel(attempt(call, spare)))[[1]]
         writeLines(gsub("\n", " ", c(answer, "ended")[[1]]))
       }
     }
   )
+}
+
+test_that("no export ends R, wherever its memory runs out", {
+  skip_on_cran()
+  skip_on_os(c("windows", "mac", "solaris"))
+  skip_if(Sys.which("prlimit") == "")
+  found <- answers_under_caps(2^c(21, 23:26))
   expect_length(found, 60)
   expect_false("ended" %in% found)
   expect_gt(sum(grepl("not enough memory", found)), 10)
+
+  # glibc serves many requests from room that it holds already, and those never meet the cap.
+  tight <- answers_under_caps(2^c(20, 22), "MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=65536")
+  expect_length(tight, 24)
+  expect_false("ended" %in% tight)
+  expect_gt(sum(grepl("not enough memory", tight)), 12)
 })
 
 test_that("work runs on R's thread when there is no other", {
