@@ -236,10 +236,6 @@ plot_facets <- function(result, view, free) {
   )
 }
 
-are_numbers <- function(result) {
-  per_row(result, \(about) about$outcome == "numbers", NA)
-}
-
 panel_titles <- function(keys) {
   # plotly asks for the titles of rows of panels, which facet_wrap() does not have.
   if (length(keys) == 0) {

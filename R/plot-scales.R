@@ -32,6 +32,10 @@ plot_scales <- function(result, view, scale, room_below, call) {
   )
 }
 
+are_numbers <- function(result) {
+  per_row(result, \(about) about$outcome == "numbers", NA)
+}
+
 plain_labels <- function(x) {
   # A break that has been transformed and back is off by rounding.
   formatC(zapsmall(x, 12), format = "fg", digits = 10, width = 1)
