@@ -53,8 +53,15 @@ outcomes <- list(
   "the well leave" = timed(leaving(0.6, -0.6)),
   "crossing hazards" = timed(leaving(0.6, 0.3), bend = 0.7),
   "competing risks" = timed(leaving(0.6, 0.6), competing = 0.5),
+  "one wave of dropout" = timed(\(x) ifelse(runif(length(x)) < plogis(1.5 * x), 0.5, 2)),
   "end of follow-up" = timed(\(x) runif(length(x), 0, 1.12))
 )
+
+# One case in 200 is 40 times its prediction, and the others give no hint of it.
+hidden_losses <- function(u) {
+  p <- rlnorm(length(u), 0, 0.5)
+  numbers(p, p * ifelse(u > 0.995, 40, qgamma(pmin(u / 0.995, 1), 10, 10) * 0.8 / 0.995))
+}
 
 # A design's `prepare(n)` gives one sample's columns, with `u`.
 independent <- function(weigh = NULL) {

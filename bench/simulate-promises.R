@@ -122,3 +122,16 @@ for (rows in split(found, factor(found$statistic, unique(found$statistic)))) {
   )
 }
 save_results("promises")
+
+set.seed(1)
+for (n in c(300, 1000, 2000)) {
+  drawn <- draw_samples(hidden_losses, designs$plain, n, samples)
+  found <- stacked_promises(drawn, c(oe_ratio = 1, slope = 1))
+  shown <- c("bins", "oe_ratio", "slope", "whole curve", "kuiper", "verdicts")
+  rlang::inject(record(
+    cases = n,
+    samples_without_one = 100 * 0.995^n,
+    !!!setNames(found$value, found$statistic)[shown]
+  ))
+}
+save_results("hidden-losses")

@@ -48,10 +48,11 @@ draw <- function(p, samples = 2000) {
 
 # Every metric's estimate alone, without the simulations behind `if_calibrated`.
 estimates <- function(data, truth, estimate, by, metrics) {
-  input <- calibins:::read_input(environment())
-  settings <- calibins:::request_settings(NULL)
-  request <- calibins:::new_request(input, metrics, calibins:::as_rules(10, TRUE), settings, FALSE)
-  calibins:::compute_statistics(input, request)
+  given <- calibins:::enquo_given(truth, estimate, by)
+  study <- calibins:::read_study(data, given, calibins:::new_settings(NULL), NULL)
+  options <- calibins:::request_options(NULL)
+  request <- calibins:::new_request(study, metrics, calibins:::as_rules(10, TRUE), options, FALSE)
+  calibins:::compute_statistics(study, request)
 }
 
 study <- function(shape, n) {
