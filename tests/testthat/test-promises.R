@@ -212,3 +212,11 @@ test_that("a path of few effective claims is not tested", {
   expect_message(x <- calibration_test(d, y, p, weights = w), "events")
   expect_true(all(is.na(x$p_value)))
 })
+
+test_that("the slope keeps its rate when nearly all the sickest leave at once", {
+  d <- stacked(1000, \(n) data.frame(x = rnorm(n, 0, 0.8)), 600)
+  ends <- cbind(rexp(nrow(d), 0.4 * exp(d$x)), ifelse(runif(nrow(d)) < plogis(1.5 * d$x), 0.5, 2))
+  y <- survival::Surv(pmin(ends[, 1], ends[, 2]), ends[, 1] <= ends[, 2])
+  x <- calibration_metrics(d, y, -expm1(-0.4 * exp(x)), by = sample, horizon = 1, metrics = "slope")
+  expect_gt(mean(covers(x, 1)), 0.925)
+})

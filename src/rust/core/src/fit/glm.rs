@@ -42,7 +42,7 @@ pub struct Points<'a> {
 /// One block's contributions to the likelihood, before they are weighted.
 pub struct Terms {
     pub columns: Columns,
-    linear: [f64; BLOCK],
+    pub linear: [f64; BLOCK],
     value: [f64; BLOCK],
     /// The first derivative of each row's log-likelihood in its linear predictor, and minus the second.
     pub residual: [f64; BLOCK],

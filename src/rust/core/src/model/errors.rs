@@ -33,6 +33,9 @@ pub struct Errors<'a> {
     /// With censoring, each coefficient's score at every row, which takes in what the row does to the
     /// others' weights.
     censored_scores: Vec<Vec<f64>>,
+    /// Where censoring needs strata, the weight that each row would have as a survivor. Under
+    /// proportional hazards of censoring, simulation finds no need of it.
+    as_survivor: Option<Vec<f64>>,
 }
 
 impl<'a> Errors<'a> {
@@ -42,7 +45,14 @@ impl<'a> Errors<'a> {
         let stretches =
             ranked.cases.outcome.is_real().then(|| Stretches::new(ranked, runner)).transpose()?;
         let (weighting, censored_scores) = (ranked.weighting(), Vec::new());
-        let mut errors = Errors { model, fit, is_plain, weighting, stretches, censored_scores };
+        let modelled = ranked
+            .follow_up
+            .as_ref()
+            .filter(|_| !is_plain && ranked.cases.fields.stratum.is_some());
+        let as_survivor =
+            modelled.map(|found| found.weights_at_horizon(&ranked.cases)).transpose()?;
+        let mut errors =
+            Errors { model, fit, is_plain, weighting, stretches, censored_scores, as_survivor };
         if !is_plain && ranked.follow_up.is_some() {
             let dimension = fit.basis.dimension();
             let mut own = runner.each(0..dimension, |_| memory::with_capacity(ranked.len()))?;
@@ -173,12 +183,26 @@ impl<'a> Errors<'a> {
     }
 
     /// Writes the cumulants that these rows' weighted residuals are expected to have: for numbers
-    /// from their neighbours, and for events the variance that the fitted chance implies.
+    /// from their neighbours, and for events the variance that the fitted chance implies. With
+    /// censoring it is the variance of the survivors that are expected, less that of those seen: the
+    /// sickest may have few, each of great weight.
     #[inline(always)]
     fn cumulants(&self, rows: &Range<usize>, terms: &Terms, [second, third]: [&mut [f64]; 2]) {
         let (cases, y) = (&self.model.ranked.cases, self.model.ranked.outcomes());
         if let Some(stretches) = &self.stretches {
             stretches.cumulants(cases, rows, [second, third]);
+        } else if let Some(as_survivor) = &self.as_survivor {
+            for (i, row) in rows.clone().enumerate() {
+                // A survivor has the residual −h, and the chance exp(−h).
+                let hazard = if self.model.rows.contains(&row) {
+                    math::exp(terms.linear[i].min(6.0))
+                } else {
+                    0.0
+                };
+                let seen = (1.0 - y[row]) * self.model.ranked.stands_for(row).powi(2);
+                let lacking = math::exp(-hazard) * as_survivor[row] - seen;
+                second[i] = cases.mass(row) * cases.weight(row) * hazard * hazard * lacking;
+            }
         } else if cases.outcome.is_bernoulli() {
             for (i, row) in rows.clone().enumerate() {
                 let typical = self.weighting.typical(cases.weight(row));
@@ -202,7 +226,8 @@ impl<'a> Errors<'a> {
             Weighting::Ignorable => precision.kish_shortfall,
             _ => 1.0,
         };
-        precision = precision.inflated(shortfall, design);
+        let of_survivors = if self.as_survivor.is_some() { 1.0 + variance / shown } else { 1.0 };
+        precision = precision.inflated(shortfall.max(of_survivors), design);
         precision.skew = match self.weighting {
             _ if self.stretches.is_none() => 0.0,
             // A survey that samples by size leaves no two cases with the same spread.
