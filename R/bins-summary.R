@@ -17,40 +17,55 @@ summary.calibration_bins <- function(object, ...) {
   result <- read_result(object)
   check_summary_columns(result, call)
   check_no_repeats(result, call)
-  keys <- result$data[c(result$keys, "binning")]
-  taken <- intersect(names(keys), c("oe_ratio", "ece", "if_calibrated"))
+  data <- unclass(result$data)
+  keys <- data[c(result$keys, "binning")]
+  taken <- names(keys)[names(keys) %in% c("oe_ratio", "ece", "if_calibrated")]
   if (length(taken) > 0) {
     stop_name_clash(taken, call)
   }
-  total <- \(x) sum_by(x, result$series)
   # A column counts only in the rows whose call made it.
-  has <- \(name) per_row(result, \(about) name %in% about$columns, NA)
-  own <- \(name) as.double(ifelse(has(name), object[[name]] %||% NA, NA))
-  table <- lapply(set_names(summary_columns), own)
-  table[c("n", "predicted")] <- lapply(result$data[c("n", "predicted")], as.double)
-
-  or_else <- \(x, other) as.double(ifelse(is.finite(x), x, other))
+  made <- vapply(
+    result$calls,
+    \(about) summary_columns %in% about$columns,
+    logical(length(summary_columns))
+  )
+  has <- \(name) made[summary_columns == name, result$facts$call]
+  own <- function(name, otherwise = NA_real_) {
+    rows <- has(name)
+    replace(rep_len(otherwise, length(rows)), rows, as.double(data[[name]] %||% NA)[which(rows)])
+  }
+  or_else <- \(x, other) replace(x, !is.finite(x), other[!is.finite(x)])
+  n <- as.double(data$n)
+  predicted <- as.double(data$predicted)
+  gap <- own("gap")
+  expected_sd <- own("expected_sd")
   # Tables of format 1 lack `gap_sd`.
-  gap_sd <- ifelse(has("gap_sd"), table$gap_sd, or_else(abs(table$gap / table$z), table$std_error))
-  gap_sd <- as.double(ifelse(has("expected_sd"), table$expected_sd / table$n, gap_sd))
-  size <- or_else(
-    table$n + 0 * table$expected_sd,
-    table$predicted * (1 - table$predicted) / gap_sd^2
-  )
+  gap_sd <- own("gap_sd", or_else(abs(gap / own("z")), own("std_error")))
+  gap_sd[has("expected_sd")] <- (expected_sd / n)[has("expected_sd")]
+  size <- or_else(n + 0 * expected_sd, predicted * (1 - predicted) / gap_sd^2)
   size[per_row(result, \(about) !outcome_of(about)$is_probability, NA)] <- NA
-  noise <- c(table[c("n", "predicted", "gap")], list(gap_sd = gap_sd, size = size))
-  expected_gaps <- from_core(core_expected_gaps(noise), call)
-  weight <- as.double(ifelse(has("weight"), table$weight, table$n))
-  totals <- list(
-    n = total(table$n),
-    observed_total = total(table$observed_total),
-    expected_total = total(table$expected_total),
-    oe_ratio = total(table$observed_total) / total(table$expected_total),
-    ece = total(weight * abs(table$gap)) / total(weight),
-    if_calibrated = total(weight * expected_gaps) / total(weight)
+  noise <- list(n = n, predicted = predicted, gap = gap, gap_sd = gap_sd, size = size)
+  weight <- own("weight", n)
+  terms <- cbind(
+    n,
+    observed = own("observed_total"),
+    expected = own("expected_total"),
+    weight,
+    gaps = weight * abs(gap),
+    noise = weight * from_core(core_expected_gaps(noise), call)
   )
-  keys <- vec_slice(keys, !duplicated(result$series))
-  tibble::new_tibble(c(keys, totals), nrow = nrow(keys))
+  sums <- rowsum.default(terms, result$series, reorder = FALSE)
+  total <- \(name) unname(sums[, name])
+  totals <- list(
+    n = total("n"),
+    observed_total = total("observed"),
+    expected_total = total("expected"),
+    oe_ratio = total("observed") / total("expected"),
+    ece = total("gaps") / total("weight"),
+    if_calibrated = total("noise") / total("weight")
+  )
+  firsts <- match(seq_len(nrow(sums)), result$series)
+  bare_tibble(c(lapply(keys, vec_slice, firsts), totals), length(firsts))
 }
 
 summary_columns <- c(
@@ -60,17 +75,19 @@ summary_columns <- c(
 
 check_summary_columns <- function(result, call) {
   needs <- function(about) {
-    spread <- intersect(c("expected_sd", "gap_sd"), about$columns)
+    made <- \(names) names[names %in% about$columns]
+    spread <- made(c("expected_sd", "gap_sd"))
     c(
       c("gap", "observed_total", "expected_total"),
-      intersect("weight", about$columns),
+      made("weight"),
       if (length(spread) > 0) spread[[1]] else c("z", "std_error")
     )
   }
-  absent <- setdiff(unlist(lapply(result$calls, needs)), names(result$data))
+  needed <- unlist(lapply(result$calls, needs))
+  absent <- needed[!needed %in% names(result$data)]
   if (length(absent) > 0) {
     fail(
-      "The table has lost columns that the summary needs: {list_values(absent)}.",
+      "The table has lost columns that the summary needs: {list_values(unique(absent))}.",
       call,
       i = "Summarise it before you drop or rename them."
     )

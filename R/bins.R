@@ -115,19 +115,18 @@ new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous
   table <- bin_table(study, rules, interval)
   note_unknown_risks(table)
   limits <- bin_limits(table, study, interval, level, simultaneous)
-  table[c("conf_low", "conf_high")] <- lapply(limits, \(x) {
-    if (anyNA(x)) replace(x, is.na(x), NA) else x
-  })
-  labels <- rule_labels(rules)
-  table$binning <- as_factor(table$rule, labels)
+  table$conf_low <- nan_to_na(limits[[1]])
+  table$conf_high <- nan_to_na(limits[[2]])
+  names(rules) <- rule_labels(rules)
+  table$binning <- as_factor(table$rule, names(rules))
   about <- list(
     format = 2L,
-    rules = set_names(rules, labels),
+    rules = rules,
     interval = interval$name,
     level = level,
     simultaneous = simultaneous
   )
-  is_quantile <- vapply(rules, \(rule) rule$method == "quantile", NA)
+  is_quantile <- vapply(rules, `[[`, "", "method", USE.NAMES = FALSE) == "quantile"
   facts <- list(
     rule = table$rule,
     cases = table$n,
@@ -177,8 +176,7 @@ bin_z <- function(table, outcome) {
   }
   distance <- abs(table$gap) / table$gap_sd
   distance[which(table$gap == 0 & !is.na(table$gap_sd))] <- 0
-  z <- as_normal(sign(table$gap) * outcome$distance(table, distance), table$df)
-  replace(z, is.nan(z), NA)
+  nan_to_na(as_normal(sign(table$gap) * outcome$distance(table, distance), table$df))
 }
 
 check_rules <- function(study, rules) {

@@ -2,8 +2,14 @@
 
 # The records with these names, or all, as a list of columns.
 records <- function(names = NULL) {
-  all <- env_cache(the, "catalogue", core_catalogue())
+  all <- the$catalogue %||% (the$catalogue <- core_catalogue())
   if (is.null(names)) all else lapply(all, `[`, match(names, all$name))
+}
+
+# One column of them.
+recorded <- function(names, column) {
+  all <- records()
+  all[[column]][match(names, all$name)]
 }
 
 names_in_role <- function(roles) {
@@ -11,7 +17,7 @@ names_in_role <- function(roles) {
 }
 
 uses_part <- function(names, part) {
-  records(names)$part == part
+  recorded(names, "part") == part
 }
 
 # For each of the statistics, why it does not apply to the input, or "".
@@ -27,7 +33,7 @@ obstacles <- function(names, study) {
 }
 
 outcome_obstacles <- function(names, outcome) {
-  is_valid <- records(names)$outcomes %in% c("All", outcome$statistics)
+  is_valid <- recorded(names, "outcomes") %in% c("All", outcome$statistics)
   set_names(c(paste("it has no valid estimator for", outcome$noun), "")[is_valid + 1], names)
 }
 

@@ -3,7 +3,7 @@
 
 # Gives each series its model's `losses` over all classes, if the statistics need them.
 with_class_losses <- function(study, names) {
-  if (!is_classifier(study) || !any(unlist(records(names)$scores) %in% class_loss_scores)) {
+  if (!is_classifier(study) || !any(unlist(recorded(names, "scores")) %in% class_loss_scores)) {
     return(study)
   }
   losses <- lapply(study$models, function(model) {
@@ -18,7 +18,7 @@ with_class_losses <- function(study, names) {
 class_loss_scores <- c("squared_gap", "log_loss")
 
 misleads <- function(names, study) {
-  is_classifier(study) & records(names)$misleads_of_confidence
+  is_classifier(study) & recorded(names, "misleads_of_confidence")
 }
 
 # What the result calls each statistic.

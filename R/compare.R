@@ -132,7 +132,7 @@ choose_comparisons <- function(metrics, study) {
   is_biased <- offered$role == "BiasedMetric" & offered$compared_as == offered$name
   obstacles[is_biased] <- paste("its bootstrap is biased; compare", list_values(offered$name[[1]]))
   metrics <- choose_statistics(metrics, obstacles, "metrics", study$call)
-  compared <- records(metrics)$compared_as
+  compared <- recorded(metrics, "compared_as")
   for (name in unique(compared[compared != metrics])) {
     note("Binned error is compared as `", name, "`, whose bootstrap is not biased.")
   }
@@ -193,7 +193,7 @@ bootstrap_limits <- function(table, resampled, units, study, level) {
   widen <- sqrt(1 + 1 / units$df) * critical / critical_value(tail_probability(level))
   usable <- colMeans(!is.na(resampled)) >= 0.9 &
     units$count >= if (is.null(study$cluster)) 5 else 2
-  skew <- ifelse(records(table$name)$is_of_squares & is.finite(units$skew), units$skew, 0)
+  skew <- ifelse(recorded(table$name, "is_of_squares") & is.finite(units$skew), units$skew, 0)
   # The resamples of binned error are skewed by squaring their own noise, which says nothing.
   shows_skew <- !uses_part(table$name, "Bins")
   limits <- vapply(

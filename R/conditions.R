@@ -40,7 +40,7 @@ format_number <- function(x, digits = 3, ...) {
 
 # A few values as one string. Quotes make stray spaces visible.
 list_values <- function(x, most = 8, quote = is.character(x)) {
-  shown <- utils::head(x, most)
+  shown <- x[seq_len(min(length(x), most))]
   shown <- if (quote) {
     encodeString(shorten(shown, 40), quote = "\"")
   } else if (is.double(shown)) {
@@ -69,7 +69,9 @@ valid_text <- function(x) {
   }
   x <- enc2utf8(x)
   invalid <- !validUTF8(x)
-  x[invalid] <- iconv(x[invalid], "UTF-8", "UTF-8", sub = "byte")
+  if (any(invalid)) {
+    x[invalid] <- iconv(x[invalid], "UTF-8", "UTF-8", sub = "byte")
+  }
   x
 }
 

@@ -12,7 +12,7 @@ thread_count <- function(call) {
 }
 
 from_core <- function(result, call, rules = NULL) {
-  if (!inherits(result, "calibins_failure")) {
+  if (!is.object(result) || !inherits(result, "calibins_failure")) {
     return(result)
   }
   switch(
@@ -31,7 +31,13 @@ from_core <- function(result, call, rules = NULL) {
 
 # The columns of a frame (src/frame.rs), with its labels as text.
 decode_labels <- function(frame) {
-  lapply(frame, \(column) attr(column, "labels")[column] %||% column)
+  for (i in seq_along(frame)) {
+    labels <- attr(frame[[i]], "labels")
+    if (!is.null(labels)) {
+      frame[[i]] <- labels[frame[[i]]]
+    }
+  }
+  frame
 }
 
 as_factor <- function(codes, levels) {

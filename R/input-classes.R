@@ -15,6 +15,9 @@ as_class_models <- function(fields, labels, logits, source) {
   fields <- lapply(fields, name_by_position, labels, logits, source)
   lapply(fields, check_named, source$call)
   found <- lapply(fields, column_levels, levels, logits, source)
+  if (all(is.na(unlist(found)))) {
+    return(NULL)
+  }
   has_unseen <- mapply(has_unseen_classes, fields, found, list(levels), logits, list(source))
   are_classes <- has_unseen | vapply(found, \(x) length(unique(x[!is.na(x)])) > 1, NA)
   if (!any(are_classes)) {
@@ -45,14 +48,16 @@ as_class_models <- function(fields, labels, logits, source) {
 # Models are named so too, but theirs do not sum to 1.
 column_levels <- function(field, levels, logits, source) {
   found <- named_levels(field$names, levels)
-  others <- if (anyNA(found) && length(found) > 1) affixed_levels(field$names, levels)
-  if (is.null(others)) {
+  if (!anyNA(found) || length(found) < 2) {
     return(found)
   }
-  are_logits <- logits &&
-    length(others) == length(levels) &&
-    (length(levels) > 2 || all(grepl("logit", field$names, ignore.case = TRUE)))
-  if (are_logits || (!logits && source$sums_to_one(field$columns))) others else found
+  are_classes <- if (logits) {
+    length(found) == length(levels) &&
+      (length(levels) > 2 || all(grepl("logit", field$names, ignore.case = TRUE)))
+  } else {
+    source$sums_to_one(field$columns)
+  }
+  (if (are_classes) affixed_levels(field$names, levels)) %||% found
 }
 
 # A matrix without names, as xgboost gives, is in the order of the classes if those are the numbers

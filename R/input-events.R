@@ -112,14 +112,13 @@ event_reading <- function(truth, labels, models, event, call) {
 }
 
 named_event <- function(model, levels) {
-  names <- c(model$names, model[["name"]], model$label)
-  # Most names are plainly no level, and that is quick to see.
-  could_be <- c(levels, "X0", "0", "FALSE")
-  if (!any(names %in% could_be | grepl("[.]|^X|[^ -~]", names, useBytes = TRUE))) {
-    return(NA_integer_)
+  for (name in unique.default(c(model$names, model[["name"]], model$label))) {
+    found <- named_levels(name, levels)
+    if (!is.na(found)) {
+      return(found)
+    }
   }
-  found <- vapply(names, named_levels, 0L, levels, USE.NAMES = FALSE)
-  c(found[!is.na(found)], NA)[[1]]
+  NA_integer_
 }
 
 # 1 or TRUE. If no case has it, it is a level past the last.

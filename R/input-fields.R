@@ -65,14 +65,19 @@ bare_values <- function(x) {
   x
 }
 
+column_field <- function(name, arg, mask, call, label = name) {
+  if (sum(names(mask) == name) > 1) {
+    check_unambiguous(name, mask, call)
+  }
+  list(arg = arg, label = label, name = name, value = mask[[name]])
+}
+
 column_fields <- function(names, arg, mask, call) {
   check_unambiguous(names, mask, call)
-  labels <- names(names) %||% names
-  labels[!nzchar(labels)] <- names[!nzchar(labels)]
-  field <- function(i) {
+  labels <- ifelse(have_name(names), names2(names), names)
+  lapply(seq_along(names), \(i) {
     list(arg = arg, label = labels[[i]], name = names[[i]], value = mask[[names[[i]]]])
-  }
-  lapply(seq_along(names), field)
+  })
 }
 
 check_unambiguous <- function(names, mask, call) {

@@ -8,9 +8,10 @@ read_groups <- function(fields, models, call) {
   names <- labels_of(fields)
   check_group_names(names, models, call)
   supplies_model <- names == "model"
-  columns <- lapply(fields[order(supplies_model)], read_keys, call)
+  model_last <- c(which(!supplies_model), which(supplies_model))
+  columns <- lapply(fields[model_last], read_keys, call)
   groups <- Reduce(\(a, b) cross_keys(a, b, call), lapply(columns, nest_keys))
-  keys <- set_names(groups$keys, names[order(supplies_model)])
+  keys <- set_names(groups$keys, names[model_last])
   if (any(supplies_model) && !is.factor(keys$model)) {
     keys$model <- factor(keys$model, vctrs::vec_sort(unique(keys$model)))
   }

@@ -58,7 +58,7 @@ read_levels <- function(field, call, present = NULL) {
   }
   levels <- unique(labels[!is.na(labels)])
   if (!is.factor(value)) {
-    levels <- sort(levels, method = "radix")
+    levels <- levels[order(levels, method = "radix")]
   }
   lookup <- match(labels, levels)
   codes <- if (identical(lookup, seq_along(lookup))) found$codes else lookup[found$codes]

@@ -96,7 +96,7 @@ as_one_model <- function(fields) {
 }
 
 check_model_labels <- function(labels, call) {
-  if (anyDuplicated(labels) > 0) {
+  if (length(labels) > 1 && anyDuplicated(labels) > 0) {
     fail(
       "Each model in {.arg estimate} needs a name of its own.",
       call,

@@ -1,5 +1,14 @@
 # Text as labels, and which level of the outcome a name stands for.
 
+# Whether a few labels are ASCII without spaces or the `others`. Most are, and need no pattern.
+are_plain <- function(x, others = "") {
+  if (length(x) > 100 || anyNA(x)) {
+    return(FALSE)
+  }
+  bytes <- as.integer(charToRaw(paste(x, collapse = "")))
+  !any(bytes <= 32 | bytes > 126 | bytes %in% utf8ToInt(others))
+}
+
 # An accent may be one character or two, and files from a Mac often have two.
 normal_text <- function(x) {
   x <- valid_text(x)
@@ -17,7 +26,7 @@ normalize_keys <- function(x) {
 }
 
 trim <- function(x) {
-  trimws(x, whitespace = "[\\h\\v]")
+  if (are_plain(x)) x else trimws(x, whitespace = "[\\h\\v]")
 }
 
 as_level <- function(x) {
@@ -34,6 +43,10 @@ class_stems <- function(names) {
 
 # The level that each name stands for, or NA.
 named_levels <- function(names, levels) {
+  # Every prefix and every mark of make.names() has one of these.
+  if (are_plain(names, ".X")) {
+    return(match_level(names, levels))
+  }
   stems <- class_stems(names)
   if ("X0" %in% names) {
     stems <- sub("^X([0-9]+)$", "\\1", stems)
@@ -56,17 +69,19 @@ named_levels <- function(names, levels) {
 # 0 and 1 are also FALSE and TRUE.
 match_level <- function(labels, levels) {
   found <- match(labels, levels)
-  truth <- as_truth_value(levels)
-  if (anyNA(found) && !anyNA(truth)) {
-    found[is.na(found)] <- match(as_truth_value(labels[is.na(found)]), truth)
+  if (anyNA(found) && any(labels %in% truth_values) && all(levels %in% truth_values)) {
+    found[is.na(found)] <- match(as_truth_value(labels[is.na(found)]), as_truth_value(levels))
   }
   found
 }
 
+truth_values <- c(
+  c("0", "FALSE", "False", "false", "0.0", "FALSE."),
+  c("1", "TRUE", "True", "true", "1.0", "TRUE.")
+)
+
 as_truth_value <- function(labels) {
-  falses <- c("0", "FALSE", "False", "false", "0.0", "FALSE.")
-  trues <- c("1", "TRUE", "True", "true", "1.0", "TRUE.")
-  match(labels, c(falses, trues)) > length(falses)
+  match(labels, truth_values) > length(truth_values) / 2
 }
 
 # A different level for each name, or NULL.

@@ -42,13 +42,13 @@ data_mask <- function(data, call) {
 
 evaluate_field <- function(quosure, arg, mask, call) {
   expr <- quo_get_expr(quosure)
-  while (is_call(expr, "(")) {
+  while (is.call(expr) && is_call(expr, "(")) {
     expr <- expr[[2]]
   }
   if (is.name(expr) || is_string(expr)) {
     name <- as.character(expr)
     if (name %in% names(mask)) {
-      return(column_fields(name, arg, mask, call)[[1]])
+      return(column_field(name, arg, mask, call))
     }
   }
   label <- if (is.name(expr)) name else expression_label(expr, arg)
@@ -74,7 +74,7 @@ evaluate_field <- function(quosure, arg, mask, call) {
     call
   )
   if (is_string(value) && value %in% names(mask)) {
-    return(column_fields(value, arg, mask, call)[[1]])
+    return(column_field(unname(value), arg, mask, call, names(value) %||% value))
   }
   if (is.function(value) || is_formula(value) || is.environment(value)) {
     hint <- if (is_formula(value)) {
@@ -115,14 +115,16 @@ expression_label <- function(expr, arg) {
 # values everywhere else.
 select_fields <- function(quosure, arg, mask, rows, call) {
   expr <- quo_get_expr(quosure)
-  if (is_quosure(expr)) {
-    return(select_fields(expr, arg, mask, rows, call))
-  }
-  if (is.call(expr) && is_selection(expr, arg, mask)) {
-    return(tidyselect_fields(quosure, arg, mask, call))
-  }
-  if (is_call(expr, "c")) {
-    return(combine_fields(quosure, arg, mask, rows, call))
+  if (is.call(expr)) {
+    if (is_quosure(expr)) {
+      return(select_fields(expr, arg, mask, rows, call))
+    }
+    if (is_call(expr, "c")) {
+      return(combine_fields(quosure, arg, mask, rows, call))
+    }
+    if (is_selection(expr, arg, mask)) {
+      return(tidyselect_fields(quosure, arg, mask, call))
+    }
   }
   field <- evaluate_field(quosure, arg, mask, call)
   value <- field$value
@@ -178,8 +180,13 @@ is_selection <- function(expr, arg, mask) {
 # `c(a, b)` is several fields if each part has a value for every row, and
 # otherwise one vector, such as `c(0.1, 0.4)`.
 combine_fields <- function(quosure, arg, mask, rows, call) {
+  parts <- as.list(quo_get_expr(quosure))[-1]
+  names <- vapply(parts, \(part) if (is.name(part)) as.character(part) else "", "")
+  if (is.null(names(parts)) && all(names %in% names(mask))) {
+    return(lapply(unique(names), column_field, arg, mask, call))
+  }
   # Capturing the parts again expands any `...` among them.
-  capture <- as.call(c(quos, as.list(quo_get_expr(quosure))[-1], .ignore_empty = "all"))
+  capture <- as.call(c(quos, parts, .ignore_empty = "all"))
   quosures <- rethrow(eval(capture, quo_get_env(quosure)), "Can't evaluate {.arg {arg}}.", call)
   exprs <- lapply(quosures, quo_get_expr)
   labels <- names2(exprs)

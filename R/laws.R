@@ -6,12 +6,18 @@
 # vectors that it returns back in the order of the rows.
 by_law <- function(table, n, finish) {
   found <- rep(list(rep(NA_real_, length(table$law))), n)
-  for (name in setdiff(unique(table$law), "unknown")) {
+  for (name in unique.default(table$law[table$law != "unknown"])) {
     rows <- which(table$law == name)
     parts <- finish(name, if (length(rows) < length(table$law)) lapply(table, `[`, rows) else table)
-    found <- Map(\(all, part) replace(all, rows, replace(part, is.nan(part), NA)), found, parts)
+    for (i in seq_len(n)) {
+      found[[i]][rows] <- nan_to_na(parts[[i]])
+    }
   }
   found
+}
+
+nan_to_na <- function(x) {
+  if (anyNA(x)) replace(x, is.na(x), NA) else x
 }
 
 law_limits <- function(table, tails) {
@@ -56,6 +62,9 @@ critical_value <- function(tails, df = NULL) {
     return(stats::qnorm(tails, lower.tail = FALSE))
   }
   # qt() is slow, and many rows share their arguments.
+  if (isTRUE(all(tails == tails[1] & df == df[1] & df >= 1))) {
+    return(rep(stats::qt(tails[1], df[1], lower.tail = FALSE), max(length(tails), length(df))))
+  }
   arguments <- complex(real = tails, imaginary = df)
   distinct <- unique(arguments)
   df <- Im(distinct)
@@ -66,19 +75,20 @@ critical_value <- function(tails, df = NULL) {
 # The normal deviate that is as far out as Student's `t`.
 as_normal <- function(t, df) {
   rows <- which(df < Inf & is.finite(t))
-  tails <- stats::pt(-abs(t[rows]), pmax(df[rows], 1), log.p = TRUE)
+  tails <- stats::pt(-abs(t[rows]), pmax.int(df[rows], 1), log.p = TRUE)
   replace(t, rows, -sign(t[rows]) * stats::qnorm(tails, log.p = TRUE))
 }
 
 # Student's limits, joined with the limit on the side of the skew.
 student_limits <- function(law, tails) {
+  scales <- unique.default(law$scale)
   invert <- function(x) {
-    for (scale in setdiff(unique(law$scale), "identity")) {
+    for (scale in scales[scales != "identity"]) {
       rows <- law$scale == scale
       x[rows] <- switch(
         scale,
         log = exp(x[rows]),
-        logit = stats::plogis(x[rows]),
+        logit = 1 / (1 + exp(-x[rows])),
         cloglog = -expm1(-exp(x[rows]))
       )
     }
@@ -90,9 +100,9 @@ student_limits <- function(law, tails) {
     value <- invert(law$centre)
     error <- law$error * replace(value, law$scale != "log", 1)
     far <- value + skewed_reach(critical, error, law$skew)
-    ends <- list(pmin(ends[[1]], far), pmax(ends[[2]], far))
+    ends <- list(pmin.int(ends[[1]], far), pmax.int(ends[[2]], far))
   }
-  lapply(ends, \(end) pmin(pmax(end, law$least), law$most))
+  lapply(ends, \(end) pmin.int(pmax.int(end, law$least), law$most))
 }
 
 # The distance d, of the skew's sign, that solves d^2 = critical^2 (error^2 + d skew).
@@ -103,7 +113,7 @@ skewed_reach <- function(critical, error, skew) {
 
 # How many errors an estimate is from zero, with the error that it would have there.
 null_distance <- function(value, error, skew) {
-  replace(value / sqrt(error^2 + pmax(-value * skew, 0)), which(value == 0), 0)
+  replace(value / sqrt(error^2 + pmax.int(-value * skew, 0)), which(value == 0), 0)
 }
 
 wilson_limits <- function(rate, size, critical) {
@@ -111,7 +121,7 @@ wilson_limits <- function(rate, size, critical) {
   reach <- share / 2 + sqrt(share * (rate * (1 - rate) + share / 4))
   # In this form the ends are exactly 0 and 1 where the rate is.
   far <- rate + reach
-  list(rate^2 / far, pmin(far / (1 + share), 1))
+  list(rate^2 / far, pmin.int(far / (1 + share), 1))
 }
 
 # Clopper and Pearson's limits, as a law.
@@ -146,24 +156,28 @@ beta_limits <- function(law, tails) {
 # else below it.
 beta_log_tail <- function(law, null, above) {
   # pbeta() underflows on a denormal, and warns where its logarithm does.
-  null <- ifelse(null > 0, pmax(null, 1e-100), 0)
-  suppressWarnings(ifelse(
-    above,
-    stats::pbeta(null, law$low_events, law$low_others, log.p = TRUE),
-    stats::pbeta(null, law$high_events, law$high_others, lower.tail = FALSE, log.p = TRUE)
-  ))
+  null <- pmax.int(null, 1e-100) * (null > 0)
+  tail <- function(rows, events, others, ...) {
+    suppressWarnings(stats::pbeta(null[rows], events[rows], others[rows], log.p = TRUE, ...))
+  }
+  found <- rep(NA_real_, length(above))
+  low <- which(above)
+  high <- which(!above)
+  found[low] <- tail(low, law$low_events, law$low_others)
+  found[high] <- tail(high, law$high_events, law$high_others, lower.tail = FALSE)
+  found
 }
 
 # The normal deviate beyond which lies a tail with this log, or 0 for a tail of more than half.
 tail_distance <- function(log_tail) {
-  pmax(-stats::qnorm(log_tail, log.p = TRUE), 0)
+  pmax.int(-stats::qnorm(log_tail, log.p = TRUE), 0)
 }
 
 # The quantile, at a normal deviate, of a gamma distribution (Wilson and Hilferty).
 gamma_quantile <- function(mean, variance, deviate) {
   spread <- variance / mean / mean / 9
   spread[which(mean == 0)] <- 0
-  mean * pmax(1 - spread + deviate * sqrt(spread), 0)^3
+  mean * pmax.int(1 - spread + deviate * sqrt(spread), 0)^3
 }
 
 root_mean_square_limits <- function(law, critical) {
@@ -183,13 +197,13 @@ root_mean_square_limits <- function(law, critical) {
   # Gaps that are smaller than their own noise must not make the upper limit vanish.
   list(
     solve(law$square, law$bias, critical),
-    solve(pmax(law$square, law$least_bias), law$least_bias, -critical)
+    solve(pmax.int(law$square, law$least_bias), law$least_bias, -critical)
   )
 }
 
 mean_absolute_limits <- function(law, critical) {
   list(
-    pmax(law$value - gamma_quantile(law$bias, law$variance, critical), 0),
+    pmax.int(law$value - gamma_quantile(law$bias, law$variance, critical), 0),
     law$value + critical * law$error
   )
 }
@@ -202,12 +216,12 @@ brownian_p_values <- function(law, of_range) {
   } else {
     \(x) 4 * sum((-1)^(k - 1) * stats::pnorm(-(2 * k - 1) * x))
   }
-  tails <- \(x) pmin(vapply(pmax(x, 0.1), tail, 0), 1)
+  tails <- \(x) pmin.int(vapply(pmax.int(x, 0.1), tail, 0), 1)
   simulated <- law$simulated
   # The uncorrected tail is an upper bound, which sees further out than simulation can.
   ifelse(
     is.na(simulated),
     tails(law$value + law$shortfall),
-    pmin(simulated, pmax(tails(law$value), simulated * (simulated > 1e-3)))
+    pmin.int(simulated, pmax.int(tails(law$value), simulated * (simulated > 1e-3)))
   )
 }

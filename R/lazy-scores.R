@@ -81,7 +81,7 @@ score_aggregates <- function(study, name, threshold) {
 
 # What `core_summed_statistics()` needs for a request.
 lazy_sums <- function(study, request) {
-  names <- unique(unlist(records(request$names)$scores))
+  names <- unique(unlist(recorded(request$names, "scores")))
   segments <- if (any(uses_part(request$names, "Bins"))) lazy_segments(study, list(request$rule))
   scores <- if (length(names) > 0) lazy_scores(study, names, request$threshold)
   list(

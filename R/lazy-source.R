@@ -11,9 +11,10 @@ database_source <- function(database) {
     },
     levels = \(field) remote_levels(database, field),
     sums_to_one = function(columns) {
-      mean <- remote_mean_total(database, unlist(columns))
-      (is.null(mean) || are_near_one(mean)) &&
-        are_near_one(remote_totals(database, unlist(columns)))
+      # The mean, or else a few rows, are usually enough to show that they do not.
+      aliases <- unlist(columns)
+      some <- remote_mean_total(database, aliases) %||% remote_totals(database, aliases, 100)
+      (anyNA(some) || are_near_one(some)) && are_near_one(remote_totals(database, aliases))
     },
     typical_totals = function(columns) {
       rep(remote_mean_total(database, unlist(columns)), 2) %||%
@@ -122,10 +123,14 @@ remote_mean_total <- function(database, aliases) {
   }
 }
 
-remote_totals <- function(database, aliases) {
+remote_totals <- function(database, aliases, limit = NULL) {
   total <- paste(vapply(database$values[aliases], `[[`, "", "sql"), collapse = " + ")
   ends <- c(least = sprintf("MIN(%s)", total), most = sprintf("MAX(%s)", total))
-  unlist(run_aggregates(database$engine, ends, database$from), use.names = FALSE)
+  from <- database$from
+  if (!is.null(limit)) {
+    from <- sql_subquery(paste("SELECT * FROM", from, "LIMIT", limit))
+  }
+  unlist(run_aggregates(database$engine, ends, from), use.names = FALSE)
 }
 
 # A remark is not worth a whole scan, so it rests on the rows that the engine finds first.

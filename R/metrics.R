@@ -92,7 +92,7 @@ calibration_metrics <- function(
 
 # For each metric, the smoother behind it, or NA.
 describe_smoother <- function(smoother, metrics, study) {
-  parts <- records(metrics)$part
+  parts <- recorded(metrics, "part")
   if (smoother == "cox") {
     ifelse(
       parts %in% c("Line", "Distances"),

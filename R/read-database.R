@@ -29,7 +29,7 @@ database_study <- function(data, quosures, settings, call) {
   used <- set_names(vapply(database$checksums, `[[`, 0, "n"), names(plan$models))
   report_dropped(used, cases, plan$counts, call)
 
-  study <- planned_study(plan, cases, used, groups, sum(database$profile$rows), database = database)
+  study <- new_study(plan, cases, used, groups, sum(database$profile$rows), database = database)
   check_repeats(names(mask), \(case, copy) has_remote_repeats(database, table, case, copy), call)
   remark_on(study, plan$source)
 }

@@ -33,7 +33,7 @@ memory_study <- function(fields, settings, source) {
   if (isTRUE(plan$weight_unit != 1)) {
     plan$weights$value <- plan$weights$value / plan$weight_unit
   }
-  study <- planned_study(plan, all$cases, used, groups, fields$rows, cluster)
+  study <- new_study(plan, all$cases, used, groups, fields$rows, cluster)
   if (is.null(fields$trials)) study else unfold_trials(study, fields$trials)
 }
 

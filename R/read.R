@@ -33,11 +33,16 @@ vectors_hint <- "Without a data frame, name the vectors: {.code truth = y, estim
 # As `enquos()`, under the arguments' names and without those that are NULL or missing.
 enquo_given <- function(...) {
   env <- parent.frame()
+  args <- substitute(list(...))
+  # Most are left at NULL, which is quicker to see than to capture.
+  written <- eval(call("substitute", args), env)
   quosures <- list()
-  for (arg in as.list(substitute(list(...)))[-1]) {
-    quosure <- eval(as.call(list(enquo, arg)), env)
-    if (!quo_is_null(quosure) && !quo_is_missing(quosure)) {
-      quosures[[as.character(arg)]] <- quosure
+  for (i in seq_len(...length()) + 1) {
+    if (!is.null(written[[i]])) {
+      quosure <- eval(as.call(list(enquo, args[[i]])), env)
+      if (!quo_is_null(quosure) && !quo_is_missing(quosure)) {
+        quosures[[as.character(args[[i]])]] <- quosure
+      }
     }
   }
   quosures

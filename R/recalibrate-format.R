@@ -22,6 +22,11 @@ repairs_probabilities <- function(fit) {
 
 # The fit in today's format.
 read_fit <- function(fit, call) {
+  # Checking takes longer than predicting a few cases, so the last sound fit is remembered.
+  parts <- .subset(fit, !names(fit) %in% c("fitted", "bins"))
+  if (identical(parts, the$sound_fit)) {
+    return(fit)
+  }
   if (is_scalar_integerish(fit$format) && isTRUE(fit$format > recalibration_format)) {
     fail(
       "This recalibration has format {fit$format}, but this version of calibins reads only formats
@@ -38,6 +43,7 @@ read_fit <- function(fit, call) {
   if (!is_list(fit$maps, groups) || !all(vapply(fit$maps, is_sound_map, NA, fit))) {
     stop_damaged(if (fit$format == 1) "parameters" else "maps", call)
   }
+  the$sound_fit <- if (fit$format == recalibration_format) parts
   fit
 }
 

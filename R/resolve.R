@@ -57,12 +57,11 @@ resolve <- function(fields, settings, source) {
   along <- if (!is.null(fields$along)) read_numbers(fields$along, source)
   names(plan$models) <- labels_of(plan$models)
   check_model_labels(names(plan$models), source$call)
-  plan$incomplete <- c(
-    plan$incomplete,
-    if_missing(design$weights),
-    if_missing(design$counts),
-    if_missing(along)
-  )
+  for (field in list(design$weights, design$counts, along)) {
+    if (!is.null(field) && field$profile$missing) {
+      plan$incomplete <- c(plan$incomplete, field_columns(field))
+    }
+  }
   plan$about <- c(
     list(outcome = outcome$name, type = plan$type, truth = fields$truth$label),
     plan$about,
@@ -81,40 +80,4 @@ profile_fields <- function(fields, settings, source) {
     fields$truth <- if (is_text) truth else read_numbers(truth, source)
   }
   fields
-}
-
-# The study of a plan, once its source has counted the `cases` and those that each model has `used`,
-# and found the `groups`. `cluster` is a field.
-planned_study <- function(plan, cases, used, groups, rows, cluster = NULL, database = NULL) {
-  column <- \(field) if (!is.null(field)) first_column(field)
-  about <- list(
-    used = used,
-    dropped = cases - used,
-    by = groups$by,
-    weights = plan$weights$label,
-    cluster = cluster$label,
-    along = plan$along$label
-  )
-  new_study(
-    outcome = plan$outcome,
-    type = plan$type,
-    models = plan$models,
-    series = as_series(plan$models, plan$type),
-    classes = plan$classes,
-    groups = groups,
-    weights = column(plan$weights),
-    counts = column(plan$counts),
-    cluster = column(cluster),
-    along = column(plan$along),
-    time = plan$time,
-    weight_unit = plan$weight_unit,
-    survey = NULL,
-    database = database,
-    bounds = plan$bounds,
-    rows = rows,
-    is_trials = isTRUE(database$is_trials),
-    about = c(plan$about, about),
-    threads = plan$source$threads,
-    call = plan$source$call
-  )
 }

@@ -79,5 +79,14 @@ result_class <- function(x) {
 }
 
 plain_tibble <- function(x) {
-  tibble::new_tibble(as.list(x)[names(x)], nrow = nrow(x))
+  bare_tibble(x, .row_names_info(x, 2L))
+}
+
+# As `tibble::new_tibble()`, without its checks.
+bare_tibble <- function(columns, size) {
+  class <- c("tbl_df", "tbl", "data.frame")
+  `attributes<-`(
+    unclass(columns),
+    list(names = names(columns), row.names = .set_row_names(size), class = class)
+  )
 }

@@ -22,11 +22,15 @@ origin_facts <- list(
 
 new_facts <- function(facts, size) {
   all <- origin_facts
-  for (name in names(all)) {
-    fact <- facts[[name]] %||% all[[name]]
-    all[[name]] <- if (length(fact) == size) fact else rep_len(fact, size)
-  }
-  vctrs::new_data_frame(all, n = size)
+  all[names(facts)] <- facts
+  short <- lengths(all) != size
+  all[short] <- lapply(all[short], rep_len, size)
+  attributes(all) <- list(
+    names = names(all),
+    row.names = .set_row_names(size),
+    class = "data.frame"
+  )
+  all
 }
 
 unknown_facts <- function(size) {
@@ -113,7 +117,7 @@ stored_origin <- function(x) {
     rows$rule <- rule_behind(x[[result_classes[[result_class(x)]]$position]])
   }
   if (inherits(x, "calibration_metrics")) {
-    rows$method[records(x$metric)$part %in% c("Line", "Distances")] <- about$method %||% NA
+    rows$method[recorded(x$metric, "part") %in% c("Line", "Distances")] <- about$method %||% NA
   }
   origin$rows <- rows
   origin

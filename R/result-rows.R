@@ -11,41 +11,41 @@
 # calls     what the calls behind them were about
 read_result <- function(x) {
   origin <- complete_origin(x)
-  facts <- origin$rows
-  present <- sort(unique(facts$call))
+  facts <- unclass(origin$rows)
+  present <- which(tabulate(facts$call) > 0)
   calls <- origin$calls[present]
   facts$call <- match(facts$call, present)
   data <- plain_tibble(x)
-  is_bins <- inherits(x, "calibration_bins")
-  keys <- intersect(
-    c(origin$labels, call_keys(if (nrow(x) > 0) calls else origin$calls)),
-    names(data)
-  )
-  rules <- if (is_bins) "binning"
-  added <- setdiff(names(data), c(keys, own_columns(calls)))
-  added <- Filter(\(name) is.atomic(data[[name]]) && is.null(dim(data[[name]])), added)
+  size <- length(facts$call)
+  ids <- \(codes, columns = NULL) row_ids(c(codes, .subset(data, columns)), size)
+  rules <- if (inherits(x, "calibration_bins")) "binning"
+  own_keys <- call_keys(if (size > 0) calls else origin$calls)
+  keys <- unique(c(origin$labels, own_keys))
+  keys <- keys[keys %in% names(data)]
+  added <- .subset(data, !names(data) %in% c(keys, unlist(lapply(calls, `[[`, "columns"))))
+  added <- added[vapply(added, \(column) is.atomic(column) && is.null(dim(column)), NA)]
 
-  series <- group_ids(facts[c("call", "group", "series")], data[c(keys, rules)])
-  if (is_bins) {
-    series <- group_ids(series, facts$rule)
-  }
+  series <- ids(facts[c("call", "group", "series", if (!is.null(rules)) "rule")], c(keys, rules))
+  rows <- combine_codes(series, facts$row)
   # Copies of one row, as a join makes, differ only in what the user added.
-  apart <- separating_columns(data[added], group_ids(series, facts$row), seq_along(series))
-  series <- group_ids(series, data[apart])
-  ids <- c(apart, intersect(origin$labels, names(data)))
-  facts$table <- group_ids(facts$call, data[ids])
+  apart <- separating_columns(added, ids(list(rows)), seq_len(size))
+  if (length(apart) > 0) {
+    series <- ids(list(series), apart)
+    rows <- combine_codes(series, facts$row)
+  }
+  facts$table <- ids(facts["call"], c(apart, keys[keys %in% origin$labels]))
   result <- list(
     class = result_class(x),
     data = data,
     keys = c(apart, keys),
     series = series,
-    repeats = anyDuplicated(group_ids(series, facts$row)) > 0,
-    facts = facts,
+    repeats = anyDuplicated(rows) > 0,
+    facts = `class<-`(facts, "data.frame"),
     calls = calls
   )
-  result <- label_series(result, setdiff(added, apart), rules)
+  result <- label_series(result, names(added)[!names(added) %in% apart], rules)
   result$data <- name_ungrouped(result)
-  result$labels <- setdiff(result$keys, call_keys(calls))
+  result$labels <- result$keys[!result$keys %in% if (size > 0) own_keys]
   result
 }
 
@@ -70,7 +70,7 @@ name_ungrouped <- function(result) {
 # table's number, or by a key that was dropped or overwritten. No label splits a series.
 label_series <- function(result, added, rules) {
   series <- result$series
-  shown <- \() group_ids(result$data[c(result$keys, rules)])
+  shown <- \() row_ids(.subset(result$data, c(result$keys, rules)), length(series))
   if (max(shown(), 0L) == max(series, 0L)) {
     return(result)
   }

@@ -2,9 +2,14 @@
 
 # Numbers the combinations of vectors and data frames, in order of appearance.
 group_ids <- function(...) {
-  parts <- list(...)
-  names(parts) <- seq_along(parts)
-  c(vctrs::vec_group_id(vctrs::new_data_frame(parts, n = vec_size(parts[[1]]))))
+  row_ids(list(...), vec_size(..1))
+}
+
+# The same for a list of columns.
+row_ids <- function(columns, size) {
+  names <- as.character(seq_along(columns))
+  attributes(columns) <- list(names = names, row.names = .set_row_names(size), class = "data.frame")
+  c(vctrs::vec_group_id(columns))
 }
 
 count_distinct <- function(...) {
@@ -13,7 +18,7 @@ count_distinct <- function(...) {
 
 # Sums within sets that are numbered from 1 in order of appearance.
 sum_by <- function(x, set) {
-  as.vector(rowsum(x, set, reorder = FALSE))
+  c(rowsum.default(x, set, reorder = FALSE))
 }
 
 # For each row, the cases of its whole group and series.
@@ -24,14 +29,19 @@ series_totals <- function(table) {
 
 # For each row, does its binning end before the last bin that was asked for?
 is_short <- function(table) {
-  binning <- vctrs::vec_identify_runs(vctrs::new_data_frame(table[c("group", "series", "rule")]))
+  binning <- combine_codes(table$group, combine_codes(table$series, table$rule))
   !binning %in% binning[table$bin == table$n_bins]
+}
+
+# One number for each pair of positive whole numbers.
+combine_codes <- function(a, b) {
+  a * (max(b, 0, na.rm = TRUE) + 1) + b
 }
 
 # The few `candidates` that split the groups in `have` furthest toward those in `wanted`.
 separating_columns <- function(candidates, have, wanted) {
   chosen <- character()
-  goal <- count_distinct(have, wanted)
+  goal <- if (length(candidates) > 0) count_distinct(have, wanted)
   while (length(candidates) > 0 && max(have, 0L) < goal) {
     reached <- vapply(candidates, \(column) count_distinct(have, column), 0L)
     if (max(reached) == max(have)) {

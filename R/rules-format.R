@@ -60,7 +60,7 @@ describe_rules <- function(rules) {
 # Panel titles: "10 bins", with only as much more as tells the rules apart.
 rule_labels <- function(rules) {
   counts <- vapply(rules, rule_count, "")
-  nouns <- ifelse(counts == "1", "bin", "bins")
+  nouns <- c("bins", "bin")[1 + (counts == "1")]
   if (length(rules) == 1) {
     return(paste(counts, nouns))
   }

@@ -80,7 +80,7 @@ new_rule <- function(method, min_n, call, ...) {
 }
 
 check_bin_count <- function(n, arg, call) {
-  if (is_plain_numeric(n) && length(n) > 1 && any(n < 1)) {
+  if (length(n) > 1 && is_plain_numeric(n) && any(n < 1)) {
     fail(
       "{.arg {arg}} must be numbers of bins, not {describe(n)}.",
       call,
@@ -96,7 +96,7 @@ check_bin_count <- function(n, arg, call) {
 # One plain list for each rule and bin count, as the core reads them: no `n`
 # means "auto", and no `range` means the data's.
 as_rules <- function(bins, probabilities, call) {
-  if (is_bare_list(bins) && length(bins) > 0) {
+  if (is.list(bins) && !is.object(bins) && length(bins) > 0) {
     return(unique(do.call(c, unname(lapply(bins, as_rules, probabilities, call)))))
   }
   if (inherits(bins, "calibins_rule")) {
@@ -111,7 +111,7 @@ as_rules <- function(bins, probabilities, call) {
     range <- rule$range %||% if (probabilities) c(0, 1)
     rule$range <- if (is.numeric(range)) range
   }
-  lapply(unique(rule[["n"]]), function(n) {
+  lapply(unique.default(rule[["n"]]), function(n) {
     rule[["n"]] <- if (is.numeric(n)) as.double(n)
     rule
   })

@@ -57,7 +57,8 @@ calibration_sensitivity <- function(
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
-  rules <- varied_rules(sort(unique(bins), decreasing = TRUE))
+  counts <- which(tabulate(bins) > 0)
+  rules <- varied_rules(rev(counts))
   binned <- bin_table(study, rules)
   binned$centre <- binned$along %||% binned$predicted
   # A gap of rounding error has no sign.
@@ -68,7 +69,7 @@ calibration_sensitivity <- function(
   stretches <- judge_stretches(binned, length(rules), study, 1 - level)
   shown <- binned[c("rule", "lower", "upper", "centre", "gap")]
   about <- list(
-    method = paste0(length(rules), " binnings, of ", list_values(sort(unique(bins))), " bins"),
+    method = paste0(length(rules), " binnings, of ", list_values(counts), " bins"),
     family = vctrs::new_data_frame(c(
       result_keys(study, binned$group, binned$series),
       set_names(shown, paste0(".", names(shown)))
@@ -103,16 +104,16 @@ judge_stretches <- function(binned, n_rules, study, alpha) {
   p_values <- matrix(binned$p_value[covering], ncol = n_rules)
   untested <- rowSums(!is.na(p_values)) == 0
   p_values[is.na(p_values)] <- 1
-  by_row <- \(x, f) do.call(f, c(asplit(x, 2), na.rm = TRUE))
+  by_row <- \(x, f) do.call(f, c(lapply(seq_len(n_rules), \(j) x[, j]), na.rm = TRUE))
 
   models <- series_models(study)[binned$series]
   if (!is.null(study$groups$keys[["model"]])) {
     models <- vctrs::vec_group_id(study$groups$keys$model)[binned$group]
   }
   comparisons <- tabulate(models[unique(covering)])[models[own]]
-  stretches$gap_min <- as.vector(by_row(gaps, pmin))
-  stretches$gap_max <- as.vector(by_row(gaps, pmax))
-  evident <- as.vector(by_row(p_values, pmin)) <= alpha / comparisons
+  stretches$gap_min <- by_row(gaps, pmin.int)
+  stretches$gap_max <- by_row(gaps, pmax.int)
+  evident <- by_row(p_values, pmin.int) <= alpha / comparisons
   robust <- rowMeans(p_values <= alpha) >= 1 / 3
   verdict <- rep(3L, length(own))
   verdict[which(robust & stretches$gap_max < 0)] <- 1L
@@ -126,10 +127,13 @@ judge_stretches <- function(binned, n_rules, study, alpha) {
 # For each stretch and then each rule, the row of the bin that holds the stretch's middle case.
 # Cases are counted, not valued, so neither an edge nor rounding can sway the choice.
 covering_bins <- function(binned, own, n_rules) {
-  task <- binned$group * (max(binned$series) + 1) + binned$series
+  task <- combine_codes(binned$group, binned$series)
   binning <- task * (n_rules + 1) + binned$rule
   wanted <- rep(task[own], n_rules) * (n_rules + 1) + rep(seq_len(n_rules), each = length(own))
-  before <- stats::ave(binned$n, binning, FUN = cumsum) - binned$n
+  # Each binning's rows are together.
+  runs <- match(binning, unique(binning))
+  runs <- as_factor(runs, as.character(seq_len(max(runs))))
+  before <- unlist(lapply(split.default(binned$n, runs), cumsum), use.names = FALSE) - binned$n
   middle <- before[own] + (binned$n[own] - 1) %/% 2
   # In one order of all bins and middle cases, each case follows its bin.
   order <- order(c(binning, wanted), c(before, rep(middle, n_rules)), method = "radix")
@@ -144,7 +148,7 @@ join_stretches <- function(stretches) {
   same <- \(name) vctrs::vec_equal(stretches[[name]][-1], stretches[[name]][-n], na_equal = TRUE)
   first <- c(TRUE, !(same("group") & same("series") & same("verdict")))
   run <- cumsum(first)
-  least <- \(x) x[order(run, x)][first]
+  least <- \(x) x[order(run, x, method = "radix")][first]
   list(
     group = stretches$group[first],
     series = stretches$series[first],

@@ -17,37 +17,49 @@
 # about         what a result must say about the data
 # threads       how many the core may use
 # call          the user's call, for errors
-new_study <- function(
-  outcome,
-  type,
-  models,
-  series,
-  classes,
-  groups,
-  weights,
-  counts,
-  cluster,
-  along,
-  time,
-  weight_unit,
-  survey,
-  database,
-  bounds,
-  rows,
-  is_trials,
-  about,
-  threads,
-  call
-) {
-  mget(study_fields)
+#
+# It is made from the `plan` of `resolve()`, once the source has counted the `cases` and those that
+# each model has `used`, and has found the `groups` and the field `cluster`.
+new_study <- function(plan, cases, used, groups, rows, cluster = NULL, database = NULL) {
+  column <- \(field) if (!is.null(field)) first_column(field)
+  about <- list(
+    used = used,
+    dropped = cases - used,
+    by = groups$by,
+    weights = plan$weights$label,
+    cluster = cluster$label,
+    along = plan$along$label
+  )
+  list(
+    outcome = plan$outcome,
+    type = plan$type,
+    models = plan$models,
+    series = as_series(plan$models, plan$type),
+    classes = plan$classes,
+    groups = groups,
+    weights = column(plan$weights),
+    counts = column(plan$counts),
+    cluster = column(cluster),
+    along = column(plan$along),
+    time = plan$time,
+    weight_unit = plan$weight_unit,
+    survey = NULL,
+    database = database,
+    bounds = plan$bounds,
+    rows = rows,
+    is_trials = isTRUE(database$is_trials),
+    about = c(plan$about, about),
+    threads = plan$source$threads,
+    call = plan$source$call
+  )
 }
-
-study_fields <- names(formals(new_study))
 
 # The only way to change a study. A name that is not a field is an error.
 revise_study <- function(study, ...) {
   changes <- list(...)
-  stopifnot(names(changes) %in% study_fields)
+  if (!all(names(changes) %in% names(study))) {
+    stop("A study has no field ", setdiff(names(changes), names(study)))
+  }
   study[names(changes)] <- changes
   study
 }
@@ -57,7 +69,8 @@ revise_study <- function(study, ...) {
 # 0 or 1, and its `usable` rows. By top label, it has only the rows whose `top_labels` is its class.
 # In a database, a classifier's series has no columns of its own.
 as_series <- function(models, type) {
-  of_columns <- function(model, index) {
+  of_columns <- function(index) {
+    model <- models[[index]]
     lapply(shown_columns(model), function(j) {
       list(
         model = index,
@@ -71,7 +84,8 @@ as_series <- function(models, type) {
       )
     })
   }
-  of_top_class <- function(model, index) {
+  of_top_class <- function(index) {
+    model <- models[[index]]
     top <- model$top
     series <- list(
       model = index,
@@ -87,7 +101,7 @@ as_series <- function(models, type) {
     lapply(model$classes, \(class) c(series, class = class))
   }
   of_model <- if (type %in% classifier_types) of_top_class else of_columns
-  unlist(lapply(seq_along(models), \(i) of_model(models[[i]], i)), recursive = FALSE)
+  unlist(lapply(seq_along(models), of_model), recursive = FALSE)
 }
 
 # The types under which the largest probability is set against being right.
@@ -129,6 +143,12 @@ series_keys <- function(study) {
 
 # The key columns of rows that belong to these groups and series. A group may name the model.
 result_keys <- function(study, group, series, of_series = series_keys(study)) {
-  keys <- if (!is.null(study$groups)) as.list(vec_slice(study$groups$keys, group))
-  c(keys, lapply(of_series[!names(of_series) %in% names(keys)], vec_slice, series))
+  keys <- if (!is.null(study$groups)) as.list(vec_slice(study$groups$keys, group)) else list()
+  for (name in names(of_series)[!names(of_series) %in% names(keys)]) {
+    keys[[name]] <- `attributes<-`(
+      .subset(of_series[[name]], series),
+      attributes(of_series[[name]])
+    )
+  }
+  keys
 }

@@ -33,9 +33,9 @@ as_yardstick_metric <- function(
 ) {
   call <- current_env()
   check_no_dots(..., .call = call)
-  directed <- metric_names()[records(metric_names())$better != "Neither"]
+  directed <- metric_names()[recorded(metric_names(), "better") != "Neither"]
   check_choice(maybe_missing(metric, NULL), directed, call, "metric")
-  outcome <- outcome %||% if (records(metric)$outcomes == "Numbers") "numbers" else "classes"
+  outcome <- outcome %||% if (recorded(metric, "outcomes") == "Numbers") "numbers" else "classes"
   check_choice(outcome, c("classes", "numbers"), call)
   if (!is_string(name)) {
     stop_setting(name, "name", "one string", call)
@@ -48,7 +48,7 @@ as_yardstick_metric <- function(
     rules = as_one_rule(bins, outcome$is_probability, call),
     options = request_options(call, smoother, df, threshold),
     direction = c(Lower = "minimize", Higher = "maximize", NearerZero = "zero")[[
-      records(metric)$better
+      recorded(metric, "better")
     ]]
   )
   check_smoother(smoother, outcome, "smoother", call)
@@ -84,7 +84,7 @@ probability_metric <- function(name, spec) {
     if (nlevels(truth) == 2) {
       event <- levels(truth)[[match(event_level, c("first", "second"))]]
     } else {
-      if (!records(spec$metric)$averages_over_classes) {
+      if (!recorded(spec$metric, "averages_over_classes")) {
         fail("The mean of {.val {spec$metric}} over more than two classes would mislead.", call)
       }
       # yardstick gives the columns in the order of the levels; names, where they tell, come first.
