@@ -32,7 +32,7 @@ summary.calibration_bins <- function(object, ...) {
   has <- \(name) made[summary_columns == name, result$facts$call]
   own <- function(name, otherwise = NA_real_) {
     rows <- has(name)
-    replace(rep_len(otherwise, length(rows)), rows, as.double(data[[name]] %||% NA)[which(rows)])
+    replace(rep_len(otherwise, length(rows)), rows, as.double((data[[name]] %||% NA)[which(rows)]))
   }
   or_else <- \(x, other) replace(x, !is.finite(x), other[!is.finite(x)])
   n <- as.double(data$n)

@@ -75,7 +75,6 @@ calibration_curve <- function(
   request <- list(
     smoother = method,
     df = df,
-    bounds = study$bounds,
     times = times,
     level = if (simultaneous) level^(1 / curves_per_model) else level,
     simultaneous = simultaneous,

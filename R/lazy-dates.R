@@ -101,11 +101,12 @@ stop_no_unit <- function(engine) {
 
 term_as_date <- function(term, engine) {
   type <- .Date(double())
-  if (!engine$is_sqlite) {
-    new_term(call("as.Date", term$call), type)
-  } else if (is_time(term$type)) {
+  # DuckDB can't cast a time that has a zone.
+  if (is_time(term$type) && engine$name %in% c("SQLite", "DuckDB")) {
     new_term(time_call(engine, "date", in_unit_of(term, type, engine)), type)
-  } else {
+  } else if (engine$is_sqlite) {
     new_term(time_call(engine, "date", time_call(engine, "days", term$call)), type)
+  } else {
+    new_term(call("as.Date", term$call), type)
   }
 }

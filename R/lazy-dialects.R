@@ -70,7 +70,12 @@ dialects <- list(
     infinity = "9e999",
     has_nan = FALSE,
     read_number = quote(case_when(CAST(x %AS% DOUBLE) == x ~ CAST(x %AS% DOUBLE))),
-    days = quote(case_when(TYPEOF(x) == "text" ~ JULIANDAY(DATE(x)) - 2440587.5, TRUE ~ x)),
+    # So many days would end after the year 9999, so they are the seconds of a time.
+    days = quote(case_when(
+      TYPEOF(x) == "text" ~ JULIANDAY(DATE(x)) - 2440587.5,
+      ABS(x) > 3e6 ~ x / 86400,
+      TRUE ~ x
+    )),
     date = quote(DATE(x + 2440587.5)),
     seconds = quote(case_when(
       TYPEOF(x) == "text" ~ ROUND((JULIANDAY(x) - 2440587.5) * 86400, 3L),

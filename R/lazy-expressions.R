@@ -165,7 +165,8 @@ check_comparable <- function(a, b, engine) {
     fail(
       "Can't compare a column of numbers with the text {list_values(c(a$value, b$value))}.",
       engine$call,
-      i = "If the numbers are dates, compare them with {.fn as.Date} of that text."
+      i = "If the numbers are dates, compare them with {.fn as.Date} of that text, and if they are
+           times, with {.fn as.POSIXct}."
     )
   }
 }

@@ -80,8 +80,8 @@ event_columns <- function(study, series, with_losses) {
   )
 }
 
-# A classifier's confidence `p`, whether it is right as `y`, and its `top` class. The losses need the
-# chance `q` of the true class, its `surprise`, and two sums over the classes.
+# A classifier's confidence `p`, whether it is right as `y`, and its `top` class. The losses need
+# the chance `q` of the true class, its `surprise`, and two sums over the classes.
 classifier_columns <- function(study, model, with_losses) {
   database <- study$database
   engine <- database$engine

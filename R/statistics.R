@@ -31,7 +31,6 @@ new_request <- function(study, names, rules, options, details = TRUE) {
     list(
       names = names,
       rule = rules[[1]],
-      bounds = study$bounds,
       details = details,
       of_classifier = is_classifier(study)
     )

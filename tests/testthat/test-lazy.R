@@ -202,6 +202,14 @@ test_that("the parts of a date that SQLite keeps as a number are those of the da
   found <- calibration_bins(table, y, p, by = c(year = year(day)), bins = 1)
   expect_equal(found$year, 2019:2020)
   expect_equal(found$n, c(sum(d$id < 12), sum(d$id >= 12)))
+
+  d$time <- as.POSIXct(format(d$day), "UTC") + 3600
+  table <- dplyr::copy_to(dbplyr::remote_con(table), d, "times")
+  sizes <- \(data, by) calibration_bins(data, y, p, by = {{ by }}, bins = 1)$n
+  expect_equal(sizes(table, year(time)), found$n)
+  expect_equal(sizes(table, time > as.Date("2020-01-01")), found$n)
+  expect_equal(sizes(table, as.Date(time)), sizes(d, day))
+  expect_refusal(sizes(table, time > "2020-01-01"), "as.POSIXct")
 })
 
 test_that("Arrow data may have a missing class, and times with a zone", {
@@ -214,4 +222,6 @@ test_that("Arrow data may have a missing class, and times with a zone", {
   arrow::write_parquet(d, path)
   run <- \(data) suppressMessages(calibration_bins(data, y, c(a, b, c), along = as.numeric(time)))
   expect_equal(as.list(run(arrow::open_dataset(path)))[-1], as.list(run(d))[-1])
+  days <- \(data) suppressMessages(calibration_bins(data, y, c(a, b, c), by = as.Date(time)))[[1]]
+  expect_equal(days(arrow::open_dataset(path)), days(d))
 })

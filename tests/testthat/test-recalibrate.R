@@ -322,3 +322,10 @@ test_that("a damaged fit is refused by name", {
     expect_refusal(predict(fit, d), paste("damaged: its", stored))
   }
 })
+
+test_that("a fit that is damaged after it has been used is still refused", {
+  fit <- recalibrate(events(), y, p, folds = 0)
+  predict(fit, 0.5)
+  fit$maps[[1]]$coefficients <- 1
+  expect_refusal(predict(fit, 0.5), "damaged")
+})
