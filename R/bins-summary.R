@@ -44,28 +44,27 @@ summary.calibration_bins <- function(object, ...) {
   gap_sd[has("expected_sd")] <- (expected_sd / n)[has("expected_sd")]
   size <- or_else(n + 0 * expected_sd, predicted * (1 - predicted) / gap_sd^2)
   size[per_row(result, \(about) !outcome_of(about)$is_probability, NA)] <- NA
-  noise <- list(n = n, predicted = predicted, gap = gap, gap_sd = gap_sd, size = size)
-  weight <- own("weight", n)
-  terms <- cbind(
-    n,
-    observed = own("observed_total"),
-    expected = own("expected_total"),
-    weight,
-    gaps = weight * abs(gap),
-    noise = weight * from_core(core_expected_gaps(noise), call)
+  shown <- list(
+    series = result$series,
+    n = n,
+    weight = own("weight", n),
+    predicted = predicted,
+    gap = gap,
+    gap_sd = gap_sd,
+    size = size,
+    observed_total = own("observed_total"),
+    expected_total = own("expected_total")
   )
-  sums <- rowsum.default(terms, result$series, reorder = FALSE)
-  total <- \(name) unname(sums[, name])
-  totals <- list(
-    n = total("n"),
-    observed_total = total("observed"),
-    expected_total = total("expected"),
-    oe_ratio = total("observed") / total("expected"),
-    ece = total("gaps") / total("weight"),
-    if_calibrated = total("noise") / total("weight")
+  totals <- from_core(core_total_bins(shown), call)
+  firsts <- match(totals$series, result$series)
+  columns <- c("n", "observed_total", "expected_total", "oe_ratio", "ece", "if_calibrated")
+  bare_tibble(
+    c(
+      lapply(keys, vec_slice, firsts),
+      lapply(set_names(columns), \(name) as.double(totals[[name]]))
+    ),
+    length(firsts)
   )
-  firsts <- match(seq_len(nrow(sums)), result$series)
-  bare_tibble(c(lapply(keys, vec_slice, firsts), totals), length(firsts))
 }
 
 summary_columns <- c(

@@ -33,6 +33,8 @@ core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules
 
 core_assign <- function(values, usable, rules, threads) .Call(wrap__core_assign, values, usable, rules, threads)
 
+core_total_bins <- function(table) .Call(wrap__core_total_bins, table)
+
 core_straddling <- function(segments, ends, rules) .Call(wrap__core_straddling, segments, ends, rules)
 
 core_merge_segments <- function(input, segments, ends, rules, columns) .Call(wrap__core_merge_segments, input, segments, ends, rules, columns)
@@ -46,8 +48,6 @@ core_statistics <- function(input, request) .Call(wrap__core_statistics, input, 
 core_compare <- function(input, request) .Call(wrap__core_compare, input, request)
 
 core_resample <- function(input, request, seeds) .Call(wrap__core_resample, input, request, seeds)
-
-core_expected_gaps <- function(bins) .Call(wrap__core_expected_gaps, bins)
 
 core_curve <- function(input, settings) .Call(wrap__core_curve, input, settings)
 

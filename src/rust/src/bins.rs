@@ -1,85 +1,86 @@
 //! The bin table, and each row's bin.
 
-use calibins_core::{assign_bins, bins, BinRow, BinTable, Fields, Outcome, Result, Sample};
+use calibins_core::{
+    assign_bins, bins, memory, total_bins, BinRow, BinTable, Fields, Outcome, Result, Sample,
+    ShownBin, Task, Totals,
+};
 use extendr_api::prelude::*;
 
+use crate::frame::{stack, Frame, Kind};
 use crate::read::Value;
 use crate::study::Input;
 use crate::threads::run;
-use crate::write::{reply, stack, vector, Table};
+use crate::write::{reply, vector};
 
-const KEYS: [&str; 5] = ["group", "series", "rule", "n_bins", "bin"];
+/// A column's name, and its value for a bin.
+type Field = (&'static str, fn(&BinRow) -> f64);
 
 /// The columns that R asked for by name.
-pub struct Layout(Vec<String>);
+pub struct Layout(Vec<&'static Field>);
 
 impl Layout {
     pub fn new(names: &Robj) -> Self {
-        Layout(Value::new(names).texts())
+        let field = |name: &String| {
+            FIELDS
+                .iter()
+                .find(|field| field.0 == name)
+                .unwrap_or_else(|| panic!("no column `{name}`"))
+        };
+        Layout(Value::new(names).texts().iter().map(field).collect())
     }
 
     pub fn add(
         &self,
-        table: &mut Table,
+        frame: &mut Frame,
         BinTable { task, rule, asked, rows }: BinTable,
     ) -> Result<()> {
-        for (k, key) in [task.group + 1, task.series + 1, rule + 1, asked].into_iter().enumerate() {
-            table.extend(k, rows.iter().map(|_| key as f64))?;
-        }
-        table.extend(4, rows.iter().map(|row| row.bin.number as f64))?;
-        for (k, name) in self.0.iter().enumerate() {
-            table.extend(KEYS.len() + k, rows.iter().map(field(name)))?;
+        frame.start_many(task, rows.len())?.integer("rule", rule + 1)?.integer("n_bins", asked)?;
+        frame.each("bin", Kind::Integer, rows.iter().map(|row| row.bin.number as f64))?;
+        for (name, value) in &self.0 {
+            frame.each(name, Kind::Number, rows.iter().map(value))?;
         }
         Ok(())
     }
-
-    pub fn stack(&self, tables: Vec<Table>, threads: i32) -> Result<Robj> {
-        let names: Vec<&str> = KEYS.into_iter().chain(self.0.iter().map(String::as_str)).collect();
-        stack(tables, &names, KEYS.len(), threads)
-    }
 }
 
-fn field(name: &str) -> fn(&BinRow) -> f64 {
-    match name {
-        "n" => |row| row.bin.moments.n,
-        "weight" => |row| row.bin.moments.weight,
-        "kish_size" => |row| row.bin.moments.kish_size(),
-        "along" => |row| row.bin.moments.key / row.bin.moments.weight,
-        "predicted" => |row| row.predicted,
-        "observed" => |row| row.observed,
-        "std_error" => |row| row.std_error,
-        "gap" => |row| row.gap,
-        "gap_sd" => |row| row.gap_sd,
-        "size" => |row| row.safe.size,
-        "error" => |row| row.safe.error,
-        "df" => |row| row.safe.df,
-        "skew" => |row| row.skew,
-        "textbook_size" => |row| row.textbook.size,
-        "textbook_df" => |row| row.textbook.df,
-        "low_events" => |row| row.limits()[0].events,
-        "low_others" => |row| row.limits()[0].others,
-        "high_events" => |row| row.limits()[1].events,
-        "high_others" => |row| row.limits()[1].others,
-        "observed_total" => |row| row.observed_total,
-        "expected_total" => |row| row.bin.moments.expected,
-        "expected_sd" => |row| row.bin.moments.bernoulli.sqrt(),
-        "lower" => |row| row.bin.lower,
-        "upper" => |row| row.bin.upper,
-        "n_events" => |row| row.followed.events,
-        "n_at_risk" => |row| row.followed.at_risk,
-        _ => panic!("no column `{name}`"),
-    }
-}
+static FIELDS: &[Field] = &[
+    ("n", |row| row.bin.moments.n),
+    ("weight", |row| row.bin.moments.weight),
+    ("kish_size", |row| row.bin.moments.kish_size()),
+    ("along", |row| row.bin.moments.key / row.bin.moments.weight),
+    ("predicted", |row| row.predicted),
+    ("observed", |row| row.observed),
+    ("std_error", |row| row.std_error),
+    ("gap", |row| row.gap),
+    ("gap_sd", |row| row.gap_sd),
+    ("size", |row| row.safe.size),
+    ("error", |row| row.safe.error),
+    ("df", |row| row.safe.df),
+    ("skew", |row| row.skew),
+    ("textbook_size", |row| row.textbook.size),
+    ("textbook_df", |row| row.textbook.df),
+    ("low_events", |row| row.limits()[0].events),
+    ("low_others", |row| row.limits()[0].others),
+    ("high_events", |row| row.limits()[1].events),
+    ("high_others", |row| row.limits()[1].others),
+    ("observed_total", |row| row.observed_total),
+    ("expected_total", |row| row.bin.moments.expected),
+    ("expected_sd", |row| row.bin.moments.bernoulli.sqrt()),
+    ("lower", |row| row.bin.lower),
+    ("upper", |row| row.bin.upper),
+    ("n_events", |row| row.followed.events),
+    ("n_at_risk", |row| row.followed.at_risk),
+];
 
 #[extendr]
 fn core_bins(input: Robj, rules: Robj, columns: Robj) -> Robj {
     let (input, rules, layout) =
         (Input::new(&input), Value::new(&rules).rules(), Layout::new(&columns));
     reply(|| {
-        let tables = input.run(input.values().saturating_mul(rules.len()), |study, runner| {
+        let frames = input.run(input.values().saturating_mul(rules.len()), |study, runner| {
             bins(study, &rules, runner, |out, table| layout.add(out, table))
         })?;
-        layout.stack(tables, input.threads)
+        stack(frames, input.threads)
     })
 }
 
@@ -97,8 +98,55 @@ fn core_assign(values: Robj, usable: Robj, rules: Robj, threads: i32) -> Robj {
     reply(|| Ok(vector(sample.span(), threads, assign)?.0))
 }
 
+// A row for each `series` of a finished table, whose numbers run from 1.
+#[extendr]
+fn core_total_bins(table: Robj) -> Robj {
+    let table = Value::new(&table);
+    let column = |name| table.get(name).doubles();
+    let [n, weight, predicted, gap] = ["n", "weight", "predicted", "gap"].map(column);
+    let [gap_sd, size, observed, expected] =
+        ["gap_sd", "size", "observed_total", "expected_total"].map(column);
+    reply(|| {
+        let series = table.get("series").integers();
+        let mut all =
+            memory::filled(Vec::new(), series.iter().max().map_or(0, |&last| last as usize))?;
+        for (i, &own) in series.iter().enumerate() {
+            let bin = ShownBin {
+                n: n[i],
+                weight: weight[i],
+                predicted: predicted[i],
+                gap: gap[i],
+                gap_sd: gap_sd[i],
+                size: size[i],
+                observed_total: observed[i],
+                expected_total: expected[i],
+            };
+            memory::push(&mut all[own as usize - 1], bin)?;
+        }
+        let mut frame = Frame::default();
+        for (series, bins) in all.iter().enumerate() {
+            let Totals { n, observed_total, expected_total, oe_ratio, ece, if_calibrated } =
+                total_bins(bins)?;
+            frame
+                .start(Task { group: 0, series })?
+                .numbers([
+                    ("n", n),
+                    ("observed_total", observed_total),
+                    ("expected_total", expected_total),
+                ])?
+                .numbers([
+                    ("oe_ratio", oe_ratio),
+                    ("ece", ece),
+                    ("if_calibrated", if_calibrated),
+                ])?;
+        }
+        stack(vec![frame], 1)
+    })
+}
+
 extendr_module! {
     mod bins;
     fn core_bins;
     fn core_assign;
+    fn core_total_bins;
 }

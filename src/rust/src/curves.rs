@@ -46,7 +46,8 @@ fn core_curve(input: Robj, settings: Robj) -> Robj {
             })
         })?;
         let (curves, points): (Vec<_>, Vec<_>) = frames.into_iter().unzip();
-        Ok(list!(curves = stack(&curves)?, points = stack(&points)?).into())
+        Ok(list!(curves = stack(curves, input.threads)?, points = stack(points, input.threads)?)
+            .into())
     })
 }
 

@@ -1,12 +1,15 @@
 //! Results as rows of named values, which reach R as a list of columns.
 
-use calibins_core::{memory, Attempt, Law, Link, OfRate, Result, Scale, Task, MISSING_INTEGER};
+use std::iter::repeat_n;
+use std::ops::Range;
+
+use calibins_core::{Attempt, Law, Link, OfRate, Result, Scale, Task, MISSING_INTEGER};
 use extendr_api::prelude::*;
 
-use crate::write::{collect, nan_to_na};
+use crate::write::{concatenate, nan_to_na};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub enum Kind {
     Number,
     Integer,
     /// Values are positions among the frame's labels.
@@ -23,7 +26,8 @@ struct Column {
 /// A value that a row does not set is missing.
 #[derive(Default)]
 pub struct Frame {
-    rows: usize,
+    /// The rows at hand, which are the last.
+    rows: Range<usize>,
     columns: Vec<Column>,
     labels: Vec<&'static str>,
 }
@@ -38,21 +42,53 @@ fn position_of(labels: &mut Vec<&'static str>, label: &'static str) -> usize {
 impl Frame {
     /// Starts a row, with its `group` and `series` counted from 1.
     pub fn start(&mut self, task: Task) -> Result<&mut Self> {
-        self.rows += 1;
+        self.start_many(task, 1)
+    }
+
+    /// Starts several rows, which all get each single value that is set.
+    pub fn start_many(&mut self, task: Task, rows: usize) -> Result<&mut Self> {
+        self.rows = self.rows.end..self.rows.end + rows;
         self.integer("group", task.group + 1)?.integer("series", task.series + 1)
     }
 
-    fn set(&mut self, name: &'static str, kind: Kind, value: f64) -> Result<&mut Self> {
+    /// Sets a value for each of the rows at hand.
+    pub fn each(
+        &mut self,
+        name: &'static str,
+        kind: Kind,
+        more: impl Iterator<Item = f64>,
+    ) -> Result<&mut Self> {
         let position =
             self.columns.iter().position(|column| column.name == name).unwrap_or_else(|| {
                 self.columns.push(Column { name, kind, values: Vec::new() });
                 self.columns.len() - 1
             });
         let values = &mut self.columns[position].values;
-        values.try_reserve(self.rows - values.len())?;
-        values.resize(self.rows - 1, f64::NAN);
-        memory::push(values, value)?;
+        values.try_reserve(self.rows.end - values.len())?;
+        values.resize(self.rows.start, f64::NAN);
+        values.extend(more);
         Ok(self)
+    }
+
+    fn set(&mut self, name: &'static str, kind: Kind, value: f64) -> Result<&mut Self> {
+        self.each(name, kind, repeat_n(value, self.rows.len()))
+    }
+
+    /// Removes a column, with its labels as positions among `all_labels`.
+    fn take(&mut self, name: &str, all_labels: &mut Vec<&'static str>) -> Result<Vec<f64>> {
+        let mut values = Vec::new();
+        if let Some(column) = self.columns.iter_mut().find(|column| column.name == name) {
+            values = std::mem::take(&mut column.values);
+            if column.kind == Kind::Label {
+                let own: Vec<_> =
+                    self.labels.iter().map(|label| position_of(all_labels, label)).collect();
+                let known = values.iter_mut().filter(|value| !value.is_nan());
+                known.for_each(|value| *value = (own[*value as usize] + 1) as f64);
+            }
+        }
+        values.try_reserve_exact(self.rows.end - values.len())?;
+        values.resize(self.rows.end, f64::NAN);
+        Ok(values)
     }
 
     pub fn numbers<const N: usize>(
@@ -129,33 +165,22 @@ impl Frame {
 }
 
 /// The frames' rows in turn. A column of labels holds positions in its attribute `labels`.
-pub fn stack(frames: &[Frame]) -> Result<Robj> {
+pub fn stack(mut frames: Vec<Frame>, threads: i32) -> Result<Robj> {
     let (mut names, mut kinds, mut labels) = (Vec::new(), Vec::new(), Vec::new());
     for column in frames.iter().flat_map(|frame| &frame.columns) {
         if position_of(&mut names, column.name) == kinds.len() {
             kinds.push(column.kind);
         }
     }
-    let positions: Vec<Vec<usize>> = frames
-        .iter()
-        .map(|frame| frame.labels.iter().map(|label| position_of(&mut labels, label)).collect())
-        .collect();
-    let rows = frames.iter().map(|frame| frame.rows).sum();
+    let rows = frames.iter().map(|frame| frame.rows.end).sum();
     let column = |(name, kind): (&&str, Kind)| {
-        let values = frames.iter().enumerate().flat_map(|(index, frame)| {
-            let own = frame.columns.iter().find(|column| column.name == *name);
-            let values = own.map_or(&[][..], |column| &column.values);
-            (0..frame.rows).map(move |row| (index, values.get(row).copied().unwrap_or(f64::NAN)))
-        });
+        let parts = frames.iter_mut().map(|frame| frame.take(name, &mut labels));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
         if kind == Kind::Number {
-            return collect(rows, values.map(|(_, value)| nan_to_na(value)));
+            return concatenate(rows, parts, nan_to_na, threads);
         }
-        let code = |(index, value): (usize, f64)| match kind {
-            _ if value.is_nan() => MISSING_INTEGER,
-            Kind::Label => positions[index][value as usize] as i32 + 1,
-            _ => value as i32,
-        };
-        let mut codes = collect(rows, values.map(code))?;
+        let code = |value: f64| if value.is_nan() { MISSING_INTEGER } else { value as i32 };
+        let mut codes = concatenate(rows, parts, code, threads)?;
         if kind == Kind::Label {
             codes.set_attrib("labels", &labels).expect("a vector takes attributes");
         }

@@ -102,7 +102,7 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
             }
         }
         Ok(list!(
-            groups = stack(&[frame])?,
+            groups = stack(vec![frame], 1)?,
             maps = List::from_values(maps),
             out_of_fold = out_of_fold
         )

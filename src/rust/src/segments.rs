@@ -15,7 +15,7 @@ use crate::read::Value;
 use crate::statistics::add_report;
 use crate::study::outcome;
 use crate::threads::run;
-use crate::write::{collect, reply, Table};
+use crate::write::{collect, reply};
 
 /// Reads these columns by row. A sum that the engine was not asked for is zero.
 fn columns<'a, const N: usize>(
@@ -117,13 +117,13 @@ fn core_merge_segments(
         (Value::new(&segments), Value::new(&rules).rules(), Layout::new(&columns));
     let setting = setting(&Value::new(&input));
     reply(|| {
-        let (moments, keys, mut out) = (moments(&segments)?, keys(&segments), Table::default());
+        let (moments, keys, mut out) = (moments(&segments)?, keys(&segments), Frame::default());
         for task in Value::new(&ends).ranges() {
             summed_bins(keys(task.start), &moments[task], &rules, setting, |table| {
                 layout.add(&mut out, table)
             })?;
         }
-        layout.stack(vec![out], 1)
+        stack(vec![out], 1)
     })
 }
 
@@ -163,7 +163,7 @@ fn core_summed_statistics(input: Robj, sums: Robj, request: Robj) -> Robj {
         for (&task, report) in tasks.keys().zip(&reports) {
             add_report(&mut frame, task, report, &request)?;
         }
-        stack(&[frame])
+        stack(vec![frame], 1)
     })
 }
 

@@ -1,8 +1,8 @@
 //! Metrics, tests and comparisons.
 
 use calibins_core::{
-    comparisons, expected_gap, memory, resample, statistics, Estimate, Record, Report, Request,
-    Result, Task, CATALOGUE,
+    comparisons, memory, resample, statistics, Estimate, Record, Report, Request, Result, Task,
+    CATALOGUE,
 };
 use extendr_api::prelude::*;
 
@@ -61,11 +61,12 @@ fn core_statistics(input: Robj, request: Robj) -> Robj {
     let (input, request) = (Input::new(&input), Value::new(&request).request());
     let work = input.values().saturating_mul(10) + if request.details { TASK_WORK } else { 0 };
     reply(|| {
-        stack(&input.run(work, |study, runner| {
+        let frames = input.run(work, |study, runner| {
             statistics(study, &request, runner, |out, task, report| {
                 add_report(out, task, &report, &request)
             })
-        })?)
+        })?;
+        stack(frames, input.threads)
     })
 }
 
@@ -95,7 +96,11 @@ fn core_compare(input: Robj, request: Robj) -> Robj {
             )
         })?;
         let (differences, units): (Vec<_>, Vec<_>) = frames.into_iter().unzip();
-        Ok(list!(differences = stack(&differences)?, units = stack(&units)?).into())
+        Ok(list!(
+            differences = stack(differences, input.threads)?,
+            units = stack(units, input.threads)?
+        )
+        .into())
     })
 }
 
@@ -115,21 +120,10 @@ fn core_resample(input: Robj, request: Robj, seeds: &[f64]) -> Robj {
     })
 }
 
-// The mean absolute gap that each bin of a finished table would show if it were calibrated.
-#[extendr]
-fn core_expected_gaps(bins: Robj) -> Robj {
-    let bins = Value::new(&bins);
-    let [n, predicted, gap, gap_sd, size] =
-        ["n", "predicted", "gap", "gap_sd", "size"].map(|name| bins.get(name).doubles());
-    let expected = |i: usize| expected_gap(n[i], predicted[i], gap[i], gap_sd[i], size[i]);
-    reply(|| collect(n.len(), (0..n.len()).map(expected).map(nan_to_na)))
-}
-
 extendr_module! {
     mod statistics;
     fn core_catalogue;
     fn core_statistics;
     fn core_compare;
     fn core_resample;
-    fn core_expected_gaps;
 }

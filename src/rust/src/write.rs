@@ -125,47 +125,7 @@ pub fn doubles(values: &[f64]) -> Result<Robj> {
     collect(values.len(), values.iter().copied().map(nan_to_na))
 }
 
-/// Rows of a result, held by column.
-#[derive(Default)]
-pub struct Table(Vec<Vec<f64>>);
-
-impl Table {
-    pub fn extend(
-        &mut self,
-        column: usize,
-        values: impl ExactSizeIterator<Item = f64>,
-    ) -> Result<()> {
-        if self.0.len() <= column {
-            self.0.resize(column + 1, Vec::new());
-        }
-        self.0[column].try_reserve(values.len())?;
-        self.0[column].extend(values);
-        Ok(())
-    }
-}
-
-/// Stacks tables into a named list whose first `integers` columns are integers.
-pub fn stack(
-    mut tables: Vec<Table>,
-    names: &[&str],
-    integers: usize,
-    threads: i32,
-) -> Result<Robj> {
-    tables.retain(|table| !table.0.is_empty());
-    let len = tables.iter().map(|table| table.0[0].len()).sum();
-    let columns = (0..names.len()).map(|k| {
-        let parts = tables.iter_mut().map(|table| std::mem::take(&mut table.0[k])).collect();
-        if k < integers {
-            concatenate(len, parts, |value| value as i32, threads)
-        } else {
-            concatenate(len, parts, nan_to_na, threads)
-        }
-    });
-    let columns = columns.collect::<Result<Vec<_>>>()?;
-    Ok(List::from_names_and_values(names, columns).expect("a name for each column").into())
-}
-
-fn concatenate<T: Element>(
+pub fn concatenate<T: Element>(
     len: usize,
     parts: Vec<Vec<f64>>,
     convert: impl Fn(f64) -> T + Sync,

@@ -58,7 +58,7 @@ pub use failure::{Attempt, Failure, Reason, Result};
 pub use inference::law::{Bounds, Law, OfRate, Scale};
 pub use inference::{Beta, Design, Link, Structure};
 pub use jobs::{assign_bins, bins, comparisons, curves, resample, statistics};
-pub use metrics::binned::expected_gap;
+pub use metrics::binned::{total_bins, ShownBin, Totals};
 pub use metrics::catalogue::{Record, CATALOGUE};
 pub use metrics::scores::{Expected, Score, ScoreSums};
 pub use metrics::{Estimate, Report, Request};

@@ -2,9 +2,10 @@
 
 mod intervals;
 mod noise;
+mod totals;
 
-pub use noise::expected_gap;
 use noise::Noise;
+pub use totals::{total_bins, ShownBin, Totals};
 
 use super::{Estimate, Found, Request};
 use crate::failure::attempt;
@@ -95,7 +96,7 @@ pub(super) fn statistics(
     if request.details {
         let noises =
             memory::collect(rows.iter().zip(&gaps).map(|(row, gap)| Noise::of(row, gap.share)))?;
-        mean.if_calibrated = noises.iter().map(|noise| noise.share * noise.expected_gap()).sum();
+        mean.if_calibrated = noises.iter().map(Noise::expected_share).sum();
         if ["mce", "rmsce", "rmsce_debiased"].iter().any(|name| request.wants(name))
             && mean.if_calibrated >= 0.0
         {

@@ -9,7 +9,7 @@ use crate::{memory, Result, Runner};
 /// How a bin's gap varies if the model is calibrated.
 #[derive(Clone, Copy)]
 pub struct Noise {
-    pub(super) share: f64,
+    share: f64,
     sd: f64,
     /// The chance of the rarer outcome and the effective number of cases; NaN for numbers.
     chance: f64,
@@ -18,15 +18,14 @@ pub struct Noise {
 
 impl Noise {
     /// For a bin of `n` cases, whose `size` is NaN if they are numbers.
-    pub fn new(n: f64, predicted: f64, gap: f64, gap_sd: f64, size: f64) -> Self {
+    pub fn new(share: f64, n: f64, predicted: f64, gap: f64, gap_sd: f64, size: f64) -> Self {
         // A lone case is its own best guide to the noise.
         let sd = if gap_sd.is_nan() && n == 1.0 { gap.abs() } else { gap_sd };
-        Noise { share: 1.0, sd, chance: predicted.min(1.0 - predicted), size }
+        Noise { share, sd, chance: predicted.min(1.0 - predicted), size }
     }
 
     pub(super) fn of(row: &BinRow, share: f64) -> Self {
-        let (n, size) = (row.bin.moments.n, row.safe.size);
-        Noise { share, ..Noise::new(n, row.predicted, row.gap, row.gap_sd, size) }
+        Noise::new(share, row.bin.moments.n, row.predicted, row.gap, row.gap_sd, row.safe.size)
     }
 
     /// The mean of the count of the rarer outcome, and the chance in the binomial that has its mean
@@ -36,9 +35,14 @@ impl Noise {
         (mean, (1.0 - (self.size * self.sd).powi(2) / mean).max(1e-9))
     }
 
+    /// What the bin is expected to add to the mean absolute gap.
+    pub fn expected_share(&self) -> f64 {
+        self.share * self.expected_gap()
+    }
+
     /// The mean absolute gap. That of a binomial count with mean μ is 2 k (1 − q) P(k), where k is
     /// the first count above μ (de Moivre).
-    pub fn expected_gap(&self) -> f64 {
+    fn expected_gap(&self) -> f64 {
         let (mean, chance) = self.binomial();
         let (trials, above) = (mean / chance, mean.floor() + 1.0);
         let log_ways = if trials < 1e7 {
@@ -66,11 +70,6 @@ impl Noise {
         let trials = (mean / chance).round().min(1e8).max(mean.ceil()).max(1.0);
         Total::of_events(trials, (mean / trials).min(1.0))
     }
-}
-
-/// The mean absolute gap that a bin would show if it were calibrated. Its `size` is NaN for numbers.
-pub fn expected_gap(n: f64, predicted: f64, gap: f64, gap_sd: f64, size: f64) -> f64 {
-    Noise::new(n, predicted, gap, gap_sd, size).expected_gap()
 }
 
 /// Shows `visit` the gaps of `times` samples from a calibrated model.
