@@ -220,3 +220,14 @@ test_that("the slope keeps its rate when nearly all the sickest leave at once", 
   x <- calibration_metrics(d, y, -expm1(-0.4 * exp(x)), by = sample, horizon = 1, metrics = "slope")
   expect_gt(mean(covers(x, 1)), 0.925)
 })
+
+test_that("under weights, a curve's distances are about what `if_calibrated` says", {
+  d <- stacked(
+    400,
+    \(n) transform(data.frame(p = runif(n, 0.01, 0.99), w = rlnorm(n)), y = runif(n) < p),
+    100
+  )
+  x <- calibration_metrics(d, y, p, weights = w, by = sample, metrics = c("ici", "emax"))
+  ratios <- tapply(x$if_calibrated, x$metric, mean) / tapply(x$estimate, x$metric, mean)
+  expect_lt(max(abs(ratios - 1)), 0.2)
+})

@@ -8,7 +8,7 @@ use crate::curve::{self, isotonic, lowess, Smoother};
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason};
 use crate::fit::glm;
-use crate::inference::law::Law;
+use crate::inference::law::{Bounds, Law};
 use crate::inference::total::fixed_random;
 use crate::inference::Link;
 use crate::model::{Model, Solver};
@@ -101,7 +101,8 @@ fn expected(model: &Model, request: &Request, runner: Runner) -> Result<Option<[
     };
     let Some(strips) = strips.filter(|_| !model.x.is_empty()) else { return Ok(None) };
     let p = &strips.predictions;
-    // A weighted strip can be all events or none, which a logistic fit might not survive.
+    // For numbers one step is the whole fit. For weighted events it stands in when the strips are
+    // so coarse that the likelihood has no maximum.
     let linearized = match smoother {
         Smoother::Spline { df, .. } if !cases.is_binomial() => {
             let Some(linearized) = Linearized::new(model, &strips, df) else { return Ok(None) };
@@ -115,13 +116,14 @@ fn expected(model: &Model, request: &Request, runner: Runner) -> Result<Option<[
     for _ in 0..SAMPLES.min(300_000 / strips.len()).max(50) {
         runner.check()?;
         strips.draw(random, &mut means);
-        let curve = match &linearized {
-            Some(linearized) => Ok(linearized.fitted(&strips, &means)),
-            None => {
-                let drawn = Ranked::of_counts(cases.outcome, p, &means, &strips.sizes)?;
-                fitted(&Model::simulated(&drawn, runner.alone())?, smoother, runner.alone())?
-            }
-        };
+        let mut curve = Err(Reason::Separation);
+        if linearized.is_none() || !cases.outcome.is_real() {
+            let drawn = Ranked::of_counts(cases.outcome, p, &means, &strips.sizes)?;
+            curve = fitted(&Model::simulated(&drawn, runner.alone())?, smoother, runner.alone())?;
+        }
+        if let (Err(_), Some(linearized)) = (&curve, &linearized) {
+            curve = Ok(linearized.fitted(&strips, &means));
+        }
         if let Ok(curve) = curve {
             let found = summarize(curve, &template)?;
             sums = std::array::from_fn(|k| sums[k] + found[k]);
@@ -133,8 +135,9 @@ fn expected(model: &Model, request: &Request, runner: Runner) -> Result<Option<[
 
 /// A spline fit to the strips, by one Newton step from the diagonal.
 struct Linearized {
-    link: Link,
-    x: Array1<f64>,
+    bounds: Bounds,
+    /// Of the mean in the linear predictor, at each strip.
+    slopes: Array1<f64>,
     to_coefficients: ndarray::Array2<f64>,
     design: ndarray::Array2<f64>,
 }
@@ -144,19 +147,30 @@ impl Linearized {
         let (link, ends) = (model.link, (model.x[0], model.x[model.x.len() - 1]));
         let x: Vec<f64> =
             strips.predictions.iter().map(|&p| link.apply(p).clamp(ends.0, ends.1)).collect();
-        let variance =
-            |(p, mass): (&f64, &f64)| mass * if link == Link::Logit { p * (1.0 - p) } else { 1.0 };
-        let variances: Vec<f64> =
-            strips.predictions.iter().zip(&strips.masses).map(variance).collect();
+        let slope = |p: &f64| if link == Link::Logit { p * (1.0 - p) } else { 1.0 };
+        let slopes = Array1::from_iter(strips.predictions.iter().map(slope));
+        let variances = (&slopes * &ndarray::aview1(&strips.masses)).to_vec();
         let project = |df| glm::projection(&model.spline_basis(df)?, &x, &variances).ok();
         let (to_coefficients, design) =
             (1..=model.supported_df(df, Solver::Regression)).rev().find_map(project)?;
-        Some(Linearized { link, x: Array1::from(x), to_coefficients, design })
+        Some(Linearized {
+            bounds: model.ranked.cases.outcome.bounds(),
+            slopes,
+            to_coefficients,
+            design,
+        })
     }
 
     fn fitted(&self, strips: &Strips, means: &[f64]) -> Vec<f64> {
         let residual = |k: usize| strips.masses[k] * (means[k] - strips.predictions[k]);
         let step = self.to_coefficients.dot(&Array1::from_shape_fn(means.len(), residual));
-        (self.design.dot(&step) + &self.x).iter().map(|&linear| self.link.invert(linear)).collect()
+        // On the link's own scale, the one step would overshoot where predictions are extreme.
+        let change = self.design.dot(&step) * &self.slopes;
+        let (least, most) = self.bounds;
+        change
+            .iter()
+            .zip(&strips.predictions)
+            .map(|(change, p)| (p + change).clamp(least, most))
+            .collect()
     }
 }
