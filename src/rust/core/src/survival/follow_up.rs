@@ -45,11 +45,12 @@ impl Step {
     fn finish(&mut self) {
         let Step { per_at_risk: mass, rise: censored, dilution: later } = *self;
         let given = |total: f64, value: f64| if total > 0.0 { value } else { 0.0 };
-        let per_at_risk = 1.0 / (later + censored);
+        let (per_at_risk, odds) = (1.0 / (later + censored), censored / later);
+        let per_hazard = mass / censored;
         *self = Step {
             per_at_risk: given(censored, per_at_risk),
-            rise: given(mass, math::ln_1p(censored / later) * mass / censored),
-            dilution: given(mass, mass * per_at_risk / later),
+            rise: given(mass, math::ln_1p(odds) * per_hazard),
+            dilution: given(mass, per_hazard * odds * per_at_risk),
         };
     }
 }
@@ -203,10 +204,13 @@ impl FollowUp {
         let scale = self.mass / total;
         weights.iter_mut().for_each(|weight| *weight *= scale);
         self.weights = weights;
-        let [late_mass, late_total] = self.late.iter().fold([0.0; 2], |sums, &row| {
-            let mass = cases.mass(row as usize);
-            math::plus(sums, [mass, mass * self.weights[row as usize]])
-        });
+        // Without relative hazards, all who reach the horizon have one weight.
+        let differing = if cases.fields.censoring.is_some() { self.late.len() } else { 1 };
+        let [late_mass, late_total] =
+            self.late.iter().take(differing).fold([0.0; 2], |sums, &row| {
+                let mass = cases.mass(row as usize);
+                math::plus(sums, [mass, mass * self.weights[row as usize]])
+            });
         let last = |counts| self.last_weight(counts).unwrap_or(scale);
         self.last_weights = [
             last(|status| status == EVENT),

@@ -69,8 +69,15 @@ impl Linearizer {
     ) -> Result<Precision> {
         let [mut influences, mut shares] = [[0.0; BLOCK]; 2];
         for rows in rows.blocks() {
-            for i in 0..rows.len().min(BLOCK) {
-                Term { influence: influences[i], share: shares[i] } = term(rows.get(i));
+            let outs = influences.iter_mut().zip(&mut shares);
+            let write = |((influence, share), row): ((&mut f64, &mut f64), usize)| {
+                Term { influence: *influence, share: *share } = term(row);
+            };
+            match &rows {
+                Rows::Span(span) => outs.zip(span.clone()).for_each(write),
+                Rows::Listed(rows) => {
+                    outs.zip(rows.iter().map(|&row| row as usize)).for_each(write)
+                }
             }
             self.add(cases, &rows, &influences[..rows.len()], &shares[..rows.len()])?;
         }
