@@ -33,7 +33,7 @@ plot_scales <- function(result, view, scale, room_below, call) {
 }
 
 are_numbers <- function(result) {
-  per_row(result, \(about) about$outcome == "numbers", NA)
+  per_row(result, \(about) !outcome_of(about)$is_probability, NA)
 }
 
 plain_labels <- function(x) {
