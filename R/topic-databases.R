@@ -20,6 +20,10 @@
 #' included, must first get zero, `NaN` and a division right on one row. If it
 #' does not, it is refused: use [dplyr::collect()].
 #'
+#' If `dplyr::tbl(pool, "name")` fails, as it does with pool 1.0.4 and dbplyr 2.6,
+#' use `dplyr::tbl(pool, dplyr::sql("SELECT * FROM name"))`, or a connection from
+#' `pool::poolCheckout()`, on which `compute()` works too.
+#'
 #' Arrow data keeps its factor levels, and haven's labels and codes for missing.
 #'
 #' @section Expressions:

@@ -25,7 +25,9 @@
 #' outcomes that differ. Rare large losses can miss five bins in a row, so the
 #' skew is at least that of all the bins, scaled by a fitted power of the
 #' prediction. A metric has no neighbours, so its own skew is raised by a factor of
-#' 1.5 to 4.5. An estimate whose skewness is under 0.05 keeps Student's interval.
+#' 1.5 to 4.5. Fewer than 60 widely spread outcomes of one sign seldom show their
+#' skew, so their mean is first given a gamma distribution's. An estimate whose
+#' skewness is under 0.05 keeps Student's interval.
 #'
 #' An outcome that is never negative has no negative limit. If every outcome in a
 #' group is zero, nothing tells how large the others are: the upper limit is
@@ -47,7 +49,8 @@
 #'   as evenly. Means and fits with weights get such degrees of freedom too.
 #' * A survey design keeps the survey package's variance, unless Kish's shows that
 #'   it is more than a fifth short, and has `survey::degf()` in the domain. A
-#'   line's coefficients lose one more, as in `survey::svyglm()`.
+#'   line's coefficients lose one more, as in `survey::svyglm()`. Skewed numbers
+#'   are stretched on one side, as above.
 #'
 #' A bin within one cluster has no error, interval, z or verdict, and its group no
 #' `rmsce_debiased`.
@@ -63,8 +66,9 @@
 #' of log(-log(1 - p)), with one degree of freedom for every ten censored cases,
 #' up to three. Each bin has its own baseline. So does each of up to 14 ranges of
 #' predictions, if a score test finds that those hazards are not proportional, or
-#' if a tenth of the cases at risk are censored at one time. The errors allow for
-#' estimating the baselines but not the spline, which makes them slightly too
+#' if a tenth of the cases at risk are censored at one time. A fit's variance is
+#' then at least what the survivors that it expects would give. The errors allow
+#' for estimating the baselines but not the spline, which makes them slightly too
 #' large. No method can allow for censoring that goes with risks that neither the
 #' prediction nor the bin reflects.
 #'
@@ -97,7 +101,7 @@
 #' in these bins without that noise. `if_calibrated` is a formula for the means,
 #' the `auc` and the `ece`. For the others it is the mean over simulated samples,
 #' which have a seed of their own: it is the same on every call, and good to a few
-#' percent. It is `NA` for the `mse`, and for the metrics of curves under
+#' percent, or a tenth with weights. It is `NA` for the `mse`, and for the metrics of curves under
 #' clusters, censoring, or a survey design that is more than weights.
 #'
 #' Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
@@ -113,7 +117,10 @@
 #' | `likelihood_ratio` | Of the logistic line against intercept 0 and slope 1 | Chi-square on 2. One impossible outcome makes the p-value 0. |
 #' | `kuiper`, `kolmogorov_smirnov` | The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) | Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. |
 #'
-#' A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000.
+#' A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000. A test whose
+#' variance comes from the data is `NA` unless that can be trusted. Under a design
+#' or censoring it needs 25 effective events to be expected. For numbers, 25
+#' outcomes must differ from zero, and 10 after weighting, or else half of them.
 #'
 #' @references
 #' Arrieta-Ibarra et al. (2022) Metrics of calibration for probabilistic

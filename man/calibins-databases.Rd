@@ -28,6 +28,10 @@ DuckDB, SQLite, PostgreSQL, MariaDB and Spark are tested. Any other, MySQL
 included, must first get zero, \code{NaN} and a division right on one row. If it
 does not, it is refused: use \code{\link[dplyr:collect]{dplyr::collect()}}.
 
+If \code{dplyr::tbl(pool, "name")} fails, as it does with pool 1.0.4 and dbplyr 2.6,
+use \code{dplyr::tbl(pool, dplyr::sql("SELECT * FROM name"))}, or a connection from
+\code{pool::poolCheckout()}, on which \code{compute()} works too.
+
 Arrow data keeps its factor levels, and haven's labels and codes for missing.
 }
 

@@ -33,7 +33,9 @@ neighbours on each side; bins are first joined until they have 30 cases and
 outcomes that differ. Rare large losses can miss five bins in a row, so the
 skew is at least that of all the bins, scaled by a fitted power of the
 prediction. A metric has no neighbours, so its own skew is raised by a factor of
-1.5 to 4.5. An estimate whose skewness is under 0.05 keeps Student's interval.
+1.5 to 4.5. Fewer than 60 widely spread outcomes of one sign seldom show their
+skew, so their mean is first given a gamma distribution's. An estimate whose
+skewness is under 0.05 keeps Student's interval.
 
 An outcome that is never negative has no negative limit. If every outcome in a
 group is zero, nothing tells how large the others are: the upper limit is
@@ -57,7 +59,8 @@ are one less than the number of equal clusters that would share the estimate
 as evenly. Means and fits with weights get such degrees of freedom too.
 \item A survey design keeps the survey package's variance, unless Kish's shows that
 it is more than a fifth short, and has \code{survey::degf()} in the domain. A
-line's coefficients lose one more, as in \code{survey::svyglm()}.
+line's coefficients lose one more, as in \code{survey::svyglm()}. Skewed numbers
+are stretched on one side, as above.
 }
 
 A bin within one cluster has no error, interval, z or verdict, and its group no
@@ -76,8 +79,9 @@ With \code{censoring = "auto"}, the hazard of censoring is proportional to a spl
 of log(-log(1 - p)), with one degree of freedom for every ten censored cases,
 up to three. Each bin has its own baseline. So does each of up to 14 ranges of
 predictions, if a score test finds that those hazards are not proportional, or
-if a tenth of the cases at risk are censored at one time. The errors allow for
-estimating the baselines but not the spline, which makes them slightly too
+if a tenth of the cases at risk are censored at one time. A fit's variance is
+then at least what the survivors that it expects would give. The errors allow
+for estimating the baselines but not the spline, which makes them slightly too
 large. No method can allow for censoring that goes with risks that neither the
 prediction nor the bin reflects.
 
@@ -113,7 +117,7 @@ The binned and smoothed errors are biased upward by noise, so read them beside
 in these bins without that noise. \code{if_calibrated} is a formula for the means,
 the \code{auc} and the \code{ece}. For the others it is the mean over simulated samples,
 which have a seed of their own: it is the same on every call, and good to a few
-percent. It is \code{NA} for the \code{mse}, and for the metrics of curves under
+percent, or a tenth with weights. It is \code{NA} for the \code{mse}, and for the metrics of curves under
 clusters, censoring, or a survey design that is more than weights.
 
 Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
@@ -132,7 +136,10 @@ Loader 1994).
 }
 
 
-A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000.
+A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000. A test whose
+variance comes from the data is \code{NA} unless that can be trusted. Under a design
+or censoring it needs 25 effective events to be expected. For numbers, 25
+outcomes must differ from zero, and 10 after weighting, or else half of them.
 }
 
 \examples{
