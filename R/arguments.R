@@ -5,13 +5,13 @@ stop_setting <- function(x, arg, expected, call) {
 }
 
 check_choice <- function(x, choices, call, arg = caller_arg(x)) {
-  if (!is_string(x) || !x %in% choices) {
+  if (!is.character(x) || length(x) != 1 || is.na(match(x, choices))) {
     stop_setting(x, arg, paste("one of", list_values(choices, 30)), call)
   }
 }
 
 check_flag <- function(x, call, arg = caller_arg(x)) {
-  if (!is_bool(x)) {
+  if (!is.logical(x) || length(x) != 1 || is.na(x)) {
     stop_setting(x, arg, "TRUE or FALSE", call)
   }
 }

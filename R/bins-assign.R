@@ -24,6 +24,6 @@ assign_bins <- function(x, bins = 10) {
   if (probabilities && rules[[1]]$method == "width") {
     x <- apply_link(expect_probabilities(x, "identity", source), source)
   }
-  usable <- if (x$profile$missing) complete_rows(x$columns, NULL, NULL, source)$mask
+  usable <- if (x$profile$missing) mask_rows(x$columns, NULL, NULL, source)$mask
   from_core(core_assign(x$columns[[1]], usable, rules, source$threads), call, rules)
 }

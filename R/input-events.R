@@ -86,12 +86,12 @@ labelled_reading <- function(type, models, labels, event, classes = NULL) {
 
 event_reading <- function(truth, labels, models, event, call) {
   levels <- labels$levels
-  named <- vapply(models, named_event, 0L, levels)
+  named <- vapply(models, named_event, 0L, levels, USE.NAMES = FALSE)
   given <- !is.null(event)
   event <- event %||%
     if (all(is.na(named))) default_event(truth, labels, models, call) else named[!is.na(named)][[1]]
-  contrary <- which(named != event)
-  if (length(contrary) > 0) {
+  if (any(named != event, na.rm = TRUE)) {
+    contrary <- which(named != event)
     model <- models[[contrary[[1]]]]
     fail(
       "The event is {list_values(levels[event])}, but {field_name(model)} is named for

@@ -21,7 +21,8 @@ field_name <- function(field) {
 }
 
 field_columns <- function(field) {
-  field$columns %||% list(field$value)
+  columns <- field[["columns"]]
+  if (is.null(columns)) list(field$value) else columns
 }
 
 first_column <- function(field) {
@@ -39,7 +40,7 @@ if_missing <- function(field) {
 # A one-column matrix or data frame is that column.
 as_vector <- function(field, call) {
   value <- field$value
-  if (is.data.frame(value) && ncol(value) == 1) {
+  if (is.list(value) && is.data.frame(value) && ncol(value) == 1) {
     field$value <- value[[1]]
     return(as_vector(field, call))
   }

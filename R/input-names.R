@@ -6,7 +6,7 @@ are_plain <- function(x, others = "") {
     return(FALSE)
   }
   bytes <- as.integer(charToRaw(paste(x, collapse = "")))
-  !any(bytes <= 32 | bytes > 126 | bytes %in% utf8ToInt(others))
+  !any(bytes <= 32L | bytes > 126L | match(bytes, utf8ToInt(others), 0L))
 }
 
 # An accent may be one character or two, and files from a Mac often have two.

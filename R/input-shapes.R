@@ -120,13 +120,13 @@ one_hot_classes <- function(own, predicted, n) {
 
 check_sizes <- function(fields, call) {
   rows <- fields$rows
-  singles <- fields[c("truth", "weights", "counts", "cluster", "along")]
+  singles <- fields[names(fields) %in% c("truth", "weights", "counts", "cluster", "along")]
   # Curves become a value for each row once the horizon is known.
   is_later <- \(field) {
     inherits(fields$truth$value, "Surv") && field$arg == "estimate" && is_curves(field)
   }
   for (field in c(singles, fields$estimate, fields$by)) {
-    if (!is.null(field) && NROW(field$value) != rows && !is_later(field)) {
+    if (NROW(field$value) != rows && !is_later(field)) {
       hint <- size_hint(field, rows)
       fail(
         "{field_name(field)} must have one value for each of the {count_of(rows, 'row')},

@@ -5,10 +5,14 @@
 # Calls `finish(law)` for the rows of each law in `table`, and puts the `n`
 # vectors that it returns back in the order of the rows.
 by_law <- function(table, n, finish) {
+  laws <- unique.default(table$law)
+  if (length(laws) == 1 && laws != "unknown") {
+    return(lapply(finish(laws, table), nan_to_na))
+  }
   found <- rep(list(rep(NA_real_, length(table$law))), n)
-  for (name in unique.default(table$law[table$law != "unknown"])) {
+  for (name in laws[laws != "unknown"]) {
     rows <- which(table$law == name)
-    parts <- finish(name, if (length(rows) < length(table$law)) lapply(table, `[`, rows) else table)
+    parts <- finish(name, lapply(table, `[`, rows))
     for (i in seq_len(n)) {
       found[[i]][rows] <- nan_to_na(parts[[i]])
     }

@@ -2,7 +2,7 @@
 
 database_source <- function(database) {
   call <- database$engine$call
-  source <- new_source(
+  source <- list(
     profile = \(columns) remote_profile(database, unlist(columns)),
     locate = \(columns, min, max, whole) locate_remote(database, unlist(columns), min, max, whole),
     examples = function(field) {

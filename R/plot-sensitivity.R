@@ -15,12 +15,12 @@ autoplot.calibration_sensitivity <- function(object, ...) {
   result <- plot_result(object, call)
   keys <- result$keys
   stretches <- result$data
-  family <- family_behind(result)
-  joined <- vctrs::vec_duplicate_detect(family$.series)
+  binnings <- binnings_behind(result)
+  joined <- vctrs::vec_duplicate_detect(binnings$.series)
   colours <- set_names(c("#D55E00", "#0072B2", "#F0E442", "grey70"), verdicts)
   # The shading is finite, since plotly can't draw to the edge of a panel.
-  stretches[c(".low", ".high")] <- gap_span(family, result)
-  new_plot(family, aes(.data$.centre, .data$.gap, group = .data$.series)) +
+  stretches[c(".low", ".high")] <- gap_span(binnings, result)
+  new_plot(binnings, aes(.data$.centre, .data$.gap, group = .data$.series)) +
     ggplot2::geom_rect(
       aes(
         xmin = .data$lower,
@@ -34,7 +34,7 @@ autoplot.calibration_sensitivity <- function(object, ...) {
       inherit.aes = FALSE
     ) +
     ggplot2::geom_hline(yintercept = 0, colour = "red", linetype = "dashed") +
-    ggplot2::geom_line(data = family[joined, ], alpha = 0.35, na.rm = TRUE) +
+    ggplot2::geom_line(data = binnings[joined, ], alpha = 0.35, na.rm = TRUE) +
     ggplot2::geom_point(alpha = 0.35, size = 0.8, na.rm = TRUE) +
     ggplot2::scale_fill_manual(NULL, values = colours) +
     ggplot2::facet_wrap(
@@ -60,10 +60,10 @@ autoplot.calibration_sensitivity <- function(object, ...) {
 }
 
 # For each stretch, the least and greatest gap of the panels that share its axes.
-gap_span <- function(family, result) {
+gap_span <- function(binnings, result) {
   numbers <- are_numbers(result)
-  of_numbers <- vctrs::vec_in(family[result$keys], result$data[numbers, result$keys])
-  spans <- vapply(0:1, \(kind) range(0, family$.gap[of_numbers == kind], na.rm = TRUE), c(0, 0))
+  of_numbers <- vctrs::vec_in(binnings[result$keys], result$data[numbers, result$keys])
+  spans <- vapply(0:1, \(kind) range(0, binnings$.gap[of_numbers == kind], na.rm = TRUE), c(0, 0))
   list(spans[1, numbers + 1], spans[2, numbers + 1])
 }
 
@@ -73,7 +73,7 @@ describe_lines <- function(about) {
 
 # The bins of every binning that reach into the stretches, with the keys that those now have.
 # `.series` numbers the runs of neighbouring bins.
-family_behind <- function(result) {
+binnings_behind <- function(result) {
   firsts <- which(!duplicated(result$series))
   none <- list(.rule = integer(), .lower = numeric(), .upper = numeric(), .centre = numeric())
   none <- vctrs::data_frame(!!!none, .gap = numeric(), .bin = integer(), .series = integer())
@@ -85,28 +85,31 @@ family_behind <- function(result) {
     keys <- original_keys(about, vec_slice(result$facts, firsts))
     found <- vctrs::vec_group_loc(about$family[names(keys)])
     bins <- found$loc[vctrs::vec_match(keys, found$key)]
-    family <- vec_slice(about$family[names(none)[1:5]], unlist(bins))
+    binnings <- vec_slice(about$family[names(none)[1:5]], unlist(bins))
     vctrs::data_frame(
-      family,
+      binnings,
       .bin = unlist(bins),
       .series = rep(result$series[firsts], lengths(bins))
     )
   })
-  family <- vctrs::vec_rbind(none, !!!unname(pieces))
-  family <- vec_slice(family, reaches_a_stretch(family, result))
-  keys <- vec_slice(result$data[result$keys], firsts[family$.series])
-  family$.series <- group_ids(family[c(".series", ".rule")], family$.bin - seq_len(nrow(family)))
-  vctrs::data_frame(keys, family)
+  binnings <- vctrs::vec_rbind(none, !!!unname(pieces))
+  binnings <- vec_slice(binnings, reaches_a_stretch(binnings, result))
+  keys <- vec_slice(result$data[result$keys], firsts[binnings$.series])
+  binnings$.series <- group_ids(
+    binnings[c(".series", ".rule")],
+    binnings$.bin - seq_len(nrow(binnings))
+  )
+  vctrs::data_frame(keys, binnings)
 }
 
-reaches_a_stretch <- function(family, result) {
-  reaches <- rep(TRUE, nrow(family))
+reaches_a_stretch <- function(binnings, result) {
+  reaches <- rep(TRUE, nrow(binnings))
   shown <- sum_by(result$facts$cases, result$series)
   for (series in which(shown < result$facts$whole[!duplicated(result$series)])) {
-    bins <- which(family$.series == series)
+    bins <- which(binnings$.series == series)
     stretches <- result$data[result$series == series, ]
-    overlaps <- outer(family$.lower[bins], stretches$upper, `<=`) &
-      outer(family$.upper[bins], stretches$lower, `>=`)
+    overlaps <- outer(binnings$.lower[bins], stretches$upper, `<=`) &
+      outer(binnings$.upper[bins], stretches$lower, `>=`)
     reaches[bins] <- rowSums(overlaps, na.rm = TRUE) > 0
   }
   reaches

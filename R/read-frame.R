@@ -18,12 +18,14 @@ memory_study <- function(fields, settings, source) {
   all <- if (is.null(counts) && is.null(source$present)) {
     list(cases = as.double(fields$rows))
   } else {
-    count_rows(counts %||% plan$weights$value, counts, source)
+    # No amount is zero any more, so this only counts.
+    found <- mask_rows(list(counts %||% plan$weights$value), source$present, counts, source, TRUE)
+    list(mask = source$present, cases = found$cases)
   }
   incomplete <- c(plan$incomplete, if_missing(cluster))
-  shared <- if (length(incomplete) > 0) complete_rows(incomplete, all$mask, counts, source) else all
+  shared <- if (length(incomplete) > 0) mask_rows(incomplete, all$mask, counts, source) else all
   plan$models <- lapply(plan$models, prepare_model, plan$type, shared, counts, source)
-  used <- vapply(plan$models, `[[`, 0, "used")
+  used <- vapply(plan$models, .subset2, 0, "used")
   report_dropped(used, all$cases, plan$counts, call)
 
   groups <- read_groups(fields$by, names(used), call)
@@ -42,7 +44,10 @@ shape_fields <- function(fields, source) {
   call <- source$call
   fields$rows <- fields$rows %||% NROW(fields$truth$value)
   fields$estimate <- lapply(fields$estimate, reshape_estimate, fields$rows, call)
-  fields$truth <- read_one_hot(as_surv(fields$truth), fields$estimate, source)
+  has_columns <- !is.null(dim(fields$truth$value))
+  if (has_columns) {
+    fields$truth <- read_one_hot(as_surv(fields$truth), fields$estimate, source)
+  }
   check_sizes(fields, call)
   if (inherits(fields$weights$value, "hardhat_frequency_weights")) {
     if (!is.null(fields$counts)) {
@@ -51,7 +56,7 @@ shape_fields <- function(fields, source) {
     fields$counts <- fields$weights
     fields$weights <- NULL
   }
-  if (is_trials(fields$truth$value)) {
+  if (has_columns && is_trials(fields$truth$value)) {
     fields$trials <- read_trials(fields$truth, fields$counts, source)
     fields$counts <- list(
       arg = "truth",
@@ -62,12 +67,6 @@ shape_fields <- function(fields, source) {
   fields
 }
 
-# The source's rows as a `mask`, and their `cases`. None of its rows has an `amount` of zero.
-count_rows <- function(amount, counts, source) {
-  found <- core_mask(list(amount), source$present, TRUE, counts, source$threads)
-  list(mask = source$present, cases = from_core(found, source$call)$cases)
-}
-
 # Gives a model the columns that the core reads, and its own rows among the `shared` ones.
 prepare_model <- function(model, type, shared, counts, source) {
   model <- apply_link(model, source)
@@ -75,7 +74,7 @@ prepare_model <- function(model, type, shared, counts, source) {
     model$truth <- as.integer(model$truth)
   }
   own <- if (model$profile$missing) {
-    complete_rows(model$columns[shown_columns(model)], shared$mask, counts, source)
+    mask_rows(model$columns[shown_columns(model)], shared$mask, counts, source)
   } else {
     shared
   }

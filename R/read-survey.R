@@ -7,12 +7,13 @@ survey_study <- function(design, quosures, settings, call) {
   if (length(given) > 0) {
     fail("A survey design has its own weights and clusters, so {.arg {given}} can't be set.", call)
   }
+  as_frame <- "Pass the data frame, with {.arg weights} and {.arg cluster}."
   variables <- stats::model.frame(design)
   if (!is.data.frame(variables) || inherits(design, c("twophase", "twophase2", "multiphase"))) {
     fail(
       "The survey design must have one phase, and hold its variables in memory.",
       call,
-      i = "Pass the data frame, with {.arg weights} and {.arg cluster}."
+      i = as_frame
     )
   }
   fields <- evaluate_arguments(quosures, variables, call)
@@ -20,7 +21,7 @@ survey_study <- function(design, quosures, settings, call) {
     fail(
       "{.arg truth} can't be {.fn cbind} with a survey design.",
       call,
-      i = "Pass the data frame, with {.arg weights} and {.arg cluster}."
+      i = as_frame
     )
   }
   weights <- if (inherits(design, "svyrep.design")) {

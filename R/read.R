@@ -35,11 +35,11 @@ enquo_given <- function(...) {
   env <- parent.frame()
   args <- substitute(list(...))
   # Most are left at NULL, which is quicker to see than to capture.
-  written <- eval(call("substitute", args), env)
+  written <- eval(call("substitute", args), env, NULL)
   quosures <- list()
-  for (i in seq_len(...length()) + 1) {
+  for (i in 1 + seq_len(...length())) {
     if (!is.null(written[[i]])) {
-      quosure <- eval(as.call(list(enquo, args[[i]])), env)
+      quosure <- eval(as.call(list(enquo, args[[i]])), env, NULL)
       if (!quo_is_null(quosure) && !quo_is_missing(quosure)) {
         quosures[[as.character(args[[i]])]] <- quosure
       }

@@ -39,28 +39,11 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
   source <- memory_source(call)
   logits <- isTRUE(object$logits)
   of_classes <- object$outcome == "classes"
-  field <- new_predictions(object, new_data, call)
-  field <- reshape_estimate(field, count_new_rows(object, field$value), call)
-  field <- read_estimates(list(field), source)[[1]]
-  if (of_classes) {
-    is_as_fitted <- isTRUE(object$by_position) && length(field$columns) == length(object$classes)
-    field$names <- field$names %||% if (is_as_fitted) object$columns
-    field$columns <- field$columns[class_columns(object, field$names, call)]
-  } else if (length(field$columns) > 1) {
-    # One class's logit means nothing without the others.
-    own <- if (!logits) match(object$columns, field$names) else NA
-    if (is.na(own)) {
-      fail("{.arg new_data} must be one column of predictions, not {length(field$columns)}.", call)
-    }
-    field$columns <- field$columns[own]
-    field$profile <- profile_numbers(field, source)
-  }
+  field <- read_new_predictions(object, new_data, source)
   if (repairs_probabilities(object)) {
     hints <- if (of_classes) class_hints else log_odds_hints
-    field <- apply_link(
-      expect_probabilities(field, choose_link(logits, of_classes), source, hints),
-      source
-    )
+    field <- expect_probabilities(field, choose_link(logits, of_classes), source, hints)
+    field <- apply_link(field, source)
   }
   groups <- new_groups(object, new_data, call)
   as_event <- of_classes && !object$method %in% class_repairs
@@ -83,6 +66,32 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
     attributes(values) <- class_attributes(values, object$classes)
   }
   values
+}
+
+# The columns of `new_data` that the fit repairs, in its order.
+read_new_predictions <- function(fit, new_data, source) {
+  call <- source$call
+  if (is.double(new_data) && is.null(attributes(new_data)) && fit$outcome != "classes") {
+    field <- list(arg = "new_data", columns = list(new_data))
+    return(c(field, list(profile = profile_numbers(field, source))))
+  }
+  field <- new_predictions(fit, new_data, call)
+  field <- reshape_estimate(field, count_new_rows(fit, field$value), call)
+  field <- read_estimates(list(field), source)[[1]]
+  if (fit$outcome == "classes") {
+    is_as_fitted <- isTRUE(fit$by_position) && length(field$columns) == length(fit$classes)
+    field$names <- field$names %||% if (is_as_fitted) fit$columns
+    field$columns <- field$columns[class_columns(fit, field$names, call)]
+  } else if (length(field$columns) > 1) {
+    # One class's logit means nothing without the others.
+    own <- if (isTRUE(fit$logits)) NA else match(fit$columns, field$names)
+    if (is.na(own)) {
+      fail("{.arg new_data} must be one column of predictions, not {length(field$columns)}.", call)
+    }
+    field$columns <- field$columns[own]
+    field$profile <- profile_numbers(field, source)
+  }
+  field
 }
 
 new_predictions <- function(fit, new_data, call) {

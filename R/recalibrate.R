@@ -68,7 +68,9 @@ recalibrate <- function(
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
-  check_choice(type, c("auto", "binary", "continuous", "classwise"), call)
+  if (!identical(type, "auto")) {
+    check_choice(type, setdiff(type_choices(), classifier_types), call)
+  }
   check_whole(folds, 0, 1000, call)
   if (folds == 1) {
     stop_setting(folds, "folds", "0, or at least 2", call)

@@ -84,9 +84,5 @@ plain_tibble <- function(x) {
 
 # As `tibble::new_tibble()`, without its checks.
 bare_tibble <- function(columns, size) {
-  class <- c("tbl_df", "tbl", "data.frame")
-  `attributes<-`(
-    unclass(columns),
-    list(names = names(columns), row.names = .set_row_names(size), class = class)
-  )
+  bare_frame(columns, size, c("tbl_df", "tbl", "data.frame"))
 }

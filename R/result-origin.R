@@ -23,14 +23,10 @@ origin_facts <- list(
 new_facts <- function(facts, size) {
   all <- origin_facts
   all[names(facts)] <- facts
-  short <- lengths(all) != size
-  all[short] <- lapply(all[short], rep_len, size)
-  attributes(all) <- list(
-    names = names(all),
-    row.names = .set_row_names(size),
-    class = "data.frame"
-  )
-  all
+  for (i in which(lengths(all) != size)) {
+    all[[i]] <- rep_len(all[[i]], size)
+  }
+  bare_frame(all, size)
 }
 
 unknown_facts <- function(size) {
@@ -40,11 +36,10 @@ unknown_facts <- function(size) {
 new_origin <- function(table, columns, about, facts, groups, series) {
   size <- length(table$group)
   about$groups <- groups
-  about$series <- series
-  about$columns <- columns
   # Calls on different data can agree in all else.
   values <- table[witness_columns[witness_columns %in% columns]]
-  about$checksum <- vapply(values, \(x) sum(x[is.finite(x)]), 0)
+  checksum <- vapply(values, \(x) sum(x[is.finite(x)]), 0)
+  about <- c(about, list(series = series, columns = columns, checksum = checksum))
   facts <- c(list(row = seq_len(size), group = table$group, series = table$series), facts)
   list(calls = list(about), rows = new_facts(facts, size), labels = character())
 }
@@ -174,10 +169,6 @@ call_keys <- function(calls) {
 
 by_columns <- function(calls) {
   unique(unlist(lapply(calls, `[[`, "by")))
-}
-
-own_columns <- function(calls) {
-  unique(c(call_keys(calls), unlist(lapply(calls, `[[`, "columns"))))
 }
 
 # 1 for the statistics that come from the call's one binning rule.

@@ -5,11 +5,15 @@ group_ids <- function(...) {
   row_ids(list(...), vec_size(..1))
 }
 
-# The same for a list of columns.
+# A data frame of columns that are known to have this size, and none of their list's attributes.
+bare_frame <- function(columns, size, class = "data.frame", names = base::names(columns)) {
+  attributes(columns) <- list(names = names, row.names = .set_row_names(size), class = class)
+  columns
+}
+
+# As `group_ids()`, for a list of columns.
 row_ids <- function(columns, size) {
-  names <- as.character(seq_along(columns))
-  attributes(columns) <- list(names = names, row.names = .set_row_names(size), class = "data.frame")
-  c(vctrs::vec_group_id(columns))
+  c(vctrs::vec_group_id(bare_frame(columns, size, names = as.character(seq_along(columns)))))
 }
 
 count_distinct <- function(...) {

@@ -1,4 +1,5 @@
-# A source holds the rows, and answers all that `resolve()` asks about them.
+# A source holds the rows, and answers all that `resolve()` asks about them. This is the one for
+# rows in memory, and `database_source()` is the other. Each has:
 #
 # profile(columns)      their `min` and `max`, whether any value is `missing`, and whether all are
 #                       `whole` or `whole_or_half`
@@ -12,26 +13,9 @@
 # directions(study)     for each series, the standard errors by which its ranking is above chance
 # present               in memory, a mask of the rows that it holds, or NULL for all
 # threads, call         as in a study
-new_source <- function(
-  profile,
-  locate,
-  examples,
-  levels,
-  sums_to_one,
-  typical_totals,
-  without_zeros,
-  directions,
-  present,
-  threads,
-  call
-) {
-  environment()
-}
-
 memory_source <- function(call, threads = thread_count(call), present = NULL) {
-  force(threads)
   totals <- \(columns, rows) from_core(core_total_range(columns, present, rows, threads), call)
-  new_source(
+  source <- list(
     profile = \(columns) from_core(core_profile(columns, present, threads), call),
     locate = \(columns, min, max, whole) locate_rows(columns, min, max, whole, present),
     examples = \(field) unique(as.vector(field$value)),
@@ -44,26 +28,24 @@ memory_source <- function(call, threads = thread_count(call), present = NULL) {
     typical_totals = \(columns) totals(columns, 20),
     without_zeros = function(weights, counts) {
       amounts <- Filter(length, list(weights$value, counts$value))
-      memory_source(
-        call,
-        threads,
-        from_core(core_mask(amounts, present, TRUE, NULL, threads), call)$mask
-      )
+      memory_source(call, threads, mask_rows(amounts, present, NULL, source, zeros = TRUE)$mask)
     },
     directions = \(study) from_core(core_directions(study), call),
     present = present,
     threads = threads,
     call = call
   )
+  source
 }
 
 are_near_one <- function(totals) {
   isTRUE(all(abs(totals - 1) < total_slack))
 }
 
-# The `mask` of the `present` rows at which no column is missing, and their `cases`.
-complete_rows <- function(columns, present, counts, source) {
-  from_core(core_mask(columns, present, FALSE, counts, source$threads), source$call)
+# The `mask` of the `present` rows at which no column is missing or, with `zeros`, zero; and their
+# `cases`.
+mask_rows <- function(columns, present, counts, source, zeros = FALSE) {
+  from_core(core_mask(columns, present, zeros, counts, source$threads), source$call)
 }
 
 locate_rows <- function(columns, min, max, whole, present) {

@@ -121,7 +121,7 @@ has_design_df <- function(study) {
 }
 
 series_models <- function(study) {
-  vapply(study$series, `[[`, 0L, "model")
+  vapply(study$series, `[[`, 0L, "model", USE.NAMES = FALSE)
 }
 
 group_count <- function(study) {
@@ -145,10 +145,8 @@ series_keys <- function(study) {
 result_keys <- function(study, group, series, of_series = series_keys(study)) {
   keys <- if (!is.null(study$groups)) as.list(vec_slice(study$groups$keys, group)) else list()
   for (name in names(of_series)[!names(of_series) %in% names(keys)]) {
-    keys[[name]] <- `attributes<-`(
-      .subset(of_series[[name]], series),
-      attributes(of_series[[name]])
-    )
+    keys[[name]] <- .subset(of_series[[name]], series)
+    attributes(keys[[name]]) <- attributes(of_series[[name]])
   }
   keys
 }
