@@ -231,3 +231,10 @@ test_that("under weights, a curve's distances are about what `if_calibrated` say
   ratios <- tapply(x$if_calibrated, x$metric, mean) / tapply(x$estimate, x$metric, mean)
   expect_lt(max(abs(ratios - 1)), 0.2)
 })
+
+test_that("`if_calibrated` follows a spread that grows with the prediction", {
+  d <- stacked(400, \(n) transform(data.frame(p = rlnorm(n)), y = p * rgamma(n, 4, 4)), 100)
+  x <- calibration_metrics(d, y, p, by = sample, metrics = c("ici", "miscalibration"))
+  ratios <- tapply(x$if_calibrated, x$metric, median) / tapply(x$estimate, x$metric, median)
+  expect_lt(max(abs(ratios - 1)), 0.2)
+})

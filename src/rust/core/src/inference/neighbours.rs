@@ -159,7 +159,18 @@ impl Neighbourhoods {
         }
     }
 
-    /// The same, and no less than the trend gives at this bin's own `prediction`.
+    /// The same, moved along the trend from the run's mean prediction to this bin's own `prediction`.
+    pub fn variance_at(&self, bin: usize, prediction: f64) -> Variance {
+        let (own, run) = (prediction.abs(), self.scale(self.run(bin)));
+        let factor = |trend: Trend| if self.is_one_signed { trend.growth(own / run) } else { 1.0 };
+        let ([of_terms, of_cases], near) = (self.trends().map(factor), self.variance(bin));
+        Variance {
+            shown: near.shown * of_terms,
+            per_weight: near.per_weight.map(|own| own * of_cases),
+        }
+    }
+
+    /// The run's, and no less than the trend gives at this bin's own `prediction`.
     pub fn guarded_variance(&self, bin: usize, prediction: f64) -> Variance {
         let scale = if self.is_one_signed { prediction.abs() } else { 1.0 };
         let [of_terms, of_cases] = self.trends().map(|trend| trend.variance(scale));

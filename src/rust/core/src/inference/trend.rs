@@ -40,7 +40,12 @@ impl Trend {
 
     /// Per unit of size.
     pub fn variance(self, mean: f64) -> f64 {
-        self.variance * mean.powf(self.power)
+        self.variance * self.growth(mean)
+    }
+
+    /// The factor by which the variance grows when the mean grows by this one.
+    pub fn growth(self, factor: f64) -> f64 {
+        factor.powf(self.power)
     }
 
     /// The third moment over the second.

@@ -86,7 +86,7 @@ impl Family for Numbers {
         let total = |(strip, moments): (usize, &Moments)| {
             let (p, mass) = (seen.predictions[strip], seen.masses[strip]);
             let variance = match seen.aim {
-                Aim::Average => near.variance(strip),
+                Aim::Average => near.variance_at(strip, p),
                 Aim::Tails => near.guarded_variance(strip, p),
             };
             let (mean, variance) =
