@@ -29,6 +29,8 @@ pub struct Frame {
     /// The rows at hand, which are the last.
     rows: Range<usize>,
     columns: Vec<Column>,
+    /// The column after the one last set.
+    next: usize,
     labels: Vec<&'static str>,
 }
 
@@ -58,11 +60,13 @@ impl Frame {
         kind: Kind,
         more: impl Iterator<Item = f64>,
     ) -> Result<&mut Self> {
-        let position =
-            self.columns.iter().position(|column| column.name == name).unwrap_or_else(|| {
-                self.columns.push(Column { name, kind, values: Vec::new() });
-                self.columns.len() - 1
-            });
+        // Rows mostly set their columns in one order.
+        let mut positions = (self.next..self.columns.len()).chain(0..self.next);
+        let position = positions.find(|&k| self.columns[k].name == name).unwrap_or_else(|| {
+            self.columns.push(Column { name, kind, values: Vec::new() });
+            self.columns.len() - 1
+        });
+        self.next = position + 1;
         let values = &mut self.columns[position].values;
         values.try_reserve(self.rows.end - values.len())?;
         values.resize(self.rows.start, f64::NAN);

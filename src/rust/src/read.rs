@@ -1,6 +1,6 @@
 //! Borrowing R's vectors and lists as the core's types.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void, CStr};
 use std::ops::Range;
 
 use calibins_core::{
@@ -15,6 +15,12 @@ use crate::write::catch_error;
 extern "C" {
     fn DATAPTR_RO(x: SEXP) -> *const u8;
     fn DATAPTR_OR_NULL(x: SEXP) -> *const u8;
+    fn Rf_getAttrib(x: SEXP, name: SEXP) -> SEXP;
+    fn Rf_xlength(x: SEXP) -> isize;
+    fn STRING_ELT(x: SEXP, i: isize) -> SEXP;
+    fn VECTOR_ELT(x: SEXP, i: isize) -> SEXP;
+    fn R_CHAR(x: SEXP) -> *const c_char;
+    static R_NamesSymbol: SEXP;
 }
 
 /// Where the elements of a vector start. A compact one, such as `1:n`, is first written out in full.
@@ -51,8 +57,19 @@ impl<'a> Value<'a> {
 
     /// The named element, unless it is absent or `NULL`.
     pub fn optional(&self, name: &str) -> Option<Value<'a>> {
-        let position = self.0.names()?.position(|candidate| candidate == name)?;
-        Value(self.0.as_list()?.elt(position).ok()?, self.1).present()
+        if self.kind() != Rtype::List {
+            return None;
+        }
+        // SAFETY: a list has a name for each element or has none, and keeps them all alive. extendr's
+        // own way protects each step, which takes a tenth of a small call.
+        let element = unsafe {
+            let (list, name) = (self.0.get(), name.as_bytes());
+            let names = Rf_getAttrib(list, R_NamesSymbol);
+            let is_named =
+                |&i: &isize| CStr::from_ptr(R_CHAR(STRING_ELT(names, i))).to_bytes() == name;
+            Robj::from_sexp(VECTOR_ELT(list, (0..Rf_xlength(names)).find(is_named)?))
+        };
+        Value(element, self.1).present()
     }
 
     pub fn get(&self, name: &str) -> Value<'a> {

@@ -1,7 +1,5 @@
 //! A fitted spline's points, and what its band rests on.
 
-use ndarray::{Array1, Array2};
-
 use super::lowess::Polyline;
 use super::{Curve, Point};
 use crate::fit::basis::Basis;
@@ -22,14 +20,25 @@ pub fn curve(
     let (covariance, guards) =
         runner.join(|| errors.covariance(runner), || Guards::new(&errors, fit, runner))?;
     let x = |row: usize| model.x[row - model.rows.start];
-    let columns: Vec<Array1<f64>> = rows.iter().map(|&row| fit.basis.row(x(row))).collect();
-    let point = |(&row, columns): (&usize, &Array1<f64>)| {
-        let mut centre = columns.dot(&fit.coefficients);
+    let design = fit.basis.matrix(&rows.iter().map(|&row| x(row)).collect::<Vec<_>>());
+    let (centres, spread) = (design.dot(&fit.coefficients), design.dot(&covariance));
+    // The covariance of the curve at two of its points.
+    let product = |a: usize, b: usize| spread.row(a).dot(&design.row(b));
+    let deviations: Vec<f64> = (0..rows.len()).map(|k| product(k, k).abs().sqrt()).collect();
+    let angle = |k: usize| {
+        let correlation = product(k - 1, k) / deviations[k - 1] / deviations[k];
+        if correlation.is_nan() {
+            0.0
+        } else {
+            correlation.clamp(-1.0, 1.0).acos()
+        }
+    };
+    let point = |(k, &row): (usize, &usize)| {
+        let mut centre = centres[k];
         if fit.link == Link::Identity {
             centre = centre.clamp(bounds.0, bounds.1);
         }
-        let error =
-            product(columns, &covariance, columns).abs().sqrt() * guards.inflation.at(x(row));
+        let error = deviations[k] * guards.inflation.at(x(row));
         let (df, skew) = (1.0 / guards.per_df.at(x(row)), guards.skew.at(x(row)));
         Point {
             law: Law::Student { centre, error, df, skew, scale: Scale::Link(fit.link), bounds },
@@ -37,26 +46,11 @@ pub fn curve(
         }
     };
     Ok(Curve {
-        points: rows.iter().zip(&columns).map(point).collect(),
+        points: rows.iter().enumerate().map(point).collect(),
         df: fit.basis.dimension() - 1,
-        arc: columns.windows(2).map(|pair| angle(&pair[0], &pair[1], &covariance)).sum(),
+        arc: (1..rows.len()).map(angle).sum(),
         certain: model.ranked.certain(),
     })
-}
-
-fn product(a: &Array1<f64>, covariance: &Array2<f64>, b: &Array1<f64>) -> f64 {
-    a.dot(&covariance.dot(b))
-}
-
-/// The angle whose cosine is the correlation of the curve at two points.
-fn angle(a: &Array1<f64>, b: &Array1<f64>, covariance: &Array2<f64>) -> f64 {
-    let scale = product(a, covariance, a).sqrt() * product(b, covariance, b).sqrt();
-    let correlation = product(a, covariance, b) / scale;
-    if correlation.is_nan() {
-        0.0
-    } else {
-        correlation.clamp(-1.0, 1.0).acos()
-    }
 }
 
 /// How the precision departs from the linearized one along the curve. Each look takes a sum over the

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2};
 
 use super::linear_algebra::Cholesky;
-use crate::data::BLOCK;
+use crate::data::{blocks, BLOCK};
 use crate::math;
 use crate::math::{larger, smaller};
 
@@ -187,6 +187,21 @@ impl Basis {
         let mut columns = Columns::new(self.dimension(), 1);
         self.fill(&[x], &mut columns);
         Array1::from(columns.values)
+    }
+
+    /// A row for each of a few values.
+    pub fn matrix(&self, x: &[f64]) -> Array2<f64> {
+        let mut matrix = Array2::zeros((x.len(), self.dimension()));
+        let mut columns = Columns::new(self.dimension(), x.len());
+        for rows in blocks(0..x.len()) {
+            self.fill(&x[rows.clone()], &mut columns);
+            for j in 0..self.dimension() {
+                rows.clone()
+                    .zip(columns.get(j, rows.len()))
+                    .for_each(|(i, &value)| matrix[[i, j]] = value);
+            }
+        }
+        matrix
     }
 
     /// Writes the columns, and returns the linear predictor.

@@ -239,8 +239,7 @@ pub fn projection(
     x: &[f64],
     variances: &[f64],
 ) -> Attempt<(Array2<f64>, Array2<f64>)> {
-    let mut design = Array2::zeros((x.len(), basis.dimension()));
-    design.rows_mut().into_iter().zip(x).for_each(|(mut row, &x)| row.assign(&basis.row(x)));
+    let design = basis.matrix(x);
     let weighted = &design.t() * &ndarray::aview1(variances);
     let information = Cholesky::new(&weighted.dot(&design)).ok_or(Reason::ConstantPredictions)?;
     Ok((information.inverse().dot(&design.t()), design))
