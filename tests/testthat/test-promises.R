@@ -227,14 +227,21 @@ test_that("under weights, a curve's distances are about what `if_calibrated` say
     \(n) transform(data.frame(p = runif(n, 0.01, 0.99), w = rlnorm(n)), y = runif(n) < p),
     100
   )
-  x <- calibration_metrics(d, y, p, weights = w, by = sample, metrics = c("ici", "emax"))
+  x <- calibration_metrics(
+    d,
+    y,
+    p,
+    weights = w,
+    by = sample,
+    metrics = c("ici", "emax", "miscalibration")
+  )
   ratios <- tapply(x$if_calibrated, x$metric, mean) / tapply(x$estimate, x$metric, mean)
   expect_lt(max(abs(ratios - 1)), 0.2)
 })
 
 test_that("`if_calibrated` follows a spread that grows with the prediction", {
   d <- stacked(400, \(n) transform(data.frame(p = rlnorm(n)), y = p * rgamma(n, 4, 4)), 100)
-  x <- calibration_metrics(d, y, p, by = sample, metrics = c("ici", "miscalibration"))
-  ratios <- tapply(x$if_calibrated, x$metric, median) / tapply(x$estimate, x$metric, median)
+  x <- calibration_metrics(d, y, p, by = sample, metrics = c("ici", "emax"))
+  ratios <- tapply(x$if_calibrated, x$metric, mean) / tapply(x$estimate, x$metric, mean)
   expect_lt(max(abs(ratios - 1)), 0.2)
 })

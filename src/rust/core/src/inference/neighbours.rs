@@ -7,7 +7,7 @@ use super::precision::{bessel, larger_skew};
 use super::trend::{Part, Trend};
 use super::weights::{self, TypicalWeights};
 use crate::moments::Moments;
-use crate::{memory, Result};
+use crate::{math, memory, Result};
 
 /// Bins are joined into runs with at least this many cases, and outcomes that differ.
 const LEAST_CASES: f64 = 30.0;
@@ -159,15 +159,24 @@ impl Neighbourhoods {
         }
     }
 
-    /// The same, moved along the trend from the run's mean prediction to this bin's own `prediction`.
-    pub fn variance_at(&self, bin: usize, prediction: f64) -> Variance {
-        let (own, run) = (prediction.abs(), self.scale(self.run(bin)));
-        let factor = |trend: Trend| if self.is_one_signed { trend.growth(own / run) } else { 1.0 };
-        let ([of_terms, of_cases], near) = (self.trends().map(factor), self.variance(bin));
-        Variance {
-            shown: near.shown * of_terms,
-            per_weight: near.per_weight.map(|own| own * of_cases),
+    /// The same for each of the `bins`, with a run's variance shared among its bins along the trend.
+    pub fn shared_variances(&self, bins: &[Moments]) -> Result<Vec<Variance>> {
+        let growth = |bin: &Moments| {
+            let scale = if self.is_one_signed { (bin.expected / bin.weight).abs() } else { 1.0 };
+            self.trends().map(|trend| trend.growth(scale))
+        };
+        let mut totals = memory::filled([0.0; 2], self.runs.len())?;
+        for (bin, &run) in bins.iter().zip(&self.of_bin) {
+            let total = &mut totals[run as usize];
+            *total = math::plus(*total, growth(bin).map(|growth| growth * bin.weight));
         }
+        memory::collect(bins.iter().enumerate().map(|(k, bin)| {
+            let (own, total, near) =
+                (growth(bin), totals[self.of_bin[k] as usize], self.variance(k));
+            let factor = |j: usize| own[j] * self.run(k).weight / total[j];
+            let per_weight = near.per_weight.map(|variance| variance * factor(1));
+            Variance { shown: near.shown * factor(0), per_weight }
+        }))
     }
 
     /// The run's, and no less than the trend gives at this bin's own `prediction`.

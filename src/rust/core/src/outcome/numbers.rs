@@ -83,10 +83,11 @@ impl Family for Numbers {
         let (near, never_negative) = (Neighbourhoods::new(moments.iter())?, negative == 0.0);
         let has_claims = seen.aim == Aim::Tails && never_negative && zero > 0.0;
         let claims_per_unit = positive / moments.iter().map(|strip| strip.expected).sum::<f64>();
+        let shared = near.shared_variances(&moments)?;
         let total = |(strip, moments): (usize, &Moments)| {
             let (p, mass) = (seen.predictions[strip], seen.masses[strip]);
             let variance = match seen.aim {
-                Aim::Average => near.variance_at(strip, p),
+                Aim::Average => shared[strip],
                 Aim::Tails => near.guarded_variance(strip, p),
             };
             let (mean, variance) =
