@@ -106,7 +106,7 @@ calibration_bins <- function(
   check_choice(interval, c("auto", "wilson", "exact", "t", "normal"), call)
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
-  study <- read_study(data, quosures, settings, call)
+  study <- read_study(data, quosures, settings, call, bins)
   new_bins(study, as_rules(bins, bins_probabilities(study), call), interval, level, simultaneous)
 }
 
@@ -154,7 +154,9 @@ bin_table <- function(study, rules, interval = NULL) {
       c("textbook_size", "textbook_df", "kish_size")
     }
   )
-  table <- if (is.null(study$database)) {
+  table <- if (!is.null(study$bins)) {
+    study$bins
+  } else if (is.null(study$database)) {
     from_core(core_bins(study, rules, columns), study$call, rules)
   } else {
     lazy_bins(study, rules, columns)

@@ -31,6 +31,8 @@ core_class_directions <- function(columns, codes, truth, present, most_cases, th
 
 core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules, columns)
 
+core_profile_and_bin <- function(values, rules, columns, threads) .Call(wrap__core_profile_and_bin, values, rules, columns, threads)
+
 core_assign <- function(values, usable, rules, threads) .Call(wrap__core_assign, values, usable, rules, threads)
 
 core_total_bins <- function(table) .Call(wrap__core_total_bins, table)

@@ -1,8 +1,14 @@
 # The study of a data frame, or of vectors.
 
-frame_study <- function(data, quosures, settings, call) {
+frame_study <- function(data, quosures, settings, call, bins) {
   source <- memory_source(call)
-  study <- memory_study(evaluate_arguments(quosures, data, call), settings, source)
+  fields <- evaluate_arguments(quosures, data, call)
+  ahead <- if (!is.null(bins)) read_ahead(fields, settings, bins, call)
+  study <- if (is.null(ahead)) {
+    memory_study(fields, settings, source)
+  } else {
+    with_known_bins(memory_study(fields, settings, with_known_profiles(source, ahead)), ahead)
+  }
   check_repeated_rows(study, data)
   remark_on(study, source)
 }

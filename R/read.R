@@ -2,7 +2,8 @@
 #
 #   arguments -> fields -> a source (frame, survey or database) -> resolve() -> a study
 
-read_study <- function(data, quosures, settings, call) {
+# `bins` are those that will be asked for, if any.
+read_study <- function(data, quosures, settings, call, bins = NULL) {
   absent <- c("truth", "estimate")[c(is.null(quosures$truth), is.null(quosures$estimate))]
   if (length(absent) > 0) {
     fail("{.arg {absent}} must be supplied.", call, i = vectors_hint)
@@ -13,7 +14,7 @@ read_study <- function(data, quosures, settings, call) {
     data <- tuning_predictions(data, call)
   }
   if (is.null(data) || is.data.frame(data)) {
-    frame_study(data, quosures, settings, call)
+    frame_study(data, quosures, settings, call, bins)
   } else if (inherits(data, c("survey.design", "svyrep.design"))) {
     survey_study(data, quosures, settings, call)
   } else if (is_lazy(data)) {

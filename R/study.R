@@ -14,6 +14,7 @@
 # bounds        what the mean outcome must lie within
 # rows          the number of the user's rows
 # is_trials     has each become two, one for its events and one for its non-events?
+# bins          the core's table, if reading has made it already: see read-ahead.R
 # about         what a result must say about the data
 # threads       how many the core may use
 # call          the user's call, for errors
@@ -47,6 +48,7 @@ new_study <- function(plan, cases, used, groups, rows, cluster = NULL, database 
     database = database,
     bounds = plan$bounds,
     rows = rows,
+    bins = NULL,
     is_trials = isTRUE(database$is_trials),
     about = c(plan$about, about),
     threads = plan$source$threads,

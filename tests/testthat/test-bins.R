@@ -196,3 +196,33 @@ test_that("it works in forked children after a threaded call", {
   found <- parallel::mclapply(1:2, \(i) calibration_bins(d, y, p)$observed, mc.cores = 2)
   expect_identical(found, list(expected, expected))
 })
+
+test_that("many rows are read as few are, wherever an odd value lies", {
+  set.seed(1)
+  p <- runif(1e5 + 1)
+  y <- as.double(runif(1e5 + 1) < p)
+  last <- \(x, value) replace(x, length(x), value)
+  both <- function(y, p, ...) {
+    d <- data.frame(y, p, one = 1)
+    run <- \(...) {
+      x <- try(suppressMessages(calibration_bins(d, y, ...)), silent = TRUE)
+      if (is.data.frame(x)) {
+        c(x[c("n", "observed", "conf_low", "z")])
+      } else {
+        attr(x, "condition")$message
+      }
+    }
+    # A group keeps the call from profiling and binning in one pass.
+    expect_equal(run(p, ...), run(p, ..., by = one))
+    expect_equal(run(c(.pred_0 = p), ...), run(c(.pred_0 = p), ..., by = one))
+  }
+  both(y, p, bins = list(4, bins_width(5)))
+  both(y == 1, p, type = "continuous")
+  both(y, p, logits = TRUE)
+  both(0 * y, round(p))
+  both(1 + 0 * y, p, bins = bins_width(4, c(0, 0.5)))
+  for (value in c(NA, 0.5, 2, -1)) {
+    both(last(y, value), p)
+    both(y, last(p, value))
+  }
+})

@@ -1,8 +1,8 @@
 //! The bin table, and each row's bin.
 
 use calibins_core::{
-    assign_bins, bins, memory, total_bins, BinRow, BinTable, Fields, Outcome, Result, Sample,
-    ShownBin, Task, Totals,
+    assign_bins, bins, memory, profile_and_bin, total_bins, BinRow, BinTable, Extent, Fields,
+    Outcome, Result, Sample, ShownBin, Task, Totals,
 };
 use extendr_api::prelude::*;
 
@@ -84,6 +84,25 @@ fn core_bins(input: Robj, rules: Robj, columns: Robj) -> Robj {
     })
 }
 
+// The `bins`, and the `profiles` of `truth` and `estimate`. `NULL` unless they are plain events.
+#[extendr]
+fn core_profile_and_bin(values: Robj, rules: Robj, columns: Robj, threads: i32) -> Robj {
+    let values = ["truth", "estimate"].map(|name| Value::new(&values).get(name).column());
+    let (rules, layout) = (Value::new(&rules).rules(), Layout::new(&columns));
+    reply(|| {
+        let mut frame = Frame::default();
+        let found = run(threads, values[0].len(), |runner| {
+            profile_and_bin(values, &rules, runner, |table| layout.add(&mut frame, table))
+        })?;
+        let Some(extents) = found else { return Ok(Robj::default()) };
+        let profile = |Extent { min, max, whole }| {
+            list!(min = min, max = max, missing = false, whole = whole)
+        };
+        let profiles = List::from_values(extents.map(profile));
+        Ok(list!(bins = stack(vec![frame], threads)?, profiles = profiles).into())
+    })
+}
+
 // The number of each value's bin under the first rule.
 #[extendr]
 fn core_assign(values: Robj, usable: Robj, rules: Robj, threads: i32) -> Robj {
@@ -147,6 +166,7 @@ fn core_total_bins(table: Robj) -> Robj {
 extendr_module! {
     mod bins;
     fn core_bins;
+    fn core_profile_and_bin;
     fn core_assign;
     fn core_total_bins;
 }

@@ -158,6 +158,7 @@ pub fn reply(attempt: impl FnOnce() -> Result<Robj>) -> Robj {
             }
             Failure::OutOfMemory => list!(cause = "memory"),
             Failure::Survey => list!(cause = "survey", error = take_error().unwrap_or_default()),
+            Failure::NotEvents => unreachable!("`profile_and_bin()` answers it"),
             Failure::OutsideEdges { rule, min, max } => {
                 list!(cause = "edges", rule = rule + 1, range = [min, max])
             }

@@ -8,6 +8,8 @@ pub enum Failure {
     OutOfMemory,
     /// The survey's design gave no variance.
     Survey,
+    /// Unread columns are not plain events. It never leaves the core.
+    NotEvents,
     /// The values from `min` to `max` do not all lie within the edges of rule number `rule`.
     OutsideEdges {
         rule: usize,

@@ -6,11 +6,13 @@
 use crate::binning::{self, members, Rule};
 use crate::compare::{Comparison, Pair};
 use crate::curve::{self, Curve, CurveRequest};
-use crate::data::{Sample, Study, Task, MISSING_INTEGER};
+use crate::data::{Column, Fields, Sample, Study, Task, BLOCK, MISSING_INTEGER};
 use crate::metrics::{self, Report, Request};
+use crate::moments::Moments;
+use crate::outcome::Outcome;
 use crate::table::{self, BinTable};
 use crate::tasks::Tasks;
-use crate::{memory, Attempt, Result, Runner};
+use crate::{memory, Attempt, Failure, Result, Runner};
 
 /// The bins under each of the rules.
 pub fn bins<B: Default + Send>(
@@ -24,6 +26,41 @@ pub fn bins<B: Default + Send>(
             emit(batch, BinTable { task, rule, asked, rows })
         })
     })
+}
+
+/// The profile of a column that has no missing value.
+pub struct Extent {
+    pub min: f64,
+    pub max: f64,
+    pub whole: bool,
+}
+
+/// The profiles of the outcomes and of the predictions, and their bins, if they prove to be complete
+/// events and probabilities. That spares a pass over the rows for the profiles alone.
+pub fn profile_and_bin(
+    [outcomes, predictions]: [Column; 2],
+    rules: &[Rule],
+    runner: Runner,
+    mut emit: impl FnMut(BinTable) -> Result<()>,
+) -> Result<Option<[Extent; 2]>> {
+    let columns = Fields { outcome: Some(outcomes), ..Fields::new(predictions) };
+    let sample = Sample { is_unread: true, ..Sample::new(Outcome::EVENTS, columns) };
+    let (task, mut all) = (Task { group: 0, series: 0 }, Moments::default());
+    // Most other data shows itself in its first block.
+    let found = sample.read(0..sample.span().min(BLOCK), |_, _| Ok(())).and_then(|()| {
+        table::tabulate(&sample, rules, runner, |rule, asked, rows| {
+            rows.iter().filter(|_| rule == 0).for_each(|row| all.merge(&row.bin.moments));
+            emit(BinTable { task, rule, asked, rows })
+        })
+    });
+    if let Err(Failure::NotEvents | Failure::OutsideEdges { .. }) = found {
+        return Ok(None);
+    }
+    let events = found.map(|()| all.outcome.sum)?;
+    let (min, max) = (f64::from(events == all.n), f64::from(events > 0.0));
+    // Only predictions strictly between 0 and 1 add to the variance.
+    let whole = all.bernoulli == 0.0;
+    Ok(Some([Extent { min, max, whole: true }, Extent { min: all.min, max: all.max, whole }]))
 }
 
 /// Writes the number of each row's bin.

@@ -57,7 +57,9 @@ pub use data::{
 pub use failure::{Attempt, Failure, Reason, Result};
 pub use inference::law::{Bounds, Law, OfRate, Scale};
 pub use inference::{Beta, Design, Link, Structure};
-pub use jobs::{assign_bins, bins, comparisons, curves, resample, statistics};
+pub use jobs::{
+    assign_bins, bins, comparisons, curves, profile_and_bin, resample, statistics, Extent,
+};
 pub use metrics::binned::{total_bins, ShownBin, Totals};
 pub use metrics::catalogue::{Record, CATALOGUE};
 pub use metrics::scores::{Expected, Score, ScoreSums};

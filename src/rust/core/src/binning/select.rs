@@ -121,7 +121,12 @@ impl Histogram {
         if wanted.is_empty() {
             return Ok(());
         }
-        let contents = self.gather(keys, &slots, wanted.len(), runner)?;
+        let contents = self.gather(
+            &Sample { is_unread: false, ..keys.clone() },
+            &slots,
+            wanted.len(),
+            runner,
+        )?;
         let runs = runner.each(contents.into_iter().zip(wanted), |(contents, cell)| {
             contents.into_runs(before(cell), runner)
         })?;

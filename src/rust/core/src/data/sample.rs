@@ -7,7 +7,7 @@ use super::{Block, Column, Fields, Rows, Survey, BLOCK};
 use crate::inference::Design;
 use crate::outcome::Outcome;
 use crate::runner::vectorized;
-use crate::Result;
+use crate::{Failure, Result};
 
 #[derive(Clone)]
 pub struct Sample<'a> {
@@ -22,6 +22,9 @@ pub struct Sample<'a> {
     pub usable: Option<&'a [u8]>,
     /// Keeps only the rows at which these codes equal this one.
     pub only: Option<(&'a [i32], i32)>,
+    /// Whether nothing is known of the values yet, so that each block must be seen to hold only
+    /// probabilities and outcomes of 0 or 1.
+    pub is_unread: bool,
 }
 
 impl<'a> Sample<'a> {
@@ -36,6 +39,7 @@ impl<'a> Sample<'a> {
             rows,
             usable: None,
             only: None,
+            is_unread: false,
         }
     }
 
@@ -111,10 +115,23 @@ impl<'a> Sample<'a> {
                         #[inline(always)]
                         |column, buffer| column.read(&rows, buffer),
                     );
+                    if self.is_unread && !holds_events(&block) {
+                        return Err(Failure::NotEvents);
+                    }
                     visit(&block, &rows)?;
                 }
                 Ok(())
             },
         )
     }
+}
+
+#[inline(always)]
+fn holds_events(block: &Block) -> bool {
+    // Of all doubles, only those from 0 to 1 have bits up to those of 1.
+    let beyond = |p: &f64| p.to_bits() | 1f64.to_bits().wrapping_sub(p.to_bits());
+    let neither = |&y: &f64| (y * y - y).abs().to_bits();
+    block.prediction.iter().map(beyond).fold(0, |any, bits| any | bits) >> 63 == 0
+        && block.outcome.unwrap_or_default().iter().map(neither).fold(0, |any, bits| any | bits)
+            == 0
 }
