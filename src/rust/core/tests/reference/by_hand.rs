@@ -1,0 +1,152 @@
+//! Guards and corners, on cases few enough to work out by hand.
+
+use calibins_core::{expected_gap, BinRow, Censoring, Outcome, Survival};
+
+use crate::fixture::assert_close;
+use crate::jobs;
+use crate::scenario::{Scenario, AMOUNTS};
+
+fn weighted(outcome: Outcome, y: &[f64], weights: &[f64]) -> Scenario {
+    let mut scenario = Scenario::new(outcome, &vec![0.5; y.len()], y);
+    scenario.columns.weight = Some(weights.to_vec());
+    scenario
+}
+
+fn one_bin(scenario: &Scenario) -> BinRow {
+    let rows = jobs::bins(scenario);
+    assert_eq!(rows.len(), 1);
+    rows[0]
+}
+
+#[test]
+fn the_jackknife_leaves_out_each_cluster() {
+    let mut scenario = Scenario::new(Outcome::NUMBERS, &[0.0; 4], &[1.0, 3.0, 4.0, 8.0]);
+    scenario.cluster = Some(vec![1, 1, 2, 3]);
+    let row = one_bin(&scenario);
+    // The mean of 4 moves to 6, 4 and 8/3. Shares of 1/2, 1/4 and 1/4 are as even as 8/3 equal ones.
+    let variance: f64 = 2.0 / 3.0 * (4.0 + 0.0 + 16.0 / 9.0);
+    assert_close(&[row.safe.error, row.safe.df], &[variance.sqrt(), 5.0 / 3.0], 1e-12);
+    // The clusters' totals of residuals over 4 are −1, 0 and 1.
+    assert_close(&[row.std_error, row.textbook.df], &[3f64.sqrt(), 2.0], 1e-12);
+}
+
+#[test]
+fn a_bin_within_one_cluster_has_no_error() {
+    let mut scenario = Scenario::new(Outcome::EVENTS, &[0.2, 0.2, 0.7, 0.7], &[0.0, 1.0, 0.0, 1.0]);
+    scenario.cluster = Some(vec![1, 1, 1, 2]);
+    let rows = jobs::bins(&scenario);
+    assert!(rows[0].std_error.is_nan() && rows[0].safe.size.is_nan());
+    assert!(rows[1].std_error > 0.0 && rows[1].safe.size > 0.0);
+}
+
+#[test]
+fn a_heavy_case_without_the_event_leaves_kishs_size() {
+    // Weights that sum to 8, and their squares to 20.
+    for y in [[1.0, 0.0, 0.0, 0.0, 0.0], [0.0; 5], [1.0; 5]] {
+        let row = one_bin(&weighted(Outcome::EVENTS, &y, &[1.0, 1.0, 1.0, 1.0, 4.0]));
+        // Where there is a variance to show, it has Bessel's factor of 5/4.
+        let size = if y[0] == y[1] { 3.2 } else { 3.2 / 1.25 };
+        assert_close(&[row.safe.size, row.gap_sd], &[size, (0.25 / size).sqrt()], 1e-12);
+    }
+}
+
+#[test]
+fn a_bin_without_events_takes_the_others_design_effect() {
+    let p = [0.1, 0.1, 0.1, 0.1, 0.5, 0.5, 0.5, 0.5];
+    let mut scenario = Scenario::new(Outcome::EVENTS, &p, &[0., 0., 0., 0., 0., 0., 1., 1.]);
+    scenario.cluster = Some(vec![1, 1, 2, 2, 1, 1, 2, 2]);
+    // The second bin's jackknife gives 1/4, against 1/16 for independent cases.
+    let sizes: Vec<_> = jobs::bins(&scenario).iter().map(|row| row.safe.size).collect();
+    assert_close(&sizes, &[4.0 / 4.0, 1.0], 1e-12);
+}
+
+#[test]
+fn amounts_that_are_all_zero_have_no_upper_limit() {
+    let scenario = Scenario::new(AMOUNTS, &[2.0; 10], &[0.0; 10]);
+    let row = one_bin(&scenario);
+    assert!(row.skew == f64::INFINITY && row.gap_sd.is_nan());
+    assert_eq!(jobs::statistics(&scenario, &["oe_ratio"]).get("oe_ratio", "skew"), [f64::INFINITY]);
+}
+
+#[test]
+fn a_further_case_gives_limits_to_a_risk_of_zero_or_one() {
+    let outcome = Outcome::Survival(Survival { horizon: 1.0, censoring: Censoring::OnTime });
+    // Eight cases and three quarters of one that goes the other way.
+    for (time, status, expected) in
+        [(0.5, 1.0, [8.0, 0.75, 1.0, 0.0]), (2.0, 0.0, [0.0, 1.0, 0.75, 8.0])]
+    {
+        let mut scenario = Scenario::new(outcome, &[0.5; 8], &[status; 8]);
+        scenario.columns.time = Some(vec![time; 8]);
+        let [low, high] = one_bin(&scenario).limits();
+        assert_close(&[low.events, low.others, high.events, high.others], &expected, 1e-12);
+        assert_close(
+            jobs::statistics(&scenario, &["oe_ratio"]).get("oe_ratio", "limits"),
+            &expected,
+            1e-12,
+        );
+    }
+}
+
+#[test]
+fn the_expected_gap_is_the_binomials_the_poissons_or_the_normals() {
+    let of_events = |n: f64, p: f64| expected_gap(n, p, 0.0, (p * (1.0 - p) / n).sqrt(), n);
+    // Of four tosses, 2 in 16 are 1/2 away and 8 in 16 are 1/4 away.
+    assert_close(&[of_events(4.0, 0.5), of_events(1.0, 0.9)], &[3.0 / 16.0, 0.18], 1e-9);
+    // A Poisson count with mean 2.5 is on average 2 × 3 × P(3) away.
+    let poisson = 2.5f64.powi(3) * (-2.5f64).exp();
+    assert_close(&[1e8 * of_events(1e8, 2.5e-8)], &[poisson], 1e-6);
+    let normal = 3.0 * std::f64::consts::FRAC_2_PI.sqrt();
+    assert_close(&[expected_gap(9.0, 1.0, 0.0, 3.0, f64::NAN)], &[normal], 1e-12);
+}
+
+#[test]
+fn a_lone_case_borrows_its_variance() {
+    let p = [0.2, 0.5, 0.5, 0.5];
+    let squared_error = |outcome, y: &[f64]| {
+        let found = jobs::statistics(&Scenario::new(outcome, &p, y), &["squared_error"]);
+        found.get("squared_error", "value").to_vec()
+    };
+    // An event has the variance of its prediction. The other bin has 1/9.
+    let events = (0.64 - 0.16) / 4.0 + 0.75 * (1.0 / 36.0 - 1.0 / 9.0);
+    assert_close(&squared_error(Outcome::EVENTS, &[1.0, 1.0, 1.0, 0.0]), &[events], 1e-12);
+    // A number has the variance of the other cases, which is 4.
+    let numbers = (9.0 - 4.0) / 4.0 + 0.75 * (4.0 - 4.0 / 3.0);
+    assert_close(&squared_error(Outcome::NUMBERS, &[3.2, 0.5, 2.5, 4.5]), &[numbers], 1e-12);
+}
+
+#[test]
+fn a_perfect_auc_is_a_share_of_the_rarer_outcome() {
+    let scenario =
+        Scenario::new(Outcome::EVENTS, &[0.1, 0.2, 0.3, 0.4, 0.5], &[0., 0., 0., 1., 1.]);
+    let found = jobs::statistics(&scenario, &["auc"]);
+    assert_eq!([found.get("auc", "rate"), found.get("auc", "size")], [[1.0], [2.0]]);
+}
+
+#[test]
+fn certain_predictions_that_came_true_add_nothing() {
+    let scenario =
+        Scenario::new(Outcome::EVENTS, &[0., 0., 1., 1., 0.5, 0.5], &[0., 0., 1., 1., 1., 1.]);
+    let found = jobs::statistics(&scenario, &["log_loss", "hosmer_lemeshow"]);
+    let loss = 2f64.ln() / 3.0;
+    assert_close(found.get("log_loss", "value"), &[loss], 1e-12);
+    assert_close(found.get("log_loss", "if_calibrated"), &[loss], 1e-12);
+    // Two tosses agree half the time, and a tie counts half.
+    assert_close(found.get("hosmer_lemeshow", "value"), &[2.0], 1e-12);
+    assert_close(found.get("hosmer_lemeshow", "df"), &[1.0], 0.0);
+    assert_close(found.get("hosmer_lemeshow", "simulated"), &[0.25], 0.05);
+}
+
+#[test]
+fn a_beta_repair_drops_the_term_that_would_turn_it_back() {
+    // Rates of 0.5, 0.2, 0.4 and 0.9 fall and then rise, so ln p gets a negative coefficient.
+    let p: Vec<_> = (0..40).map(|row| [0.05, 0.3, 0.6, 0.9][row / 10]).collect();
+    let y: Vec<_> = (0..40).map(|row| f64::from(row % 10 < [5, 2, 4, 9][row / 10])).collect();
+    let scenario = Scenario::new(Outcome::EVENTS, &p, &y);
+    let fit = jobs::repair(&scenario, &scenario.predictions(), "beta", 0).unwrap();
+    assert_eq!(fit.map.coefficients[1], 0.0);
+    // At the maximum the residuals are orthogonal to the terms that are left.
+    let along =
+        |term: fn(f64) -> f64, y: &[f64]| p.iter().zip(y).map(|(&p, y)| term(p) * y).sum::<f64>();
+    let totals = |y: &[f64]| [along(|_| 1.0, y), along(|p| (1.0 - p).ln(), y)];
+    assert_close(&totals(&fit.values), &totals(&y), 1e-9);
+}

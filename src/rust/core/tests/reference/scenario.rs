@@ -1,0 +1,176 @@
+//! Cases and settings, as `scenario()` in `tools/core-fixtures/cases.R` makes them from a name.
+
+use calibins_core::{
+    Answer, Censoring, Column, Fields, Numbers, Outcome, Question, Record, Request, Result, Rule,
+    Sample, Smoother, Solver, Structure, Survey, Survival, CATALOGUE,
+};
+
+use crate::fixture::column;
+
+#[derive(Clone)]
+pub struct Scenario {
+    pub name: String,
+    pub outcome: Outcome,
+    pub columns: Fields<Vec<f64>>,
+    pub cluster: Option<Vec<i32>>,
+}
+
+impl Scenario {
+    pub fn named(name: &str) -> Scenario {
+        let mut scenario = Scenario::new(Outcome::EVENTS, &[], &[]);
+        scenario.name = name.into();
+        let has = |word: &str| scenario.has(word);
+        let censoring =
+            if has("modelled") { Censoring::OnTimeAndPrediction } else { Censoring::OnTime };
+        let survival = Outcome::Survival(Survival { horizon: 1.0, censoring });
+        let (outcome, p, y) = match name.split('.').next().unwrap() {
+            "events" => (Outcome::EVENTS, "p", "y"),
+            "rare" => (Outcome::EVENTS, "rare", "rare_y"),
+            "classes" => (Outcome::EVENTS, "class_1", "class"),
+            "amounts" => (AMOUNTS, "cost", "amount"),
+            "survival" => (survival, "p", "ended"),
+            "competing" => (survival, "p", "cause"),
+            other => panic!("no outcome is called {other}"),
+        };
+        let weight = if has("by_outcome") { format!("weight_by_{y}") } else { "weight".into() };
+        let mut columns = Fields {
+            outcome: Some(scenario.column(y)),
+            weight: (!has("plain")).then(|| scenario.column(&weight)),
+            time: (outcome == survival).then(|| scenario.column("time")),
+            ..Fields::new(scenario.column(p))
+        };
+        if has("certain") {
+            let certain = |p| {
+                if p <= 0.1 {
+                    0.0
+                } else if p >= 0.85 {
+                    1.0
+                } else {
+                    p
+                }
+            };
+            columns.prediction.iter_mut().for_each(|p| *p = certain(*p));
+        }
+        if let (true, Some(times), Some(y)) =
+            (has("waves"), &mut columns.time, &mut columns.outcome)
+        {
+            let every_other = times.iter_mut().zip(y).skip(1).step_by(2);
+            every_other
+                .filter(|(time, _)| **time > 0.5)
+                .for_each(|(time, y)| (*time, *y) = (0.5, 0.0));
+        }
+        let codes = || scenario.column("cluster").iter().map(|&code| code as i32).collect();
+        let cluster = has("clustered").then(codes);
+        Scenario { outcome, columns, cluster, ..scenario }
+    }
+
+    /// Independent cases without weights.
+    pub fn new(outcome: Outcome, p: &[f64], y: &[f64]) -> Scenario {
+        let columns = Fields { outcome: Some(y.to_vec()), ..Fields::new(p.to_vec()) };
+        Scenario { name: String::new(), outcome, columns, cluster: None }
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.name.split('.').any(|own| own == word)
+    }
+
+    pub fn column(&self, name: &str) -> Vec<f64> {
+        column(name).iter().copied().take(if self.has("few") { 45 } else { usize::MAX }).collect()
+    }
+
+    pub fn sample(&self) -> Sample<'_> {
+        let survey = Survey { structure: Structure::Stratified, ask: &stratified_variance };
+        Sample {
+            cluster: self.cluster.as_deref(),
+            survey: self.has("survey").then_some(survey),
+            ..Sample::new(self.outcome, self.columns.map(|values| Column::Doubles(values)))
+        }
+    }
+
+    /// What a repair reads: a column for each class, or the one prediction.
+    pub fn predictions(&self) -> Vec<Vec<f64>> {
+        match self.has("classes") {
+            true => ["class_1", "class_2", "class_3"].map(|name| self.column(name)).to_vec(),
+            false => vec![self.columns.logit.as_ref().unwrap_or(&self.columns.prediction).clone()],
+        }
+    }
+
+    /// The same cases under the other model.
+    pub fn rival(&self) -> Scenario {
+        let mut rival = self.clone();
+        let name = if self.has("amounts") { "rival_cost" } else { "rival" };
+        rival.columns.prediction = self.column(name);
+        rival
+    }
+
+    pub fn rule(&self) -> Rule<'static> {
+        Rule::quantiles(match self.outcome {
+            _ if self.has("few") => 3,
+            _ if self.has("narrow") => 16,
+            Outcome::Survival(_) => 4,
+            _ => 8,
+        })
+    }
+
+    pub fn smoother(&self) -> Smoother {
+        let solver = if self.has("cox") { Solver::Cox } else { Solver::Regression };
+        match (self.has("lowess"), self.has("isotonic")) {
+            (true, _) => Smoother::Lowess,
+            (_, true) => Smoother::Isotonic,
+            _ => Smoother::Spline { df: 3, solver },
+        }
+    }
+
+    /// The statistics that suit the outcome. The facade does not export the type that says so.
+    pub fn suited(&self) -> Vec<&'static str> {
+        let suits = |record: &&Record| match format!("{:?}", record.outcomes).as_str() {
+            "Risks" => !self.outcome.is_real(),
+            "Numbers" => self.outcome.is_real(),
+            "Events" => self.outcome == Outcome::EVENTS && self.has("plain"),
+            _ => true,
+        };
+        CATALOGUE.iter().filter(suits).map(|record| record.name).collect()
+    }
+
+    /// For those of the `subjects` that are statistics.
+    pub fn request(&self, subjects: &[&str]) -> Request<'static> {
+        let mut records: Vec<_> = subjects.iter().filter_map(|name| Record::named(name)).collect();
+        records.sort_by_key(|record| record.name);
+        records.dedup_by_key(|record| record.name);
+        Request {
+            records,
+            rule: self.rule(),
+            smoother: self.smoother(),
+            threshold: 0.4,
+            in_sample: self.has("in_sample"),
+            of_classifier: false,
+            details: true,
+        }
+    }
+}
+
+pub const AMOUNTS: Outcome = Outcome::Numbers(Numbers { bounds: (0.0, f64::INFINITY) });
+
+/// Answers as the survey package would for cases drawn with replacement within strata.
+fn stratified_variance(question: Question) -> Result<Answer> {
+    let (strata, weights) = (column("stratum"), column("weight"));
+    let influences: Vec<_> = question.influences.chunks(question.rows.len()).collect();
+    let (mut covariance, mut df) = (vec![0.0; influences.len().pow(2)], question.rows.len());
+    for stratum in [1.0, 2.0, 3.0] {
+        let n = strata.iter().filter(|&&own| own == stratum).count() as f64;
+        let terms = |influences: &&[f64]| -> Vec<f64> {
+            let rows = question.rows.iter().map(|&row| row as usize).zip(*influences);
+            rows.filter(|(row, _)| strata[*row] == stratum)
+                .map(|(row, u)| weights[row] * u)
+                .collect()
+        };
+        let terms: Vec<_> = influences.iter().map(terms).collect();
+        df -= usize::from(!terms[0].is_empty());
+        for (k, sum) in covariance.iter_mut().enumerate() {
+            let (a, b) = (&terms[k / terms.len()], &terms[k % terms.len()]);
+            let products: f64 = a.iter().zip(b).map(|(a, b)| a * b).sum();
+            *sum += (n * products - a.iter().sum::<f64>() * b.iter().sum::<f64>()) / (n - 1.0);
+        }
+    }
+    Ok(Answer { covariance, df: df as f64 })
+}
