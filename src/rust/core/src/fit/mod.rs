@@ -4,6 +4,8 @@ pub mod basis;
 pub mod glm;
 pub mod linear_algebra;
 pub mod newton;
+#[cfg(test)]
+mod tests;
 
 use ndarray::{Array1, Array2, ArrayView1};
 

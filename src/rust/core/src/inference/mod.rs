@@ -11,6 +11,8 @@ mod link;
 pub mod neighbours;
 mod precision;
 mod steps;
+#[cfg(test)]
+mod tests;
 pub mod total;
 mod trend;
 pub mod weights;

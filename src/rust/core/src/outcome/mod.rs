@@ -6,6 +6,8 @@ mod events;
 mod numbers;
 mod rate;
 mod survival;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Deref;
 
