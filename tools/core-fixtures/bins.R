@@ -125,7 +125,10 @@ scenarios <- c(
   "competing.plain",
   "competing.clustered",
   "competing.weighted.modelled",
-  "amounts.plain.few"
+  "amounts.plain.few",
+  "amounts.weighted.few",
+  "amounts.weighted.wide",
+  "amounts.by_outcome.wide"
 )
 
 bins_fixture <- function() {

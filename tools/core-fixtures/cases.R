@@ -37,7 +37,12 @@ cases <- local({
     class = apply(exp(0.6 * scores), 1, \(odds) sample(3, 1, prob = odds)),
     class_1 = classes[, 1],
     class_2 = classes[, 2],
-    class_3 = classes[, 3]
+    class_3 = classes[, 3],
+    # Other forms of `p`: without ties, with 0 and 1, and with a 0 or a 1 that is never wrong.
+    untied = round(plogis(x - 0.4), 6),
+    certain = replace(replace(p, p <= 0.1, 0), p >= 0.85, 1),
+    zeros = replace(p, p <= 0.25 & y == 0, 0),
+    ones = replace(p, p >= 0.6 & y == 1, 1)
   )
 })
 
@@ -58,11 +63,11 @@ scenario <- function(name) {
   if (has("rare")) {
     d[c("y", "p")] <- rows[c("rare_y", "rare")]
   }
-  if (has("certain")) {
-    d$p <- replace(replace(d$p, d$p <= 0.1, 0), d$p >= 0.85, 1)
+  for (form in intersect(c("untied", "certain", "zeros", "ones"), words)) {
+    d$p <- rows[[form]]
   }
   if (d$is_real) {
-    d[c("y", "p", "rival")] <- rows[c("amount", "cost", "rival_cost")]
+    d[c("y", "p", "rival")] <- rows[c("amount", "cost", "rival_cost")]^if (has("wide")) 3 else 1
   }
   d$w <- if (has("plain")) rep(1, d$n) else rows$weight
   if (has("by_outcome")) {

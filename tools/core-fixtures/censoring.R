@@ -30,9 +30,9 @@ censored <- function(d, time, status) {
   d
 }
 
-# Each case's relative hazard of censoring: a piecewise exponential model on a natural spline, with
-# a ridge on the spline's rises. Each distinct prediction is a cohort, since they are few.
-censoring_hazards <- function(d) {
+# Each case's relative hazard of censoring: a piecewise exponential model on a natural spline of
+# each of the `models`' predictions, pooled into cohorts, with a ridge on the splines' rises.
+censoring_hazards <- function(d, models = list(d$p)) {
   is_lost <- d$status == 0 & d$time < 1
   lost <- split(d$time[is_lost], reference_quantile_bins(d$time[is_lost], 32))
   ends <- vapply(lost, max, 0)
@@ -46,16 +46,20 @@ censoring_hazards <- function(d) {
   w <- d$w / mean(d$w)
   exposed <- w * sapply(seq_along(ends), exposure)
   leaving <- rowsum(w[is_lost], findInterval(d$time[is_lost], ends, left.open = TRUE))
-  x <- log(-log1p(-d$p))
-  df <- min(sum(is_lost) %/% 10, 3)
-  knots <- sort(unique(x))[1 + (0:df * (length(unique(x)) - 1)) %/% df]
-  linear <- \(rises) splinefun(knots, cumsum(c(0, rises)), "natural")(x)
+  df <- min(sum(is_lost) %/% 10 %/% length(models), 3)
+  rising <- function(p) {
+    x <- log(-log1p(-ave(p, reference_quantile_bins(p, c(128, 48)[length(models)]))))
+    knots <- sort(unique(x))[1 + (0:df * (length(unique(x)) - 1)) %/% df]
+    sapply(seq_len(df), \(k) splinefun(knots, 0:df >= k, "natural")(x))
+  }
+  columns <- do.call(cbind, lapply(models, rising))
+  linear <- \(rises) c(columns %*% rises)
   loss <- function(rises) {
     at_risk <- colSums(exposed * exp(linear(rises)))
     sum(leaving * log(at_risk)) - sum(w * is_lost * linear(rises)) + 0.1 * sum(rises^2) / 2
   }
-  control <- list(reltol = 1e-16, ndeps = rep(1e-5, df))
-  exp(linear(optim(numeric(df), loss, method = "BFGS", control = control)$par))
+  control <- list(reltol = 1e-16, ndeps = rep(1e-5, ncol(columns)))
+  exp(linear(optim(numeric(ncol(columns)), loss, method = "BFGS", control = control)$par))
 }
 
 # Ranges of predictions, joined from the left until 20 cases are censored and 10 reach the horizon.

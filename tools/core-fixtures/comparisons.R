@@ -1,6 +1,10 @@
 # A rival's metrics less the reference's.
 
 comparison_facts <- function(d) {
+  if (d$has("modelled")) {
+    hazard <- censoring_hazards(d, list(d$p, d$rival))
+    d$known <- \(w) followed_weights(d$time, d$status, w, hazard, d$baseline)
+  }
   squares <- (d$y - d$rival)^2 - (d$y - d$p)^2
   leverage <- -2 * (d$rival - d$p) / sum(d$w)
   # The skew of events is the one that they would have at the models' mean prediction.
@@ -36,14 +40,22 @@ survey_difference <- function(d, name, found) {
     bin <- bins_of(replace(d, "p", list(p)))
     \(w) sum(rowsum(w * (d$y - p), bin)^2 / rowsum(w, bin)) / sum(w)
   }
-  u <- influence(square(d$rival), d$w) - influence(square(d$p), d$w)
+  ratio <- \(p) \(w) sum(w * d$y) / sum(w * p)
+  slope <- \(p) regression(d, cbind(1, link_of(d)$linkfun(p)))$influences[, 2]
+  auc <- function(p) {
+    concordance <- concordance_of(p)
+    \(w) concordance(w * d$y, w * (1 - d$y))
+  }
+  error <- function(name, estimate, u = \(p) influence(estimate(p), d$w)) {
+    facts(name, error = with_kish(d, precision(d, u(d$rival) - u(d$p)))$error)
+  }
   c(
     facts(name, error = found$error, df = found$df, skew = skew),
-    facts("squared_error", error = with_kish(d, precision(d, u))$error)
+    error("squared_error", square),
+    error("oe_ratio", ratio),
+    error("slope", u = slope),
+    if (!d$is_real) error("auc", auc)
   )
 }
 
-comparisons_fixture <- function() {
-  # Two models share one model of censoring, which has no reference here.
-  across(grep("modelled", scenarios, invert = TRUE, value = TRUE), comparison_facts)
-}
+comparisons_fixture <- \() across(scenarios, comparison_facts)

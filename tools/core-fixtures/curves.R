@@ -26,18 +26,31 @@ smoothed <- function(d) {
     d$y,
     mass,
     family = link_of(d),
-    control = list(epsilon = 1e-15)
+    control = list(epsilon = 1e-14)
   )$fitted.values
 }
 
+# Amounts are never negative.
+bounded <- \(d, values) pmax(values, if (d$is_real) 0 else -Inf)
+
 distances <- function(d) {
-  gaps <- abs(pmax(smoothed(d), if (d$is_real) 0 else -Inf) - d$p)
+  gaps <- abs(bounded(d, smoothed(d)) - d$p)
   quantiles <- weighted_quantile(gaps, d$w, c(0.5, 0.9))
   c(ici = weighted.mean(gaps, d$w), e50 = quantiles[1], e90 = quantiles[2], emax = max(gaps))
 }
 
-# Of the distinct predictions, every eighth.
-shown <- \(p) sort(unique(p))[seq(1, length(unique(p)), 8)]
+# Where a curve is reported: at each prediction or, if they are many, evenly by rank and by value.
+grid <- function(p) {
+  if (length(unique(p)) <= 200) {
+    return(sort(unique(p)))
+  }
+  p <- sort(p)
+  shares <- 0:100 / 100
+  by_value <- findInterval(min(p) + shares * diff(range(p)), p, left.open = TRUE)
+  sort(unique(p[pmin(1 + c(floor(shares * length(p)), by_value), length(p))]))
+}
+
+shown <- \(p) grid(p)[seq(1, length(grid(p)), 8)]
 
 spline_facts <- function(d) {
   spline <- spline_columns(d)
@@ -54,11 +67,11 @@ spline_facts <- function(d) {
   field <- \(name) vapply(found, `[[`, 0, name)
   x <- link_of(d)$linkfun(shown(d$p))
   joined <- \(values) approx(looks, values, x, rule = 2)$y
-  all <- columns(sort(unique(spline$x)))
+  all <- columns(link_of(d)$linkfun(grid(d$p)))
   correlation <- cov2cor(all %*% covariance %*% t(all))
   facts(
     "curve",
-    centre = pmax(columns(x) %*% fit$coefficients, if (d$is_real) 0 else -Inf),
+    centre = bounded(d, columns(x) %*% fit$coefficients),
     error = errors(x) * joined(field("error") / errors(looks)),
     df = 1 / joined(1 / field("df")),
     skew = joined(1.5 * material_skew(field("skew"), field("error"))),
@@ -72,7 +85,9 @@ curve_facts <- function(d) {
   rows <- match(shown(d$p), d$p)
   c(
     value_facts(distances(d)),
-    if (!d$has("lowess")) facts("curve", predicted = d$p[rows], observed = smoothed(d)[rows]),
+    if (!d$has("lowess")) {
+      facts("curve", predicted = d$p[rows], observed = bounded(d, smoothed(d)[rows]))
+    },
     if (!d$has("lowess", "isotonic", "cox")) spline_facts(d),
     if (d$has("cox") && d$has("survival") && d$has("plain")) {
       spline <- spline_columns(d)
@@ -84,6 +99,9 @@ curve_facts <- function(d) {
 
 curves_fixture <- function() {
   others <- c(
+    "events.plain.untied",
+    "events.plain.untied.lowess",
+    "amounts.plain.wide.lowess",
     paste0(c("events.plain", "amounts.plain", "events.plain.few"), ".lowess"),
     paste0(c("events.plain", "amounts.weighted", "competing.weighted"), ".isotonic"),
     paste0(c("survival.plain", "survival.weighted", "competing.plain"), ".cox")

@@ -9,7 +9,7 @@ link_of <- function(d) {
 regression <- function(d, x, offset = numeric(d$n)) {
   family <- link_of(d)
   mass <- d$w * d$known(d$w)
-  fit <- glm.fit(x, d$y, mass, offset = offset, family = family, control = list(epsilon = 1e-15))
+  fit <- glm.fit(x, d$y, mass, offset = offset, family = family, control = list(epsilon = 1e-14))
   score <- function(linear) {
     mean <- family$linkinv(linear)
     (d$y - mean) * family$mu.eta(linear) / family$variance(mean)
@@ -120,7 +120,7 @@ certain_facts <- function(d) {
     d$y ~ qlogis(d$p),
     binomial,
     subset = d$p > 0 & d$p < 1,
-    epsilon = 1e-15
+    epsilon = 1e-14
   )))
   c(facts("slope", value = line[2, 1], error = line[2, 2]), facts("likelihood_ratio", value = Inf))
 }

@@ -3,7 +3,7 @@
 
 by_glm <- function(columns, offset = \(p) 0 * p) {
   function(p, y, w) {
-    control <- list(epsilon = 1e-15)
+    control <- list(epsilon = 1e-14)
     fit <- glm.fit(
       columns(p),
       y,
@@ -94,15 +94,26 @@ repair_facts <- function(name, d) {
 }
 
 # Exact 0 and 1 are read at the largest floor whose log-likelihood is within 1 of the best.
-floored_facts <- function(d) {
-  floors <- c(min(d$p[d$p > 0], 1 - d$p[d$p < 1]) / 2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-6, 1e-9)
-  read <- lapply(floors, \(floor) pmin(pmax(d$p, floor), 1 - floor))
-  lines <- function(name) {
-    fitted <- lapply(read, \(p) repairs[[name]](p, d$y, d$w)$at(p))
-    fit <- vapply(fitted, \(p) sum(d$w * dbinom(d$y, 1, p, log = TRUE)) / mean(d$w), 0)
-    facts(name, repaired = every(fitted[[which(fit >= max(fit) - 1)[1]]]))
+floored_facts <- function(name, d) {
+  if (d$has("classes")) {
+    p <- as.matrix(d$rows[paste0("class_", 1:3)])
+    p[p < 0.06] <- 0
+    y <- d$rows$class
+  } else {
+    p <- d$p
+    y <- d$y
   }
-  c(lines("intercept"), lines("logistic"))
+  has_ones <- any(p == 1)
+  nearest <- min(if (any(p == 0)) p[p > 0], if (has_ones) 1 - p[p < 1])
+  floors <- c(1e-2, 3e-3, 1e-3, 1e-4, 1e-6, 1e-9)
+  floors <- c(if (nearest / 2 > floors[1]) nearest / 2, floors)
+  fitted <- lapply(floors, function(floor) {
+    read <- pmin(pmax(p, floor * any(p == 0)), 1 - floor * has_ones)
+    repairs[[name]](read, y, d$w)$at(read)
+  })
+  of_truth <- \(q) if (d$has("classes")) q[cbind(seq_along(y), y)] else dbinom(y, 1, q)
+  fit <- vapply(fitted, \(q) sum(d$w * log(of_truth(q))) / mean(d$w), 0)
+  facts(name, repaired = every(fitted[[which(fit >= max(fit) - 1)[1]]]), tolerance = 1e-4)
 }
 
 repairs_fixture <- function() {
@@ -112,7 +123,12 @@ repairs_fixture <- function() {
   }
   c(
     of("events", c("intercept", "logistic", "beta", "isotonic")),
-    across("events.weighted.certain", floored_facts),
+    across(paste0("events.weighted.", c("certain", "zeros", "ones")), function(d) {
+      c(floored_facts("intercept", d), floored_facts("logistic", d))
+    }),
+    across("classes.weighted.zeros", function(d) {
+      c(floored_facts("temperature", d), floored_facts("multinomial", d))
+    }),
     of("amounts", c("linear", "isotonic")),
     of("classes", c("temperature", "multinomial"))
   )

@@ -1,6 +1,6 @@
 //! Guards and corners, on cases few enough to work out by hand.
 
-use calibins_core::{expected_gap, BinRow, Censoring, Outcome, Survival};
+use calibins_core::{expected_gap, BinRow, Censoring, Losses, Outcome, Request, Runner, Survival};
 
 use crate::fixture::assert_close;
 use crate::jobs;
@@ -23,7 +23,7 @@ fn the_jackknife_leaves_out_each_cluster() {
     let mut scenario = Scenario::new(Outcome::NUMBERS, &[0.0; 4], &[1.0, 3.0, 4.0, 8.0]);
     scenario.cluster = Some(vec![1, 1, 2, 3]);
     let row = one_bin(&scenario);
-    // The mean of 4 moves to 6, 4 and 8/3. Shares of 1/2, 1/4 and 1/4 are as even as 8/3 equal ones.
+    // The mean of 4 moves to 6, 4 and 8/3. The clusters' shares are as even as 8/3 equal ones.
     let variance: f64 = 2.0 / 3.0 * (4.0 + 0.0 + 16.0 / 9.0);
     assert_close(&[row.safe.error, row.safe.df], &[variance.sqrt(), 5.0 / 3.0], 1e-12);
     // The clusters' totals of residuals over 4 are −1, 0 and 1.
@@ -58,6 +58,10 @@ fn a_bin_without_events_takes_the_others_design_effect() {
     // The second bin's jackknife gives 1/4, against 1/16 for independent cases.
     let sizes: Vec<_> = jobs::bins(&scenario).iter().map(|row| row.safe.size).collect();
     assert_close(&sizes, &[4.0 / 4.0, 1.0], 1e-12);
+    // Clusters that are alike show no variance, but count for no more than their cases.
+    scenario.cluster = Some(vec![1, 2, 1, 2, 1, 2, 1, 2]);
+    let sizes: Vec<_> = jobs::bins(&scenario).iter().map(|row| row.safe.size).collect();
+    assert_eq!(sizes, [4.0, 4.0]);
 }
 
 #[test]
@@ -149,4 +153,63 @@ fn a_beta_repair_drops_the_term_that_would_turn_it_back() {
         |term: fn(f64) -> f64, y: &[f64]| p.iter().zip(y).map(|(&p, y)| term(p) * y).sum::<f64>();
     let totals = |y: &[f64]| [along(|_| 1.0, y), along(|p| (1.0 - p).ln(), y)];
     assert_close(&totals(&fit.values), &totals(&y), 1e-9);
+}
+
+#[test]
+fn an_impossible_outcome_refutes_the_model() {
+    let p = [0.0, 0.0, 1.0, 0.5, 0.5, 0.5];
+    let scenario = Scenario::new(Outcome::EVENTS, &p, &[1., 0., 1., 1., 0., 1.]);
+    let names = ["hosmer_lemeshow", "likelihood_ratio", "log_loss"];
+    let found = jobs::statistics(&scenario, &names);
+    assert_eq!(names.map(|name| found.get(name, "value")), [[f64::INFINITY]; 3]);
+    assert_eq!(jobs::report(&scenario, &scenario.request(&names)).certain, [3.0, 1.0]);
+}
+
+#[test]
+fn a_perfect_share_has_kishs_size_with_the_weights_for_censoring() {
+    let outcome = Outcome::Survival(Survival { horizon: 1.0, censoring: Censoring::OnTime });
+    let mut scenario = weighted(outcome, &[1.0, 0.0, 1.0, 0.0], &[1.0, 3.0, 2.0, 1.0]);
+    scenario.columns.time = Some(vec![0.1, 0.2, 0.3, 2.0]);
+    // Half of the weight at risk is censored, so the events weigh 1 and 2 × 2.
+    let found = jobs::statistics(&scenario, &["sensitivity"]);
+    assert_close(found.get("sensitivity", "size"), &[25.0 / 17.0], 1e-12);
+}
+
+#[test]
+fn a_classifier_has_its_own_losses_and_no_threshold() {
+    let scenario = Scenario::new(Outcome::EVENTS, &[0.35, 0.9], &[1.0, 1.0]);
+    let mut study = jobs::study(&[&scenario]);
+    study.series[0].losses = Some(Losses::new(&[0.7, 0.1, 0.6, 0.4, 1.0, 0.2, 1.1, 0.5]));
+    let request = scenario.request(&["accuracy", "brier", "log_loss"]);
+    let request = Request { of_classifier: true, ..request };
+    let reports =
+        calibins_core::statistics(&study, &request, Runner::SERIAL, |all: &mut Vec<_>, _, one| {
+            all.extend(
+                one.estimates.iter().flatten().flat_map(|one| [one.value, one.if_calibrated]),
+            );
+            Ok(())
+        });
+    assert_close(&reports.unwrap().concat(), &[1.0, 0.625, 0.4, 0.5, 0.6, 0.8], 1e-12);
+}
+
+#[test]
+fn a_repair_that_saw_no_zero_or_one_reads_them_as_the_last_doubles() {
+    let scenario = Scenario::named("events.plain");
+    let map = jobs::repair(&scenario, &scenario.predictions(), "logistic", 0).unwrap().map;
+    let (zero, one) = map.reading.certain;
+    let last = (2.0 / f64::EPSILON).ln();
+    assert_close(&[zero, one], &[-last, last], 1e-3);
+}
+
+#[test]
+fn a_linear_repair_keeps_the_sign_that_all_outcomes_have() {
+    let (p, y) =
+        (Vec::from_iter((0..10).map(f64::from)), [0., 0., 0., 0., 0., 0., 0., 0., 0., 55.]);
+    // The line is 3 p − 8.
+    let line = [0., 0., 0., 1., 4., 7., 10., 13., 16., 19.];
+    for sign in [1.0, -1.0] {
+        let scenario = Scenario::new(Outcome::NUMBERS, &p, &y.map(|y| sign * y));
+        let fit = jobs::repair(&scenario, &scenario.predictions(), "linear", 0).unwrap();
+        assert_close(&fit.values, &line.map(|y| sign * y), 1e-12);
+    }
 }

@@ -1,6 +1,6 @@
 //! Ways of giving the same cases, which must give the same results. The fixtures vouch for one way.
 
-use calibins_core::{Outcome, Request, Runner};
+use calibins_core::{Numbers, Outcome, Request, Runner};
 
 use crate::fixture::{assert_close, column};
 use crate::found::Found;
@@ -95,6 +95,46 @@ fn the_unit_of_the_weights_changes_nothing() {
             found.0.retain(|(_, field), _| field != "weight" && field != "observed_total");
         }
         a.assert_same(&b, 1e-6, name);
+    }
+}
+
+#[test]
+fn certain_predictions_are_absent_from_a_fit() {
+    // With weights, the cases left out would move the knots a little.
+    for name in ["events.plain", "events.plain.clustered", "survival.plain.cox"] {
+        let all = Scenario::named(&format!("{name}.certain"));
+        let is_uncertain = |row: &usize| all.columns.prediction[*row] % 1.0 != 0.0;
+        let uncertain = with_rows(&all, &Vec::from_iter((0..400).filter(is_uncertain)));
+        let fits = |scenario| {
+            let mut found = jobs::statistics(scenario, &["slope", "joint_intercept", "emax"]);
+            found.add_curve(&jobs::curve(scenario, jobs::NO_BAND).unwrap());
+            let emax = found.0.remove(&("emax".into(), "value".into())).unwrap();
+            found.0.retain(|(subject, _), _| subject != "emax");
+            (found, emax)
+        };
+        let ((found, emax), (expected, within)) = (fits(&all), fits(&uncertain));
+        found.assert_same(&expected, 1e-7, name);
+        // The distances read them at the ends of the curve.
+        let points = jobs::curve(&uncertain, jobs::NO_BAND).unwrap().points;
+        let at_ends = points[0].observed.max(1.0 - points[points.len() - 1].observed);
+        assert_close(&emax, &[at_ends.max(within[0])], 1e-7);
+    }
+}
+
+#[test]
+fn negative_amounts_mirror_positive_ones() {
+    for name in ["amounts.weighted.wide", "amounts.plain.few"] {
+        let scenario = Scenario::named(name);
+        let outcome = Outcome::Numbers(Numbers { bounds: (f64::NEG_INFINITY, 0.0) });
+        let mut mirrored = Scenario { outcome, ..scenario.clone() };
+        let columns = &mut mirrored.columns;
+        columns
+            .prediction
+            .iter_mut()
+            .chain(columns.outcome.iter_mut().flatten())
+            .for_each(|x| *x = -*x);
+        let [a, b] = [&mirrored, &scenario].map(|one| jobs::statistics(one, &["oe_ratio", "mse"]));
+        a.assert_same(&b, 1e-7, name);
     }
 }
 

@@ -44,7 +44,11 @@ pub fn statistics(scenario: &Scenario, subjects: &[&str]) -> Found {
 pub const NO_BAND: Band = Band { samples: 0, level: 0.9, simultaneous: false };
 
 pub fn curve(scenario: &Scenario, band: Band) -> Attempt<Curve> {
-    let request = CurveRequest { smoother: scenario.smoother(), band, seed: 1 };
+    seeded_curve(scenario, band, 1)
+}
+
+pub fn seeded_curve(scenario: &Scenario, band: Band, seed: u64) -> Attempt<Curve> {
+    let request = CurveRequest { smoother: scenario.smoother(), band, seed };
     let study = study(&[scenario]);
     only(calibins_core::curves(&study, &request, Runner::SERIAL, |all, _, one| keep(all, one)))
 }

@@ -61,7 +61,10 @@ fn repairs_are_those_of_glm_optimize_and_multinom() {
         let mut found = Found::default();
         let thinned = |values: &[f64]| values.iter().copied().step_by(16).collect::<Vec<_>>();
         for method in methods {
-            let fit = jobs::repair(scenario, &scenario.predictions(), method, usize::MAX).unwrap();
+            // As many folds as there are units, where those are few.
+            let folds =
+                if scenario.has("few") || scenario.has("clustered") { usize::MAX } else { 2 };
+            let fit = jobs::repair(scenario, &scenario.predictions(), method, folds).unwrap();
             let change = fit.change.unwrap();
             let fields: [(_, &[f64]); 6] = [
                 ("coefficients", &fit.map.coefficients),

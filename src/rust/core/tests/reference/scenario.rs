@@ -32,6 +32,8 @@ impl Scenario {
             "competing" => (survival, "p", "cause"),
             other => panic!("no outcome is called {other}"),
         };
+        let forms = ["untied", "certain", "zeros", "ones"];
+        let p = forms.into_iter().find(|form| has(form)).unwrap_or(p);
         let weight = if has("by_outcome") { format!("weight_by_{y}") } else { "weight".into() };
         let mut columns = Fields {
             outcome: Some(scenario.column(y)),
@@ -39,18 +41,6 @@ impl Scenario {
             time: (outcome == survival).then(|| scenario.column("time")),
             ..Fields::new(scenario.column(p))
         };
-        if has("certain") {
-            let certain = |p| {
-                if p <= 0.1 {
-                    0.0
-                } else if p >= 0.85 {
-                    1.0
-                } else {
-                    p
-                }
-            };
-            columns.prediction.iter_mut().for_each(|p| *p = certain(*p));
-        }
         if let (true, Some(times), Some(y)) =
             (has("waves"), &mut columns.time, &mut columns.outcome)
         {
@@ -75,7 +65,14 @@ impl Scenario {
     }
 
     pub fn column(&self, name: &str) -> Vec<f64> {
-        column(name).iter().copied().take(if self.has("few") { 45 } else { usize::MAX }).collect()
+        let is_cubed = self.has("wide") && ["cost", "rival_cost", "amount"].contains(&name);
+        let has_zeros = self.has("zeros") && name.starts_with("class_");
+        let read = |&value: &f64| match is_cubed {
+            true => value.powi(3),
+            false if has_zeros && value < 0.06 => 0.0,
+            false => value,
+        };
+        column(name).iter().map(read).take(if self.has("few") { 45 } else { usize::MAX }).collect()
     }
 
     pub fn sample(&self) -> Sample<'_> {

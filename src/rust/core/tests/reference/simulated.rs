@@ -137,3 +137,38 @@ fn the_simultaneous_band_holds_its_share_of_whole_isotonic_fits() {
         assert!((0.75..0.95).contains(&held), "{name}: {held}");
     }
 }
+
+#[test]
+fn a_further_draw_falls_outside_the_pointwise_band_as_often_as_its_ranks_imply() {
+    let scenario = redrawn(
+        &Scenario::named("amounts.plain.few.level.isotonic"),
+        &mut Random::seed_from_u64(1),
+    );
+    let band = |samples, seed| {
+        let band = Band { samples, level: 0.8, simultaneous: false };
+        jobs::seeded_curve(&scenario, band, seed).unwrap().points[20].null_band
+    };
+    let mut outside = [0.0; 2];
+    for seed in 0..1500 {
+        let ([low, high], [drawn, _]) = (band(19, 2 * seed), band(1, 2 * seed + 1));
+        outside[0] += f64::from(drawn < low) / 1500.0;
+        outside[1] += f64::from(drawn > high) / 1500.0;
+    }
+    assert_close(&outside, &[0.1, 0.1], 0.25);
+}
+
+/// Here strips hide some of the fit's steps, which has to be made up for.
+#[test]
+fn many_distinct_predictions_have_the_miscalibration_that_is_expected() {
+    let p = Vec::from_iter((0..10_000).map(|row| 0.05 + 0.9 * f64::from(row) / 1e4));
+    let (scenario, random) =
+        (Scenario::new(Outcome::EVENTS, &p, &p), &mut Random::seed_from_u64(1));
+    let request = scenario.request(&["miscalibration"]);
+    let mut found = |request: &Request| {
+        jobs::report(&redrawn(&scenario, random), request).estimates.remove(0).unwrap()
+    };
+    let expected = found(&request).if_calibrated;
+    let request = Request { details: false, ..request };
+    let seen: f64 = (0..200).map(|_| found(&request).value / 200.0).sum();
+    assert_close(&[expected], &[seen], 0.04);
+}
