@@ -146,3 +146,6 @@ fn widened(fitted: &[f64], quantiles: &[[f64; 5]], level: f64) -> Result<Vec<[f6
         |(median, down, up): (f64, f64, f64)| [median - stretch * down, median + stretch * up];
     memory::collect(quantiles.iter().map(reaches).map(band))
 }
+
+#[cfg(test)]
+mod tests;

@@ -110,11 +110,11 @@ fn bins_are_joined_until_they_have_30_cases_that_differ() {
 #[test]
 fn a_guarded_variance_is_the_runs_own_or_the_trends() {
     // The variance is the square of the mean.
-    let bins = [bin(40.0, 1.0, 1.0), bin(40.0, 3.0, 9.0)];
-    let mut near = Neighbourhoods::new(bins.iter()).unwrap();
-    for (is_ignorable, factor) in [(true, 2.0), (false, 1.0)] {
+    for (sign, is_ignorable, factor) in [(1.0, true, 2.0), (1.0, false, 1.0), (-1.0, true, 2.0)] {
+        let bins = [bin(40.0, sign, 1.0), bin(40.0, 3.0 * sign, 9.0)];
+        let mut near = Neighbourhoods::new(bins.iter()).unwrap();
         near.weights_are_ignorable = is_ignorable;
-        let at = |prediction| near.guarded_variance(1, prediction).at_weight(2.0);
+        let at = |size: f64| near.guarded_variance(1, sign * size).at_weight(2.0);
         assert_near(at(2.0), factor * 9.0 * 40.0 / 39.0, 1e-12);
         assert_near(at(5.0), factor * 25.0, 1e-12);
     }

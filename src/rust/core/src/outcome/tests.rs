@@ -32,10 +32,10 @@ fn assert_near<const N: usize>(found: [f64; N], expected: [f64; N]) {
 
 #[test]
 fn weighted_events_are_fewer_equal_ones() {
-    // 400 events of weight 1, and 400 others of weight 4.
-    let outcome = Spread { sum: 400.0, ..Spread::default() };
-    let strip = Moments { weight: 2000.0, weight_squared: 6800.0, outcome, ..Moments::default() };
-    let by_outcome = Weighting::ByOutcome(TypicalWeights { event: 1.0, non_event: 4.0 });
+    // 400 events of weight 2, and 400 others of weight 8.
+    let outcome = Spread { sum: 800.0, ..Spread::default() };
+    let strip = Moments { weight: 4000.0, weight_squared: 27200.0, outcome, ..Moments::default() };
+    let by_outcome = Weighting::ByOutcome(TypicalWeights { event: 2.0, non_event: 8.0 });
     for (aim, weighting, size, chance) in [
         (Aim::Tails, Weighting::Ignorable, 588.0, 0.2),
         (Aim::Average, by_outcome, 1250.0, 0.2),

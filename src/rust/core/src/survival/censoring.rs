@@ -286,3 +286,6 @@ impl Exposures {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
