@@ -116,21 +116,6 @@ bin_of_risks <- function(d, row, within, bin) {
   c(row, events = sum(own$y), at_risk = sum(own$time >= 1))
 }
 
-designs <- c("plain", "weighted", "by_outcome", "clustered", "survey")
-scenarios <- c(
-  paste0("events.", designs),
-  paste0("amounts.", designs),
-  "survival.plain",
-  "survival.weighted",
-  "competing.plain",
-  "competing.clustered",
-  "competing.weighted.modelled",
-  "amounts.plain.few",
-  "amounts.weighted.few",
-  "amounts.weighted.wide",
-  "amounts.by_outcome.wide"
-)
-
 bins_fixture <- function() {
   across(c(scenarios, "amounts.weighted.narrow", "events.by_outcome.narrow"), function(d) {
     table <- bin_table(d)

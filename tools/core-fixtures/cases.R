@@ -86,7 +86,25 @@ scenario <- function(name) {
 
 survey_design <- function(d) {
   rows <- data.frame(y = d$y, p = d$p, gap = d$y - d$p, w = d$w)
-  survey::svydesign(d$unit, strata = d$stratum, weights = ~w, data = rows)
+  population <- if (d$has("half")) 2 * ave(d$w, d$stratum, FUN = length)
+  survey::svydesign(d$unit, fpc = population, strata = d$stratum, weights = ~w, data = rows)
 }
 
 mean_of <- \(d, x, w = d$w, counts = 1) weighted.mean(x, w * d$known(w) * counts)
+
+# What most topics are checked on.
+designs <- c("plain", "weighted", "by_outcome", "clustered", "survey")
+scenarios <- c(
+  paste0("events.", designs),
+  paste0("amounts.", designs),
+  "survival.plain",
+  "survival.weighted",
+  "competing.plain",
+  "competing.clustered",
+  "competing.weighted.modelled",
+  "amounts.survey.half",
+  "amounts.plain.few",
+  "amounts.weighted.few",
+  "amounts.weighted.wide",
+  "amounts.by_outcome.wide"
+)

@@ -211,10 +211,15 @@ metric_facts <- function(d) {
 metrics_fixture <- function() {
   test <- function(d) {
     df <- max(bins_of(d)) - 2 * d$has("in_sample")
-    facts("hosmer_lemeshow", value = hosmer_lemeshow(d$y, d$p, bins_of(d)), df = df)
+    facts(
+      "hosmer_lemeshow",
+      value = hosmer_lemeshow(d$y, d$p, bins_of(d)),
+      df = df,
+      simulated = NaN
+    )
   }
   c(
     across(c(scenarios, "survival.plain.modelled.waves"), metric_facts),
-    across(c("events.plain", "events.plain.in_sample"), test)
+    across(c("events.plain", "events.plain.in_sample", "rare.plain.in_sample"), test)
   )
 }

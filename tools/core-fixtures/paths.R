@@ -24,13 +24,14 @@ path_facts <- function(d) {
   is_coarse <- step > 0.3 || (d$is_binomial && variance < 15)
   shortfalls <- c(2, 1) * 0.5826 * step * !is_coarse
   tails <- c(NaN, NaN)
-  simulate <- \(draw) rowMeans(replicate(40000, draw()) > sizes)
+  simulate <- \(draw) (1 + 4000 * rowMeans(replicate(40000, draw()) > sizes)) / 4001
   if (d$has("survey")) {
-    parts <- model.matrix(~ 0 + factor(stretches(d, 25))) * residual
-    totals <- survey::svytotal(parts, survey_design(d))
+    stretch <- stretches(d, 25)
+    steps <- \(w) c(rowsum(w * d$known(w) * (d$y - d$p), stretch))
+    totals <- survey::svytotal(influence(steps, w), survey_design(d))
     covariance <- vcov(totals) * inflation(d, variance / sum(squares))
     variance <- sum(diag(covariance))
-    sizes <- path_sizes(coef(totals), variance, skew)
+    sizes <- path_sizes(steps(w), variance, skew)
     root <- chol(covariance)
     tails <- simulate(\() path_sizes(rnorm(ncol(root)) %*% root, variance))
   } else if (is_coarse) {
@@ -49,5 +50,8 @@ path_facts <- function(d) {
 }
 
 paths_fixture <- function() {
-  across(c(grep("clustered", scenarios, invert = TRUE, value = TRUE), "rare.plain"), path_facts)
+  across(
+    c(grep("clustered", scenarios, invert = TRUE, value = TRUE), "rare.plain", "survival.survey"),
+    path_facts
+  )
 }

@@ -3,14 +3,14 @@
 
 by_glm <- function(columns, offset = \(p) 0 * p) {
   function(p, y, w) {
-    control <- list(epsilon = 1e-14)
     fit <- glm.fit(
       columns(p),
       y,
       w,
       offset = offset(p),
       family = quasibinomial(),
-      control = control
+      control = list(epsilon = 1e-14, maxit = 100),
+      start = numeric(ncol(columns(p)))
     )
     list(coefficients = coef(fit), at = \(p) plogis(columns(p) %*% coef(fit) + offset(p)))
   }
@@ -42,7 +42,9 @@ repairs <- list(
       kept[fitted == 0] <- unseen(0)
       kept[fitted == 1] <- 1 - unseen(1)
     }
-    list(at = \(new) approx(p, kept, new, rule = 2, ties = mean)$y)
+    corners <- unique(unlist(tapply(p, fitted, range)))
+    at <- \(new) approx(p, kept, new, rule = 2, ties = mean)$y
+    list(coefficients = at(corners), count = ceiling(length(corners) / 2), at = at)
   },
   temperature = function(p, y, w) {
     tempered <- \(p, temperature) proportions(p^(1 / temperature), 1)
@@ -87,7 +89,7 @@ repair_facts <- function(name, d) {
     repaired = every(fit$at(p)),
     out_of_fold = every(held_out),
     totals = c(totals, sum(d$w)),
-    error = if (name != "isotonic") sqrt(found$error^2 + 8 * length(fit$coefficients) * noise^2),
+    error = sqrt(found$error^2 + 8 * min(fit[["count"]], length(fit$coefficients)) * noise^2),
     df = found$df,
     tolerance = if (is_classes) 1e-4 else 1e-6
   )

@@ -1,6 +1,8 @@
 //! Guards and corners, on cases few enough to work out by hand.
 
-use calibins_core::{expected_gap, BinRow, Censoring, Losses, Outcome, Request, Runner, Survival};
+use calibins_core::{
+    expected_gap, BinRow, Censoring, Losses, Numbers, Outcome, Request, Runner, Survival,
+};
 
 use crate::fixture::assert_close;
 use crate::jobs;
@@ -212,4 +214,73 @@ fn a_linear_repair_keeps_the_sign_that_all_outcomes_have() {
         let fit = jobs::repair(&scenario, &scenario.predictions(), "linear", 0).unwrap();
         assert_close(&fit.values, &line.map(|y| sign * y), 1e-12);
     }
+}
+
+fn timed(times: &[f64], statuses: &[f64]) -> Scenario {
+    let outcome = Outcome::Survival(Survival { horizon: 1.0, censoring: Censoring::OnTime });
+    let mut scenario = Scenario::new(outcome, &vec![0.5; times.len()], statuses);
+    scenario.columns.time = Some(times.to_vec());
+    scenario
+}
+
+#[test]
+fn times_are_tied_only_within_rounding() {
+    // An event just after a censoring is one of three at risk, and tied with it one of four.
+    let risk =
+        |gap: f64, last| one_bin(&timed(&[0.5, 0.5 + gap, 2.0, last], &[0., 1., 0., 0.])).observed;
+    assert_close(&[risk(1e-8, 2.0), risk(3e-8, 2.0)], &[0.25, 1.0 / 3.0], 1e-12);
+    assert_close(&[risk(2e-5, 1e12)], &[1.0 / 3.0], 1e-12);
+}
+
+#[test]
+fn where_nobody_reaches_the_horizon_a_further_event_weighs_as_the_last_case() {
+    // One of the three left is censored, so the last case stands for 3/2 of the 4.
+    let steps = one_bin(&timed(&[0.1, 0.2, 0.3, 0.4], &[1., 0., 2., 2.])).steps;
+    assert_close(&[steps.down, steps.up], &[1.0 / 4.0, 1.5 / 4.0], 1e-12);
+}
+
+#[test]
+fn a_rate_that_shows_no_variance_has_kishs_size() {
+    let none = weighted(Outcome::EVENTS, &[0.0; 5], &[1.0, 1.0, 1.0, 1.0, 4.0]);
+    let mut alike = Scenario::new(Outcome::EVENTS, &[0.5; 4], &[0., 1., 0., 1.]);
+    alike.cluster = Some(vec![1, 1, 2, 2]);
+    for (scenario, size) in [(none, 3.2), (alike, 4.0)] {
+        assert_close(
+            jobs::statistics(&scenario, &["oe_ratio"]).get("oe_ratio", "size"),
+            &[size],
+            1e-12,
+        );
+    }
+}
+
+#[test]
+fn the_bounds_of_numbers_bound_their_ratio_and_their_gap() {
+    let outcome = Outcome::Numbers(Numbers { bounds: (1.0, 10.0) });
+    let found = jobs::statistics(
+        &Scenario::new(outcome, &[4.0; 3], &[2., 3., 7.]),
+        &["oe_ratio", "mean_gap"],
+    );
+    assert_eq!(
+        [found.get("oe_ratio", "bounds"), found.get("mean_gap", "bounds")],
+        [[0.25, 2.5], [-3.0, 6.0]]
+    );
+}
+
+#[test]
+fn a_path_that_never_moves_has_no_size() {
+    let found = jobs::statistics(
+        &Scenario::new(Outcome::EVENTS, &[0.5; 6], &[0., 1., 0., 1., 0., 1.]),
+        &["kuiper"],
+    );
+    assert_eq!(found.get("kuiper", "value"), [0.0]);
+}
+
+#[test]
+fn an_isotonic_step_of_one_outcome_keeps_half_of_its_neighbours_other() {
+    // Half a case of two would be 1/4, which is more than half of 1/3.
+    let p = [0.1, 0.3, 0.3, 0.3, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.9];
+    let scenario =
+        Scenario::new(Outcome::EVENTS, &p, &[0., 1., 0., 0., 1., 1., 1., 1., 0., 0., 1.]);
+    let fit = jobs::repair(&scenario, &scenario.predictions(), "isotonic", 0).unwrap();
+    assert_close(&fit.map.coefficients, &[1.0 / 6.0, 1.0 / 3.0, 2.0 / 3.0, 5.0 / 6.0], 1e-12);
 }

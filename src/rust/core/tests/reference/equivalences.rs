@@ -89,7 +89,7 @@ fn the_unit_of_the_weights_changes_nothing() {
     for name in ["events.by_outcome", "amounts.weighted.lowess", "competing.weighted.modelled"] {
         let scenario = Scenario::named(name);
         let mut scaled = scenario.clone();
-        scaled.columns.weight.iter_mut().flatten().for_each(|weight| *weight *= 1024.0);
+        scaled.columns.weight.iter_mut().flatten().for_each(|weight| *weight /= 1024.0);
         let [mut a, mut b] = [everything(&scenario), everything(&scaled)];
         for found in [&mut a, &mut b] {
             found.0.retain(|(_, field), _| field != "weight" && field != "observed_total");
@@ -101,8 +101,11 @@ fn the_unit_of_the_weights_changes_nothing() {
 #[test]
 fn certain_predictions_are_absent_from_a_fit() {
     // With weights, the cases left out would move the knots a little.
-    for name in ["events.plain", "events.plain.clustered", "survival.plain.cox"] {
-        let all = Scenario::named(&format!("{name}.certain"));
+    for name in ["events.plain", "events.plain.clustered", "survival.plain.clustered.cox"] {
+        // So many distinct predictions that the curve is given at only some.
+        let mut all = Scenario::named(&format!("{name}.untied"));
+        let certain = all.columns.prediction.iter_mut().zip(column("certain"));
+        certain.filter(|(_, certain)| *certain % 1.0 == 0.0).for_each(|(p, certain)| *p = *certain);
         let is_uncertain = |row: &usize| all.columns.prediction[*row] % 1.0 != 0.0;
         let uncertain = with_rows(&all, &Vec::from_iter((0..400).filter(is_uncertain)));
         let fits = |scenario| {
@@ -182,4 +185,21 @@ fn a_resample_of_clusters_is_a_comparison_of_those_drawn() {
     });
     assert_eq!(times.iter().sum::<f64>(), 200.0);
     assert_close(&times, &[50.0, 50.0, 100.0], 0.4);
+}
+
+#[test]
+fn the_unit_of_amounts_changes_no_ratio_or_test() {
+    let scenario = Scenario::named("amounts.weighted");
+    for unit in [2f64.powi(-30), 2f64.powi(30)] {
+        let mut scaled = scenario.clone();
+        let columns = &mut scaled.columns;
+        columns
+            .prediction
+            .iter_mut()
+            .chain(columns.outcome.iter_mut().flatten())
+            .for_each(|x| *x *= unit);
+        let [a, b] =
+            [&scaled, &scenario].map(|one| jobs::statistics(one, &["oe_ratio", "slope", "kuiper"]));
+        a.assert_same(&b, 1e-7, "amounts");
+    }
 }

@@ -76,7 +76,11 @@ impl Scenario {
     }
 
     pub fn sample(&self) -> Sample<'_> {
-        let survey = Survey { structure: Structure::Stratified, ask: &stratified_variance };
+        let ask: &(dyn Fn(Question) -> Result<Answer> + Sync) = match self.has("half") {
+            true => &|question| stratified_variance(question, 0.5),
+            false => &|question| stratified_variance(question, 0.0),
+        };
+        let survey = Survey { structure: Structure::Stratified, ask };
         Sample {
             cluster: self.cluster.as_deref(),
             survey: self.has("survey").then_some(survey),
@@ -148,8 +152,8 @@ impl Scenario {
 
 pub const AMOUNTS: Outcome = Outcome::Numbers(Numbers { bounds: (0.0, f64::INFINITY) });
 
-/// Answers as the survey package would for cases drawn with replacement within strata.
-fn stratified_variance(question: Question) -> Result<Answer> {
+/// Answers as the survey package would if this share of each stratum was `sampled`.
+fn stratified_variance(question: Question, sampled: f64) -> Result<Answer> {
     let (strata, weights) = (column("stratum"), column("weight"));
     let influences: Vec<_> = question.influences.chunks(question.rows.len()).collect();
     let (mut covariance, mut df) = (vec![0.0; influences.len().pow(2)], question.rows.len());
@@ -169,5 +173,6 @@ fn stratified_variance(question: Question) -> Result<Answer> {
             *sum += (n * products - a.iter().sum::<f64>() * b.iter().sum::<f64>()) / (n - 1.0);
         }
     }
+    covariance.iter_mut().for_each(|sum| *sum *= 1.0 - sampled);
     Ok(Answer { covariance, df: df as f64 })
 }
