@@ -77,6 +77,7 @@ spline_facts <- function(d) {
     skew = joined(1.5 * material_skew(field("skew"), field("error"))),
     arc = sum(acos(diag(correlation[-1, ]))),
     spline_df = 3,
+    bounds = rep(c(0, if (d$is_real) Inf else 1), length(x)),
     tolerance = 1e-5
   )
 }

@@ -284,3 +284,18 @@ fn an_isotonic_step_of_one_outcome_keeps_half_of_its_neighbours_other() {
     let fit = jobs::repair(&scenario, &scenario.predictions(), "isotonic", 0).unwrap();
     assert_close(&fit.map.coefficients, &[1.0 / 6.0, 1.0 / 3.0, 2.0 / 3.0, 5.0 / 6.0], 1e-12);
 }
+
+#[test]
+fn a_bin_without_a_gap_still_has_its_degree_of_freedom() {
+    let scenario = Scenario::new(Outcome::EVENTS, &[0.5; 6], &[0., 1., 0., 1., 0., 1.]);
+    assert_eq!(
+        jobs::statistics(&scenario, &["hosmer_lemeshow"]).get("hosmer_lemeshow", "df"),
+        [1.0]
+    );
+}
+
+#[test]
+fn a_lone_number_is_its_own_guide_to_the_noise() {
+    let expected = 3.0 * std::f64::consts::FRAC_2_PI.sqrt();
+    assert_close(&[expected_gap(1.0, 1.0, -3.0, f64::NAN, f64::NAN)], &[expected], 1e-12);
+}

@@ -203,3 +203,13 @@ fn the_unit_of_amounts_changes_no_ratio_or_test() {
         a.assert_same(&b, 1e-7, "amounts");
     }
 }
+
+#[test]
+fn a_statistic_is_the_same_alone_as_among_the_others() {
+    let scenario = Scenario::named("events.plain.few");
+    let mut alone = Found::default();
+    for name in scenario.suited() {
+        alone.0.extend(jobs::statistics(&scenario, &[name]).0);
+    }
+    alone.assert_same(&jobs::statistics(&scenario, &scenario.suited()), 1e-12, "alone");
+}
