@@ -28,18 +28,24 @@ pub fn is_spent() -> bool {
     HELD.load(Ordering::SeqCst).is_null()
 }
 
+/// Frees the reserve, if it is still held.
+pub fn release() -> bool {
+    let held = HELD.swap(null_mut(), Ordering::SeqCst);
+    if !held.is_null() {
+        // SAFETY: `refill()` allocated it so, and the swap gave it to this thread alone.
+        unsafe { System.dealloc(held, RESERVE) };
+    }
+    !held.is_null()
+}
+
 fn with_reserve(size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let found = allocate();
     if !found.is_null() || size > SMALL {
         return found;
     }
-    let held = HELD.swap(null_mut(), Ordering::SeqCst);
-    if held.is_null() {
+    if !release() {
         // Another thread may be freeing it.
         std::thread::sleep(std::time::Duration::from_millis(5));
-    } else {
-        // SAFETY: `refill()` allocated it so, and the swap gave it to this thread alone.
-        unsafe { System.dealloc(held, RESERVE) };
     }
     allocate()
 }

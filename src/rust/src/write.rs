@@ -156,7 +156,11 @@ pub fn reply(attempt: impl FnOnce() -> Result<Robj>) -> Robj {
             Failure::Interrupted => {
                 list!(cause = "interrupted", error = take_error().unwrap_or_default())
             }
-            Failure::OutOfMemory => list!(cause = "memory"),
+            Failure::OutOfMemory => {
+                // R needs room to word the error, and not all that it calls survives without.
+                reserve::release();
+                list!(cause = "memory")
+            }
             Failure::Survey => list!(cause = "survey", error = take_error().unwrap_or_default()),
             Failure::NotEvents => unreachable!("`profile_and_bin()` answers it"),
             Failure::OutsideEdges { rule, min, max } => {
