@@ -43,8 +43,7 @@ chance_fixture <- function() {
     across(c(both, "rare.plain"), chance_of_bins),
     across(both, \(d) chance_facts(d, 5000, 0.05, decomposition)),
     across(smoothers, \(d) chance_facts(d, 1500, 0.08, distances)),
-    # With weights the core takes one Newton step, which overstates `emax` by a third here.
-    across("events.weighted", \(d) chance_facts(d, 1500, 0.08, \(d) distances(d)[1:3])),
+    across("events.weighted", \(d) chance_facts(d, 1500, 0.1, distances)),
     across("rare.plain", chance_of_test),
     across(paste0(both, ".isotonic"), chance_of_band)
   )

@@ -1,7 +1,7 @@
 //! Guards and corners, on cases few enough to work out by hand.
 
 use calibins_core::{
-    expected_gap, BinRow, Censoring, Losses, Numbers, Outcome, Request, Runner, Survival,
+    total_bins, BinRow, Censoring, Losses, Numbers, Outcome, Request, Runner, ShownBin, Survival,
 };
 
 use crate::fixture::assert_close;
@@ -91,6 +91,24 @@ fn a_further_case_gives_limits_to_a_risk_of_zero_or_one() {
             1e-12,
         );
     }
+}
+
+fn expected_gap(n: f64, predicted: f64, gap: f64, gap_sd: f64, size: f64) -> f64 {
+    let (weight, observed_total, expected_total) = (n, n * (predicted + gap), n * predicted);
+    let bin = ShownBin { n, weight, predicted, gap, gap_sd, size, observed_total, expected_total };
+    total_bins(&[bin]).unwrap().if_calibrated
+}
+
+#[test]
+fn a_table_is_totalled_by_its_weights() {
+    let bin = |weight: f64, gap: f64, gap_sd| {
+        let (observed_total, expected_total) = (weight * (2.0 + gap), weight * 2.0);
+        let (n, predicted, size) = (10.0, 2.0, f64::NAN);
+        ShownBin { n, weight, predicted, gap, gap_sd, size, observed_total, expected_total }
+    };
+    let found = total_bins(&[bin(1.0, -1.0, 4.0), bin(3.0, 3.0, 8.0)]).unwrap();
+    let expected = [20.0, 2.0, 2.5, 7.0 * std::f64::consts::FRAC_2_PI.sqrt()];
+    assert_close(&[found.n, found.oe_ratio, found.ece, found.if_calibrated], &expected, 1e-12);
 }
 
 #[test]
