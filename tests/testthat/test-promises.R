@@ -245,3 +245,24 @@ test_that("`if_calibrated` follows a spread that grows with the prediction", {
   ratios <- tapply(x$if_calibrated, x$metric, mean) / tapply(x$estimate, x$metric, mean)
   expect_lt(max(abs(ratios - 1)), 0.2)
 })
+
+test_that("a few survivors who all stay well do not refute a high risk", {
+  # Of 72 cases, 44 have the event, 25 leave, and 3 reach the horizon.
+  y <- survival::Surv(rep(c(0.2, 0.5, 2), c(44, 25, 3)), rep(1:0, c(44, 28)))
+  x <- calibration_bins(truth = y, estimate = rep(0.85, 72), horizon = 1, bins = 1)
+  # The beta product, with three quarters of a further event.
+  set.seed(1)
+  product <- 1 - quantile(rbeta(1e5, 28, 44) * rbeta(1e5, 3, 0.75), 0.025, names = FALSE)
+  expect_equal(x$conf_high, product, tolerance = 0.04)
+  # Greenwood's error alone puts the prediction four errors away.
+  expect_lt(abs(x$z), 2.5)
+})
+
+test_that("the slope keeps its rate when a handful of losses carry the variance", {
+  losses <- function(n) {
+    p <- rlnorm(n, 0, 0.5)
+    data.frame(p, y = p * ifelse(runif(n) < 0.005, 40, rgamma(n, 10, 10) * 0.8 / 0.995))
+  }
+  d <- stacked(1000, losses)
+  expect_gt(mean(covers(calibration_metrics(d, y, p, by = sample, metrics = "slope"), 1)), 0.93)
+})

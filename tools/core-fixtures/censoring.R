@@ -88,6 +88,8 @@ beta_limits <- function(d, risk, size, within = TRUE) {
   reached <- own$time > 1 | (own$time == 1 & own$status == 0)
   last <- max(known[had_event & own$time == max(own$time[had_event])])
   steps <- c(last, weighted.mean(known, own$w * reached)) / kish_size(own$w)
+  # What is left of the beta product's step on the survivors, after Greenwood's variance.
+  steps[2] <- max(steps[2], min(1, (steps[2] - risk / size) / (1 - risk)))
   square <- \(a, b) a * (a + 1) / (a + b) / (a + b + 1)
   product <- function(share, step) {
     mean <- share / (1 + 0.75 * step)

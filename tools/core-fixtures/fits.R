@@ -34,6 +34,11 @@ contrast_precision <- function(d, fit, contrast) {
   if (d$is_events) {
     shortfall <- sum(d$w * shares * typical_weight(d, fit$fitted.values, d$w)) / found$squares
   }
+  if (d$is_real && !d$has("survey")) {
+    near <- neighbourhood(d, stretches(d, 10), for_fit = TRUE)
+    expected <- sum(leverage^2 * d$w * near$variance(d$w))
+    shortfall <- max(shortfall, 1 + near$heaviness * (expected / found$squares - 1))
+  }
   found$error <- found$error * sqrt(inflation(d, shortfall))
   found$skew <- if (d$is_real) skew_of_total(d, leverage) else 0
   found

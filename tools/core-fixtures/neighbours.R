@@ -13,12 +13,20 @@ runs_of <- function(bin, is_enough = \(within) sum(within) >= 30) {
 
 kernel <- \(run, centre) pmax(3 - abs(run - centre), 0)
 
-# For each run, the third moment over the second: near it, or by the power law if that is larger.
-run_skews <- function(second, third, scale, size) {
+# The variance and the skew at a mean, if both are powers of it.
+power_law <- function(second, third, scale, size) {
   power <- if (length(size) > 1) coef(lm(log(second / size) ~ log(scale)))[[2]] else 0
   power <- min(max(power, 0), 2)
   growth <- max(power - 1, 0)
-  trend <- sum(third / scale^(power + growth)) / sum(second / scale^power) * scale^growth
+  list(
+    variance = \(mean) sum(second / scale^power) / sum(size) * mean^power,
+    skew = \(mean) sum(third / scale^(power + growth)) / sum(second / scale^power) * mean^growth
+  )
+}
+
+# For each run, the third moment over the second: near it, or by the power law if that is larger.
+run_skews <- function(second, third, scale, size) {
+  trend <- power_law(second, third, scale, size)$skew(scale)
   near <- vapply(
     seq_along(size),
     function(k) {
@@ -33,8 +41,9 @@ run_skews <- function(second, third, scale, size) {
   ifelse(abs(trend) > abs(near), trend, near)
 }
 
-# Functions of a weight, which give each case the variance and the skew of its run.
-neighbourhood <- function(d, bin) {
+# Functions of a weight, which give each case the variance and the skew of its run. For a fit,
+# residuals of a `heaviness` above 0 have at least the power law's variance.
+neighbourhood <- function(d, bin, for_fit = FALSE) {
   run <- runs_of(bin)
   total <- \(x) c(rowsum(x, run))
   w <- d$w
@@ -45,13 +54,24 @@ neighbourhood <- function(d, bin) {
   }
   shown <- skews((w * residual)^2, (w * residual)^3)
   per_weight <- skews(w * residual^2, w * residual^3)
-  variance <- \(squares) (total(squares) / size / (1 - total(w^2) / size^2))[run]
+  scale <- total(w * d$p) / size
+  typical <- power_law(total(w * residual^2), total(w * residual^3), scale, size)
+  middle <- scale[length(scale) %/% 2 + 1]
+  skewness <- abs(typical$skew(middle)) / sqrt(typical$variance(middle))
+  heaviness <- for_fit * min(max(skewness / 4 - 1, 0), 1)
+  variance <- function(squares) {
+    law <- power_law(total(squares), 0, scale, size)
+    least <- (heaviness > 0) * law$variance(ave(w * d$p, bin) / ave(w, bin))
+    pmax((total(squares) / size / (1 - total(w^2) / size^2))[run], least)
+  }
   if (d$has("by_outcome")) {
-    return(list(variance = \(weight) variance((w * residual)^2), skew = \(weight) shown))
+    of_terms <- \(weight) variance((w * residual)^2)
+    return(list(variance = of_terms, skew = \(weight) shown, heaviness = heaviness))
   }
   list(
     variance = \(weight) weight * variance(w * residual^2),
-    skew = \(weight) larger_skew(weight * per_weight, shown)
+    skew = \(weight) larger_skew(weight * per_weight, shown),
+    heaviness = heaviness
   )
 }
 
@@ -75,7 +95,7 @@ stretches <- function(d, count) {
 
 # The skew of the total of `leverage` times the weighted outcomes.
 skew_of_total <- function(d, leverage) {
-  near <- neighbourhood(d, stretches(d, 10))
+  near <- neighbourhood(d, stretches(d, 10), for_fit = TRUE)
   variance <- d$w * near$variance(d$w)
   sum(leverage^3 * variance * near$skew(d$w)) / sum(leverage^2 * variance)
 }

@@ -187,6 +187,12 @@ impl Neighbourhoods {
         Variance { shown: shown.max(of_terms), per_weight: per_weight.map(|own| own.max(of_cases)) }
     }
 
+    /// Of a typical case's residual, over all the data.
+    pub fn skewness(&self) -> f64 {
+        let ([_, of_cases], middle) = (self.trends(), self.scale(&self.runs[self.runs.len() / 2]));
+        of_cases.skew(middle) / of_cases.variance(middle).sqrt()
+    }
+
     pub fn typical_weights(&self, bin: usize) -> TypicalWeights {
         let mut sums = Moments {
             n: self.total(bin, |run| run.n),

@@ -29,7 +29,10 @@ impl Steps {
     pub fn limits(self, risk: f64, size: f64) -> [Beta; 2] {
         let (events, others) = diluted(risk, size, self.down);
         let low = Beta { events, others };
-        let (others, events) = diluted(1.0 - risk, size, self.up);
+        // A further event comes out of the few who are left. The risk's own variance covers that only
+        // as far as they are no heavier than the cases behind it.
+        let unseen = (self.up - 1.0 / size).max(0.0) * risk / (1.0 - risk);
+        let (others, events) = diluted(1.0 - risk, size, (self.up + unseen).min(1.0).max(self.up));
         [low, Beta { events, others }]
     }
 }

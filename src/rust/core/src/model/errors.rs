@@ -226,8 +226,12 @@ impl<'a> Errors<'a> {
             Weighting::Ignorable => precision.kish_shortfall,
             _ => 1.0,
         };
-        let of_survivors = if self.as_survivor.is_some() { 1.0 + variance / shown } else { 1.0 };
-        precision = precision.inflated(shortfall.max(of_survivors), design);
+        let of_unseen = match &self.stretches {
+            Some(near) if !design.is_survey => 1.0 + near.heaviness * (variance / shown - 1.0),
+            None if self.as_survivor.is_some() => 1.0 + variance / shown,
+            _ => 1.0,
+        };
+        precision = precision.inflated(shortfall.max(of_unseen), design);
         precision.skew = match self.weighting {
             _ if self.stretches.is_none() => 0.0,
             // A survey that samples by size leaves no two cases with the same spread.

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use crate::data::Cases;
 use crate::inference::neighbours::{Neighbourhoods, Skew, Variance};
+use crate::inference::ramp;
+use crate::moments::Moments;
 use crate::ranked::Ranked;
 use crate::{binning, math, Result, Runner};
 
@@ -14,22 +16,33 @@ struct Stretch {
     skew: Skew,
 }
 
-pub struct Stretches(Vec<Stretch>);
+pub struct Stretches {
+    stretches: Vec<Stretch>,
+    /// From 0 to 1: how far a few large values carry the variance. They can miss a whole stretch,
+    /// which is then given the trend's.
+    pub heaviness: f64,
+}
 
 impl Stretches {
     pub fn new(ranked: &Ranked, runner: Runner) -> Result<Self> {
         let ends = ranked.stretch_ends(10);
         let moments = binning::stretches(&ranked.cases.as_sample(), &ends, runner)?;
         let near = Neighbourhoods::new(moments.iter())?;
-        let stretch = |(k, &end)| Stretch { end, variance: near.variance(k), skew: near.skew(k) };
-        Ok(Stretches(ends.iter().enumerate().map(stretch).collect()))
+        let heaviness = ramp(near.skewness().abs(), 4.0).max(0.0);
+        let stretch = |(k, (&end, own)): (usize, (&usize, &Moments))| {
+            let guarded = || near.guarded_variance(k, own.expected / own.weight);
+            let variance = if heaviness > 0.0 { guarded() } else { near.variance(k) };
+            Stretch { end, variance, skew: near.skew(k) }
+        };
+        let stretches = ends.iter().zip(&moments).enumerate().map(stretch).collect();
+        Ok(Stretches { stretches, heaviness })
     }
 
     /// Writes the second and third cumulants, k₂ and k₃, of these rows' weighted residuals. A total
     /// Σ w l y then has the skew Σ l³ k₃ / Σ l² k₂.
     pub fn cumulants(&self, cases: &Cases, rows: &Range<usize>, [second, third]: [&mut [f64]; 2]) {
         let mut start = rows.start;
-        for stretch in self.0.iter().filter(|stretch| stretch.end > rows.start) {
+        for stretch in self.stretches.iter().filter(|stretch| stretch.end > rows.start) {
             let at = |mass: f64, weight: f64| {
                 let variance = mass * stretch.variance.at_weight(weight);
                 (variance, variance * stretch.skew.at_weight(weight))
