@@ -53,7 +53,7 @@ column_levels <- function(field, levels, logits, source) {
   }
   are_classes <- if (logits) {
     length(found) == length(levels) &&
-      (length(levels) > 2 || all(grepl("logit", field$names, ignore.case = TRUE)))
+      (length(levels) > 2 || all(grepl("logit", field$names, ignore.case = TRUE, perl = TRUE)))
   } else {
     source$sums_to_one(field$columns)
   }

@@ -15,7 +15,7 @@ suggest_labels <- function(estimates, profile) {
   names <- valid_text(column_names(estimates))
   prefix <- if (all(as_level(c(profile$min, profile$max)) %in% names)) "" else "(\\.pred_|prob\\.)"
   any(vapply(estimates, \(field) is_probability(field$profile), NA)) ||
-    (length(names) > 1 && all(grepl(paste0("^", prefix, "-?[0-9]+$"), names)))
+    (length(names) > 1 && all(grepl(paste0("^", prefix, "-?[0-9]+$"), names, perl = TRUE)))
 }
 
 # A reading whose predictions have yet to be checked.

@@ -38,7 +38,7 @@ as_level <- function(x) {
 }
 
 class_stems <- function(names) {
-  sub("^(\\.pred_|prob\\.)", "", normal_text(names))
+  sub("^(\\.pred_|prob\\.)", "", normal_text(names), perl = TRUE)
 }
 
 # The level that each name stands for, or NA.
@@ -49,7 +49,7 @@ named_levels <- function(names, levels) {
   }
   stems <- class_stems(names)
   if ("X0" %in% names) {
-    stems <- sub("^X([0-9]+)$", "\\1", stems)
+    stems <- sub("^X([0-9]+)$", "\\1", stems, perl = TRUE)
   }
   found <- match(names, levels)
   found[is.na(found)] <- match_level(stems[is.na(found)], levels)
@@ -58,7 +58,8 @@ named_levels <- function(names, levels) {
     has_prefix <- stems != normal_text(names)
     for (prefix in c("", "a")) {
       changed <- substring(make.names(paste0(prefix, levels)), nchar(prefix) + 1)
-      changed[grepl("^X[0-9]+$", changed) | changed %in% changed[duplicated(changed)]] <- NA
+      is_number <- grepl("^X[0-9]+$", changed, perl = TRUE)
+      changed[is_number | changed %in% changed[duplicated(changed)]] <- NA
       rows <- is.na(found) & (has_prefix | prefix == "")
       found[rows] <- match(stems[rows], changed, incomparables = NA)
     }
@@ -88,7 +89,7 @@ as_truth_value <- function(labels) {
 affixed_levels <- function(names, levels) {
   numbers <- sub("^[^0-9]+(?=[0-9]+$)", "", valid_text(names), perl = TRUE)
   stems <- without_affixes(names)
-  as_h2o <- match(names, make.names(sub("^(-?[0-9])", "p\\1", levels)))
+  as_h2o <- match(names, make.names(sub("^(-?[0-9])", "p\\1", levels, perl = TRUE)))
   for (found in list(match_level(numbers, levels), match(stems, without_affixes(levels)), as_h2o)) {
     if (!anyNA(found) && anyDuplicated(found) == 0) {
       return(found)

@@ -87,7 +87,8 @@ says_censored <- function(labels) {
   labels <- tolower(trim(valid_text(labels)))
   starts <- "^[^a-z]*(still )?(alive|living|surviv(ed|or|ing)|lost|ltfu|cens(or[a-z]*)?)($|[^a-z])"
   ends <- "(^|[^a-z])(cens(or[a-z]*)?|free)$|^(eventfree|(no|without)[^a-z][a-z]+)$"
-  grepl(paste0(starts, "|", ends), labels) & !grepl("^no[nt][^a-z]*cens", labels)
+  grepl(paste0(starts, "|", ends), labels, perl = TRUE) &
+    !grepl("^no[nt][^a-z]*cens", labels, perl = TRUE)
 }
 
 check_causes <- function(states, censored, truth, call) {

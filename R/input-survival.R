@@ -196,5 +196,5 @@ is_named_survival <- function(model) {
   names <- c(model$label, if (length(model$columns) > 1 || is.matrix(model$value)) model$names)
   !isTRUE(model$complement) &&
     !isTRUE(model$is_risk) &&
-    any(grepl("surv|alive|free|^s[_.]?(t|hat|[0-9]+y?)?$", valid_text(names), ignore.case = TRUE))
+    any(grepl("(?i)surv|alive|free|^s[_.]?(t|hat|[0-9]+y?)?$", valid_text(names), perl = TRUE))
 }

@@ -19,7 +19,7 @@ read_trials <- function(field, counts, source) {
 
 # `largest` has each column's greatest value, and is evaluated only if the names leave a doubt.
 check_not_follow_up <- function(names, largest, call) {
-  says <- \(name, words) grepl(words, valid_text(name), ignore.case = TRUE)
+  says <- \(name, words) grepl(words, valid_text(name), ignore.case = TRUE, perl = TRUE)
   time <- "time|duration|follow|^(t|fu|tte)$|(^|[_. ])(day|week|month|year|yr)s?($|[_. ])"
   status <- "status|cens|cause|^(event|dead|death|died|delta)$|[_.](event|dead|death|ind)$"
   is_time <- says(names, time)
