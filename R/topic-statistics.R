@@ -25,10 +25,10 @@
 #' outcomes that differ. Rare large losses can miss five bins in a row, so the
 #' skew is at least that of all the bins, scaled by a fitted power of the
 #' prediction; where the residuals' skewness is over 4, so is a fit's variance.
-#' A metric has no neighbours, so its own skew is raised by a factor of
-#' 1.5 to 4.5. Fewer than 60 widely spread outcomes of one sign seldom show their
-#' skew, so their mean is first given a gamma distribution's. An estimate whose
-#' skewness is under 0.05 keeps Student's interval.
+#' A metric has no neighbours, so its own skew is raised by a factor of 1.5 to 4.5.
+#' Fewer than 60 widely spread outcomes of one sign seldom show their skew, so
+#' their mean is first given a gamma distribution's. An estimate whose skewness is
+#' under 0.05 keeps Student's interval.
 #'
 #' An outcome that is never negative has no negative limit. If every outcome in a
 #' group is zero, nothing tells how large the others are: the upper limit is
@@ -76,9 +76,9 @@
 #' The limits for a risk, and for O/E, each allow for most of one further case
 #' late in follow-up that goes against the estimate, after the beta product
 #' procedure (Fay et al. 2013). It counts for more where few are left.
-#' With `censoring = "km"` the bins have the
-#' Kaplan-Meier or Aalen-Johansen estimate, with the error and the log-log
-#' interval of `survival::survfit()` unless the estimate is 0 or 1.
+#' With `censoring = "km"` the bins have the Kaplan-Meier or Aalen-Johansen
+#' estimate, with the error and the log-log interval of `survival::survfit()` unless
+#' the estimate is 0 or 1.
 #'
 #' @section Metrics:
 #' | metric | definition | interval |
