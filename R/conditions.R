@@ -27,7 +27,8 @@ rethrow <- function(expr, message, call, .envir = parent.frame()) {
 }
 
 format_count <- function(x) {
-  formatC(x, format = "f", digits = 0, big.mark = ",", decimal.mark = ".")
+  digits <- sprintf("%.0f", x)
+  if (any(nchar(digits) > 3)) gsub("(\\d)(?=(\\d{3})+$)", "\\1,", digits, perl = TRUE) else digits
 }
 
 count_of <- function(n, noun, plural = paste0(noun, "s")) {

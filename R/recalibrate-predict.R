@@ -71,11 +71,11 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
 # The columns of `new_data` that the fit repairs, in its order.
 read_new_predictions <- function(fit, new_data, source) {
   call <- source$call
-  if (is.double(new_data) && is.null(attributes(new_data)) && fit$outcome != "classes") {
-    field <- list(arg = "new_data", columns = list(new_data))
+  field <- new_predictions(fit, new_data, call)
+  if (is.double(field$value) && is.null(attributes(field$value)) && fit$outcome != "classes") {
+    field$columns <- list(field$value)
     return(c(field, list(profile = profile_numbers(field, source))))
   }
-  field <- new_predictions(fit, new_data, call)
   field <- reshape_estimate(field, count_new_rows(fit, field$value), call)
   field <- read_estimates(list(field), source)[[1]]
   if (fit$outcome == "classes") {
