@@ -43,6 +43,8 @@ core_merge_segments <- function(input, segments, ends, rules, columns) .Call(wra
 
 core_summed_statistics <- function(input, sums, request) .Call(wrap__core_summed_statistics, input, sums, request)
 
+core_judge_stretches <- function(table, alpha) .Call(wrap__core_judge_stretches, table, alpha)
+
 core_catalogue <- function() .Call(wrap__core_catalogue)
 
 core_statistics <- function(input, request) .Call(wrap__core_statistics, input, request)

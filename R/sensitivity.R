@@ -66,7 +66,9 @@ calibration_sensitivity <- function(
   binned$p_value <- bin_p_values(binned, study)
   note_unknown_risks(binned)
 
-  stretches <- judge_stretches(binned, length(rules), study, 1 - level)
+  binned$model <- model_ids(binned, study)
+  table <- decode_labels(from_core(core_judge_stretches(binned, 1 - level), call))
+  table$verdict <- as_factor(match(table$verdict, verdicts), verdicts)
   shown <- binned[c("rule", "lower", "upper", "centre", "gap")]
   about <- list(
     method = paste0(length(rules), " binnings, of ", list_values(counts), " bins"),
@@ -76,7 +78,7 @@ calibration_sensitivity <- function(
     ))
   )
   columns <- c("lower", "upper", "n", "gap_min", "gap_max", "verdict")
-  table <- join_stretches(stretches)
+
   facts <- list(cases = table$n, whole = series_totals(table))
   new_result(study, table, columns, "calibration_sensitivity", about, facts)
 }
@@ -94,71 +96,6 @@ varied_rules <- function(counts) {
 bin_p_values <- function(table, study) {
   z <- study$outcome$tail_z(table)
   replace(2 * stats::pnorm(-abs(z)), which(table$gap == 0 & !is.na(z)), 1)
-}
-
-judge_stretches <- function(binned, n_rules, study, alpha) {
-  own <- which(binned$rule == 1)
-  stretches <- lapply(binned[c("group", "series", "lower", "upper", "n")], `[`, own)
-  covering <- covering_bins(binned, own, n_rules)
-  gaps <- matrix(binned$gap[covering], ncol = n_rules)
-  p_values <- matrix(binned$p_value[covering], ncol = n_rules)
-  untested <- rowSums(!is.na(p_values)) == 0
-  p_values[is.na(p_values)] <- 1
-  by_row <- \(x, f) do.call(f, c(lapply(seq_len(n_rules), \(j) x[, j]), na.rm = TRUE))
-
-  models <- series_models(study)[binned$series]
-  if (!is.null(study$groups$keys[["model"]])) {
-    models <- vctrs::vec_group_id(study$groups$keys$model)[binned$group]
-  }
-  comparisons <- tabulate(models[unique(covering)])[models[own]]
-  stretches$gap_min <- by_row(gaps, pmin.int)
-  stretches$gap_max <- by_row(gaps, pmax.int)
-  evident <- by_row(p_values, pmin.int) <= alpha / comparisons
-  robust <- rowMeans(p_values <= alpha) >= 1 / 3
-  verdict <- rep(3L, length(own))
-  verdict[which(robust & stretches$gap_max < 0)] <- 1L
-  verdict[which(robust & stretches$gap_min > 0)] <- 2L
-  verdict[!evident] <- 4L
-  verdict[untested] <- NA
-  stretches$verdict <- verdict
-  stretches
-}
-
-# For each stretch and then each rule, the row of the bin that holds the stretch's middle case.
-# Cases are counted, not valued, so neither an edge nor rounding can sway the choice.
-covering_bins <- function(binned, own, n_rules) {
-  task <- combine_codes(binned$group, binned$series)
-  binning <- task * (n_rules + 1) + binned$rule
-  wanted <- rep(task[own], n_rules) * (n_rules + 1) + rep(seq_len(n_rules), each = length(own))
-  # Each binning's rows are together.
-  runs <- match(binning, unique(binning))
-  runs <- as_factor(runs, as.character(seq_len(max(runs))))
-  before <- unlist(lapply(split.default(binned$n, runs), cumsum), use.names = FALSE) - binned$n
-  middle <- before[own] + (binned$n[own] - 1) %/% 2
-  # In one order of all bins and middle cases, each case follows its bin.
-  order <- order(c(binning, wanted), c(before, rep(middle, n_rules)), method = "radix")
-  is_bin <- order <= length(binning)
-  found <- integer(length(wanted))
-  found[order[!is_bin] - length(binning)] <- order[is_bin][cumsum(is_bin)[!is_bin]]
-  found
-}
-
-join_stretches <- function(stretches) {
-  n <- length(stretches$n)
-  same <- \(name) vctrs::vec_equal(stretches[[name]][-1], stretches[[name]][-n], na_equal = TRUE)
-  first <- c(TRUE, !(same("group") & same("series") & same("verdict")))
-  run <- cumsum(first)
-  least <- \(x) x[order(run, x, method = "radix")][first]
-  list(
-    group = stretches$group[first],
-    series = stretches$series[first],
-    lower = stretches$lower[first],
-    upper = stretches$upper[c(first[-1], TRUE)],
-    n = sum_by(stretches$n, run),
-    gap_min = least(stretches$gap_min),
-    gap_max = -least(-stretches$gap_max),
-    verdict = as_factor(stretches$verdict[first], verdicts)
-  )
 }
 
 #' @export

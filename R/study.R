@@ -126,6 +126,12 @@ series_models <- function(study) {
   vapply(study$series, `[[`, 0L, "model", USE.NAMES = FALSE)
 }
 
+# The number of each row's model, which a group may name.
+model_ids <- function(table, study) {
+  named <- study$groups$keys[["model"]]
+  if (is.null(named)) series_models(study)[table$series] else match(named, named)[table$group]
+}
+
 group_count <- function(study) {
   study$groups$size %||% 1
 }

@@ -10,6 +10,7 @@ mod read;
 mod recalibrate;
 mod reserve;
 mod segments;
+mod sensitivity;
 mod statistics;
 mod study;
 mod threads;
@@ -22,6 +23,7 @@ extendr_module! {
     use input;
     use bins;
     use segments;
+    use sensitivity;
     use statistics;
     use curves;
     use recalibrate;

@@ -39,6 +39,7 @@ mod ranked;
 mod recalibrate;
 mod runner;
 mod scale;
+mod sensitivity;
 mod sort;
 mod strips;
 mod summed;
@@ -73,6 +74,7 @@ pub use recalibrate::{
     apply_repairs, fit_repairs, Change, Map, Method as Repair, Reading, RepairRequest,
 };
 pub use runner::Runner;
+pub use sensitivity::{judge_stretches, Finding, Stretch, TestedBin};
 pub use summed::{mark_straddling, summed_bins, summed_statistics, Summed};
 pub use table::{BinTable, Setting};
 
