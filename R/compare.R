@@ -84,38 +84,29 @@ calibration_compare <- function(
   if (is_survey) {
     table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
     table$p_value <- law_p_values(table)
+    method <- "paired differences, with the survey's errors"
   } else {
-    resampled <- resample(
-      \(seeds) from_core(core_resample(study, request, seeds), call, rules),
-      times
-    )
+    differences <- \(seeds) from_core(core_resample(study, request, seeds), call, rules)
     units <- lapply(found$units, rep, each = length(metrics))
-    table <- bootstrap_limits(table, resampled, units, study, level)
+    table <- bootstrap_limits(table, resample(differences, times), units, study, level)
+    method <- paste("paired bootstrap,", count_of(times, "resample"))
   }
 
   table[c("metric", "difference")] <- list(label_statistics(table$name, study), table$value)
   table$reference <- as_factor(rep(1L, length(table$metric)), names(study$models))
   note_missing(table, table$metric, study)
-  facts <- statistic_facts(table, study, count_task_cases(table, study))
-  study <- revise_study(study, about = count_pairs(study, table, facts$cases))
-  about <- list(
-    level = level,
-    rules = rules,
-    method = if (is_survey) {
-      "paired differences, with the survey's errors"
-    } else {
-      paste("paired bootstrap,", count_of(times, "resample"))
-    }
-  )
+
+  study <- revise_study(study, about = count_pairs(study, table))
+  about <- list(level = level, rules = rules, method = method)
   columns <- c("reference", "metric", "difference", "conf_low", "conf_high", "p_value")
-  new_result(study, table, columns, "calibration_compare", about, facts)
+  new_result(study, table, columns, "calibration_compare", about, statistic_facts(table))
 }
 
 # A rival uses only the cases that the reference predicts too.
-count_pairs <- function(study, table, cases) {
+count_pairs <- function(study, table) {
   about <- study$about
   once <- !duplicated(group_ids(table$group, table$series))
-  paired <- sum_by(cases[once], table$series[once])
+  paired <- sum_by(table$cases[once], table$series[once])
   rivals <- series_models(study)[unique(table$series)]
   about$dropped[rivals] <- about$dropped[rivals] + about$used[rivals] - paired
   about$used[rivals] <- paired
@@ -199,33 +190,20 @@ bootstrap_limits <- function(table, resampled, units, study, level) {
     units$count >= if (is.null(study$cluster)) 5 else 2
   skew <- ifelse(recorded(table$name, "is_of_squares") & is.finite(units$skew), units$skew, 0)
   # The resamples of binned error are skewed by squaring their own noise, which says nothing.
-  shows_skew <- !uses_part(table$name, "Bins")
-  limits <- vapply(
-    seq_along(table$value),
-    function(i) {
-      if (usable[[i]] && !is.na(table$value[[i]])) {
-        values <- resampled[!is.na(resampled[, i]), i]
-        summarize_resamples(
-          table$value[[i]],
-          values - mean(values),
-          widen[[i]],
-          skew[[i]],
-          shows_skew[[i]],
-          level
-        )
-      } else {
-        rep(NA_real_, 3)
-      }
-    },
-    numeric(3)
-  )
+  shows <- !uses_part(table$name, "Bins")
+  limits <- matrix(NA_real_, 3, length(table$value))
+  for (i in which(usable & !is.na(table$value))) {
+    values <- resampled[!is.na(resampled[, i]), i]
+    limits[, i] <- summarize_resamples(table$value[i], values, widen[i], skew[i], shows[i], level)
+  }
   table$reason[!usable & !nzchar(table$reason)] <- "too_few_cases"
   c(table, list(conf_low = limits[1, ], conf_high = limits[2, ], p_value = limits[3, ]))
 }
 
 # The limits and the p-value. As in the bins, a skewed difference has more variance on one side.
 # The resamples show some skew, and the predictions may imply one that the sample has missed.
-summarize_resamples <- function(difference, deviations, widen, implied_skew, shows_skew, level) {
+summarize_resamples <- function(difference, values, widen, implied_skew, shows_skew, level) {
+  deviations <- values - mean(values)
   # Squares of the deviations themselves could overflow.
   largest <- max(abs(deviations))
   sd <- if (largest > 0) largest * sqrt(mean((deviations / largest)^2)) else 0

@@ -100,17 +100,12 @@ calibration_curve <- function(
     simultaneous = simultaneous
   )
   facts <- list(
-    cases = task_cases(curves, study),
+    cases = curves$cases,
     df = replace(as.integer(curves$df), nzchar(curves$reason) | !is_spline(method), NA),
     reason = curves$reason
   )
-  columns <- c(
-    "predicted",
-    "observed",
-    "conf_low",
-    "conf_high",
-    if (method == "isotonic") c("null_low", "null_high")
-  )
+  null_band <- if (method == "isotonic") c("null_low", "null_high")
+  columns <- c("predicted", "observed", "conf_low", "conf_high", null_band)
   new_result(study, table, columns, "calibration_curve", about, lapply(facts, rep, curves$points))
 }
 

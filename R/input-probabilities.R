@@ -22,12 +22,12 @@ expect_probabilities <- function(model, link, source, hints = log_odds_hints) {
 }
 
 choose_link <- function(logits, of_classes = FALSE) {
-  if (!logits) {
-    "identity"
-  } else if (of_classes) {
+  if (logits && of_classes) {
     "softmax"
-  } else {
+  } else if (logits) {
     "logit"
+  } else {
+    "identity"
   }
 }
 

@@ -83,7 +83,7 @@ calibration_metrics <- function(
   table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
   table[c("metric", "estimate")] <- list(label_statistics(table$name, study), table$value)
   note_missing(table, table$metric, study)
-  facts <- statistic_facts(table, study)
+  facts <- statistic_facts(table)
   facts$method <- describe_smoother(smoother, metrics, study)[match(table$name, metrics)]
   columns <- c("metric", "estimate", "conf_low", "conf_high", "if_calibrated")
   about <- list(level = level, rules = rules)
@@ -93,13 +93,9 @@ calibration_metrics <- function(
 # For each metric, the smoother behind it, or NA.
 describe_smoother <- function(smoother, metrics, study) {
   parts <- recorded(metrics, "part")
-  if (smoother == "cox") {
-    ifelse(
-      parts %in% c("Line", "Distances"),
-      paste(study$outcome$splines(study$about)[["cox"]], "slope and curve"),
-      NA_character_
-    )
-  } else {
-    ifelse(parts == "Distances", paste(smoother, "curve"), NA_character_)
+  if (smoother != "cox") {
+    return(ifelse(parts == "Distances", paste(smoother, "curve"), NA_character_))
   }
+  fit <- paste(study$outcome$splines(study$about)[["cox"]], "slope and curve")
+  ifelse(parts %in% c("Line", "Distances"), fit, NA_character_)
 }

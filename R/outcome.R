@@ -58,16 +58,7 @@ new_reading <- function(
   time = NULL,
   bounds = c(0, 1)
 ) {
-  list(
-    type = type,
-    models = models,
-    incomplete = incomplete,
-    about = about,
-    labels = labels,
-    classes = classes,
-    time = time,
-    bounds = bounds
-  )
+  as.list.environment(environment())
 }
 
 describe_event <- function(about) {

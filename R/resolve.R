@@ -21,14 +21,7 @@ new_settings <- function(
       fail("{.code logits = TRUE} is for events and classes, not {.code type = \"{type}\"}.", call)
     }
   }
-  list(
-    event = event,
-    type = type,
-    logits = logits,
-    horizon = horizon,
-    censoring = censoring,
-    takes_surv = takes_surv
-  )
+  mget(c("event", "type", "logits", "horizon", "censoring", "takes_surv"))
 }
 
 outcome_of_type <- function(type) {

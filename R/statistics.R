@@ -26,15 +26,8 @@ new_request <- function(study, names, rules, options, details = TRUE) {
   if (any(uses_part(names, "Bins"))) {
     check_rules(study, rules)
   }
-  c(
-    options,
-    list(
-      names = names,
-      rule = rules[[1]],
-      details = details,
-      of_classifier = is_classifier(study)
-    )
-  )
+  own <- list(names = names, rule = rules[[1]], details = details)
+  c(options, own, of_classifier = is_classifier(study))
 }
 
 is_spline <- function(smoother) {
@@ -49,52 +42,19 @@ check_smoother <- function(smoother, outcome, arg, call) {
 
 # A row for each task and statistic, with its `name`, its `value` or `reason`, and its law.
 compute_statistics <- function(study, request) {
-  sums <- if (!is.null(study$database)) lazy_sums(study, request)
-  found <- if (is.null(sums)) {
-    study <- with_class_losses(study, request$names)
-    core_statistics(study, request)
+  found <- if (is.null(study$database)) {
+    core_statistics(with_class_losses(study, request$names), request)
   } else {
-    core_summed_statistics(study, sums, request)
+    core_summed_statistics(study, lazy_sums(study, request), request)
   }
   table <- decode_labels(from_core(found, study$call, list(request$rule)))
   note_certain(table)
-  # A database has already counted the cases, and need not scan again.
-  if (!is.null(sums)) {
-    scores <- sums$scores
-    counted <- sums$segments %||% scores[scores$score == scores$score[[1]], ]
-    table$cases <- cases_by_task(table, counted)
-  }
   table
 }
 
-# The cases of each row's group and series.
-task_cases <- function(table, study) {
-  if (!is.null(table[["cases"]])) {
-    table$cases
-  } else if (is.null(study$groups) && study$type != "top_label") {
-    unname(study$about$used)[series_models(study)[table$series]]
-  } else {
-    count_task_cases(table, study)
-  }
-}
-
-count_task_cases <- function(table, study) {
-  one_bin <- from_core(core_bins(study, as_rules(1, FALSE, NULL), "n"), study$call)
-  cases_by_task(table, one_bin)
-}
-
-cases_by_task <- function(table, counted) {
-  task <- \(rows) {
-    vctrs::data_frame(group = as.integer(rows$group), series = as.integer(rows$series))
-  }
-  tasks <- task(counted)
-  cases <- sum_by(counted[["n"]], group_ids(tasks))
-  cases[vctrs::vec_match(task(table), vctrs::vec_unique(tasks))]
-}
-
 # The `origin_facts` of a table of statistics.
-statistic_facts <- function(table, study, cases = task_cases(table, study)) {
-  list(cases = cases, rule = rule_behind(table$name), reason = table$reason)
+statistic_facts <- function(table) {
+  list(cases = table$cases, rule = rule_behind(table$name), reason = table$reason)
 }
 
 note_certain <- function(table) {

@@ -63,6 +63,6 @@ calibration_test <- function(
   table$df <- replace(df, is.infinite(df), NA)
   note_missing(table, table$test, study)
   columns <- c("test", "statistic", "df", "p_value")
-  facts <- statistic_facts(table, study)
-  new_result(study, table, columns, "calibration_test", list(rules = rules), facts)
+
+  new_result(study, table, columns, "calibration_test", list(rules = rules), statistic_facts(table))
 }

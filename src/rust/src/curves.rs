@@ -8,6 +8,8 @@ use crate::read::Value;
 use crate::study::Input;
 use crate::write::reply;
 
+type Frames = (Frame, Frame);
+
 // `curves` has a row for each task, and `points` its points, or one empty row if it has no curve.
 #[extendr]
 fn core_curve(input: Robj, settings: Robj) -> Robj {
@@ -24,26 +26,31 @@ fn core_curve(input: Robj, settings: Robj) -> Robj {
     let work = input.values().saturating_mul(20 + request.band.samples);
     reply(|| {
         let frames = input.run(work, |study, runner| {
-            curves(study, &request, runner, |(curves, points): &mut (Frame, Frame), task, curve| {
-                curves.start(task)?.reason(&curve)?;
-                let curve = curve.unwrap_or(Curve {
-                    points: vec![Point::new(f64::NAN, f64::NAN)],
-                    ..Curve::default()
-                });
-                curves.integer("points", curve.points.len())?.integer("df", curve.df)?;
-                curves.numbers([
-                    ("arc", curve.arc),
-                    ("certain", curve.certain[0]),
-                    ("impossible", curve.certain[1]),
-                ])?;
-                for Point { predicted, observed, law, null_band: [low, high] } in curve.points {
-                    points
-                        .start(task)?
-                        .numbers([("predicted", predicted), ("observed", observed)])?;
-                    points.numbers([("null_low", low), ("null_high", high)])?.law(law)?;
-                }
-                Ok(())
-            })
+            curves(
+                study,
+                &request,
+                runner,
+                |(curves, points): &mut Frames, (task, cases), curve| {
+                    curves.start(task)?.reason(&curve)?.numbers([("cases", cases)])?;
+                    let curve = curve.unwrap_or(Curve {
+                        points: vec![Point::new(f64::NAN, f64::NAN)],
+                        ..Curve::default()
+                    });
+                    curves.integer("points", curve.points.len())?.integer("df", curve.df)?;
+                    curves.numbers([
+                        ("arc", curve.arc),
+                        ("certain", curve.certain[0]),
+                        ("impossible", curve.certain[1]),
+                    ])?;
+                    for Point { predicted, observed, law, null_band: [low, high] } in curve.points {
+                        points
+                            .start(task)?
+                            .numbers([("predicted", predicted), ("observed", observed)])?;
+                        points.numbers([("null_low", low), ("null_high", high)])?.law(law)?;
+                    }
+                    Ok(())
+                },
+            )
         })?;
         let (curves, points): (Vec<_>, Vec<_>) = frames.into_iter().unzip();
         Ok(list!(curves = stack(curves, input.threads)?, points = stack(points, input.threads)?)

@@ -45,7 +45,11 @@ pub fn add_report(frame: &mut Frame, task: Task, report: &Report, request: &Requ
     for (k, (record, estimate)) in request.records.iter().zip(&report.estimates).enumerate() {
         let [certain, impossible] = if k == 0 { report.certain } else { [0.0; 2] };
         frame.start(task)?.label("name", record.name)?.reason(estimate)?;
-        frame.numbers([("certain", certain), ("impossible", impossible)])?;
+        frame.numbers([
+            ("cases", report.cases),
+            ("certain", certain),
+            ("impossible", impossible),
+        ])?;
         let unknown = Estimate::bare(f64::NAN);
         let estimate = estimate.as_ref().unwrap_or(&unknown);
         frame

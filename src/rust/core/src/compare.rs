@@ -109,7 +109,7 @@ impl<'a> Pair<'a> {
         let certain = std::array::from_fn(|k| first.certain[k] + second.certain[k]);
         let cases = Cases { survey: None, ..self.original.borrowed() };
         Ok(Comparison {
-            differences: Report { estimates, certain },
+            differences: Report { estimates, certain, ..first },
             units: cases.units(),
             df: Linearizer::whole(&cases, |_| Term::of_mean(0.0))?.df,
             skew_of_squares: self.skew_of_squares(runner)?,

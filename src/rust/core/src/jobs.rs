@@ -74,14 +74,16 @@ pub fn assign_bins(sample: &Sample, rule: Rule, out: &mut [i32], runner: Runner)
     })
 }
 
+/// Each task comes with its number of cases.
 pub fn curves<B: Default + Send>(
     study: &Study,
     request: &CurveRequest,
     runner: Runner,
-    emit: impl Fn(&mut B, Task, Attempt<Curve>) -> Result<()> + Sync,
+    emit: impl Fn(&mut B, (Task, f64), Attempt<Curve>) -> Result<()> + Sync,
 ) -> Result<Vec<B>> {
     Tasks::of_values(study, runner)?.run(runner, |task, sample, batch, runner| {
-        curve::fit(sample, request, runner)?.map_or(Ok(()), |curve| emit(batch, task, curve))
+        let found = curve::fit(sample, request, runner)?;
+        found.map_or(Ok(()), |(cases, curve)| emit(batch, (task, cases), curve))
     })
 }
 

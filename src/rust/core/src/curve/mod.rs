@@ -76,12 +76,12 @@ pub fn limits(outcome: Outcome) -> Bounds {
     }
 }
 
-/// `None` for a sample without cases.
+/// The number of cases and their curve, or `None` if there are none.
 pub fn fit(
     sample: &Sample,
     request: &CurveRequest,
     runner: Runner,
-) -> Result<Option<Attempt<Curve>>> {
+) -> Result<Option<(f64, Attempt<Curve>)>> {
     let mut sample = sample.clone();
     if let (Smoother::Spline { solver: Solver::Cox, .. }, Outcome::Survival(survival)) =
         (request.smoother, &mut sample.outcome)
@@ -90,7 +90,8 @@ pub fn fit(
         survival.censoring = Censoring::OnTime;
     }
     let ranked = Ranked::new(&sample, runner)?;
-    (!ranked.is_empty()).then(|| of_ranked(&ranked, request, runner)).transpose()
+    let curve = (!ranked.is_empty()).then(|| of_ranked(&ranked, request, runner)).transpose()?;
+    Ok(curve.map(|curve| (ranked.cases.total_count(), curve)))
 }
 
 fn of_ranked(ranked: &Ranked, request: &CurveRequest, runner: Runner) -> Result<Attempt<Curve>> {

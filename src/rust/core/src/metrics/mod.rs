@@ -64,6 +64,7 @@ impl Estimate {
 pub struct Report {
     /// One for each record of the request.
     pub estimates: Vec<Attempt<Estimate>>,
+    pub cases: f64,
     /// The cases predicted as exactly 0 or 1, if some fit left them out, and those of them whose
     /// outcome was then impossible.
     pub certain: [f64; 2],
@@ -162,6 +163,7 @@ fn of_cases(
     })?;
     Ok(Report {
         estimates,
+        cases: observed.cases.total_count(),
         certain: if request.needs_fit() { observed.certain() } else { [0.0; 2] },
     })
 }
@@ -198,7 +200,9 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
         }
         _ => panic!("`{name}` needs the rows"),
     })?;
-    Ok(Report { estimates, certain: [0.0; 2] })
+    let binned = |binning: &Binning| binning.bins.iter().map(|bin| bin.moments.n).sum();
+    let cases = summed.binning.as_ref().map_or_else(|| summed.scores[0].1.cases, binned);
+    Ok(Report { estimates, cases, certain: [0.0; 2] })
 }
 
 /// What a simulated statistic adds to a p-value. A tie adds half, which keeps a discrete test's size.
