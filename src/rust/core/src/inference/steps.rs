@@ -31,7 +31,8 @@ impl Steps {
         let low = Beta { events, others };
         // A further event comes out of the few who are left. The risk's own variance covers that only
         // as far as they are no heavier than the cases behind it.
-        let unseen = (self.up - 1.0 / size).max(0.0) * risk / (1.0 - risk);
+        let uncovered = (1.0 - (self.up * size).powi(-2)).max(0.0);
+        let unseen = uncovered * self.up * risk / (1.0 - risk);
         let (others, events) = diluted(1.0 - risk, size, (self.up + unseen).min(1.0).max(self.up));
         [low, Beta { events, others }]
     }
