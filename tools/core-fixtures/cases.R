@@ -57,7 +57,7 @@ scenario <- function(name) {
   d$is_censored <- has("survival", "competing")
   d$is_events <- !d$is_real && !d$is_censored
   d$is_binomial <- d$is_events && has("plain")
-  d$is_ignorable <- has("weighted", "clustered", "survey")
+  d$is_ignorable <- has("weighted", "clustered", "survey") && !has("by_outcome")
   d$is_tied <- has("clustered", "survey")
   d$known <- \(w) rep(1, length(w))
   if (has("rare")) {
@@ -68,6 +68,9 @@ scenario <- function(name) {
   }
   if (d$is_real) {
     d[c("y", "p", "rival")] <- rows[c("amount", "cost", "rival_cost")]^if (has("wide")) 3 else 1
+  }
+  if (has("high")) {
+    d$p <- 2 * d$p
   }
   d$w <- if (has("plain")) rep(1, d$n) else rows$weight
   if (has("by_outcome")) {
@@ -106,5 +109,8 @@ scenarios <- c(
   "amounts.plain.few",
   "amounts.weighted.few",
   "amounts.weighted.wide",
-  "amounts.by_outcome.wide"
+  "amounts.by_outcome.wide",
+  "amounts.weighted.high",
+  "amounts.by_outcome.survey.half",
+  "events.by_outcome.clustered"
 )

@@ -14,7 +14,8 @@ followed_weights <- function(time, status, w, hazard, baseline) {
     cumulative[own] <- crossprod(later, -log1p(-share) * (lost %*% w[own]) / (lost %*% at_risk))
   }
   weights <- exp(hazard * cumulative) * !is_lost
-  weights / weighted.mean(weights, w)
+  at_horizon <- exp(hazard * ave(cumulative, baseline, FUN = max))
+  structure(weights / weighted.mean(weights, w), at_horizon = at_horizon)
 }
 
 censored <- function(d, time, status) {
@@ -26,7 +27,8 @@ censored <- function(d, time, status) {
   if (d$has("waves")) {
     d$baseline <- censoring_strata(d)
   }
-  d$known <- \(w) followed_weights(time, status, w, d$hazard, d$baseline)
+  d$known <- \(w) c(followed_weights(time, status, w, d$hazard, d$baseline))
+  d$at_horizon <- attr(followed_weights(time, status, d$w, d$hazard, d$baseline), "at_horizon")
   d
 }
 
@@ -89,7 +91,8 @@ beta_limits <- function(d, risk, size, within = TRUE) {
   last <- max(known[had_event & own$time == max(own$time[had_event])])
   steps <- c(last, weighted.mean(known, own$w * reached)) / kish_size(own$w)
   # What is left of the beta product's step on the survivors, after Greenwood's variance.
-  steps[2] <- max(steps[2], min(1, (steps[2] - risk / size) / (1 - risk)))
+  covered <- min(1 / (steps[2] * size)^2, 1)
+  steps[2] <- max(steps[2], min(1, steps[2] * (1 - covered * risk) / (1 - risk)))
   square <- \(a, b) a * (a + 1) / (a + b) / (a + b + 1)
   product <- function(share, step) {
     mean <- share / (1 + 0.75 * step)

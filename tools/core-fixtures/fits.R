@@ -22,6 +22,14 @@ regression <- function(d, x, offset = numeric(d$n)) {
   c(fit, list(x = x))
 }
 
+# The variance from the survivors that the fit expects, less that from those seen. A survivor's score
+# is minus the cumulative hazard.
+unseen_survivors <- function(d, fit, leverage) {
+  known <- d$known(d$w)
+  expected <- (1 - fit$fitted.values) * pmin(d$at_horizon, 2 * max(known))
+  sum((d$w * leverage * log1p(-fit$fitted.values))^2 * (expected - (1 - d$y) * known^2))
+}
+
 # Of one combination of the coefficients.
 contrast_precision <- function(d, fit, contrast) {
   if (d$is_binomial) {
@@ -39,8 +47,15 @@ contrast_precision <- function(d, fit, contrast) {
     expected <- sum(leverage^2 * d$w * near$variance(d$w))
     shortfall <- max(shortfall, 1 + near$heaviness * (expected / found$squares - 1))
   }
+  if (d$has("waves")) {
+    shortfall <- max(shortfall, 1 + unseen_survivors(d, fit, leverage) / found$squares)
+  }
   found$error <- found$error * sqrt(inflation(d, shortfall))
-  found$skew <- if (d$is_real) skew_of_total(d, leverage) else 0
+  if (!(d$is_real && d$has("survey") && d$has("by_outcome"))) {
+    found$skew <- if (d$is_real) skew_of_total(d, leverage) else 0
+  } else {
+    found$skew <- lone_skew(found$skew, found$error)
+  }
   found
 }
 
@@ -131,9 +146,10 @@ certain_facts <- function(d) {
 }
 
 fits_fixture <- function() {
+  waves <- c("survival.plain.modelled.waves", "competing.weighted.modelled.waves")
   cox <- outer(c("survival", "competing"), c("plain", "weighted", "clustered"), paste, sep = ".")
   c(
-    across(scenarios, regression_facts),
+    across(c(scenarios, waves), regression_facts),
     across("events.plain.certain", certain_facts),
     across(paste0(cox, ".cox"), cox_facts)
   )

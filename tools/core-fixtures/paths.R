@@ -50,8 +50,8 @@ path_facts <- function(d) {
 }
 
 paths_fixture <- function() {
-  across(
-    c(grep("clustered", scenarios, invert = TRUE, value = TRUE), "rare.plain", "survival.survey"),
-    path_facts
-  )
+  # A skew counts only where the path falls, as it does if predictions are high.
+  high <- paste0("amounts.", c("plain", "weighted.wide", "by_outcome", "survey"), ".high")
+  unclustered <- grep("clustered", scenarios, invert = TRUE, value = TRUE)
+  across(c(unclustered, high, "rare.plain", "survival.survey"), path_facts)
 }

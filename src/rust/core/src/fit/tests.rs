@@ -6,7 +6,7 @@ use super::basis::{Basis, Spline};
 use super::glm::Points;
 use super::newton::{self, Evaluation};
 use crate::inference::Link;
-use crate::Runner;
+use crate::{Reason, Runner};
 
 #[track_caller]
 fn assert_near(found: f64, expected: f64, tolerance: f64) {
@@ -93,4 +93,36 @@ fn the_identity_of_each_basis_gives_back_x() {
             assert_near(basis.row(x).dot(&basis.identity()), x, 1e-12);
         }
     }
+}
+
+#[test]
+fn newton_tries_thirds_of_a_step_until_the_likelihood_does_not_fall() {
+    // −x², with so little information that the full step from 1 is −9.
+    let mut tried = Vec::new();
+    let evaluate = |point: &[f64]| {
+        tried.push(point[0]);
+        let (value, gradient) = (-point[0] * point[0], array![-2.0 * point[0]]);
+        Ok(Evaluation { value, gradient, information: array![[2.0 / 9.0]] })
+    };
+    assert!(newton::maximize(array![1.0], 1e-9, evaluate).unwrap().is_ok());
+    assert_eq!(tried.len(), 4);
+    tried
+        .iter()
+        .zip([1.0, -8.0, -2.0, 0.0])
+        .for_each(|(a, b)| assert_near(a + 1.0, b + 1.0, 1e-12));
+}
+
+#[test]
+fn newton_says_why_there_is_no_maximum() {
+    let reason = |at: fn(f64) -> [f64; 3]| {
+        let evaluate = |point: &[f64]| {
+            let [value, slope, curvature] = at(point[0]);
+            Ok(Evaluation { value, gradient: array![slope], information: array![[curvature]] })
+        };
+        newton::maximize(array![0.0], 1e-9, evaluate).unwrap().err()
+    };
+    assert_eq!(reason(|_| [0.0; 3]), Some(Reason::Collinear));
+    // The information drains away, or the steps never end.
+    assert_eq!(reason(|x| [-1.0, 1.0, 1.0].map(|a| a * (-x).exp())), Some(Reason::Separation));
+    assert_eq!(reason(|x| [x, 1.0, 1.0]), Some(Reason::Separation));
 }

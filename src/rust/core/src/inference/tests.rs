@@ -3,8 +3,8 @@
 use super::neighbours::Neighbourhoods;
 use super::total::{fixed_random, Total};
 use super::trend::{Part, Trend};
-use super::weights::are_ignorable;
-use super::{larger_skew, skew_of_few, Design, Structure};
+use super::weights::{are_ignorable, TypicalWeights};
+use super::{effective_df, larger_skew, lone_skew, skew_of_few, Design, Steps, Structure};
 use crate::moments::{Moments, Paired, Spread};
 
 #[track_caller]
@@ -146,5 +146,74 @@ fn a_surveys_variance_stands_until_it_is_a_fifth_short() {
     for (shortfall, expected) in [(0.5, 1.0), (1.19, 1.0), (1.3, 1.15), (2.0, 2.0), (f64::NAN, 1.0)]
     {
         assert_near(survey.inflation(shortfall), expected, 1e-12);
+    }
+}
+
+#[test]
+fn a_lone_skew_is_ignored_if_slight_and_otherwise_raised() {
+    // At an error of 2 the skewnesses are 0.05, 0.075, 0.5 and 3.
+    for (skew, factor) in [(0.1, 0.0), (0.15, 0.5 * 1.725), (-1.0, 3.0), (6.0, 4.5)] {
+        assert_near(lone_skew(skew, 2.0), factor * skew, 1e-12);
+    }
+    assert_eq!([f64::NAN, f64::INFINITY].map(|skew| lone_skew(skew, 2.0)), [0.0; 2]);
+}
+
+#[test]
+fn degrees_of_freedom_are_at_least_one_and_whole_but_for_rounding() {
+    assert_eq!([0.9, 0.1 + 1e-14, 0.16].map(effective_df), [1.0, 9.0, 5.25]);
+}
+
+#[test]
+fn an_outcome_that_never_happened_has_the_others_weight() {
+    // Cases of weight 1, 1 and 4, of which none, the last or all had the event.
+    for (events, sum, cross, expected) in
+        [(0.0, 0.0, 0.0, [3.0, 3.0]), (1.0, 4.0, 16.0, [4.0, 1.0]), (3.0, 6.0, 18.0, [3.0, 3.0])]
+    {
+        let typical = TypicalWeights::of(&Moments {
+            n: 3.0,
+            weight: 6.0,
+            weight_squared: 18.0,
+            events: Paired::of_events(events, sum),
+            outcome: Spread { sum, cross, ..Spread::default() },
+            ..Moments::default()
+        });
+        assert_eq!([typical.event, typical.non_event], expected);
+    }
+}
+
+#[test]
+fn a_further_event_among_heavy_survivors_moves_the_upper_limit_further() {
+    // Half survive, as precisely as of ten cases. That covers a quarter of a step of 2/10,
+    // and the rest counts twice.
+    for (up, step) in [(0.05, 0.05), (0.2, 0.35), (0.8, 1.0), (1.5, 1.5)] {
+        let [_, high] = Steps { down: 0.1, up }.limits(0.5, 10.0);
+        assert_near(high.others / (high.events + high.others), 0.5 / (1.0 + 0.75 * step), 1e-12);
+    }
+}
+
+#[test]
+fn events_are_normal_from_a_variance_of_30() {
+    let is_normal = |trials| matches!(Total::of_events(trials, 0.2), Total::Normal { .. });
+    assert_eq!([187.0, 188.0].map(is_normal), [false, true]);
+}
+
+#[test]
+fn the_trends_power_lies_between_0_and_2() {
+    for (power, expected) in [(-1.0, 1.0), (3.0, 9.0)] {
+        let part = |mean: f64| Part { mean, size: 1.0, moments: [mean.powf(power), 0.0] };
+        assert_near(Trend::new([2.0, 5.0].into_iter().map(part)).growth(3.0), expected, 1e-12);
+    }
+}
+
+#[test]
+fn a_runs_variance_is_shared_among_its_bins_along_the_trend() {
+    // Two runs, whose variances of 4 and 8 are twice their means.
+    let bins = [bin(15.0, 1.0, 4.0), bin(15.0, 3.0, 4.0), bin(30.0, 4.0, 8.0)];
+    for (is_ignorable, factor) in [(true, 2.0), (false, 1.0)] {
+        let mut near = Neighbourhoods::new(bins.iter()).unwrap();
+        near.weights_are_ignorable = is_ignorable;
+        for (found, mean) in near.shared_variances(&bins).unwrap().iter().zip([1.0, 3.0, 4.0]) {
+            assert_near(found.at_weight(2.0), factor * 2.0 * mean * 30.0 / 29.0, 1e-12);
+        }
     }
 }

@@ -113,3 +113,6 @@ fn expected_miscalibration(strips: &Strips, distinct: usize, runner: Runner) -> 
     }
     Ok(sum / times as f64)
 }
+
+#[cfg(test)]
+mod tests;

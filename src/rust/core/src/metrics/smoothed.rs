@@ -174,3 +174,6 @@ impl Linearized {
             .collect()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,6 +3,7 @@
 use super::{Aim, Outcome, Seen};
 use crate::inference::total::Total;
 use crate::inference::weights::{TypicalWeights, Weighting};
+use crate::inference::Precision;
 use crate::moments::{Moments, Spread};
 
 /// The total and the divisor of one strip, whose mean prediction is `p`.
@@ -95,4 +96,16 @@ fn the_tails_of_amounts_with_zeros_are_those_of_claims() {
     let total = numbers(Aim::Tails, [0.0, 36.0, 4.0], [20.0, 200.0, 15.0]);
     let Total::Claims { shape, scale, .. } = total else { panic!("not claims") };
     assert_near([shape, scale], [1.0, 5.0]);
+}
+
+#[test]
+fn only_a_heavy_tailed_loss_reaches_further() {
+    // Of 200 normal errors, the mean square has a relative error of 0.1.
+    let skew = |error: f64, skewness: f64| {
+        let precision = Precision { skew: skewness * error, ..Precision::of_likelihood(error) };
+        Outcome::NUMBERS.skew_of_loss(4.0, &precision, 200.0)
+    };
+    assert_eq!([skew(0.59, 0.5), skew(2.0, -0.5)], [0.0; 2]);
+    let found = [skew(0.7, 0.5), skew(1.0, 0.5), skew(2.0, 0.5)];
+    assert_near(found, [0.5 * 1.75f64.exp_m1(), 2.5f64.exp_m1(), 99.0]);
 }

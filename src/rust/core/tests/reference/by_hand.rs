@@ -8,13 +8,13 @@ use crate::fixture::assert_close;
 use crate::jobs;
 use crate::scenario::{Scenario, AMOUNTS};
 
-fn weighted(outcome: Outcome, y: &[f64], weights: &[f64]) -> Scenario {
+pub fn weighted(outcome: Outcome, y: &[f64], weights: &[f64]) -> Scenario {
     let mut scenario = Scenario::new(outcome, &vec![0.5; y.len()], y);
     scenario.columns.weight = Some(weights.to_vec());
     scenario
 }
 
-fn one_bin(scenario: &Scenario) -> BinRow {
+pub fn one_bin(scenario: &Scenario) -> BinRow {
     let rows = jobs::bins(scenario);
     assert_eq!(rows.len(), 1);
     rows[0]
@@ -234,7 +234,7 @@ fn a_linear_repair_keeps_the_sign_that_all_outcomes_have() {
     }
 }
 
-fn timed(times: &[f64], statuses: &[f64]) -> Scenario {
+pub fn timed(times: &[f64], statuses: &[f64]) -> Scenario {
     let outcome = Outcome::Survival(Survival { horizon: 1.0, censoring: Censoring::OnTime });
     let mut scenario = Scenario::new(outcome, &vec![0.5; times.len()], statuses);
     scenario.columns.time = Some(times.to_vec());
@@ -305,11 +305,9 @@ fn an_isotonic_step_of_one_outcome_keeps_half_of_its_neighbours_other() {
 
 #[test]
 fn a_bin_without_a_gap_still_has_its_degree_of_freedom() {
-    let scenario = Scenario::new(Outcome::EVENTS, &[0.5; 6], &[0., 1., 0., 1., 0., 1.]);
-    assert_eq!(
-        jobs::statistics(&scenario, &["hosmer_lemeshow"]).get("hosmer_lemeshow", "df"),
-        [1.0]
-    );
+    let scenario = Scenario::new(Outcome::EVENTS, &[0.125; 8], &[0., 1., 0., 0., 0., 0., 0., 0.]);
+    let found = jobs::statistics(&scenario, &["hosmer_lemeshow"]);
+    assert_eq!(["value", "df"].map(|field| found.get("hosmer_lemeshow", field)), [[0.0], [1.0]]);
 }
 
 #[test]

@@ -213,3 +213,17 @@ fn a_statistic_is_the_same_alone_as_among_the_others() {
     }
     alone.assert_same(&jobs::statistics(&scenario, &scenario.suited()), 1e-12, "alone");
 }
+
+#[test]
+fn follow_up_may_as_well_end_at_the_horizon() {
+    for name in ["survival.plain.modelled", "competing.weighted.modelled.waves.cox"] {
+        let scenario = Scenario::named(name);
+        let mut ended = scenario.clone();
+        let columns = &mut ended.columns;
+        let cases = columns.time.iter_mut().flatten().zip(columns.outcome.iter_mut().flatten());
+        for (row, (time, status)) in cases.enumerate().filter(|(_, (time, _))| **time > 1.0) {
+            (*time, *status) = (1.0 + 1e-9 * ((row % 3) as f64 - 1.0), 0.0);
+        }
+        everything(&ended).assert_same(&everything(&scenario), 1e-9, name);
+    }
+}

@@ -12,12 +12,12 @@ pub fn study<'a>(series: &[&'a Scenario]) -> Study<'a> {
     Study { series: series.iter().map(|scenario| scenario.sample()).collect(), groups: None }
 }
 
-fn keep<T>(batch: &mut Vec<T>, result: T) -> Result<()> {
+pub fn keep<T>(batch: &mut Vec<T>, result: T) -> Result<()> {
     batch.push(result);
     Ok(())
 }
 
-fn only<T>(batches: Result<Vec<Vec<T>>>) -> T {
+pub fn only<T>(batches: Result<Vec<Vec<T>>>) -> T {
     let mut results: Vec<T> = batches.unwrap().into_iter().flatten().collect();
     assert_eq!(results.len(), 1);
     results.remove(0)

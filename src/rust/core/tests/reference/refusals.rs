@@ -104,3 +104,63 @@ fn repairs_need_ten_cases_that_overlap() {
         assert_eq!(found, expected, "{method} of {digits}");
     }
 }
+
+#[test]
+fn a_path_of_counts_needs_ten_effective_events_or_half_of_its_cases() {
+    // A quarter are not zero, and one heavy case leaves a size of 41.5, or of 37.3.
+    let with_heavy = |weight: f64| {
+        let mut scenario = spelt(AMOUNTS, &"0020".repeat(100));
+        scenario.columns.weight = Some([&[weight][..], &[1.0; 399]].concat());
+        reason(&scenario, "kuiper")
+    };
+    assert_eq!([with_heavy(70.0), with_heavy(75.0)], [None, Some(Reason::TooFewEvents)]);
+    let of_few = |digits| reason(&spelt(AMOUNTS, digits), "kuiper");
+    assert_eq!([of_few("0101010102"), of_few("0101010100")], [None, Some(Reason::TooFewEvents)]);
+}
+
+#[test]
+fn events_that_were_all_sampled_count_at_their_own_weight() {
+    // At a rate of 0.2 the typical weight is 0.8 × 1 + 0.2 × 4, and each pair weighs 5.
+    let of_pairs = |pairs: usize| {
+        let mut scenario = spelt(Outcome::EVENTS, &"10".repeat(pairs));
+        scenario.columns.prediction.fill(0.2);
+        scenario.columns.weight = Some([1.0, 4.0].repeat(pairs));
+        ["spiegelhalter", "kuiper"].map(|name| reason(&scenario, name))
+    };
+    assert_eq!([of_pairs(39), of_pairs(41)], [[Some(Reason::TooFewEvents); 2], [None; 2]]);
+}
+
+#[test]
+fn a_spline_that_would_separate_the_outcomes_loses_degrees_of_freedom() {
+    // With as many degrees of freedom as the outcome has changes, it has no maximum.
+    for (stretches, df) in [("010", 1), ("0101", 2), ("01010", 3)] {
+        let digits: String = stretches.chars().flat_map(|digit| [digit; 15]).collect();
+        let curve = jobs::curve(&spelt(Outcome::EVENTS, &digits), jobs::NO_BAND).unwrap();
+        assert_eq!(curve.df, df, "{stretches}");
+    }
+}
+
+#[test]
+fn hosmer_and_lemeshow_need_five_cases_and_a_degree_of_freedom() {
+    let of = |digits| reason(&spelt(Outcome::EVENTS, digits), "hosmer_lemeshow");
+    assert_eq!([of("0101"), of("01011")], [Some(Reason::TooFewCases), None]);
+    let in_sample = |p: &[f64]| {
+        let scenario = Scenario::new(Outcome::EVENTS, p, &[0., 1., 0., 1., 1., 1.]);
+        reason(&Scenario { name: "in_sample".into(), ..scenario }, "hosmer_lemeshow")
+    };
+    assert_eq!(in_sample(&[0.2, 0.2, 0.2, 0.6, 0.6, 0.6]), Some(Reason::TooFewBins));
+    assert_eq!(in_sample(&[0.2, 0.2, 0.4, 0.4, 0.6, 0.6]), None);
+}
+
+#[test]
+fn a_multinomial_repair_needs_every_class_and_two_cases_for_each_coefficient() {
+    let scenario = Scenario::named("classes.plain");
+    let of = |classes: &[f64]| {
+        let cases = |all: &Vec<f64>| all[..classes.len()].to_vec();
+        let predictions = Vec::from_iter(scenario.predictions().iter().map(cases));
+        let few = Scenario::new(Outcome::EVENTS, &predictions[0], classes);
+        jobs::repair(&few, &predictions, "multinomial", 0).err()
+    };
+    assert_eq!(of(&[1., 2., 3.].repeat(4)[..11]), Some(Reason::TooFewCases));
+    assert_eq!(of(&[1., 2.].repeat(6)), Some(Reason::AbsentClass));
+}

@@ -41,6 +41,9 @@ impl Scenario {
             time: (outcome == survival).then(|| scenario.column("time")),
             ..Fields::new(scenario.column(p))
         };
+        if has("high") {
+            columns.prediction.iter_mut().for_each(|p| *p *= 2.0);
+        }
         if let (true, Some(times), Some(y)) =
             (has("waves"), &mut columns.time, &mut columns.outcome)
         {
@@ -77,8 +80,11 @@ impl Scenario {
 
     pub fn sample(&self) -> Sample<'_> {
         let ask: &(dyn Fn(Question) -> Result<Answer> + Sync) = match self.has("half") {
-            true => &|question| stratified_variance(question, 0.5),
-            false => &|question| stratified_variance(question, 0.0),
+            true if self.has("by_outcome") => {
+                &|question| stratified_variance(question, "weight_by_amount", 0.5)
+            }
+            true => &|question| stratified_variance(question, "weight", 0.5),
+            false => &|question| stratified_variance(question, "weight", 0.0),
         };
         let survey = Survey { structure: Structure::Stratified, ask };
         Sample {
@@ -153,8 +159,8 @@ impl Scenario {
 pub const AMOUNTS: Outcome = Outcome::Numbers(Numbers { bounds: (0.0, f64::INFINITY) });
 
 /// Answers as the survey package would if this share of each stratum was `sampled`.
-fn stratified_variance(question: Question, sampled: f64) -> Result<Answer> {
-    let (strata, weights) = (column("stratum"), column("weight"));
+fn stratified_variance(question: Question, weights: &str, sampled: f64) -> Result<Answer> {
+    let (strata, weights) = (column("stratum"), column(weights));
     let influences: Vec<_> = question.influences.chunks(question.rows.len()).collect();
     let (mut covariance, mut df) = (vec![0.0; influences.len().pow(2)], question.rows.len());
     for stratum in [1.0, 2.0, 3.0] {
