@@ -80,6 +80,7 @@ calibration_compare <- function(
   if (length(table) == 0) {
     fail("There are no usable rows that both models predict.", call)
   }
+  note_unpaired(table, study)
   note_certain(table)
   if (is_survey) {
     table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
@@ -111,6 +112,13 @@ count_pairs <- function(study, table) {
   about$dropped[rivals] <- about$dropped[rivals] + about$used[rivals] - paired
   about$used[rivals] <- paired
   about
+}
+
+note_unpaired <- function(table, study) {
+  absent <- names(study$models)[-c(1, series_models(study)[table$series])]
+  if (length(absent) > 0) {
+    note("Left out ", list_values(absent), ": no case has a prediction from the reference too.")
+  }
 }
 
 choose_comparisons <- function(metrics, study) {

@@ -60,3 +60,12 @@ test_that("what can't be compared is refused", {
   expect_message(x <- compare(d, y, c(p, q), metrics = "ece", times = 20), "squared_error")
   expect_identical(x$metric, "squared_error")
 })
+
+test_that("a rival that shares no case with the reference is named", {
+  d <- transform(events(), young = ifelse(age < 50, p, NA), old = ifelse(age < 50, NA, p))
+  expect_message(
+    expect_message(x <- calibration_compare(d, y, c(young, old, q), times = 20), "Dropped"),
+    'Left out "old"'
+  )
+  expect_setequal(as.character(x$model), "q")
+})
