@@ -87,7 +87,7 @@ stat_calibration <- function(
   call <- current_env()
   as_one_rule(bins, TRUE, call)
   check_level(level, call)
-  check_choice(type, c("auto", "binary", "continuous"), call)
+  check_choice(type, setdiff(type_choices(), class_types), call)
   settings <- list(
     bins = bins,
     event = event,

@@ -46,7 +46,7 @@ class_score_terms <- function(name) {
 score_aggregates <- function(study, name, threshold) {
   own <- (if (is_classifier(study)) class_score_terms(name)) %||%
     score_terms(name, "y", threshold, study)
-  centred <- !study$outcome$is_binary && name != "squared_gap"
+  centred <- !study$outcome$is_binary && name %in% c("outcome", "prediction", "gap")
   distance <- if (centred) sprintf("(%s - %s_centre)", own$score, name) else own$score
   powers <- Map(\(j, k) sql_powers(study, j, 0:k, distance, own$counted), 0:3, c(0, 3, 2, 3))
   aggregates <- c(n = sql_power(study, 0), unlist(powers))

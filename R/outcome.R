@@ -28,6 +28,7 @@ new_outcome <- function(
   describe,
   statistics,
   splines,
+  repairs,
   columns,
   intervals,
   auto_interval,
@@ -35,7 +36,7 @@ new_outcome <- function(
   types = character(),
   is_binary = FALSE,
   opposite = NULL,
-  repairs = character(),
+
   distance = \(table, distance) distance,
   tail_z = \(table) table$z
 ) {
