@@ -72,6 +72,8 @@ fn amounts_that_are_all_zero_have_no_upper_limit() {
     let row = one_bin(&scenario);
     assert!(row.skew == f64::INFINITY && row.gap_sd.is_nan());
     assert_eq!(jobs::statistics(&scenario, &["oe_ratio"]).get("oe_ratio", "skew"), [f64::INFINITY]);
+    // Unless none was expected.
+    assert_eq!(one_bin(&Scenario::new(AMOUNTS, &[0.0; 10], &[0.0; 10])).skew, 0.0);
 }
 
 #[test]
@@ -119,6 +121,9 @@ fn the_expected_gap_is_the_binomials_the_poissons_or_the_normals() {
     // A Poisson count with mean 2.5 is on average 2 × 3 × P(3) away.
     let poisson = 2.5f64.powi(3) * (-2.5f64).exp();
     assert_close(&[1e8 * of_events(1e8, 2.5e-8)], &[poisson], 1e-6);
+    // So large a binomial count is as good as normal.
+    let variance = 0.02 * 0.98 / 2e7;
+    assert_close(&[of_events(2e7, 0.02)], &[(variance * std::f64::consts::FRAC_2_PI).sqrt()], 1e-5);
     let normal = 3.0 * std::f64::consts::FRAC_2_PI.sqrt();
     assert_close(&[expected_gap(9.0, 1.0, 0.0, 3.0, f64::NAN)], &[normal], 1e-12);
 }
@@ -133,9 +138,9 @@ fn a_lone_case_borrows_its_variance() {
     // An event has the variance of its prediction. The other bin has 1/9.
     let events = (0.64 - 0.16) / 4.0 + 0.75 * (1.0 / 36.0 - 1.0 / 9.0);
     assert_close(&squared_error(Outcome::EVENTS, &[1.0, 1.0, 1.0, 0.0]), &[events], 1e-12);
-    // A number has the variance of the other cases, which is 4.
-    let numbers = (9.0 - 4.0) / 4.0 + 0.75 * (4.0 - 4.0 / 3.0);
-    assert_close(&squared_error(Outcome::NUMBERS, &[3.2, 0.5, 2.5, 4.5]), &[numbers], 1e-12);
+    // A number has the variance of the other cases, which is 1/4.
+    let numbers = (9.0 - 0.25) / 4.0 + 0.75 * (4.0 - 0.25 / 3.0);
+    assert_close(&squared_error(Outcome::NUMBERS, &[3.2, 2.0, 2.5, 3.0]), &[numbers], 1e-12);
 }
 
 #[test]
@@ -314,4 +319,12 @@ fn a_bin_without_a_gap_still_has_its_degree_of_freedom() {
 fn a_lone_number_is_its_own_guide_to_the_noise() {
     let expected = 3.0 * std::f64::consts::FRAC_2_PI.sqrt();
     assert_close(&[expected_gap(1.0, 1.0, -3.0, f64::NAN, f64::NAN)], &[expected], 1e-12);
+}
+
+#[test]
+fn an_imagined_lone_event_is_debiased_by_its_predictions_variance() {
+    // One time in five the squared gap is 0.64, and otherwise it is under the variance of 0.16.
+    let found =
+        jobs::statistics(&Scenario::new(Outcome::EVENTS, &[0.2], &[0.0]), &["rmsce_debiased"]);
+    assert_close(found.get("rmsce_debiased", "if_calibrated"), &[0.2 * 0.48f64.sqrt()], 0.06);
 }

@@ -227,3 +227,19 @@ fn follow_up_may_as_well_end_at_the_horizon() {
         everything(&ended).assert_same(&everything(&scenario), 1e-9, name);
     }
 }
+
+/// Without ties, cases leave within the intervals of the model and not only at their ends.
+#[test]
+fn the_unit_of_time_changes_no_model_of_censoring() {
+    let [days, years] = [365.0, 1.0].map(|unit| {
+        let mut scenario = Scenario::named("survival.plain.modelled");
+        for (row, time) in scenario.columns.time.iter_mut().flatten().enumerate() {
+            *time = unit * (*time - 0.02 * row as f64 / 400.0);
+        }
+        if let Outcome::Survival(survival) = &mut scenario.outcome {
+            survival.horizon = unit;
+        }
+        jobs::statistics(&scenario, &["oe_ratio", "brier"])
+    });
+    days.assert_same(&years, 1e-9, "times");
+}

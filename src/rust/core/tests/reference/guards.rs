@@ -93,3 +93,16 @@ fn a_case_with_all_the_weight_is_a_sample_of_one() {
     let row = one_bin(&weighted(Outcome::EVENTS, &[0., 1., 0., 1.], &[1e9, 1.0, 1.0, 1.0]));
     assert_close(&[row.safe.size], &[1.0], 1e-6);
 }
+
+#[test]
+fn a_censored_risk_that_shows_no_variance_has_the_size_of_its_steps() {
+    // Two clusters that are alike, in which a further case would be one of four.
+    let mut scenario = timed(&[0.5, 2.0, 0.5, 2.0], &[1.0, 0.0, 1.0, 0.0]);
+    scenario.cluster = Some(vec![1, 1, 2, 2]);
+    // Beta(2, 2) times Beta(4, 3/4)
+    let (mean, square) = (0.5 * 4.0 / 4.75, 0.3 * 20.0 / (4.75 * 5.75));
+    let total = mean * (1.0 - mean) / (square - mean * mean) - 1.0;
+    let (a, b) = (mean * total, (1.0 - mean) * total);
+    let found = jobs::statistics(&scenario, &["oe_ratio"]);
+    assert_close(found.get("oe_ratio", "limits"), &[a, b, b, a], 1e-12);
+}

@@ -2,7 +2,7 @@
 
 use ndarray::{array, Array2, Axis};
 
-use super::Exposures;
+use super::{strata, Exposures};
 
 /// Two cohorts with hazards 1 and 2, each half of the hazard at risk. In every interval 100 are
 /// censored, and the second cohort has its `excess` over 50 of them.
@@ -37,4 +37,11 @@ fn the_gradient_and_the_information_are_the_likelihoods_derivatives() {
     assert!(
         (at.information[[0, 0]] - (before.gradient[0] - after.gradient[0]) / 2e-3).abs() < 1e-4
     );
+}
+
+#[test]
+fn strata_are_alike_from_either_end() {
+    for rank in (0..1000).map(|k| (f64::from(k) + 0.5) / 1000.0) {
+        assert_eq!(strata::of_rank(rank) + strata::of_rank(1.0 - rank), 13.0, "{rank}");
+    }
 }
