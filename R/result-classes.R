@@ -38,6 +38,12 @@ result_classes <- list(
     value = "difference",
     essential = c("difference", "reference", "metric", "conf_low", "conf_high"),
     position = "metric"
+  ),
+  calibration_size = list(
+    title = "Cases needed",
+    value = "n",
+    essential = c("n", "metric"),
+    position = "metric"
   )
 )
 
@@ -67,7 +73,8 @@ bin_columns <- c(
 
 measure_columns <- c(
   c("null_low", "null_high", "metric", "estimate", "if_calibrated", "test", "statistic", "df"),
-  c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference")
+  c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference"),
+  c("width", "events")
 )
 
 about <- function(x) {

@@ -9,14 +9,15 @@ tbl_sum.calibins_result <- function(x, ...) {
     set_names(usual[[1]], result_classes[[result_class(x)]]$title),
     usual[-1],
     Combined = if (length(abouts) > 1) paste0("several tables (", length(abouts), ")"),
-    Outcome = line(describe_outcome),
+    Outcome = if (!inherits(x, "calibration_size")) line(describe_outcome),
     Cases = line(describe_cases),
     Design = line(describe_design),
     Bins = line(describe_bins),
     Method = line(describe_method),
     Interval = line(describe_interval),
     `Fewer bins` = line(describe_short),
-    Missing = line(\(about) if (!is.null(about$missing)) paste(about$missing, collapse = " "))
+    Missing = line(\(about) if (!is.null(about$missing)) paste(about$missing, collapse = " ")),
+    describe_remarks(abouts)
   )
 }
 
@@ -34,6 +35,18 @@ describe_tables <- function(abouts, describe, most = 6) {
   phrases <- paste0(names(whose), " (", vapply(whose, list_values, "", most, FALSE), ")")
   more <- if (length(phrases) > most) paste("and", format_count(length(phrases) - most), "more")
   paste(c(utils::head(phrases, most), more), collapse = "; ")
+}
+
+# A line for each title among the remarks on the rows.
+describe_remarks <- function(abouts, most = 4) {
+  titles <- unique(unlist(lapply(abouts, \(about) about$remarks$title)))
+  unlist(lapply(set_names(titles %||% character()), function(title) {
+    describe_tables(abouts, function(about) {
+      texts <- unique(about$remarks$text[about$remarks$title == title])
+      more <- if (length(texts) > most) paste("and", format_count(length(texts) - most), "more")
+      paste(c(utils::head(texts, most), more), collapse = "; ")
+    })
+  }))
 }
 
 describe_outcome <- function(about) {

@@ -29,6 +29,11 @@ new_facts <- function(facts, size) {
   bare_frame(all, size)
 }
 
+# An "about" may have `remarks`: text that the header shows under a title while a `row` is present.
+new_remarks <- function(title, row, text) {
+  vctrs::data_frame(title = title, row = row, text = text, .size = length(row))
+}
+
 unknown_facts <- function(size) {
   new_facts(list(call = NA_integer_), size)
 }

@@ -156,6 +156,7 @@ narrow_about <- function(result, rows) {
     about$method <- if (!all(is.na(facts$method))) present(facts$method)
   }
   about$df <- present(facts$df)
+  about$remarks <- about$remarks[about$remarks$row %in% facts$row, ]
   if (!any(c("conf_low", "conf_high", "null_low", "null_high") %in% names(result$data))) {
     about$level <- NULL
   }

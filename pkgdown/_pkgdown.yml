@@ -11,6 +11,8 @@ reference:
       - calibration_test
       - calibration_sensitivity
       - calibration_compare
+  - title: Plan, validate and pool
+    contents: [calibration_size]
   - title: Plots
     contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, geom_calibration]
   - title: Repair and tune
