@@ -23,9 +23,12 @@
 #' @param simultaneous Widen the band so that all of a model's curves, in one
 #'   group, lie in it everywhere at once? Otherwise it holds at each point.
 #' @param times The samples behind the isotonic band; 0 leaves the band out.
+#' @param at The predictions at which to evaluate the curve, up to 100,000 of them.
+#'   They are probabilities also under `logits = TRUE`. A curve is `NA` beyond the
+#'   predictions that it was fitted to.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
-#'   they apply, `predicted`, `observed`, `conf_low` and `conf_high`, at about 200
-#'   of the predictions. [autoplot()][autoplot.calibration_curve] draws it.
+#'   they apply, `predicted`, `observed`, `conf_low` and `conf_high`, by default at
+#'   about 200 of the predictions. [autoplot()][autoplot.calibration_curve] draws it.
 #' @examples
 #' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 #' risk <- predict(fit, MASS::Pima.te, "response")
@@ -40,6 +43,7 @@ calibration_curve <- function(
   method = "spline",
   df = 4,
   times = 400,
+  at = NULL,
   by = NULL,
   event = NULL,
   type = "auto",
@@ -67,7 +71,9 @@ calibration_curve <- function(
   study <- read_study(data, quosures, settings, call)
   refuse_lazy(study, "a curve")
   check_smoother(method, study$outcome, "method", call)
-  check_result_size(length(study$series) * min(study$rows, 200 * group_count(study)), call)
+  at <- check_at(at, study)
+  points <- if (is.null(at)) min(200, study$rows / group_count(study)) else length(at)
+  check_result_size(length(study$series) * group_count(study) * points, call)
 
   times <- if (method == "isotonic") times else 0
   # All of a model's curves in one group hold at once.
@@ -78,6 +84,7 @@ calibration_curve <- function(
     times = times,
     level = if (simultaneous) level^(1 / curves_per_model) else level,
     simultaneous = simultaneous,
+    at = at,
     seed = if (times > 0) draw_seeds() else 0
   )
   found <- lapply(from_core(core_curve(study, request), call), decode_labels)
@@ -94,6 +101,10 @@ calibration_curve <- function(
   table <- found$points
   table[c("conf_low", "conf_high")] <- law_limits(table, tails)
   note_missing(curves, what, study)
+  beyond <- sum(is.na(table$observed) & !is.na(table$predicted))
+  if (beyond > 0) {
+    note("The curve is NA at ", count_of(beyond, "point"), " beyond its predictions.")
+  }
   about <- list(
     method = describe_curve(method, study),
     level = if (is_spline(method) || times > 0) level,
@@ -107,6 +118,19 @@ calibration_curve <- function(
   null_band <- if (method == "isotonic") c("null_low", "null_high")
   columns <- c("predicted", "observed", "conf_low", "conf_high", null_band)
   new_result(study, table, columns, "calibration_curve", about, lapply(facts, rep, curves$points))
+}
+
+check_at <- function(at, study) {
+  if (is.null(at)) {
+    return(NULL)
+  }
+  is_probability <- study$outcome$is_probability
+  is_valid <- is_plain_numeric(at) && is_whole_between(length(at), 1, 1e5) && all(is.finite(at))
+  if (!is_valid || (is_probability && any(at < 0 | at > 1))) {
+    wanted <- if (is_probability) "probabilities" else "finite numbers"
+    stop_setting(at, "at", paste("up to 100,000", wanted), study$call)
+  }
+  unique(as.double(at))
 }
 
 # The tail probability at each point with which a whole curve has `tails`. By Hotelling's tube

@@ -12,6 +12,7 @@ calibration_curve(
   method = "spline",
   df = 4,
   times = 400,
+  at = NULL,
   by = NULL,
   event = NULL,
   type = "auto",
@@ -46,6 +47,10 @@ case, such as \code{plogis(lp)}.}
 the rarer outcome, and fewer are used if the fit has no maximum.}
 
 \item{times}{The samples behind the isotonic band; 0 leaves the band out.}
+
+\item{at}{The predictions at which to evaluate the curve, up to 100,000 of them.
+They are probabilities also under \code{logits = TRUE}. A curve is \code{NA} beyond the
+predictions that it was fitted to.}
 
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
@@ -82,8 +87,8 @@ group, lie in it everywhere at once? Otherwise it holds at each point.}
 }
 \value{
 A tibble with the \code{by} columns, \code{model}, \code{class} or \code{horizon} where
-they apply, \code{predicted}, \code{observed}, \code{conf_low} and \code{conf_high}, at about 200
-of the predictions. \link[=autoplot.calibration_curve]{autoplot()} draws it.
+they apply, \code{predicted}, \code{observed}, \code{conf_low} and \code{conf_high}, by default at
+about 200 of the predictions. \link[=autoplot.calibration_curve]{autoplot()} draws it.
 }
 \description{
 Estimates the mean outcome as a smooth or rising function of the prediction,

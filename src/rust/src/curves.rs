@@ -22,6 +22,7 @@ fn core_curve(input: Robj, settings: Robj) -> Robj {
             simultaneous: settings.get("simultaneous").flag(),
         },
         seed: settings.get("seed").count() as u64,
+        at: settings.optional("at").map(|at| at.doubles().to_vec()),
     };
     let work = input.values().saturating_mul(20 + request.band.samples);
     reply(|| {

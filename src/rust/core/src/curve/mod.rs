@@ -14,6 +14,7 @@ use crate::outcome::{Censoring, Outcome, Values};
 use crate::ranked::Ranked;
 use crate::{memory, Result, Runner};
 pub use isotonic::Band;
+use lowess::Polyline;
 
 /// A curve is reported at about this many of the predictions.
 const GRID: usize = 200;
@@ -29,6 +30,8 @@ pub struct CurveRequest {
     pub smoother: Smoother,
     pub band: Band,
     pub seed: u64,
+    /// The predictions at which the curve is wanted, if not at its own. It is NaN beyond those.
+    pub at: Option<Vec<f64>>,
 }
 
 #[derive(Clone, Copy)]
@@ -97,12 +100,13 @@ pub fn fit(
 fn of_ranked(ranked: &Ranked, request: &CurveRequest, runner: Runner) -> Result<Attempt<Curve>> {
     attempt!(ranked.check_followed());
     let (p, (least, most)) = (ranked.cases.predictions(), ranked.cases.outcome.bounds());
-    let points = match request.smoother {
+    let mut points: Vec<Point> = match request.smoother {
         Smoother::Spline { df, solver } => {
             let model = Model::new(ranked, runner)?;
             let rows = grid(ranked, model.rows.clone(), Vec::new())?;
             let fit = attempt!(model.spline(df, solver, runner)?);
-            return spline::curve(&model, (&fit, solver), &rows, runner).map(Ok);
+            return spline::curve(&model, (&fit, solver), &rows, request.at.as_deref(), runner)
+                .map(Ok);
         }
         Smoother::Lowess => {
             attempt!(check(ranked));
@@ -128,7 +132,25 @@ fn of_ranked(ranked: &Ranked, request: &CurveRequest, runner: Runner) -> Result<
             }))?
         }
     };
+    if let Some(at) = &request.at {
+        points = between(&points, at)?;
+    }
     Ok(Ok(Curve { points, ..Curve::default() }))
+}
+
+/// The straight lines that join the `points`, at other predictions.
+fn between(points: &[Point], at: &[f64]) -> Result<Vec<Point>> {
+    let line = |value: fn(&Point) -> f64| -> Result<_> {
+        let x = memory::collect(points.iter().map(|point| point.predicted))?;
+        Ok(Polyline { x, y: memory::collect(points.iter().map(value))? })
+    };
+    let [observed, low, high] =
+        [line(|one| one.observed)?, line(|one| one.null_band[0])?, line(|one| one.null_band[1])?];
+    let range = points[0].predicted..=points[points.len() - 1].predicted;
+    memory::collect(at.iter().map(|&p| match range.contains(&p) {
+        true => Point { null_band: [low.at(p), high.at(p)], ..Point::new(p, observed.at(p)) },
+        false => Point::new(p, f64::NAN),
+    }))
 }
 
 /// Adds to `chosen` a row for each distinct prediction or, if they are many, rows spread evenly

@@ -7,12 +7,13 @@ use crate::fit::Fit;
 use crate::inference::law::{Law, Scale};
 use crate::inference::{material_skew, Link, Precision};
 use crate::model::{Errors, Model, Solver};
-use crate::{Result, Runner};
+use crate::{memory, Result, Runner};
 
 pub fn curve(
     model: &Model,
     (fit, solver): (&Fit, Solver),
     rows: &[usize],
+    at: Option<&[f64]>,
     runner: Runner,
 ) -> Result<Curve> {
     let bounds = model.ranked.cases.outcome.bounds();
@@ -21,7 +22,7 @@ pub fn curve(
         runner.join(|| errors.covariance(runner), || Guards::new(&errors, fit, runner))?;
     let x = |row: usize| model.x[row - model.rows.start];
     let design = fit.basis.matrix(&rows.iter().map(|&row| x(row)).collect::<Vec<_>>());
-    let (centres, spread) = (design.dot(&fit.coefficients), design.dot(&covariance));
+    let spread = design.dot(&covariance);
     // The covariance of the curve at two of its points.
     let product = |a: usize, b: usize| spread.row(a).dot(&design.row(b));
     let deviations: Vec<f64> = (0..rows.len()).map(|k| product(k, k).abs().sqrt()).collect();
@@ -33,20 +34,30 @@ pub fn curve(
             correlation.clamp(-1.0, 1.0).acos()
         }
     };
-    let point = |(k, &row): (usize, &usize)| {
-        let mut centre = centres[k];
+    let point = |predicted: f64, x: f64| {
+        let columns = fit.basis.row(x);
+        let mut centre = columns.dot(&fit.coefficients);
         if fit.link == Link::Identity {
             centre = centre.clamp(bounds.0, bounds.1);
         }
-        let error = deviations[k] * guards.inflation.at(x(row));
-        let (df, skew) = (1.0 / guards.per_df.at(x(row)), guards.skew.at(x(row)));
+        let error = columns.dot(&covariance.dot(&columns)).abs().sqrt() * guards.inflation.at(x);
+        let (df, skew) = (1.0 / guards.per_df.at(x), guards.skew.at(x));
         Point {
             law: Law::Student { centre, error, df, skew, scale: Scale::Link(fit.link), bounds },
-            ..Point::new(model.ranked.cases.predictions()[row], fit.link.invert(centre))
+            ..Point::new(predicted, fit.link.invert(centre))
         }
     };
+    let p = model.ranked.cases.predictions();
+    let (first, last) = (model.rows.start, model.rows.end - 1);
+    let asked = |&own: &f64| match (p[first]..=p[last]).contains(&own) {
+        true => point(own, fit.link.apply(own).clamp(x(first), x(last))),
+        false => Point::new(own, f64::NAN),
+    };
     Ok(Curve {
-        points: rows.iter().enumerate().map(point).collect(),
+        points: match at {
+            Some(at) => memory::collect(at.iter().map(asked))?,
+            None => rows.iter().map(|&row| point(p[row], x(row))).collect(),
+        },
         df: fit.basis.dimension() - 1,
         arc: (1..rows.len()).map(angle).sum(),
         certain: model.ranked.certain(),

@@ -48,7 +48,7 @@ pub fn curve(scenario: &Scenario, band: Band) -> Attempt<Curve> {
 }
 
 pub fn seeded_curve(scenario: &Scenario, band: Band, seed: u64) -> Attempt<Curve> {
-    let request = CurveRequest { smoother: scenario.smoother(), band, seed };
+    let request = CurveRequest { smoother: scenario.smoother(), band, seed, at: None };
     let study = study(&[scenario]);
     only(calibins_core::curves(&study, &request, Runner::SERIAL, |all, _, one| keep(all, one)))
 }
