@@ -21,9 +21,10 @@
 #' @param estimate Two or more models, as in [calibration_bins()]. The first is
 #'   the reference.
 #' @param metrics Any of `squared_error`, `oe_ratio`, `mean_gap`, `intercept`,
-#'   `slope`, `joint_intercept`, `brier`, `mse`, `log_loss`, `auc`, `accuracy`,
-#'   `sensitivity` and `specificity`. The default is those of `squared_error`,
-#'   `brier`, `mse`, `log_loss` and `auc` that suit the outcome.
+#'   `slope`, `joint_intercept`, `brier`, `scaled_brier`, `mse`, `log_loss`,
+#'   `auc`, `concordance`, and at the `threshold` `net_benefit`, `accuracy`,
+#'   `sensitivity`, `specificity`, `ppv` and `npv`. The default is those of
+#'   `squared_error`, `brier`, `mse`, `log_loss` and `auc` that suit the outcome.
 #' @param times The number of resamples, up to 1 million.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, `reference`, `metric`, `difference` (the model's less the
@@ -98,9 +99,10 @@ calibration_compare <- function(
   note_missing(table, table$metric, study)
 
   study <- revise_study(study, about = count_pairs(study, table))
+  facts <- c(statistic_facts(table), threshold_facts(table, threshold, study))
   about <- list(level = level, rules = rules, method = method)
   columns <- c("reference", "metric", "difference", "conf_low", "conf_high", "p_value")
-  new_result(study, table, columns, "calibration_compare", about, statistic_facts(table))
+  new_result(study, table, columns, "calibration_compare", about, facts)
 }
 
 # A rival uses only the cases that the reference predicts too.

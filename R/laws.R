@@ -31,6 +31,7 @@ law_limits <- function(table, tails) {
     switch(
       name,
       student = student_limits(law, law$tails),
+      stretched = stretched_limits(law, critical_value(law$tails, law$df)),
       binomial = of_rate(wilson_limits(law$rate, law$size, critical_value(law$tails, law$df))),
       betas = of_rate(beta_limits(law, law$tails)),
       root_mean_square = root_mean_square_limits(law, critical_value(law$tails, law$df)),
@@ -92,6 +93,7 @@ student_limits <- function(law, tails) {
       x[rows] <- switch(
         scale,
         log = exp(x[rows]),
+        log_of_rest = -expm1(-x[rows]),
         logit = 1 / (1 + exp(-x[rows])),
         cloglog = -expm1(-exp(x[rows]))
       )
@@ -107,6 +109,14 @@ student_limits <- function(law, tails) {
     ends <- list(pmin.int(ends[[1]], far), pmax.int(ends[[2]], far))
   }
   lapply(ends, \(end) pmin.int(pmax.int(end, law$least), law$most))
+}
+
+stretched_limits <- function(law, critical) {
+  reach <- \(growth) pmax.int(skewed_reach(critical, law$error, growth), critical * law$error)
+  list(
+    pmax.int(law$centre - reach(law$growth_below), law$least),
+    pmin.int(law$centre + reach(law$growth_above), law$most)
+  )
 }
 
 # The distance d, of the skew's sign, that solves d^2 = critical^2 (error^2 + d skew).

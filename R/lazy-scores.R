@@ -4,11 +4,16 @@
 sql_score <- function(name, y, threshold, study) {
   engine <- study$database$engine
   gap <- sprintf("(%s - p)", y)
+  if_treated <- \(yes, no) sql_if_treated(threshold, yes, no)
   switch(
     name,
-    outcome = y,
+    outcome = ,
+    ppv = y,
+    npv = sprintf("(1 - %s)", y),
     prediction = "p",
     gap = gap,
+    event_loss = ,
+    other_loss = ,
     squared_gap = sprintf("(%s)", sql_product(engine, c(gap, gap))),
     spiegelhalter = sprintf("(%s * (1 - 2 * p))", gap),
     log_loss = if (has_remote_logits(study)) {
@@ -18,18 +23,27 @@ sql_score <- function(name, y, threshold, study) {
     },
     accuracy = ,
     sensitivity = ,
-    specificity = sprintf(
-      "(CASE WHEN p >= %1$s THEN %2$s ELSE 1 - %2$s END)",
-      sql_number(threshold),
-      y
-    ),
+    specificity = if_treated(y, paste("1 -", y)),
+    net_benefit = if_treated(sprintf("(%1$s - %2$s) / (1 - %2$s)", y, sql_number(threshold)), 0),
     stop("There is no SQL for the score ", name)
   )
 }
 
+sql_if_treated <- function(threshold, yes, no) {
+  sprintf("(CASE WHEN p >= %s THEN %s ELSE %s END)", sql_number(threshold), yes, no)
+}
+
 # The `score`, and which cases are `counted` toward its mean if not all.
 score_terms <- function(name, y, threshold, study) {
-  counted <- switch(name, sensitivity = y, specificity = sprintf("(1 - %s)", y))
+  counted <- switch(
+    name,
+    sensitivity = ,
+    event_loss = y,
+    specificity = ,
+    other_loss = sprintf("(1 - %s)", y),
+    ppv = sql_if_treated(threshold, 1, 0),
+    npv = sql_if_treated(threshold, 0, 1)
+  )
   list(score = sql_score(name, y, threshold, study), counted = counted)
 }
 
@@ -88,18 +102,16 @@ lazy_sums <- function(study, request) {
     segments = segments,
     ends = if (!is.null(segments)) task_ends(segments),
     scores = scores[scores$score != "weighting", ],
-    weighting = if (!is.null(study$weights)) scores[scores$score == "weighting", ]
+    weighting = scores[scores$score == "weighting", ]
   )
 }
 
 lazy_scores <- function(study, names, threshold) {
   aggregates <- unlist(lapply(names, \(name) score_aggregates(study, name, threshold)))
-  if (!is.null(study$weights)) {
-    event <- if (study$outcome$is_binary) "y" else "0"
-    weighting <- c(sql_weighting(study), sql_spread(study, "y", event))
-    aggregates[paste("weighting", names(weighting))] <- weighting
-    names <- c(names, "weighting")
-  }
+  event <- if (study$outcome$is_binary) "y" else "0"
+  weighting <- c(sql_weighting(study), sql_spread(study, "y", event))
+  aggregates[paste("weighting", names(weighting))] <- weighting
+  names <- c(names, "weighting")
   moments <- lapply(cli::cli_progress_along(study$series, "Scanning the table"), function(index) {
     series <- study$series[[index]]
     means <- group_centres(study$database, series)

@@ -11,22 +11,23 @@
 #' | `ece`, `mce`, `rmsce`, `rmsce_debiased` | every outcome; from the bins |
 #' | `ici`, `e50`, `e90`, `emax` | every outcome; from the curve |
 #' | `miscalibration`, `discrimination`, `uncertainty` | every outcome; from the isotonic fit |
-#' | `intercept`, `brier`, `log_loss`, `auc` | events and `Surv()` |
+#' | `intercept`, `brier`, `scaled_brier`, `log_loss`, `auc` | events and `Surv()` |
 #' | `accuracy`, `sensitivity`, `specificity` | events and `Surv()` |
+#' | `concordance`, `ppv`, `npv`, `net_benefit` | the same, but only by name |
 #' | `mse` | numbers |
 #'
 #' Under `type = "confidence"` or `"top_label"`, `accuracy`, `brier` (from 0 to 2)
 #' and `log_loss` are the classifier's own, over all its classes. `auc`,
-#' `sensitivity`, `specificity` and the isotonic decomposition concern only whether
-#' the confidence foretells being right. They are given only by name, as
+#' `scaled_brier`, the isotonic decomposition and the metrics at a threshold concern
+#' only whether the confidence foretells being right. They are given only by name, as
 #' `confidence_auc` and so on.
 #'
 #' [calibins-statistics] defines them all. A metric that the data can't support,
 #' such as a slope under separation, is `NA`, and a message says why.
 #'
 #' @inheritParams calibration_bins
-#' @param metrics The metrics to compute. The default is all that suit the
-#'   outcome.
+#' @param metrics The metrics to compute. The default is the usual ones that
+#'   suit the outcome.
 #' @param bins One [binning rule][bins_quantile], or a number of equal-count
 #'   bins.
 #' @param smoother The `method` of [calibration_curve()] behind `ici`, `e50`,
@@ -38,8 +39,9 @@
 #' @param along <[`data-masked`][rlang::args_data_masking]> A number to bin on in
 #'   place of the prediction. It affects only the metrics that come from bins.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
-#'   they apply, `metric`, `estimate`, `conf_low`, `conf_high` and
-#'   `if_calibrated`. [autolayer()][autolayer.calibration_metrics] prints it in
+#'   they apply, `metric`, `estimate`, `conf_low`, `conf_high`, `std_error` (the
+#'   one behind the interval, on the metric's own scale) and `if_calibrated`.
+#'   [autolayer()][autolayer.calibration_metrics] prints it in
 #'   the corner of a plot.
 #' @examples
 #' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
@@ -76,16 +78,19 @@ calibration_metrics <- function(
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
   rules <- as_one_rule(bins, bins_probabilities(study), call)
-  offered <- metric_names()[!is.null(metrics) | !misleads(metric_names(), study)]
+  offered <- metric_names()
+  if (is.null(metrics)) {
+    offered <- offered[recorded(offered, "is_default") & !misleads(offered, study)]
+  }
   metrics <- choose_statistics(metrics, obstacles(offered, study), "metrics", call)
 
   table <- compute_statistics(study, new_request(study, metrics, rules, options))
   table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
   table[c("metric", "estimate")] <- list(label_statistics(table$name, study), table$value)
   note_missing(table, table$metric, study)
-  facts <- statistic_facts(table)
+  facts <- c(statistic_facts(table), threshold_facts(table, threshold, study), table["events"])
   facts$method <- describe_smoother(smoother, metrics, study)[match(table$name, metrics)]
-  columns <- c("metric", "estimate", "conf_low", "conf_high", "if_calibrated")
+  columns <- c("metric", "estimate", "conf_low", "conf_high", "std_error", "if_calibrated")
   about <- list(level = level, rules = rules)
   new_result(study, table, columns, "calibration_metrics", about, facts)
 }

@@ -11,6 +11,8 @@ tbl_sum.calibins_result <- function(x, ...) {
     Combined = if (length(abouts) > 1) paste0("several tables (", length(abouts), ")"),
     Outcome = if (!inherits(x, "calibration_size")) line(describe_outcome),
     Cases = line(describe_cases),
+    Events = line(\(about) if (!is.null(about$n_events)) count_span(about$n_events)),
+    Threshold = line(\(about) if (length(about$threshold) > 0) list_values(about$threshold)),
     Design = line(describe_design),
     Bins = line(describe_bins),
     Method = line(describe_method),
@@ -58,16 +60,20 @@ describe_cases <- function(about) {
   if (is.null(about$used)) {
     return(NULL)
   }
-  span <- function(x) paste(format_count(unique(range(x))), collapse = " to ")
+
   dropped <- if (any(about$dropped > 0)) {
-    paste(span(about$dropped), "dropped as missing")
+    paste(count_span(about$dropped), "dropped as missing")
   } else if (!is.null(about$dropped)) {
     "none dropped"
   }
   models <- names(about$used) %||% seq_along(about$used)
   by_model <- count_distinct(about$used) > 1 &&
     count_distinct(models, about$used) == count_distinct(models)
-  join_details(c(paste(span(about$used), "used"), dropped, if (by_model) "by model"))
+  join_details(c(paste(count_span(about$used), "used"), dropped, if (by_model) "by model"))
+}
+
+count_span <- function(x) {
+  paste(format_count(unique(range(x))), collapse = " to ")
 }
 
 describe_method <- function(about) {

@@ -15,6 +15,8 @@ origin_facts <- list(
   cases = NA_real_, # those of a bin or a stretch, and otherwise of its group and series
   whole = NA_real_, # the cases of all the stretches of its series
   short = FALSE, # has its series fewer bins than were asked for?
+  events = NA_real_, # among those cases
+  threshold = NA_real_,
   method = NA_character_,
   df = NA_integer_,
   reason = NA_character_ # why it has no value

@@ -3,6 +3,7 @@
 reasons <- c(
   too_few_cases = "there are too few cases",
   one_outcome = "every case has the same outcome",
+  one_decision = "every prediction is on one side of the threshold",
   constant_predictions = "the predictions are constant",
   certain_predictions = "nearly all predictions are exactly 0 or 1",
   collinear = "the predictions take too few different values for this method",

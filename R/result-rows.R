@@ -157,6 +157,8 @@ narrow_about <- function(result, rows) {
   }
   about$df <- present(facts$df)
   about$remarks <- about$remarks[about$remarks$row %in% facts$row, ]
+  about$threshold <- present(facts$threshold)
+  about$n_events <- count_events(about, facts)
   if (!any(c("conf_low", "conf_high", "null_low", "null_high") %in% names(result$data))) {
     about$level <- NULL
   }
@@ -196,4 +198,11 @@ count_cases <- function(about, facts, class) {
   used <- set_names(sum_by(facts$cases, set), models)
   dropped <- about$dropped[models]
   list(used, if (isTRUE(all(used == about$used[models]) || all(dropped == 0))) dropped)
+}
+
+count_events <- function(about, facts) {
+  if (!is.null(facts$events) && !anyNA(facts$events)) {
+    facts$cases <- facts$events
+    count_cases(about, facts, "")[[1]]
+  }
 }

@@ -23,6 +23,12 @@ request_options <- function(
 # Without `details`, only the values are wanted.
 new_request <- function(study, names, rules, options, details = TRUE) {
   check_smoother(options$smoother, study$outcome, "smoother", study$call)
+  if (options$threshold == 1 && any(uses_part(names, "Mean(NetBenefit)"))) {
+    fail(
+      "Net benefit needs a {.arg threshold} below 1, at which the odds are infinite.",
+      study$call
+    )
+  }
   if (any(uses_part(names, "Bins"))) {
     check_rules(study, rules)
   }
@@ -55,6 +61,12 @@ compute_statistics <- function(study, request) {
 # The `origin_facts` of a table of statistics.
 statistic_facts <- function(table) {
   list(cases = table$cases, rule = rule_behind(table$name), reason = table$reason)
+}
+
+threshold_facts <- function(table, threshold, study) {
+  # A classifier is right or wrong whatever the threshold.
+  is_own <- is_classifier(study) & !misleads(table$name, study)
+  list(threshold = ifelse(recorded(table$name, "uses_threshold") & !is_own, threshold, NA_real_))
 }
 
 note_certain <- function(table) {

@@ -9,7 +9,7 @@
 #' | --- | --- |
 #' | [calibration_bins()], with every rule, `by`, `weights`, `counts` and `along` | `ties = "split"`, `cluster`, `Surv()` |
 #' | [calibration_sensitivity()] | curves, comparison and recalibration |
-#' | `oe_ratio`, `mean_gap`, the binned errors, `brier`, `mse`, `log_loss`, `accuracy`, `sensitivity`, `specificity` | the other metrics |
+#' | `oe_ratio`, `mean_gap`, the binned errors, `brier`, `scaled_brier`, `mse`, `log_loss`, and the metrics at a threshold | the other metrics |
 #' | `hosmer_lemeshow`, `spiegelhalter` | the other tests |
 #'
 #' The limits are 10,000 groups, 10,000 outcome labels, and 100,000 bins for each

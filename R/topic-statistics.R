@@ -89,10 +89,13 @@
 #' | `ece`, `mce`, `rmsce` | The mean, maximum and root mean square of the bins' absolute gaps | For `ece`, the most that noise can add or take away |
 #' | `rmsce_debiased` | The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) | The values at which the sum of squares, as a scaled chi-square, is plausible |
 #' | `brier`, `mse`, `log_loss` | The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped | t on the log scale; longer above for an `mse` of heavy-tailed errors |
+#' | `scaled_brier` | 1 - `brier` over that of predicting the observed rate for all | t on the log of that ratio |
 #' | `miscalibration`, `discrimination`, `uncertainty` | The isotonic decomposition: the first - the second + the third = `brier` (Dimitriadis et al. 2021) | none |
 #' | `ici`, `e50`, `e90`, `emax` | The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) | none |
 #' | `auc` | The chance that an event has a higher p than a non-event; ties count half | DeLong et al. (1988), on the logit scale |
-#' | `accuracy`, `sensitivity`, `specificity` | An event is predicted when p is at least `threshold` | Wilson |
+#' | `concordance` | With `Surv()`, the chance that of two cases the one with the event first, by the horizon, has the higher p (Uno et al. 2011); a competing event counts as never (Wolbers et al. 2014). Otherwise the `auc`. | Infinitesimal jackknife, on the logit scale |
+#' | `accuracy`, `sensitivity`, `specificity`, `ppv`, `npv` | An event is predicted when p is at least `threshold` | Wilson |
+#' | `net_benefit` | The mean of (p >= t) (y - (1 - y) t / (1 - t)), at `threshold` t (Vickers and Elkin 2006) | t, with each limit stretched by the skew that one more treated case against it would give |
 #'
 #' With `Surv()`, the fits use log(-log(1 - p)) in place of the logit.
 #' `smoother = "cox"` gives Cox fits up to the horizon, with Efron's ties, or Fine
@@ -144,7 +147,9 @@
 #' Kumar, Liang and Ma (2019) Verified uncertainty calibration. *NeurIPS* 32.
 #'
 #' Sidak (1967) *JASA* 62. Spiegelhalter (1986) *Statistics in Medicine* 5. Sun and
-#' Loader (1994) *Annals of Statistics* 22. Wilson (1927) *JASA* 22.
+#' Loader (1994) *Annals of Statistics* 22. Uno et al. (2011) *Statistics in
+#' Medicine* 30. Vickers and Elkin (2006) *Medical Decision Making* 26.
+#' Wilson (1927) *JASA* 22. Wolbers et al. (2014) *Biostatistics* 15.
 #' @examples
 #' # Ten cases at 0.2 and ten at 0.6 expect 8 events, give or take 2.
 #' x <- calibration_bins(truth = cbind(c(4, 8), c(6, 2)), estimate = c(0.2, 0.6), bins = 1)

@@ -103,10 +103,13 @@ the estimate is 0 or 1.
    \code{ece}, \code{mce}, \code{rmsce} \tab The mean, maximum and root mean square of the bins' absolute gaps \tab For \code{ece}, the most that noise can add or take away \cr
    \code{rmsce_debiased} \tab The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) \tab The values at which the sum of squares, as a scaled chi-square, is plausible \cr
    \code{brier}, \code{mse}, \code{log_loss} \tab The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped \tab t on the log scale; longer above for an \code{mse} of heavy-tailed errors \cr
+   \code{scaled_brier} \tab 1 - \code{brier} over that of predicting the observed rate for all \tab t on the log of that ratio \cr
    \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab The isotonic decomposition: the first - the second + the third = \code{brier} (Dimitriadis et al. 2021) \tab none \cr
    \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) \tab none \cr
    \code{auc} \tab The chance that an event has a higher p than a non-event; ties count half \tab DeLong et al. (1988), on the logit scale \cr
-   \code{accuracy}, \code{sensitivity}, \code{specificity} \tab An event is predicted when p is at least \code{threshold} \tab Wilson \cr
+   \code{concordance} \tab With \code{Surv()}, the chance that of two cases the one with the event first, by the horizon, has the higher p (Uno et al. 2011); a competing event counts as never (Wolbers et al. 2014). Otherwise the \code{auc}. \tab Infinitesimal jackknife, on the logit scale \cr
+   \code{accuracy}, \code{sensitivity}, \code{specificity}, \code{ppv}, \code{npv} \tab An event is predicted when p is at least \code{threshold} \tab Wilson \cr
+   \code{net_benefit} \tab The mean of (p >= t) (y - (1 - y) t / (1 - t)), at \code{threshold} t (Vickers and Elkin 2006) \tab t, with each limit stretched by the skew that one more treated case against it would give \cr
 }
 
 
@@ -169,5 +172,7 @@ Korn and Graubard (1998) \emph{Survey Methodology} 24.
 Kumar, Liang and Ma (2019) Verified uncertainty calibration. \emph{NeurIPS} 32.
 
 Sidak (1967) \emph{JASA} 62. Spiegelhalter (1986) \emph{Statistics in Medicine} 5. Sun and
-Loader (1994) \emph{Annals of Statistics} 22. Wilson (1927) \emph{JASA} 22.
+Loader (1994) \emph{Annals of Statistics} 22. Uno et al. (2011) \emph{Statistics in
+Medicine} 30. Vickers and Elkin (2006) \emph{Medical Decision Making} 26.
+Wilson (1927) \emph{JASA} 22. Wolbers et al. (2014) \emph{Biostatistics} 15.
 }

@@ -39,9 +39,10 @@ the reference.}
 \item{...}{Must be empty.}
 
 \item{metrics}{Any of \code{squared_error}, \code{oe_ratio}, \code{mean_gap}, \code{intercept},
-\code{slope}, \code{joint_intercept}, \code{brier}, \code{mse}, \code{log_loss}, \code{auc}, \code{accuracy},
-\code{sensitivity} and \code{specificity}. The default is those of \code{squared_error},
-\code{brier}, \code{mse}, \code{log_loss} and \code{auc} that suit the outcome.}
+\code{slope}, \code{joint_intercept}, \code{brier}, \code{scaled_brier}, \code{mse}, \code{log_loss},
+\code{auc}, \code{concordance}, and at the \code{threshold} \code{net_benefit}, \code{accuracy},
+\code{sensitivity}, \code{specificity}, \code{ppv} and \code{npv}. The default is those of
+\code{squared_error}, \code{brier}, \code{mse}, \code{log_loss} and \code{auc} that suit the outcome.}
 
 \item{times}{The number of resamples, up to 1 million.}
 

@@ -42,8 +42,8 @@ case, such as \code{plogis(lp)}.}
 
 \item{...}{Must be empty.}
 
-\item{metrics}{The metrics to compute. The default is all that suit the
-outcome.}
+\item{metrics}{The metrics to compute. The default is the usual ones that
+suit the outcome.}
 
 \item{bins}{One \link[=bins_quantile]{binning rule}, or a number of equal-count
 bins.}
@@ -92,8 +92,9 @@ place of the prediction. It affects only the metrics that come from bins.}
 }
 \value{
 A tibble with the \code{by} columns, \code{model}, \code{class} or \code{horizon} where
-they apply, \code{metric}, \code{estimate}, \code{conf_low}, \code{conf_high} and
-\code{if_calibrated}. \link[=autolayer.calibration_metrics]{autolayer()} prints it in
+they apply, \code{metric}, \code{estimate}, \code{conf_low}, \code{conf_high}, \code{std_error} (the
+one behind the interval, on the metric's own scale) and \code{if_calibrated}.
+\link[=autolayer.calibration_metrics]{autolayer()} prints it in
 the corner of a plot.
 }
 \description{
@@ -109,16 +110,17 @@ same predictions. Noise alone gives a perfect model an \code{ece} of about 0.03 
    \code{ece}, \code{mce}, \code{rmsce}, \code{rmsce_debiased} \tab every outcome; from the bins \cr
    \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab every outcome; from the curve \cr
    \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab every outcome; from the isotonic fit \cr
-   \code{intercept}, \code{brier}, \code{log_loss}, \code{auc} \tab events and \code{Surv()} \cr
+   \code{intercept}, \code{brier}, \code{scaled_brier}, \code{log_loss}, \code{auc} \tab events and \code{Surv()} \cr
    \code{accuracy}, \code{sensitivity}, \code{specificity} \tab events and \code{Surv()} \cr
+   \code{concordance}, \code{ppv}, \code{npv}, \code{net_benefit} \tab the same, but only by name \cr
    \code{mse} \tab numbers \cr
 }
 
 
 Under \code{type = "confidence"} or \code{"top_label"}, \code{accuracy}, \code{brier} (from 0 to 2)
 and \code{log_loss} are the classifier's own, over all its classes. \code{auc},
-\code{sensitivity}, \code{specificity} and the isotonic decomposition concern only whether
-the confidence foretells being right. They are given only by name, as
+\code{scaled_brier}, the isotonic decomposition and the metrics at a threshold concern
+only whether the confidence foretells being right. They are given only by name, as
 \code{confidence_auc} and so on.
 
 \link{calibins-statistics} defines them all. A metric that the data can't support,

@@ -270,15 +270,8 @@ test_engine <- function(engine, copy) {
   check("sensitivity, and the metrics and tests that need only sums", {
     same(calibration_sensitivity, y, q, bins = c(4, 8))
     sums <- c(
-      "oe_ratio",
-      "mean_gap",
-      "ece",
-      "rmsce_debiased",
-      "brier",
-      "log_loss",
-      "accuracy",
-      "sensitivity",
-      "specificity"
+      c("oe_ratio", "mean_gap", "ece", "rmsce_debiased", "brier", "scaled_brier", "log_loss"),
+      c("accuracy", "sensitivity", "specificity", "ppv", "npv", "net_benefit")
     )
     same(
       calibration_metrics,

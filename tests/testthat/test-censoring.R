@@ -9,7 +9,7 @@ followed <- function(n, dependence = 0, bend = 0, competing = 0, seed = 1) {
   exit <- (rexp(n) / (hazard + competing))^exp(bend * x)
   cause <- 1 + (runif(n) > hazard / (hazard + competing))
   lost <- rexp(n, 0.6 * exp(dependence * x))
-  d <- data.frame(x, time = pmin(exit, lost), status = cause * (exit <= lost))
+  d <- data.frame(x, exit, time = pmin(exit, lost), status = cause * (exit <= lost))
   d$p <- hazard / (hazard + competing) * -expm1(-hazard - competing)
   d$y <- exit <= 1 & cause == 1
   d$s <- Surv(d$time, factor(d$status, 0:2))
@@ -19,7 +19,7 @@ at_one <- \(f, d, ...) f(d, s, ..., horizon = 1, event = "1")
 
 test_that("estimates are those of the uncensored data, whoever leaves and however hazards cross", {
   metrics <- metric_names()[recorded(metric_names(), "outcomes") != "Numbers"]
-  metrics <- setdiff(metrics, c("emax", "mce", "e90"))
+  metrics <- setdiff(metrics, c("emax", "mce", "e90", "concordance"))
   for (d in list(followed(2e5, 0.7), followed(2e5, -0.6, 0.7), followed(2e5, 0.7, 0, 0.5))) {
     hidden <- at_one(calibration_metrics, d, p, metrics = metrics)
     expect_lt(
@@ -154,4 +154,28 @@ test_that("the order of tied rows changes no limit", {
   d$status <- ends[, 1] <= ends[, 2]
   run <- \(d) calibration_bins(d, Surv(time, status), p, horizon = 1, bins = 3)
   expect_equal(run(d[600:1, ]), run(d))
+})
+
+test_that("the concordance is Uno's, and that of the uncensored times whoever leaves", {
+  g <- gbsg_risks()
+  x <- calibration_metrics(
+    g,
+    Surv(time, status),
+    risk,
+    horizon = 1825,
+    metrics = "concordance",
+    censoring = "km"
+  )
+  uno <- concordance(Surv(time, status) ~ risk, g, reverse = TRUE, timewt = "n/G2", ymax = 1825)
+  expect_equal(x$estimate, uno$concordance)
+  expect_equal(x$std_error / sqrt(uno$var), 1, tolerance = 0.005)
+  for (competing in c(0, 0.5)) {
+    d <- followed(5e4, 0.9, 0, competing)
+    # A competing event counts as never having the event.
+    whole <- concordance(Surv(ifelse(y, exit, 2), y) ~ p, d, reverse = TRUE)$concordance
+    expect_lt(
+      abs(at_one(calibration_metrics, d, p, metrics = "concordance")$estimate - whole),
+      0.004
+    )
+  }
 })

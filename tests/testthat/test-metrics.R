@@ -273,3 +273,45 @@ test_that("censored metrics agree with survival and riskRegression", {
   )
   expect_message(calibration_metrics(d, Surv(time, status), risk, horizon = 9000), "follow-up ends")
 })
+
+test_that("the metrics at a threshold, and the scaled Brier score, follow their definitions", {
+  metrics <- c("ppv", "npv", "net_benefit", "scaled_brier")
+  x <- calibration_metrics(d, y, q, metrics = metrics, threshold = 0.2)
+  gain <- (d$q >= 0.2) * (d$y - (1 - d$y) / 4)
+  scaled <- 1 - mean((d$y - d$q)^2) / mean((d$y - mean(d$y))^2)
+  expect_equal(x$estimate, c(mean(d$y[d$q >= 0.2]), 1 - mean(d$y[d$q < 0.2]), mean(gain), scaled))
+  expect_equal(x$std_error[[3]], sd(gain) / sqrt(800))
+  wilson <- prop.test(sum(d$y[d$q >= 0.2]), sum(d$q >= 0.2), correct = FALSE)$conf.int
+  expect_equal(ends(x, "ppv"), c(wilson))
+  expect_identical(intersect(calibration_metrics(d, y, q)$metric, metrics), "scaled_brier")
+  expect_message(calibration_metrics(d, y, q / 4, metrics = "ppv"), "one side of the threshold")
+  expect_refusal(calibration_metrics(d, y, q, metrics = "net_benefit", threshold = 1), "below 1")
+})
+
+test_that("`std_error` is on each metric's own scale, wherever there is an interval", {
+  x <- calibration_metrics(d, y, q)
+  expect_identical(is.na(x$std_error), is.na(x$conf_low))
+  errors <- pull(x, "std_error")
+  line <- glm(y ~ qlogis(q), binomial, d, control = tight)
+  expect_equal(errors[["slope"]], sqrt(vcov(line)[2, 2]), tolerance = 1e-6)
+  expect_equal(errors[["brier"]], sd((d$y - d$q)^2) / sqrt(800))
+  expect_equal(errors[["mean_gap"]], sd(d$y - d$q) / sqrt(800))
+  scored <- c("oe_ratio", "scaled_brier", "auc")
+  left_out <- sapply(1:800, \(i) {
+    y <- d$y[-i]
+    q <- d$q[-i]
+    auc <- (mean(rank(q)[y == 1]) - (sum(y) + 1) / 2) / sum(y == 0)
+    c(sum(y) / sum(q), 1 - mean((y - q)^2) / mean((y - mean(y))^2), auc)
+  })
+  jackknife <- apply(left_out, 1, sd) * 799 / sqrt(800)
+  expect_equal(unname(errors[scored]) / jackknife, rep(1, 3), tolerance = 0.005)
+})
+
+test_that("the header counts the events of the rows shown, and names a threshold that is used", {
+  x <- calibration_metrics(d, y, q, by = site, weights = w, threshold = 0.3)
+  header <- \(rows) tibble::tbl_sum(x[rows, ])[c("Events", "Threshold")]
+  expect_equal(unname(header(TRUE)), c(format(sum(d$y)), "0.3"))
+  north <- header(x$site == "north" & x$metric == "auc")
+  expect_equal(unname(north), c(format(sum(d$y[d$site == "north"])), NA))
+  expect_false("Events" %in% names(tibble::tbl_sum(calibration_metrics(d, amount, forecast))))
+})

@@ -77,7 +77,7 @@ test_that("rules, methods and reasons leave the header with their rows", {
   expect_match(header(x[x$metric == "auc", ])[["Missing"]], '^No auc for "north, p"')
   expect_named(
     header(x[x$metric == "auc" & x$site == "west", ]),
-    c("Calibration metrics", "Outcome", "Cases", "Interval")
+    c("Calibration metrics", "Outcome", "Cases", "Events", "Interval")
   )
   expect_false("Interval" %in% names(header(x[c("model", "metric", "estimate")])))
 })

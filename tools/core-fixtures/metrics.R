@@ -25,7 +25,7 @@ loss_facts <- function(name, d, loss) {
   )
 }
 
-# The share that is classed rightly at a threshold of 0.4, of the outcomes that `counts()`.
+# The share that is classed rightly at a threshold of 0.4, of the cases that `counts()`.
 share_facts <- function(name, d, counts) {
   is_high <- d$p >= 0.4
   value <- mean_of(d, is_high == d$y, counts = counts(d$y))
@@ -39,6 +39,48 @@ share_facts <- function(name, d, counts) {
     size = if (d$is_binomial) sum(counts(d$y)) else value * (1 - value) / found$error^2,
     df = if (d$is_binomial) Inf else found$df,
     of = c(0, 1)
+  )
+}
+
+scaled_brier_facts <- function(d) {
+  skill <- function(w) {
+    rate <- mean_of(d, d$y, w)
+    -log(mean_of(d, (d$y - d$p)^2, w) / rate / (1 - rate))
+  }
+  found <- with_kish(d, precision(d, influence(skill, d$w), d$known(d$w)))
+  expected <- weighted.mean(d$p * (1 - d$p), d$w)
+  rate <- weighted.mean(d$p, d$w)
+  facts(
+    "scaled_brier",
+    value = 1 - exp(-skill(d$w)),
+    if_calibrated = 1 - expected / (rate * (1 - rate) - expected / kish_size(d$w)),
+    centre = skill(d$w),
+    error = found$error,
+    df = found$df,
+    skew = 0,
+    bounds = c(-Inf, 1)
+  )
+}
+
+benefit_facts <- function(d, odds = 0.4 / 0.6) {
+  gain <- \(y) (d$p >= 0.4) * (y - (1 - y) * odds)
+  value <- mean_of(d, gain(d$y))
+  found <- mean_precision(d, gain(d$y))
+  # The skew with one more false positive, and with one more true one.
+  steps <- (c(-odds, 1) - value) / kish_size(d$w)
+  skews <- (found$skew * found$error^2 + steps^3) / (found$error^2 + steps^2)
+  c(
+    facts(
+      "net_benefit",
+      value = value,
+      if_calibrated = weighted.mean(gain(d$p), d$w),
+      centre = value,
+      error = found$error,
+      df = found$df
+    ),
+    if (!d$is_censored && (d$is_binomial || d$is_ignorable)) {
+      facts("net_benefit", growth = pmax(skews * sign(steps), 0))
+    }
   )
 }
 
@@ -93,7 +135,7 @@ concordance_of <- function(p) {
   \(yes, no) c(yes %*% ordered %*% no) / (sum(yes) * sum(no) - sum(yes * no))
 }
 
-auc_facts <- function(d) {
+auc_facts <- function(d, name = "auc") {
   concordance <- concordance_of(d$p)
   auc <- \(w, mass = w * d$known(w)) concordance(mass * d$y, mass * (1 - d$y))
   value <- auc(d$w)
@@ -106,7 +148,7 @@ auc_facts <- function(d) {
     found <- list(error = sqrt(pROC::var(roc, method = "delong")), df = Inf)
   }
   facts(
-    "auc",
+    name,
     value = value,
     if_calibrated = concordance(d$w * d$p, d$w * (1 - d$p)),
     centre = qlogis(value),
@@ -115,6 +157,25 @@ auc_facts <- function(d) {
     skew = 0,
     bounds = c(0, 1)
   )
+}
+
+# Every pair, with the chance of being followed taken afresh at each event's time.
+concordance_facts <- function(d) {
+  known <- d$known(d$w)
+  pairs_of <- function(i) {
+    is_followed <- d$time > d$time[i] | (d$time == d$time[i] & d$status == 0)
+    until <- followed_weights(d$time / d$time[i], d$status, d$w, d$hazard, d$baseline)
+    followed <- is_followed * attr(until, "at_horizon")
+    event_free <- sum((d$w * known)[is_followed])
+    competed <- known * (d$status == 2 & d$time <= d$time[i])
+    known[i] * d$y[i] * (followed * event_free / max(sum(d$w * followed), 1e-300) + competed)
+  }
+  pairs <- t(vapply(seq_len(d$n), \(i) if (d$y[i]) pairs_of(i) else numeric(d$n), d$w))
+  ordered <- pairs * (outer(d$p, d$p, ">") + outer(d$p, d$p, "==") / 2)
+  share <- \(w) c(w %*% ordered %*% w / w %*% pairs %*% w)
+  value <- share(d$w)
+  found <- with_kish(d, precision(d, influence(share, d$w), c((pairs + t(pairs)) %*% d$w)))
+  facts("concordance", value = value, error = found$error / value / (1 - value))
 }
 
 binned_errors <- function(share, gap, error) {
@@ -202,7 +263,16 @@ metric_facts <- function(d) {
         share_facts("sensitivity", d, \(y) y),
         share_facts("specificity", d, \(y) 1 - y),
         spiegelhalter_facts(d),
-        auc_facts(d)
+        share_facts("ppv", d, \(y) as.double(d$p >= 0.4)),
+        share_facts("npv", d, \(y) as.double(d$p < 0.4)),
+        benefit_facts(d),
+        scaled_brier_facts(d),
+        auc_facts(d),
+        if (d$is_censored) {
+          concordance_facts(d)
+        } else if (d$is_binomial) {
+          auc_facts(d, "concordance")
+        }
       )
     }
   )

@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use calibins_core::{Attempt, Law, Link, OfRate, Result, Scale, Task, MISSING_INTEGER};
+use calibins_core::{Attempt, Estimate, Law, Link, OfRate, Result, Scale, Task, MISSING_INTEGER};
 use extendr_api::prelude::*;
 
 use crate::write::{concatenate, nan_to_na};
@@ -119,6 +119,13 @@ impl Frame {
         self.label("reason", attempt.as_ref().map_or_else(|reason| reason.name(), |_| ""))
     }
 
+    pub fn estimate(&mut self, estimate: &Attempt<Estimate>) -> Result<&mut Self> {
+        let unknown = Estimate::bare(f64::NAN);
+        let &Estimate { value, if_calibrated, law, .. } = estimate.as_ref().unwrap_or(&unknown);
+        self.reason(estimate)?.numbers([("value", value), ("std_error", law.std_error(value))])?;
+        self.numbers([("if_calibrated", if_calibrated)])?.law(law)
+    }
+
     /// Sets `law` and its parameters, as R/laws.R reads them.
     pub fn law(&mut self, law: Law) -> Result<&mut Self> {
         let of_rate =
@@ -131,6 +138,7 @@ impl Frame {
                     "scale",
                     match scale {
                         Scale::Log => "log",
+                        Scale::LogOfRest => "log_of_rest",
                         Scale::Link(Link::Identity) => "identity",
                         Scale::Link(Link::Logit) => "logit",
                         Scale::Link(Link::ComplementaryLogLog) => "cloglog",
@@ -138,11 +146,16 @@ impl Frame {
                 )?
                 .numbers([("centre", centre), ("error", error), ("df", df), ("skew", skew)])?
                 .numbers([("least", least), ("most", most)]),
+            Law::Stretched { centre, error, df, growth, bounds: (least, most) } => self
+                .label("law", "stretched")?
+                .numbers([("centre", centre), ("error", error), ("df", df)])?
+                .numbers([("growth_below", growth.0), ("growth_above", growth.1)])?
+                .numbers([("least", least), ("most", most)]),
             Law::Binomial { rate, size, df, of } => self
                 .label("law", "binomial")?
                 .numbers([("rate", rate), ("size", size)])?
                 .numbers(of_rate(of, df)),
-            Law::Betas { low, high, df, of } => self
+            Law::Betas { low, high, df, of, .. } => self
                 .label("law", "betas")?
                 .numbers([("low_events", low.events), ("low_others", low.others)])?
                 .numbers([("high_events", high.events), ("high_others", high.others)])?

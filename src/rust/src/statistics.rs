@@ -1,8 +1,7 @@
 //! Metrics, tests and comparisons.
 
 use calibins_core::{
-    comparisons, memory, resample, statistics, Estimate, Record, Report, Request, Result, Task,
-    CATALOGUE,
+    comparisons, memory, resample, statistics, Record, Report, Request, Result, Task, CATALOGUE,
 };
 use extendr_api::prelude::*;
 
@@ -30,6 +29,8 @@ fn core_catalogue() -> Robj {
         designs = texts(|record| format!("{:?}", record.designs)),
         part = texts(|record| format!("{:?}", record.part)),
         compared_as = texts(|record| record.compared_as.into()),
+        is_default = flags(|record| record.is_default),
+        uses_threshold = flags(|record| record.part.uses_threshold()),
         compared_by_default = flags(|record| record.is_compared_by_default),
         is_of_squares = flags(Record::is_of_squares),
         averages_over_classes = flags(Record::averages_over_classes),
@@ -44,17 +45,9 @@ fn core_catalogue() -> Robj {
 pub fn add_report(frame: &mut Frame, task: Task, report: &Report, request: &Request) -> Result<()> {
     for (k, (record, estimate)) in request.records.iter().zip(&report.estimates).enumerate() {
         let [certain, impossible] = if k == 0 { report.certain } else { [0.0; 2] };
-        frame.start(task)?.label("name", record.name)?.reason(estimate)?;
-        frame.numbers([
-            ("cases", report.cases),
-            ("certain", certain),
-            ("impossible", impossible),
-        ])?;
-        let unknown = Estimate::bare(f64::NAN);
-        let estimate = estimate.as_ref().unwrap_or(&unknown);
-        frame
-            .numbers([("value", estimate.value), ("if_calibrated", estimate.if_calibrated)])?
-            .law(estimate.law)?;
+        frame.start(task)?.label("name", record.name)?.estimate(estimate)?;
+        frame.numbers([("cases", report.cases), ("events", report.events)])?;
+        frame.numbers([("certain", certain), ("impossible", impossible)])?;
     }
     Ok(())
 }

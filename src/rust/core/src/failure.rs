@@ -53,6 +53,8 @@ pub enum Reason {
     ImpossibleOutcome,
     /// A bin of several cases lies within one cluster.
     UnknownError,
+    /// Every prediction is on the other side of the threshold.
+    OneDecision,
 }
 
 impl Reason {
@@ -72,6 +74,7 @@ impl Reason {
             Reason::NothingExpected => "nothing_expected",
             Reason::ImpossibleOutcome => "impossible_outcome",
             Reason::UnknownError => "unknown_error",
+            Reason::OneDecision => "one_decision",
         }
     }
 }

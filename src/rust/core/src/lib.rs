@@ -62,7 +62,7 @@ pub use jobs::{
     assign_bins, bins, comparisons, curves, profile_and_bin, resample, statistics, Extent,
 };
 pub use metrics::binned::{total_bins, ShownBin, Totals};
-pub use metrics::catalogue::{Record, CATALOGUE};
+pub use metrics::catalogue::{Outcomes, Record, CATALOGUE};
 pub use metrics::scores::{Expected, Score, ScoreSums};
 pub use metrics::{Estimate, Report, Request};
 pub use model::Solver;

@@ -86,6 +86,14 @@ impl<'a> Observed<'a> {
         found
     }
 
+    /// The cases that had the event, or NaN if the outcome is a number.
+    pub fn events(&self) -> f64 {
+        if self.cases.outcome.is_real() {
+            return f64::NAN;
+        }
+        self.cases.sums([self.outcomes(); 2], |count, _, [y, _]| [count * y])[0]
+    }
+
     pub fn weighting(&self) -> Weighting {
         if self.cases.fields.weight.is_none() {
             return Weighting::Unweighted;

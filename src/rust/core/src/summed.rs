@@ -15,7 +15,7 @@ use crate::{Result, Runner};
 pub struct Summed<'a> {
     pub scores: Vec<(Score, ScoreSums)>,
     pub segments: Option<&'a [Moments]>,
-    /// With weights and scores, the moments that say whether the weights are ignorable.
+    /// With scores, the moments that count the events and say whether any weights are ignorable.
     pub weighting: Option<Moments>,
 }
 

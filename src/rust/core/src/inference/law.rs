@@ -12,6 +12,8 @@ pub const UNBOUNDED: Bounds = (f64::NEG_INFINITY, f64::INFINITY);
 #[derive(Clone, Copy, Debug)]
 pub enum Scale {
     Log,
+    /// −ln(1 − x), for a share of a loss that is saved.
+    LogOfRest,
     Link(Link),
 }
 
@@ -38,6 +40,15 @@ pub enum Law {
         scale: Scale,
         bounds: Bounds,
     },
+    /// Student's t, and further out on each side: the variance at a true value d below or above the
+    /// `centre` is `error² + d × growth`.
+    Stretched {
+        centre: f64,
+        error: f64,
+        df: f64,
+        growth: Bounds,
+        bounds: Bounds,
+    },
     /// A share of `size` cases.
     Binomial {
         rate: f64,
@@ -49,6 +60,7 @@ pub enum Law {
     Betas {
         low: Beta,
         high: Beta,
+        error: f64,
         df: f64,
         of: OfRate,
     },
@@ -92,6 +104,26 @@ pub enum Law {
 }
 
 impl Law {
+    /// The error behind the interval of this `value`, on the value's own scale.
+    pub fn std_error(&self, value: f64) -> f64 {
+        match *self {
+            Law::Student { error, scale, .. } => match scale {
+                Scale::Log => error * value,
+                Scale::LogOfRest => error * (1.0 - value),
+                Scale::Link(Link::Identity) => error,
+                Scale::Link(Link::Logit) => error * value * (1.0 - value),
+                Scale::Link(Link::ComplementaryLogLog) => -error * (1.0 - value) * (-value).ln_1p(),
+            },
+            Law::Stretched { error, .. } | Law::MeanAbsolute { error, .. } => error,
+            Law::Binomial { rate, size, of, .. } => (rate * (1.0 - rate) / size).sqrt() / of.unit,
+            Law::Betas { error, of, .. } => error / of.unit,
+            Law::RootMeanSquare { variance, growth, .. } if value > 0.0 => {
+                (variance + value * value * growth).sqrt() / (2.0 * value)
+            }
+            _ => f64::NAN,
+        }
+    }
+
     /// Student's t on the estimate's own scale.
     pub fn student(centre: f64, precision: &Precision, skew: f64, bounds: Bounds) -> Law {
         let (error, df, scale) = (precision.error, precision.df, Scale::Link(Link::Identity));

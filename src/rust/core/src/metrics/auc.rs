@@ -1,5 +1,7 @@
 //! The chance that a case with the event has a higher prediction than one without; ties count half.
 
+use std::iter::repeat_n;
+
 use super::means::Means;
 use super::Estimate;
 use crate::failure::attempt;
@@ -8,7 +10,7 @@ use crate::inference::law::{Law, OfRate, Scale};
 use crate::inference::{bessel, Link};
 use crate::ranked::Ranked;
 use crate::variance::{Linearizer, Term};
-use crate::{memory, Result};
+use crate::{memory, survival, Result, Runner};
 
 /// Of the pairs of an event and a non-event: the mass in order, and the mass of each kind.
 #[inline(always)]
@@ -67,20 +69,56 @@ pub fn auc(ranked: &Ranked, means: &Means) -> Result<Attempt<Estimate>> {
         let size = sizes[0].min(sizes[1]);
         (precision.error, precision.df.min((size - 1.0).max(1.0)), size, precision.influences)
     };
-    let law = if value == 0.0 || value == 1.0 {
-        Law::Binomial { rate: value, size, df: f64::INFINITY, of: OfRate::ITSELF }
-    } else {
-        let (centre, error) = (Link::Logit.apply(value), error / (value * (1.0 - value)));
-        Law::Student {
-            centre,
-            error,
-            df,
-            skew: 0.0,
-            scale: Scale::Link(Link::Logit),
-            bounds: (0.0, 1.0),
-        }
-    };
+    let law = law(value, error, df, size);
     Ok(Ok(Estimate { influences, ..Estimate::new(value, if_calibrated(ranked), law) }))
+}
+
+/// Of a share of pairs that rests on `size` cases.
+fn law(value: f64, error: f64, df: f64, size: f64) -> Law {
+    if value == 0.0 || value == 1.0 {
+        return Law::Binomial { rate: value, size, df: f64::INFINITY, of: OfRate::ITSELF };
+    }
+    let (centre, error) = (Link::Logit.apply(value), error / (value * (1.0 - value)));
+    Law::Student {
+        centre,
+        error,
+        df,
+        skew: 0.0,
+        scale: Scale::Link(Link::Logit),
+        bounds: (0.0, 1.0),
+    }
+}
+
+/// The same chance over the pairs of which one case is seen to have the event first. Without times
+/// it is the AUC. Its error takes the weights for censoring as given, as `survival::concordance()` does.
+pub fn concordance(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Estimate>> {
+    let (cases, Some(follow_up)) = (&ranked.cases, &ranked.follow_up) else {
+        return auc(ranked, means);
+    };
+    let mut runs = memory::with_capacity(cases.len())?;
+    runs.extend(
+        ranked.runs().flat_map(|run| repeat_n(run.start as u32..run.end as u32, run.len())),
+    );
+    let pairs = survival::pairs::count(cases, follow_up, &runs, runner)?;
+    // Each pair is counted at both of its cases.
+    let [ordered, all] = [0, 1].map(|k| {
+        pairs.iter().enumerate().map(|(row, own)| cases.mass(row) * own[k]).sum::<f64>() / 2.0
+    });
+    attempt!(require(all > 1e-14 * cases.total_mass().powi(2), Reason::OneOutcome));
+    let value = (ordered / all).clamp(0.0, 1.0);
+    // The totals have been added to and taken from, which leaves rounding.
+    let value = if (value - value.round()).abs() < 1e-12 { value.round() } else { value };
+    if !means.request.details {
+        return Ok(Ok(Estimate::bare(value)));
+    }
+    let term = |row: usize| Term {
+        influence: (pairs[row][0] - value * pairs[row][1]) / all,
+        share: pairs[row][1] / all,
+    };
+    let (precision, size) =
+        (means.guarded(Linearizer::whole(cases, term)?), kish_size(ranked, 1.0));
+    let law = law(value, precision.error, precision.df.min((size - 1.0).max(1.0)), size);
+    Ok(Ok(Estimate { influences: precision.influences, ..Estimate::new(value, f64::NAN, law) }))
 }
 
 /// Of the cases known to have this outcome.

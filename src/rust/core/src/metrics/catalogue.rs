@@ -1,6 +1,6 @@
 //! One record for each metric and test. Every list of them, here and in R, is read from these.
 
-use super::scores::Score;
+use super::scores::{Score, Shape};
 
 /// Statistics that are computed together.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -8,12 +8,14 @@ pub enum Part {
     Mean(Score),
     /// The mean outcome against the mean prediction.
     InTheLarge,
+    ScaledBrier,
     Bins,
     Offset,
     Line,
     Decomposition,
     Distances,
     Auc,
+    Concordance,
     Path,
 }
 
@@ -63,6 +65,8 @@ pub struct Record {
     pub outcomes: Outcomes,
     pub designs: Designs,
     pub part: Part,
+    /// Whether it is given unless others are asked for.
+    pub is_default: bool,
     /// Whether models are compared on it unless others are asked for.
     pub is_compared_by_default: bool,
     /// The metric that stands in for it when models are compared.
@@ -85,6 +89,7 @@ const fn metric(
         outcomes,
         designs,
         part,
+        is_default: true,
         is_compared_by_default,
         compared_as: name,
     }
@@ -108,6 +113,10 @@ const fn binned(name: &'static str, title: &'static str) -> Record {
     Record { compared_as: "squared_error", ..biased(name, title, Better::Lower, Part::Bins) }
 }
 
+const fn by_name(record: Record) -> Record {
+    Record { is_default: false, ..record }
+}
+
 const fn compared(record: Record) -> Record {
     Record { is_compared_by_default: true, ..record }
 }
@@ -128,6 +137,7 @@ pub static CATALOGUE: &[Record] = {
         binned("rmsce_debiased", "Debiased RMSCE"),
         compared(Record { role: Role::Difference, ..binned("squared_error", "Squared error") }),
         compared(metric("brier", "Brier", Lower, Risks, Mean(Score::SquaredGap))),
+        metric("scaled_brier", "Scaled Brier", Higher, Risks, ScaledBrier),
         compared(metric("mse", "MSE", Lower, Numbers, Mean(Score::SquaredGap))),
         compared(metric("log_loss", "Log loss", Lower, Risks, Mean(Score::LogLoss))),
         biased("miscalibration", "Miscalibration", Lower, Decomposition),
@@ -138,10 +148,14 @@ pub static CATALOGUE: &[Record] = {
         biased("e90", "E90", Lower, Distances),
         biased("emax", "Emax", Lower, Distances),
         compared(metric("auc", "AUC", Higher, Risks, Auc)),
+        by_name(metric("concordance", "Concordance", Higher, Risks, Concordance)),
         metric("accuracy", "Accuracy", Higher, Risks, Mean(Score::Accuracy)),
         metric("sensitivity", "Sensitivity", Higher, Risks, Mean(Score::Sensitivity)),
         metric("specificity", "Specificity", Higher, Risks, Mean(Score::Specificity)),
 
+        by_name(metric("ppv", "PPV", Higher, Risks, Mean(Score::Ppv))),
+        by_name(metric("npv", "NPV", Higher, Risks, Mean(Score::Npv))),
+        by_name(metric("net_benefit", "Net benefit", Higher, Risks, Mean(Score::NetBenefit))),
         test("hosmer_lemeshow", "Hosmer-Lemeshow", Events, Simple, Bins),
         test("spiegelhalter", "Spiegelhalter", Risks, Designs::All, Mean(Score::Spiegelhalter)),
         test("likelihood_ratio", "Likelihood ratio", Events, Simple, Line),
@@ -169,15 +183,19 @@ impl Record {
 impl Part {
     /// Whether sums over the cases are enough, so that a database can supply them.
     pub fn is_from_sums(self) -> bool {
-        matches!(self, Part::Mean(_) | Part::InTheLarge | Part::Bins)
+        matches!(self, Part::Mean(_) | Part::InTheLarge | Part::ScaledBrier | Part::Bins)
+    }
+
+    pub fn uses_threshold(self) -> bool {
+        matches!(self, Part::Mean(score) if score.shape() == Shape::Share || score == Score::NetBenefit)
     }
 
     /// Whether, for a classifier's confidence, it would be mistaken for the classifier's own.
     pub fn misleads_of_confidence(self) -> bool {
-        matches!(
-            self,
-            Part::Auc | Part::Decomposition | Part::Mean(Score::Sensitivity | Score::Specificity)
-        )
+        let is_of_ranks = matches!(self, Part::Auc | Part::Concordance | Part::Decomposition);
+        is_of_ranks
+            || self == Part::ScaledBrier
+            || (self.uses_threshold() && self != Part::Mean(Score::Accuracy))
     }
 
     /// The scores whose sums it needs.
@@ -186,6 +204,7 @@ impl Part {
             Part::Mean(Score::Spiegelhalter) => vec![Score::Spiegelhalter, Score::Prediction],
             Part::Mean(score) => vec![score],
             Part::InTheLarge => vec![Score::Outcome, Score::Prediction, Score::Gap],
+            Part::ScaledBrier => vec![Score::EventLoss, Score::OtherLoss],
             _ => Vec::new(),
         }
     }

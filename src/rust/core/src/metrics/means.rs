@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::scores::{Score, ScoreSums};
+use super::scores::{Score, ScoreSums, Shape};
 use super::{Estimate, Found, Request, Sums};
 use crate::data::Cases;
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason, FEWEST_CASES};
-use crate::inference::law::{Law, OfRate, Scale};
-use crate::inference::weights::Weighting;
+use crate::inference::law::{Law, OfRate, Scale, UNBOUNDED};
+use crate::inference::weights::{TypicalWeights, Weighting};
 use crate::inference::{effective_size, Design, Precision};
 use crate::observed::Observed;
 use crate::outcome::{MeanOutcome, Outcome};
@@ -31,10 +31,10 @@ pub struct Means<'a> {
     weighting: Weighting,
 }
 
-struct Mean {
-    value: f64,
+pub struct Mean {
+    pub value: f64,
     sums: ScoreSums,
-    precision: Precision,
+    pub precision: Precision,
     /// Kish's size, with any weights for censoring.
     size: f64,
 }
@@ -48,11 +48,15 @@ impl<'a> Means<'a> {
 
     pub fn of_sums(summed: &'a Sums, request: &'a Request<'a>) -> Self {
         let (outcome, design) = (summed.setting.outcome, summed.setting.design);
-        let weighting = summed.weighting.as_ref().map_or(Weighting::Unweighted, Weighting::of);
+        let weighting = summed
+            .weighting
+            .as_ref()
+            .filter(|_| design.weighted)
+            .map_or(Weighting::Unweighted, Weighting::of);
         Means { source: Source::Sums(summed.scores), request, outcome, design, weighting }
     }
 
-    fn sums(&self, score: Score, runner: Runner) -> Result<ScoreSums> {
+    pub fn sums(&self, score: Score, runner: Runner) -> Result<ScoreSums> {
         match self.source {
             Source::Sums(all) => Ok(all.iter().find(|(own, _)| *own == score).expect("summed").1),
             Source::Cases(observed) => {
@@ -85,7 +89,7 @@ impl<'a> Means<'a> {
     }
 
     /// The cases, if sums are not enough.
-    fn rows(&self) -> Option<&'a Observed<'a>> {
+    pub fn rows(&self) -> Option<&'a Observed<'a>> {
         match self.source {
             Source::Cases(observed) if observed.follow_up.is_some() => Some(observed),
             Source::Cases(observed) if self.design.needs_rows() && self.request.details => {
@@ -106,33 +110,55 @@ impl<'a> Means<'a> {
 
     fn mean(&self, score: Score, runner: Runner) -> Result<Attempt<Mean>> {
         let sums = self.sums(score, runner)?;
-        let size = sums.weight() / sums.typical_weight();
-        let mut mean = Mean { value: sums.mean(), sums, precision: sums.precision(), size };
-        let Some(observed) = self.rows() else {
-            attempt!(require(sums.weight() > 0.0, Reason::OneOutcome));
-            return Ok(Ok(Mean { precision: self.guarded(mean.precision), ..mean }));
-        };
-        let (cases, y) = (&observed.cases, observed.outcomes());
+        let is_of_decided = matches!(score, Score::Ppv | Score::Npv);
+        let nobody = if is_of_decided { Reason::OneDecision } else { Reason::OneOutcome };
+        let Some(observed) = self.rows() else { return Ok(self.of_totals(sums).ok_or(nobody)) };
+        let (p, y, threshold) =
+            (observed.cases.predictions(), observed.outcomes(), self.request.threshold);
         let (scored, applied) = self.scoring(observed, score)?;
-        let scores = applied.all(&scored, cases.predictions(), self.request.threshold)?;
-        let share = |row: usize| score.counts(y[row]) * observed.stands_for(row);
+        let (scores, counts) = (applied.all(&scored, p, threshold)?, score.counts(threshold));
+        let mean = self.of_rows(observed, sums, &scores, |row| counts(y[row], p[row]))?;
+        Ok(mean.ok_or(if sums.weight() > 0.0 && is_of_decided {
+            Reason::ShortFollowUp
+        } else {
+            nobody
+        }))
+    }
+
+    /// The mean over independent cases, if any count.
+    pub fn of_totals(&self, sums: ScoreSums) -> Option<Mean> {
+        let (size, precision) = (sums.weight() / sums.typical_weight(), sums.precision());
+        let mean = Mean { value: sums.mean(), sums, precision: self.guarded(precision), size };
+        (sums.weight() > 0.0).then_some(mean)
+    }
+
+    /// The mean of the `scores`, over the rows for which `counts` gives 1.
+    pub fn of_rows(
+        &self,
+        observed: &Observed,
+        sums: ScoreSums,
+        scores: &[f64],
+        counts: impl Fn(usize) -> f64,
+    ) -> Result<Option<Mean>> {
+        let (cases, share) = (&observed.cases, |row: usize| counts(row) * observed.stands_for(row));
         let (mut total, mut weight, mut squares) = (0.0, 0.0, 0.0);
         for row in (0..cases.len()).filter(|&row| share(row) > 0.0) {
             let mass = cases.mass(row) * share(row);
             (total, weight) = (total + mass * (scores[row] - sums.centre), weight + mass);
             squares += mass * cases.weight(row) * share(row);
         }
-        attempt!(require(weight > 0.0, Reason::OneOutcome));
-        (mean.value, mean.size) = (sums.centre + total / weight, weight / squares * weight);
-        if self.request.details && mean.value.is_finite() {
-            let own = |row: usize| score.counts(y[row]) * (scores[row] - mean.value) / weight;
-            let influences = observed.influences(own)?;
-            let term = |row: usize| Term { influence: influences[row], share: share(row) };
-            mean.precision = self.guarded(Linearizer::whole(cases, term)?);
-        } else {
-            mean.precision = Precision::of_likelihood(f64::NAN);
+        if weight == 0.0 {
+            return Ok(None);
         }
-        Ok(Ok(mean))
+        let (value, size) = (sums.centre + total / weight, weight / squares * weight);
+        let mut precision = Precision::of_likelihood(f64::NAN);
+        if self.request.details && value.is_finite() {
+            let influences =
+                observed.influences(|row| counts(row) * (scores[row] - value) / weight)?;
+            let term = |row: usize| Term { influence: influences[row], share: share(row) };
+            precision = self.guarded(Linearizer::whole(cases, term)?);
+        }
+        Ok(Some(Mean { value, sums, precision, size }))
     }
 
     fn is_binomial(&self) -> bool {
@@ -142,24 +168,49 @@ impl<'a> Means<'a> {
     pub fn estimate(&self, score: Score, runner: Runner) -> Result<Attempt<Estimate>> {
         let mean = attempt!(self.mean(score, runner)?);
         let (value, precision, expected) = (mean.value, &mean.precision, mean.sums.expected);
-        let law = match score {
-            Score::Spiegelhalter => return self.spiegelhalter(&mean, runner),
-            Score::Accuracy | Score::Sensitivity | Score::Specificity if self.is_binomial() => {
-                Law::Binomial {
-                    rate: value,
-                    size: mean.size,
-                    df: f64::INFINITY,
-                    of: OfRate::ITSELF,
-                }
-            }
-            Score::Accuracy | Score::Sensitivity | Score::Specificity => {
+        let law = match (score, score.shape()) {
+            (Score::Spiegelhalter, _) => return self.spiegelhalter(&mean, runner),
+            (Score::NetBenefit, _) => self.law_of_benefit(&mean),
+            (_, Shape::Share) if self.is_binomial() => Law::Binomial {
+                rate: value,
+                size: mean.size,
+                df: f64::INFINITY,
+                of: OfRate::ITSELF,
+            },
+            (_, Shape::Share) => {
                 let size = effective_size(value, precision.error).unwrap_or(mean.size);
                 Law::Binomial { rate: value, size, df: precision.df, of: OfRate::ITSELF }
             }
-            _ => self.law_of_loss(score, &mean),
+            (_, Shape::Loss) => self.law_of_loss(score, &mean),
+            (_, Shape::Signed) => Law::student(value, precision, precision.lone_skew(), UNBOUNDED),
         };
         let estimate = Estimate::new(value, expected.total / expected.weight, law);
         Ok(Ok(Estimate { influences: mean.precision.influences, ..estimate }))
+    }
+
+    /// Few treated cases may happen to include no event, or no non-event. So each limit takes the
+    /// skew that the estimate would have with one more treated case that goes against it.
+    fn law_of_benefit(&self, Mean { value, sums, precision, size }: &Mean) -> Law {
+        let &Precision { error, df, skew, .. } = precision;
+        let odds = self.request.threshold / (1.0 - self.request.threshold);
+        let typical = self.weighting.typical(sums.typical_weight());
+        let follow_up = self.rows().and_then(|rows| rows.follow_up.as_ref());
+        let survivor =
+            follow_up.map(|found| found.steps(TypicalWeights::alike(typical.non_event)).up);
+        let [event, other] = match self.weighting {
+            Weighting::ByOutcome(_) => {
+                [typical.event, typical.non_event].map(|own| own / sums.weight())
+            }
+            _ => [1.0 / size; 2],
+        };
+        let (variance, cubes) =
+            (error * error, if error > 0.0 { skew * error * error } else { 0.0 });
+        let growth = |step: f64| {
+            ((cubes + step.powi(3)) / (variance + step * step) * step.signum()).max(0.0)
+        };
+        let down = (-odds - value) * other.max(survivor.unwrap_or(0.0));
+        let growth = (growth(down), growth((1.0 - value) * event));
+        Law::Stretched { centre: *value, error, df, growth, bounds: (-odds, 1.0) }
     }
 
     /// Losses are skewed, and their logarithm less so.
@@ -226,6 +277,7 @@ impl<'a> Means<'a> {
                     self.guarded(self.of_difference(&sums, observed, factor, null == 1.0)?);
                 let typical = self.weighting.typical(sums[0].typical_weight());
                 let follow_up = self.rows().and_then(|rows| rows.follow_up.as_ref());
+
                 estimate.law = self.outcome.law_of_mean(&MeanOutcome {
                     value,
                     of,

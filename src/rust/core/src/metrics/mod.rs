@@ -8,6 +8,7 @@ mod cumulative;
 mod decomposition;
 mod fitted;
 mod means;
+mod scaled;
 pub mod scores;
 mod smoothed;
 
@@ -44,6 +45,7 @@ pub struct Request<'a> {
 #[derive(Clone, Debug)]
 pub struct Estimate {
     pub value: f64,
+
     /// Its mean if the model is calibrated, or NaN.
     pub if_calibrated: f64,
     pub law: Law,
@@ -65,6 +67,8 @@ pub struct Report {
     /// One for each record of the request.
     pub estimates: Vec<Attempt<Estimate>>,
     pub cases: f64,
+    /// Those that had the event, or NaN for a number.
+    pub events: f64,
     /// The cases predicted as exactly 0 or 1, if some fit left them out, and those of them whose
     /// outcome was then impossible.
     pub certain: [f64; 2],
@@ -147,6 +151,7 @@ fn of_cases(
         match part {
             Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
             Part::InTheLarge => means.in_the_large(runner),
+            Part::ScaledBrier => Ok(Ok(vec![(name, scaled::scaled_brier(&means, runner)?)])),
             Part::Bins => of_bins(observed, request, runner),
             Part::Offset => fitted::offset(model(), request, runner),
             Part::Line => fitted::line(model(), request, runner),
@@ -155,6 +160,7 @@ fn of_cases(
             }
             Part::Distances => smoothed::distances(model(), request, runner),
             Part::Auc => Ok(Ok(vec![(name, auc::auc(ranked(), &means)?)])),
+            Part::Concordance => Ok(Ok(vec![(name, auc::concordance(ranked(), &means, runner)?)])),
             Part::Path => {
                 attempt!(means.check_enough_events(runner)?);
                 cumulative::tests(ranked(), runner)
@@ -164,6 +170,7 @@ fn of_cases(
     Ok(Report {
         estimates,
         cases: observed.cases.total_count(),
+        events: observed.events(),
         certain: if request.needs_fit() { observed.certain() } else { [0.0; 2] },
     })
 }
@@ -192,6 +199,7 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
     let estimates = request.collect(runner, |part, name| match part {
         Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
         Part::InTheLarge => means.in_the_large(runner),
+        Part::ScaledBrier => Ok(Ok(vec![(name, scaled::scaled_brier(&means, runner)?)])),
         Part::Bins => {
             let setting = Setting { details: request.details, ..summed.setting };
             let rows =
@@ -200,9 +208,18 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
         }
         _ => panic!("`{name}` needs the rows"),
     })?;
-    let binned = |binning: &Binning| binning.bins.iter().map(|bin| bin.moments.n).sum();
-    let cases = summed.binning.as_ref().map_or_else(|| summed.scores[0].1.cases, binned);
-    Ok(Report { estimates, cases, certain: [0.0; 2] })
+    let mut all = summed.weighting.unwrap_or_default();
+    if all.is_empty() {
+        summed
+            .binning
+            .iter()
+            .flat_map(|binning| &binning.bins)
+            .for_each(|bin| all.merge(&bin.moments));
+    }
+    let cases = summed.scores.first().map_or(all.n, |(_, sums)| sums.cases);
+    let events = if summed.setting.design.weighted { all.events.sum } else { all.outcome.sum };
+    let events = if summed.setting.outcome.is_real() { f64::NAN } else { events };
+    Ok(Report { estimates, cases, events, certain: [0.0; 2] })
 }
 
 /// What a simulated statistic adds to a p-value. A tie adds half, which keeps a discrete test's size.

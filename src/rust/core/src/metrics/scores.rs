@@ -7,9 +7,19 @@ use crate::moments::shifted;
 use crate::runner::{vectorized, CHUNK_ROWS};
 use crate::{memory, Result, Runner};
 
-/// Declares each score: its variant, the name by which a database knows it, and its formula.
+/// What a score's values are like, which decides the interval of its mean.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    /// Never negative.
+    Loss,
+    /// 1 for a right decision and 0 for a wrong one.
+    Share,
+    Signed,
+}
+
+/// Declares each score: its variant, the name by which a database knows it, its shape and its formula.
 macro_rules! scores {
-    (|$y:ident, $p:ident, $threshold:ident| $($(#[$doc:meta])* $score:ident $name:literal => $formula:expr,)*) => {
+    (|$y:ident, $p:ident, $threshold:ident| $($(#[$doc:meta])* $score:ident $name:literal $shape:ident => $formula:expr,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Score {
             $($(#[$doc])* $score,)*
@@ -29,6 +39,12 @@ macro_rules! scores {
                 }
             }
 
+            pub fn shape(self) -> Shape {
+                match self {
+                    $(Score::$score => Shape::$shape,)*
+                }
+            }
+
             /// Writes each case's score.
             #[inline(always)]
             fn fill(self, y: &[f64], p: &[f64], $threshold: f64, out: &mut [f64]) {
@@ -45,18 +61,28 @@ macro_rules! scores {
 }
 
 scores! { |y, p, threshold|
-    Outcome "outcome" => y,
-    Prediction "prediction" => p,
-    Gap "gap" => y - p,
-    SquaredGap "squared_gap" => (y - p) * (y - p),
-    LogLoss "log_loss" => -math::ln(if y == 1.0 { p } else { 1.0 - p }),
+    Outcome "outcome" Signed => y,
+    Prediction "prediction" Signed => p,
+    Gap "gap" Signed => y - p,
+    SquaredGap "squared_gap" Loss => (y - p) * (y - p),
+    LogLoss "log_loss" Loss => -math::ln(if y == 1.0 { p } else { 1.0 - p }),
     /// The squared gap less what a calibrated model expects of it.
-    Spiegelhalter "spiegelhalter" => (y - p) * (1.0 - 2.0 * p),
-    Accuracy "accuracy" => is_right(y, p, threshold),
+    Spiegelhalter "spiegelhalter" Signed => (y - p) * (1.0 - 2.0 * p),
+    Accuracy "accuracy" Share => is_right(y, p, threshold),
     /// Among the events.
-    Sensitivity "sensitivity" => is_right(y, p, threshold),
+    Sensitivity "sensitivity" Share => is_right(y, p, threshold),
     /// Among the others.
-    Specificity "specificity" => is_right(y, p, threshold),
+    Specificity "specificity" Share => is_right(y, p, threshold),
+    /// Among those at or above the threshold.
+    Ppv "ppv" Share => y,
+    /// Among those below it.
+    Npv "npv" Share => 1.0 - y,
+    /// Treating a case without the event costs the threshold's odds.
+    NetBenefit "net_benefit" Signed =>
+        if p >= threshold { (y - threshold) / (1.0 - threshold) } else { 0.0 },
+    /// The squared gap, among the events and among the others.
+    EventLoss "event_loss" Loss => (y - p) * (y - p),
+    OtherLoss "other_loss" Loss => (y - p) * (y - p),
 }
 
 #[inline(always)]
@@ -69,14 +95,18 @@ fn is_right(y: f64, p: f64, threshold: f64) -> f64 {
 }
 
 impl Score {
-    /// 1 if a case with this outcome counts toward the mean.
+    /// Gives 1 for a case, with outcome y and prediction p, that counts toward the mean.
     #[inline(always)]
-    pub(super) fn counts(self, y: f64) -> f64 {
-        match self {
-            Score::Sensitivity => y,
-            Score::Specificity => 1.0 - y,
-            _ => 1.0,
-        }
+    pub(super) fn counts(self, threshold: f64) -> impl Fn(f64, f64) -> f64 + Copy {
+        let ([no, yes], [below, above]) = match self {
+            Score::Sensitivity | Score::EventLoss => ([0.0, 1.0], [1.0; 2]),
+            Score::Specificity | Score::OtherLoss => ([1.0, 0.0], [1.0; 2]),
+            Score::Ppv => ([1.0; 2], [0.0, 1.0]),
+            Score::Npv => ([1.0; 2], [1.0, 0.0]),
+            _ => ([1.0; 2], [1.0; 2]),
+        };
+        #[inline(always)]
+        move |y, p| (no + (yes - no) * y) * if p >= threshold { above } else { below }
     }
 
     pub(super) fn all(self, y: &[f64], p: &[f64], threshold: f64) -> Result<Vec<f64>> {
@@ -155,10 +185,11 @@ impl ScoreSums {
         let block = cases.fields.map(|values| &values[rows.clone()]);
         let (y, p, len) = (&y[rows.clone()], block.prediction, rows.len());
         let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
+        let counted = score.counts(threshold);
         score.fill(y, p, threshold, first);
         for i in 0..len.min(BLOCK) {
             first[i] -= self.centre;
-            factors[i] = counts[i] * weights[i] * score.counts(y[i]);
+            factors[i] = counts[i] * weights[i] * counted(y[i], p[i]);
         }
         self.cases += dot(counts, &ONES);
         self.powers[1][0] += dot(&factors[..len], &ONES);
@@ -177,7 +208,7 @@ impl ScoreSums {
                 factors.iter_mut().zip(weights).for_each(|(factor, weight)| *factor *= weight);
                 (0..=j).for_each(|k| self.powers[j][k] += dot(&factors[..len], distances[k]));
             }
-            (0..len.min(BLOCK)).for_each(|i| factors[i] = counts[i] * score.counts(y[i]));
+            (0..len.min(BLOCK)).for_each(|i| factors[i] = counts[i] * counted(y[i], p[i]));
             self.powers[0][0] += dot(&factors[..len], &ONES);
         }
         if !cases.outcome.is_real() {
@@ -186,7 +217,7 @@ impl ScoreSums {
         }
     }
 
-    fn merged(mut self, more: &ScoreSums) -> Self {
+    pub(super) fn merged(mut self, more: &ScoreSums) -> Self {
         self.cases += more.cases;
         let pairs = self.powers.iter_mut().flatten().zip(more.powers.iter().flatten());
         pairs.for_each(|(sum, more)| *sum += more);
@@ -239,10 +270,11 @@ impl Expected {
     ) {
         score.fill(&ONES, p, threshold, if_yes);
         score.fill(&[0.0; BLOCK], p, threshold, if_no);
-        let (yes_counts, no_counts) = (score.counts(1.0), score.counts(0.0));
+        let counts = score.counts(threshold);
         for (((yes, no), counted), &p) in
             if_yes.iter_mut().zip(&mut *if_no).zip(&mut *counted).zip(p)
         {
+            let (yes_counts, no_counts) = (counts(1.0, p), counts(0.0, p));
             // An outcome that can't happen adds nothing, even with an infinite score.
             let (a, b) = (
                 if p > 0.0 { *yes * yes_counts } else { 0.0 },

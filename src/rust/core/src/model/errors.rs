@@ -50,7 +50,7 @@ impl<'a> Errors<'a> {
             .as_ref()
             .filter(|_| !is_plain && ranked.cases.fields.stratum.is_some());
         let as_survivor =
-            modelled.map(|found| found.weights_at_horizon(&ranked.cases)).transpose()?;
+            modelled.map(|found| found.weights_by(&ranked.cases, f64::INFINITY)).transpose()?;
         let mut errors =
             Errors { model, fit, is_plain, weighting, stretches, censored_scores, as_survivor };
         if !is_plain && ranked.follow_up.is_some() {

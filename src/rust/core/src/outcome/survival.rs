@@ -49,7 +49,7 @@ impl Family for Survival {
         let (risk, steps) = (mean.observed.min(1.0), mean.steps.expect("censored"));
         let size = effective_size(risk, mean.precision.error);
         let [low, high] = steps.limits(risk, size.unwrap_or(1.0 / steps.up.max(steps.down)));
-        Law::Betas { low, high, df: mean.precision.df, of: mean.of }
+        Law::Betas { low, high, error: mean.precision.error, df: mean.precision.df, of: mean.of }
     }
 
     fn skew_of_loss(&self, _: f64, _: &Precision, _: f64) -> f64 {

@@ -254,16 +254,18 @@ impl FollowUp {
         Ok(chances)
     }
 
-    /// The weight that each case would have if it reached the horizon. Where nobody like it did, the
-    /// model of censoring is a guess, so none is put far above the heaviest that there is.
-    pub fn weights_at_horizon(&self, cases: &Cases) -> Result<Vec<f64>> {
+    /// The weight that each case would have if it were followed until `time`, or to the horizon if
+    /// that is sooner. Where nobody like it was, the model of censoring is a guess, so none is put
+    /// far above the heaviest that there is.
+    pub fn weights_by(&self, cases: &Cases, time: f64) -> Result<Vec<f64>> {
         let (mut weights, most) =
             (memory::filled(0.0, cases.len())?, 2.0 * math::range(&self.weights).1);
         for Stratum { early, late } in self.strata.iter().cloned() {
-            let at_horizon = self.sweep(early.clone(), |_, _, _| ());
+            let before = self.early[early.clone()].partition_point(|exit| exit.0 < time);
+            let cumulative = self.sweep(early.start..early.start + before, |_, _, _| ());
             for &row in self.early[early].iter().map(|exit| &exit.1 .0).chain(&self.late[late]) {
                 weights[row as usize] =
-                    math::exp(relative_hazard(cases, row) * at_horizon).min(most);
+                    math::exp(relative_hazard(cases, row) * cumulative).min(most);
             }
         }
         Ok(weights)

@@ -3,6 +3,7 @@
 pub mod censoring;
 pub mod cox;
 mod follow_up;
+pub mod pairs;
 mod strata;
 mod timeline;
 

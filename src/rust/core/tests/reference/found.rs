@@ -39,13 +39,19 @@ impl Found {
                 ("skew", &[skew]),
                 ("bounds", &[bounds.0, bounds.1]),
             ],
+            Law::Stretched { centre, error, df, growth, .. } => &[
+                ("centre", &[centre]),
+                ("error", &[error]),
+                ("df", &[df]),
+                ("growth", &[growth.0, growth.1]),
+            ],
             Law::Binomial { rate, size, df, of } => &[
                 ("rate", &[rate]),
                 ("size", &[size]),
                 ("df", &[df]),
                 ("of", &[of.origin, of.unit]),
             ],
-            Law::Betas { low, high, df, of } => &[
+            Law::Betas { low, high, df, of, .. } => &[
                 ("limits", &[low.events, low.others, high.events, high.others]),
                 ("df", &[df]),
                 ("of", &[of.origin, of.unit]),
@@ -76,6 +82,7 @@ impl Found {
             let Ok(estimate) = estimate else { continue };
             let (value, if_calibrated) = (estimate.value, estimate.if_calibrated);
             self.add(record.name, &[("value", &[value]), ("if_calibrated", &[if_calibrated])]);
+
             self.add_law(record.name, estimate.law);
         }
     }
