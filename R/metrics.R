@@ -78,10 +78,7 @@ calibration_metrics <- function(
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
   rules <- as_one_rule(bins, bins_probabilities(study), call)
-  offered <- metric_names()
-  if (is.null(metrics)) {
-    offered <- offered[recorded(offered, "is_default") & !misleads(offered, study)]
-  }
+  offered <- offered_metrics(metrics, study)
   metrics <- choose_statistics(metrics, obstacles(offered, study), "metrics", call)
 
   table <- compute_statistics(study, new_request(study, metrics, rules, options))
@@ -93,6 +90,12 @@ calibration_metrics <- function(
   columns <- c("metric", "estimate", "conf_low", "conf_high", "std_error", "if_calibrated")
   about <- list(level = level, rules = rules)
   new_result(study, table, columns, "calibration_metrics", about, facts)
+}
+
+# Any metric can be asked for, but only the usual ones come unasked.
+offered_metrics <- function(asked, study) {
+  all <- metric_names()
+  all[!is.null(asked) | (recorded(all, "is_default") & !misleads(all, study))]
 }
 
 # For each metric, the smoother behind it, or NA.

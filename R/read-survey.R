@@ -2,18 +2,31 @@
 # each case's influence, and the survey package gives the variance of those.
 
 survey_study <- function(design, quosures, settings, call) {
+  source <- memory_source(call)
+  study <- memory_study(survey_fields(design, quosures, call), settings, source)
+  check_repeated_rows(study, stats::model.frame(design))
+  survey <- list(
+    structure = survey_structure(design, study),
+    variance = survey_variance(design, study$weight_unit, call)
+  )
+  remark_on(revise_study(study, survey = survey), source)
+}
+
+as_frame_hint <- "Pass the data frame, with {.arg weights} and {.arg cluster}."
+
+# The user's fields, with the design's weights and first-stage units.
+survey_fields <- function(design, quosures, call) {
   check_installed("survey")
   given <- intersect(c("weights", "counts", "cluster"), names(quosures))
   if (length(given) > 0) {
     fail("A survey design has its own weights and clusters, so {.arg {given}} can't be set.", call)
   }
-  as_frame <- "Pass the data frame, with {.arg weights} and {.arg cluster}."
   variables <- stats::model.frame(design)
   if (!is.data.frame(variables) || inherits(design, c("twophase", "twophase2", "multiphase"))) {
     fail(
       "The survey design must have one phase, and hold its variables in memory.",
       call,
-      i = as_frame
+      i = as_frame_hint
     )
   }
   fields <- evaluate_arguments(quosures, variables, call)
@@ -21,7 +34,7 @@ survey_study <- function(design, quosures, settings, call) {
     fail(
       "{.arg truth} can't be {.fn cbind} with a survey design.",
       call,
-      i = as_frame
+      i = as_frame_hint
     )
   }
   weights <- if (inherits(design, "svyrep.design")) {
@@ -34,14 +47,7 @@ survey_study <- function(design, quosures, settings, call) {
   if (anyDuplicated(units) > 0) {
     fields$cluster <- list(arg = "cluster", label = "its sampling units", value = factor(units))
   }
-  source <- memory_source(call)
-  study <- memory_study(fields, settings, source)
-  check_repeated_rows(study, variables)
-  survey <- list(
-    structure = survey_structure(design, study),
-    variance = survey_variance(design, study$weight_unit, call)
-  )
-  remark_on(revise_study(study, survey = survey), source)
+  fields
 }
 
 survey_structure <- function(design, study) {

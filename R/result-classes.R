@@ -39,6 +39,12 @@ result_classes <- list(
     essential = c("difference", "reference", "metric", "conf_low", "conf_high"),
     position = "metric"
   ),
+  calibration_validate = list(
+    title = "Internal validation",
+    value = "estimate",
+    essential = c("estimate", "metric"),
+    position = "metric"
+  ),
   calibration_size = list(
     title = "Cases needed",
     value = "n",
@@ -74,7 +80,7 @@ bin_columns <- c(
 measure_columns <- c(
   c("null_low", "null_high", "metric", "estimate", "if_calibrated", "test", "statistic", "df"),
   c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference"),
-  c("width", "events")
+  c("width", "events", "apparent", "optimism")
 )
 
 about <- function(x) {

@@ -51,6 +51,13 @@ describe_remarks <- function(abouts, most = 4) {
   }))
 }
 
+note_remarks <- function(remarks) {
+  lines <- describe_remarks(list(list(remarks = remarks)))
+  if (length(lines) > 0) {
+    note(names(lines), ": ", lines, ".")
+  }
+}
+
 describe_outcome <- function(about) {
   own <- if (about$type == "unknown") "not recorded" else outcome_of(about)$describe(about)
   join_details(c(valid_text(about$truth), own, if (isTRUE(about$logits)) "from logits"))

@@ -12,6 +12,8 @@ reasons <- c(
   backwards = "higher predictions go with fewer events",
   absent_class = "some class has no usable case",
   too_few_events = "there are too few events to estimate the variance",
+  one_outcome_in_fold = "a fold needs both outcomes",
+  failed_fits = "every fit to a resample failed",
   too_few_bins = "there are too few bins",
   nothing_expected = "the predictions sum to zero",
   impossible_outcome = "an outcome was predicted to be impossible",

@@ -25,6 +25,13 @@ sum_by <- function(x, set) {
   c(rowsum.default(x, set, reorder = FALSE))
 }
 
+# Sums within the sets 1 to `size`, of which some may be empty. A set of NA is none.
+sum_into <- function(x, set, size) {
+  set <- as.integer(set)
+  is_in <- !is.na(set)
+  sum_by(c(numeric(size), x[is_in]), c(seq_len(size), set[is_in]))
+}
+
 # For each row, the cases of its whole group and series.
 series_totals <- function(table) {
   task <- group_ids(table$group, table$series)

@@ -172,4 +172,29 @@ for (method in c("logistic", "isotonic")) {
 }
 fit <- \(folds) \() recalibrate(truth = class, estimate = probabilities, folds = folds)
 versus("ten folds against one fit, temperature", fit(10), fit(0), 6)
+
+# The model's own time is taken out by replaying the predictions that it made under the same seed.
+pima <- MASS::Pima.tr
+rms_fit <- rms::lrm(type ~ ., pima, x = TRUE, y = TRUE)
+for (method in c("cv", "bootstrap")) {
+  validate <- function(model) {
+    fits <<- 0
+    set.seed(1)
+    calibration_validate(pima, type, model, method, event = "Yes")
+  }
+  made <- list()
+  answer <- validate(function(train, test) {
+    fits <<- fits + 1
+    made[[fits]] <<- predict(glm(type ~ ., binomial, train), test, "response")
+  })
+  replay <- function(train, test) made[[fits <<- fits + 1]]
+  stopifnot(identical(validate(replay)$estimate, answer$estimate))
+  versus(
+    paste("200 fits beyond the model's own time, against rms::validate(),", method),
+    \() validate(replay),
+    \() rms::validate(rms_fit, B = 200),
+    0.1,
+    0.03
+  )
+}
 save_results("relative")
