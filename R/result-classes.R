@@ -45,6 +45,12 @@ result_classes <- list(
     essential = c("estimate", "metric"),
     position = "metric"
   ),
+  calibration_pool = list(
+    title = "Pooled metrics",
+    value = "estimate",
+    essential = c("estimate", "metric"),
+    position = "metric"
+  ),
   calibration_size = list(
     title = "Cases needed",
     value = "n",
@@ -80,7 +86,8 @@ bin_columns <- c(
 measure_columns <- c(
   c("null_low", "null_high", "metric", "estimate", "if_calibrated", "test", "statistic", "df"),
   c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference"),
-  c("width", "events", "apparent", "optimism")
+  c("width", "events", "apparent", "optimism"),
+  c("n_studies", "tau", "pred_low", "pred_high", "p_heterogeneity")
 )
 
 about <- function(x) {

@@ -152,7 +152,7 @@ narrow_about <- function(result, rows) {
   about$horizon <- present(about$series[["horizon"]][facts$series])
   about$short <- names(about$rules)[present(facts$rule[facts$short])]
   about$rules <- if (!all(is.na(facts$rule))) about$rules[present(facts$rule)]
-  if (result$class == "calibration_metrics") {
+  if (result$class %in% c("calibration_metrics", "calibration_pool")) {
     about$method <- if (!all(is.na(facts$method))) present(facts$method)
   }
   about$df <- present(facts$df)

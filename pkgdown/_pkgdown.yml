@@ -12,7 +12,7 @@ reference:
       - calibration_sensitivity
       - calibration_compare
   - title: Plan, validate and pool
-    contents: [calibration_size, calibration_validate]
+    contents: [calibration_size, calibration_validate, calibration_pool]
   - title: Plots
     contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, geom_calibration]
   - title: Repair and tune

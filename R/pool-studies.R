@@ -1,0 +1,93 @@
+# A random-effects meta-analysis of each metric.
+
+pool_studies <- function(pool) {
+  data <- pool$data
+  set <- pool$set
+  scales <- metric_scales(data$metric)
+  centres <- to_scale(data$estimate, scales)
+  errors <- data$std_error / scale_slope(data$estimate, scales)
+  is_weighed <- is.finite(centres + errors) & errors > 0 & has_poolable_error(data$metric)
+  is_averaged <- all_by(!is_weighed, set)
+  is_used <- is_weighed | (is_averaged[set] & !is.na(data$estimate))
+
+  fits <- lapply(unname(split(seq_along(set), set)), function(rows) {
+    rows <- rows[is_weighed[rows]]
+    random_effects(centres[rows], errors[rows], tail_probability(pool$level))
+  })
+  columns <- as.list(as.data.frame(do.call(rbind, fits)))
+  first <- !duplicated(set)
+  for (name in c("estimate", "conf_low", "conf_high", "pred_low", "pred_high")) {
+    columns[[name]] <- from_scale(columns[[name]], scales[first])
+  }
+  limits <- c("conf_low", "conf_high", "pred_low", "pred_high")
+  columns[limits] <- lapply(columns[limits], within_bounds, metric_bounds(data$metric[first]))
+  columns$std_error <- columns$std_error * scale_slope(columns$estimate, scales[first])
+  columns$estimate[is_averaged] <- mean_by(data$estimate, set)[is_averaged]
+  columns <- c(list(n_studies = tabulate(set[is_used], max(set))), columns)
+
+  studies <- vctrs::data_frame(
+    row = set,
+    study = data[[pool$over]],
+    data[c("estimate", "conf_low", "conf_high")],
+    is_used = is_used,
+    weight = ifelse(is_weighed, 1 / (errors^2 + pmax(columns$tau[set], 0, na.rm = TRUE)^2), NA)
+  )
+  list(
+    class = "calibration_pool",
+    order = c("metric", names(columns)),
+    columns = columns,
+    is_used = is_used,
+    is_averaged = is_averaged & !is.na(columns$estimate),
+    remarks = small_study_remarks(pool, !is_averaged),
+    facts = lapply(pool$facts[c("cases", "events")], sum_by, set),
+    about = list(studies = studies, over = pool$over, study_level = pool$about$level)
+  )
+}
+
+# A study's weight then depends on its own noise.
+small_study_remarks <- function(pool, is_weighed) {
+  rarer <- pmin(pool$facts$events, pool$facts$cases - pool$facts$events)
+  sets <- which(mean_by(as.double(rarer < 10), pool$set) > 0.5 & is_weighed)
+  text <- "most studies have under 10 events or non-events, so the intervals are too narrow"
+  new_remarks("Caution", sets, text)
+}
+
+random_effects <- function(x, errors, tails) {
+  names <- c("estimate", "conf_low", "conf_high", "std_error", "tau", "pred_low", "pred_high")
+  k <- length(x)
+  if (k < 2) {
+    return(set_names(c(x, rep(NA_real_, 8 - k)), c(names, "p_heterogeneity")))
+  }
+  # The search is the same whatever the metric's unit.
+  unit <- stats::median(errors)
+  variances <- (errors / unit)^2
+  x <- x / unit
+  fit <- function(between) {
+    weights <- 1 / (variances + between)
+    mean <- sum(weights * x) / sum(weights)
+    list(weights = weights, mean = mean, q = sum(weights * (x - mean)^2))
+  }
+  between <- reml_variance(fit, max(diff(range(x))^2, variances))
+  random <- fit(between)
+  error <- sqrt(random$q / (k - 1) / sum(random$weights))
+  around <- \(sd, df) random$mean + c(-1, 1) * sd * critical_value(tails, df)
+  found <- c(
+    c(random$mean, around(error, k - 1), error),
+    c(sqrt(between), around(sqrt(between + error^2), k - 2))
+  )
+  p <- stats::pchisq(fit(0)$q, k - 1, lower.tail = FALSE)
+  c(set_names(found * unit, names), p_heterogeneity = p)
+}
+
+# The restricted likelihood can have two peaks, so a grid finds the higher before it is climbed.
+reml_variance <- function(fit, largest) {
+  deviance <- function(between) {
+    found <- fit(between)
+    log(sum(found$weights)) - sum(log(found$weights)) + found$q
+  }
+  grid <- c(0, 2 * largest * 2^(-60:0))
+  best <- which.min(vapply(grid, deviance, 0))
+  ends <- grid[c(max(best - 1, 1), min(best + 1, length(grid)))]
+  peak <- stats::optimize(deviance, ends, tol = 1e-10 * ends[[2]])
+  if (peak$objective < deviance(0) - 1e-10) peak$minimum else 0
+}

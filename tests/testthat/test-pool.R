@@ -1,0 +1,254 @@
+d <- events(400)
+header <- function(x) tibble::tbl_sum(x)
+quietly <- suppressMessages
+# Four completions of the same cases, after mice's incomplete one.
+long <- do.call(
+  rbind,
+  lapply(0:4, function(i) {
+    transform(d, .imp = i, p = plogis(qlogis(p) + if (i == 0) 3 else rnorm(400, 0.03 * i, 0.4)))
+  })
+)
+imputed <- long[long$.imp > 0, ]
+copies <- rbind(transform(d, .imp = 1), transform(d, .imp = 2))
+centres <- transform(d, centre = id %% 7, p = plogis(qlogis(p) + (id %% 7 - 3) / 4))
+scales <- list(
+  oe_ratio = list(to = log, from = exp, slope = identity),
+  slope = list(to = identity, from = identity, slope = \(x) 1),
+  auc = list(to = qlogis, from = plogis, slope = \(x) x * (1 - x))
+)
+
+by_mice <- function(estimates, errors, scale = scales$slope, n = 400) {
+  found <- mice::pool.scalar(scale$to(estimates), (errors / scale$slope(estimates))^2, n)
+  ends <- scale$from(found$qbar + qt(c(0.5, 0.025, 0.975), found$df) * sqrt(found$t))
+  c(ends, sqrt(found$t) * scale$slope(ends[[1]]))
+}
+
+numbers <- \(x, columns) unlist(x[columns], use.names = FALSE)
+limits <- c("conf_low", "conf_high")
+
+test_that("metrics follow Rubin's rules as mice has them", {
+  skip_if_not_installed("mice")
+  x <- calibration_metrics(long, y, p, by = .imp)
+  pooled <- calibration_pool(x, .imp)
+  expect_s3_class(pooled, "calibration_metrics")
+  expect_named(pooled, names(x)[-1])
+  for (metric in names(scales)) {
+    own <- x[x$metric == metric & x$.imp > 0, ]
+    expect_equal(
+      numbers(pooled[pooled$metric == metric, ], c("estimate", limits, "std_error")),
+      by_mice(own$estimate, own$std_error, scales[[metric]])
+    )
+  }
+  for (metric in c("ece", "ici")) {
+    expect_equal(
+      numbers(pooled[pooled$metric == metric, ], c("estimate", limits)),
+      c(mean(x$estimate[x$metric == metric & x$.imp > 0]), NA, NA)
+    )
+  }
+  expect_match(header(pooled)[["Cases"]], "^400 used")
+  expect_identical(header(pooled)[["Pooled"]], "over 4 imputations (.imp), by Rubin's rules")
+})
+
+test_that("a curve follows Rubin's rules on the logit", {
+  skip_if_not_installed("mice")
+  x <- calibration_curve(imputed, y, p, by = .imp, at = c(0.6, 0.2, 0.4))
+  pooled <- calibration_pool(x, .imp)
+  own <- x[x$predicted == 0.4, ]
+  errors <- qlogis(own$conf_high) - qlogis(own$observed)
+  errors <- errors / qnorm(0.975) * own$observed * (1 - own$observed)
+  expect_equal(
+    numbers(pooled[2, ], c("observed", limits)),
+    by_mice(own$observed, errors, scales$auc, Inf)[1:3]
+  )
+})
+
+test_that("curves on different grids are pooled where all reach, and gaps stay gaps", {
+  x <- calibration_curve(imputed, y, p, by = .imp)
+  pooled <- calibration_pool(x, .imp)
+  expect_gte(min(pooled$predicted), max(tapply(imputed$p, imputed$.imp, min)))
+  expect_lte(max(pooled$predicted), min(tapply(imputed$p, imputed$.imp, max)))
+  exact <- calibration_pool(
+    calibration_curve(imputed, y, p, by = .imp, at = pooled$predicted),
+    .imp
+  )
+  columns <- c("observed", limits)
+  expect_equal(numbers(pooled, columns), numbers(exact, columns), tolerance = 0.002)
+  ends <- calibration_pool(x[abs(x$predicted - 0.4) > 0.1, ], .imp)
+  expect_true(all(abs(ends$predicted - 0.4) > 0.1))
+  expect_length(unique(autoplot(ends)$data$.series), 2)
+  for (method in c("lowess", "isotonic")) {
+    x <- calibration_curve(copies, y, p, by = .imp, method = method, times = 0)
+    expect_equal(calibration_pool(x, .imp)$observed, x$observed[x$.imp == 1])
+  }
+})
+
+test_that("imputations that agree change no interval, under any design", {
+  same <- function(f, columns, ...) {
+    alone <- f(d, ...)
+    pooled <- calibration_pool(f(copies, ..., by = .imp), .imp)
+    expect_equal(numbers(pooled, columns), numbers(alone, columns))
+  }
+  columns <- c("n", "predicted", "observed", limits, "std_error", "z")
+  same(calibration_bins, columns, y, p)
+  same(calibration_bins, columns, p > 0.7, p)
+  same(calibration_bins, columns, amount, forecast, weights = w)
+  same(calibration_curve, c("observed", limits), y, p, cluster = id)
+  same(calibration_metrics, c("estimate", limits), y, p, cluster = site, metrics = names(scales))
+  skip_if_not_installed("survival")
+  same(calibration_bins, columns, survival::Surv(age, y), p, horizon = 50, bins = 3)
+})
+
+test_that("bins are pooled by number, and keep their totals", {
+  skip_if_not_installed("mice")
+  x <- calibration_bins(imputed, y, p, by = .imp, bins = 4, interval = "normal")
+  own <- x[x$bin == 2, ]
+  expect_equal(
+    numbers(calibration_pool(x, .imp)[2, ], c("observed", limits, "std_error")),
+    by_mice(own$observed, own$std_error, n = Inf)
+  )
+  x <- calibration_bins(imputed, y, p, by = .imp, bins = list(4, bins_width(40)))
+  expect_message(pooled <- calibration_pool(x, .imp), "with no usable estimate for bin")
+  expect_equal(summary(pooled)$n, c(400, 400))
+  expect_equal(summary(pooled)$oe_ratio, rep(sum(imputed$y) / sum(imputed$p), 2))
+})
+
+test_that("studies are pooled as metafor does", {
+  skip_if_not_installed("metafor")
+  x <- calibration_metrics(centres, y, p, by = centre, metrics = names(scales))
+  pooled <- calibration_pool(x, centre, level = 0.9)
+  expect_gt(pooled$tau[[1]], 0.05)
+  for (metric in names(scales)) {
+    own <- x[x$metric == metric, ]
+    scale <- scales[[metric]]
+    fit <- metafor::rma(
+      scale$to(own$estimate),
+      sei = own$std_error / scale$slope(own$estimate),
+      test = "knha",
+      level = 90,
+      control = list(threshold = 1e-12)
+    )
+    new <- c(fit$beta) + qt(c(0.05, 0.95), 5) * sqrt(fit$tau2 + fit$se^2)
+    columns <- c("estimate", limits, "pred_low", "pred_high", "tau", "p_heterogeneity")
+    expect_equal(
+      numbers(pooled[pooled$metric == metric, ], columns),
+      c(scale$from(c(fit$beta, fit$ci.lb, fit$ci.ub, new)), sqrt(fit$tau2), fit$QEp),
+      tolerance = 1e-5
+    )
+  }
+})
+
+test_that("the validations of EuroSCORE II give metafor's figures", {
+  load(validation_file("EuroSCORE.rda"))
+  x <- calibration_metrics(
+    EuroSCORE,
+    cbind(n.events, n - n.events),
+    e.events / n,
+    by = c(study = seq_len(23)),
+    metrics = "oe_ratio"
+  )
+  pooled <- calibration_pool(x, study)
+  expect_equal(
+    c(numbers(pooled, c("estimate", limits, "pred_low", "pred_high")), pooled$tau^2),
+    c(1.1076, 0.8999, 1.3632, 0.4295, 2.8561, 0.1975),
+    tolerance = 1e-3
+  )
+})
+
+test_that("studies without an estimate are counted and named", {
+  centres$y[centres$centre == 2] <- 0
+  metrics <- c("oe_ratio", "auc", "brier", "ece")
+  x <- quietly(calibration_metrics(centres, y, p, by = centre, metrics = metrics))
+  expect_message(pooled <- calibration_pool(x, "centre"), "Left out")
+  expect_identical(pooled$n_studies, c(6L, 6L, 7L, 7L))
+  expect_identical(
+    header(pooled)[["Left out"]],
+    "1 of 7 studies with no usable estimate (2) for oe_ratio, auc"
+  )
+  expect_identical(header(pooled)[["Only averaged"]], "ece")
+  expect_false(any(c("Left out", "Only averaged") %in% names(header(pooled[3, ]))))
+  expect_equal(pooled$estimate[1:2], calibration_pool(x[x$centre != 2, ], centre)$estimate[1:2])
+  expect_equal(numbers(pooled[4, ], c("estimate", limits)), c(mean(x$estimate[1:7 * 4]), NA, NA))
+
+  small <- quietly(calibration_metrics(d, y, p, by = id, metrics = "brier"))
+  expect_match(header(calibration_pool(small, id))[["Caution"]], "under 10 events")
+  expect_false("Caution" %in% names(header(pooled)))
+
+  two <- calibration_pool(x[x$centre < 2, ], centre)
+  expect_identical(is.na(numbers(two[1, ], c("conf_low", "pred_low"))), c(FALSE, TRUE))
+  one <- quietly(calibration_pool(x[x$centre == 1, ], centre))
+  expect_equal(numbers(one[1, ], c("estimate", "tau")), c(x$estimate[[5]], NA))
+})
+
+test_that("other groups, models and classes stay apart", {
+  x <- calibration_metrics(imputed, y, c(p, q), by = c(site, .imp), metrics = names(scales))
+  pooled <- calibration_pool(x[rev(seq_len(nrow(x))), ], .imp)
+  west <- imputed[imputed$site == "west", ]
+  alone <- calibration_pool(calibration_metrics(west, y, p, by = .imp, metrics = "slope"), .imp)
+  expect_equal(
+    subset(pooled, site == "west" & model == "p" & metric == "slope")$conf_low,
+    alone$conf_low
+  )
+  both <- calibration_pool(pooled, site)
+  expect_identical(nrow(both), 6L)
+  expect_match(header(both)[["Pooled"]], "4 imputations.*3 studies")
+  expect_match(header(both)[["Cases"]], "^400 used")
+  expect_identical(nrow(ggplot2::ggplot_build(autoplot(both))$layout$layout), 6L)
+
+  multi <- transform(classes(), part = rep(1:4, c(100, 120, 130, 150)))
+  x <- calibration_metrics(multi, y, c(a, b, c), by = part, metrics = "auc")
+  x$name <- letters[x$part]
+  expect_equal(calibration_pool(x, all_of("name"))$n_studies, c(4, 4, 4))
+  expect_equal(calibration_pool(x, part)[2, ]$tau, calibration_pool(x[x$class == "b", ], part)$tau)
+})
+
+test_that("results that were computed apart pool as those with `by` do", {
+  skip_if_not_installed("dplyr")
+  score <- \(data, ...) calibration_metrics(data, y, p, ..., metrics = names(scales))
+  bound <- dplyr::bind_rows(lapply(split(centres, centres$centre), score), .id = "centre")
+  pooled <- calibration_pool(bound, centre)
+  expect_equal(pooled$conf_low, calibration_pool(score(centres, by = centre), centre)$conf_low)
+  expect_identical(header(pooled)[["Cases"]], "400 used, none dropped")
+
+  # The forest follows the rows, and keeps a study that is named as the summary is.
+  bound$centre[bound$centre == "0"] <- "Pooled"
+  both <- dplyr::bind_rows(all = calibration_pool(bound, centre), some = pooled[3, ], .id = "set")
+  rows <- autoplot(dplyr::filter(both, metric == "auc"))$data
+  expect_equal(
+    sort(rows$estimate[rows$.kind == "study"]),
+    rep(sort(bound$estimate[1:7 * 3]), each = 2)
+  )
+  expect_identical(nlevels(rows$.label), 10L)
+
+  mixed <- dplyr::bind_rows(score(d), score(d, level = 0.9), .id = "centre")
+  expect_error(calibration_pool(mixed, centre), "differ in their level")
+})
+
+test_that("internal validations are averaged over imputations", {
+  given <- \(train, test) plogis(qlogis(test$p) + mean(train$y) - mean(train$p))
+  x <- calibration_validate(imputed, y, given, "cv", 2, 2, by = .imp, metrics = "slope")
+  pooled <- calibration_pool(x, .imp)
+  expect_equal(numbers(pooled, c("apparent", "estimate")), c(mean(x$apparent), mean(x$estimate)))
+  at_half <- function(result) {
+    curves <- subset(autoplot(result)$data, .curve == "Corrected")
+    mean(sapply(split(curves, ~.series), \(one) approx(one$predicted, one$observed, 0.5)$y))
+  }
+  expect_equal(at_half(pooled), at_half(x), tolerance = 1e-3)
+})
+
+test_that("what can't be pooled is refused with its reason", {
+  refuses <- \(pattern, ...) expect_error(calibration_pool(...), pattern, class = "calibins_error")
+  x <- calibration_metrics(d, y, p, by = c(site, imp = id %% 2), metrics = "brier")
+  refuses("must be a result", d, site)
+  refuses("must be supplied", x)
+  refuses("It can be \"site\", \"imp\"", x, model)
+  refuses("imputations or of studies", x, imp)
+  refuses("no rows", x[0, ], site)
+  refuses("std_error", x[names(x) != "std_error"], site)
+  refuses("more than once", x[c(1, 1, 3), ], site)
+  refuses("with `by`", calibration_metrics(d, y, p), site)
+  refuses("not of `calibration_bins", calibration_bins(d, y, p, by = site), site)
+  refuses("Simultaneous", calibration_bins(copies, y, p, by = .imp, simultaneous = TRUE), .imp)
+  refuses("belong to none", rbind(x, calibration_metrics(d, y, p, metrics = "brier")), site)
+  x <- calibration_metrics(d, y, p, by = c(copy = rep(1:2, 200)), metrics = "brier")
+  expect_message(calibration_pool(x, copy), "If they are imputations")
+})
