@@ -106,7 +106,8 @@ stat_calibration <- function(
     inherit.aes = inherit.aes,
     params = list2(settings = settings, na.rm = na.rm, ...)
   )
-  with_raw_values(layer, call)
+  layer <- with_raw_values(layer, call)
+  if (inherits(geom, "GeomCalibration")) in_ink(layer) else layer
 }
 # nolint end
 

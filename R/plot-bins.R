@@ -67,9 +67,18 @@ autoplot.calibration_bins <- function(
 autolayer.calibration_bins <- function(object, ..., interval = "bars") {
   call <- current_env()
   check_no_dots(..., .call = call)
-  joining_layers(bins_to_plot(object, interval, call), \(result, view) {
-    bin_layers(result, interval, view, FALSE)
-  })
+  result <- bins_to_plot(object, interval, call)
+  joining_layers(
+    result,
+    \(result, view) bin_layers(result, interval, view, FALSE),
+    layer_caption(
+      result,
+      "Points",
+      describe_bins,
+      if (interval != "none") describe_intervals,
+      describe_design
+    )
+  )
 }
 
 bins_to_plot <- function(object, interval, call) {

@@ -24,6 +24,7 @@ plot_result <- function(object, call) {
     data$class <- addNA(data$class)
     levels(data$class)[is.na(levels(data$class))] <- "no class"
   }
+  data <- show_labels(data, result)
   for (name in intersect(c("model", "class"), c(result$keys, result$colour))) {
     data[[name]] <- wrap_levels(data[[name]])
   }
@@ -37,6 +38,32 @@ plot_result <- function(object, call) {
     order
   )
   result
+}
+
+# The labels that these columns of an argument had in the user's data, or else `otherwise`.
+titles_of <- function(calls, arg, names, otherwise = names) {
+  titles <- unlist(lapply(unname(calls), \(about) about$titles[[arg]]))
+  found <- unname(c(titles, character())[names])
+  ifelse(is.na(found), otherwise, found)
+}
+
+# Models go by their columns' labels, and groups by the labels of their values.
+show_labels <- function(data, result) {
+  if (is.factor(data$model)) {
+    names <- levels(data$model)
+    titles <- titles_of(result$calls, "estimate", names)
+    levels(data$model) <- ifelse(vctrs::vec_duplicate_detect(titles), names, titles)
+  }
+  for (name in intersect(result$by, names(data))) {
+    labels <- attr(data[[name]], "labels", exact = TRUE)
+    if (inherits(data[[name]], "haven_labelled")) {
+      values <- as.vector(unclass(data[[name]]))
+      text <- as.character(names(labels))[match(values, labels)]
+      text <- ifelse(is.na(text), as.character(values), text)
+      data[[name]] <- if (is.null(labels)) values else factor(text, unique(text[order(values)]))
+    }
+  }
+  data
 }
 
 # A line or ribbon must not bridge rows that were left out, since it would make up their values.
@@ -54,13 +81,6 @@ unbroken_runs <- function(result) {
 
 check_view <- function(view, call) {
   check_choice(view, c("calibration", "gap"), call)
-}
-
-wrap_text <- function(x, width) {
-  x <- valid_text(x)
-  long <- which(nchar(x) > width)
-  x[long] <- vapply(strwrap(x[long], width, simplify = FALSE), paste, "", collapse = "\n")
-  x
 }
 
 wrap_levels <- function(x) {
@@ -87,7 +107,8 @@ panel_names <- function(result) {
   ) {
     names <- others
   }
-  if (is_bins && length(names) == 0) "binning" else names
+  is_alone <- vctrs::vec_unique_count(result$data[[result$colour]]) == 1
+  if (is_bins && length(names) == 0 && !is_alone) "binning" else names
 }
 
 plot_mapping <- function(result, view, ...) {
@@ -232,11 +253,16 @@ plot_facets <- function(result, view, free) {
   ggplot2::facet_wrap(
     ggplot2::vars(!!!syms(names)),
     scales = if (free) "free" else "fixed",
-    labeller = panel_titles
+    labeller = panel_labeller(result)
   )
 }
 
-panel_titles <- function(keys) {
+panel_labeller <- function(result) {
+  calls <- lapply(result$calls, `[`, "titles")
+  \(keys) panel_titles(keys, calls)
+}
+
+panel_titles <- function(keys, calls = NULL) {
   # plotly asks for the titles of rows of panels, which facet_wrap() does not have.
   if (length(keys) == 0) {
     return(list())
@@ -245,7 +271,8 @@ panel_titles <- function(keys) {
     function(key, name) {
       plain <- is.character(key) || is.factor(key)
       text <- as.character(key)
-      titles <- ifelse(plain & !is.na(text), text, paste0(name, ": ", text))
+      title <- titles_of(calls, "by", name)
+      titles <- ifelse(plain & title == name & !is.na(text), text, paste0(title, ": ", text))
       # Bound tables may be of different kinds of outcome.
       replace(titles, is.na(text) & name %in% c("horizon", "class"), paste("no", name))
     },
@@ -257,16 +284,32 @@ panel_titles <- function(keys) {
 
 axis_titles <- function(result, view) {
   titles <- vapply(result$abouts, own_axis_titles, character(2))
-  if (result$x == "along") {
-    titles[1, ] <- vapply(result$abouts, \(about) valid_text(about$along), "")
-  }
   # Tables of different outcomes share only the plainest words.
   shared <- \(titles, plain) if (all(titles == titles[[1]])) titles[[1]] else plain
-  along <- if (result$x == "along") paste(unique(titles[1, ]), collapse = " or ")
-  list(
-    x = along %||% shared(titles[1, ], "Predicted"),
-    y = if (view == "gap") "Observed - predicted" else shared(titles[2, ], "Observed")
+  labelled <- \(title, label) paste(c(title, wrap_text(label[nzchar(label)], 40)), collapse = "\n")
+  own <- function(arg, otherwise) {
+    title <- \(about) unname(about$titles[[arg]] %||% otherwise(about))
+    vapply(result$abouts, title, "")
+  }
+  x <- if (result$x == "along") {
+    wrap_text(paste(unique(own("along", \(about) valid_text(about$along))), collapse = " or "), 50)
+  } else {
+    labelled(shared(titles[1, ], "Predicted"), lone_model_title(result))
+  }
+  y <- if (view == "gap") "Observed - predicted" else shared(titles[2, ], "Observed")
+  list(x = x, y = labelled(y, shared(own("truth", \(about) ""), "")))
+}
+
+# A lone model has no legend to show its label in.
+lone_model_title <- function(result) {
+  name <- \(about) as.character(about$series[["model"]])
+  models <- Map(
+    \(about, series) name(about)[series],
+    result$calls,
+    split(result$facts$series, result$facts$call)
   )
+  models <- unique(unlist(models))
+  if (length(models) == 1) titles_of(result$calls, "estimate", models, "") else ""
 }
 
 own_axis_titles <- function(about) {
@@ -282,30 +325,6 @@ own_axis_titles <- function(about) {
     ),
     c("Predicted probability", "Observed proportion")
   )
-}
-
-# Each of `...` is a line of the caption: a list of its sentences, as text or as functions of
-# a table's "about".
-plot_caption <- function(result, ...) {
-  say <- \(part) if (is.function(part)) describe_tables(result$abouts, part) else part
-  lines <- lapply(list(list(outcomes_that_differ(result)), ...), \(parts) {
-    unlist(lapply(parts, say))
-  })
-  as_line <- function(parts) {
-    substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
-    wrap_text(paste0(parts, ".", collapse = " "), 80)
-  }
-  paste(vapply(Filter(length, lines), as_line, ""), collapse = "\n")
-}
-
-outcomes_that_differ <- function(result) {
-  if (length(unique(lapply(result$abouts, describe_outcome))) > 1) {
-    paste("outcome:", describe_tables(result$abouts, describe_outcome))
-  }
-}
-
-describe_intervals <- function(about) {
-  if (!is.null(about$level)) paste(describe_interval(about), "intervals")
 }
 
 # Such as `y for "p", "q"`.

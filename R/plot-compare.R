@@ -13,13 +13,14 @@ autoplot.calibration_compare <- function(object, ...) {
   check_no_dots(..., .call = call)
   result <- plot_result(object, call)
   data <- result$data
-  references <- unique(as.character(data$reference))
-  labels <- panel_titles(data[result$keys])[[1]]
+  data$reference <- titles_of(result$calls, "estimate", as.character(data$reference))
+  references <- unique(data$reference)
+  labels <- panel_titles(data[result$keys], result$calls)[[1]]
   if (length(references) > 1) {
     labels <- paste0(labels, "\nagainst ", data$reference)
   }
   data$.label <- factor(labels, rev(unique(labels)))
-  directions <- c(Lower = " (lower is better)", Higher = " (higher is better)")
+  directions <- c(Lower = "\n(lower is better)", Higher = "\n(higher is better)")
   better <- directions[records(data$metric)$better]
   titles <- paste0(metric_titles(data$metric), ifelse(is.na(better), "", better))
   data$.title <- factor(titles, unique(titles))
@@ -27,11 +28,11 @@ autoplot.calibration_compare <- function(object, ...) {
   clear <- sum(data$conf_low > 0 | data$conf_high < 0, na.rm = TRUE)
   new_plot(data, aes(.data$difference, .data$.label)) +
     ggplot2::geom_vline(xintercept = 0, colour = "red", linetype = "dashed") +
-    ggplot2::geom_segment(
+    in_ink(ggplot2::geom_segment(
       aes(x = .data$conf_low, xend = .data$conf_high, yend = .data$.label),
       na.rm = TRUE
-    ) +
-    ggplot2::geom_point(size = 2.4, na.rm = TRUE) +
+    )) +
+    in_ink(ggplot2::geom_point(size = 2.4, na.rm = TRUE)) +
     ggplot2::facet_wrap(ggplot2::vars(.data$.title), scales = "free_x") +
     coord_panels() +
     ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +

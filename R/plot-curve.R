@@ -30,14 +30,13 @@ autoplot.calibration_curve <- function(
   result <- curves_to_plot(object, interval, call)
   data <- result$data
   worst <- which.max(abs(data$observed - data$predicted))
-  has_band <- interval != "none" && !all(is.na(data[["conf_low"]]))
   plot_canvas(result, view, scale, square, call) +
     curve_layers(result, interval, view) +
     ggplot2::labs(
       caption = plot_caption(
         result,
         list(describe_method),
-        list(if (has_band) describe_band, describe_design)
+        list(if (has_band(result, interval)) describe_band, describe_design)
       ),
       alt = paste0(
         "Calibration curve of ",
@@ -56,9 +55,22 @@ autoplot.calibration_curve <- function(
 autolayer.calibration_curve <- function(object, ..., interval = "ribbon") {
   call <- current_env()
   check_no_dots(..., .call = call)
-  joining_layers(curves_to_plot(object, interval, call), \(result, view) {
-    curve_layers(result, interval, view)
-  })
+  result <- curves_to_plot(object, interval, call)
+  joining_layers(
+    result,
+    \(result, view) curve_layers(result, interval, view),
+    layer_caption(
+      result,
+      "Curve",
+      describe_method,
+      if (has_band(result, interval)) describe_band,
+      describe_design
+    )
+  )
+}
+
+has_band <- function(result, interval) {
+  interval != "none" && !all(is.na(result$data[["conf_low"]]))
 }
 
 # Each curve's band, of either kind, goes in `conf_low` and `conf_high`.

@@ -1,12 +1,18 @@
 # Layers that suit the plot that they are added to: its view and its panels.
 
 # `draw(result, view)` makes the layers. Until they join a plot, they are those for a plain one.
-joining_layers <- function(result, draw) {
+# `caption` is their line in the caption of a plot of ours.
+joining_layers <- function(result, draw, caption = NULL) {
   layers_for <- function(view, panels) {
     result <- colour_what_shares_a_panel(result, panels)
     structure(draw(result, view), untitled = result$colour == ".legend")
   }
-  structure(layers_for("calibration", NULL), layers_for = layers_for, class = "calibins_layers")
+  structure(
+    layers_for("calibration", NULL),
+    layers_for = layers_for,
+    caption = caption,
+    class = "calibins_layers"
+  )
 }
 
 #' @exportS3Method ggplot2::ggplot_add
@@ -15,7 +21,7 @@ ggplot_add.calibins_layers <- function(object, plot, ...) {
   panels <- names(c(facets$facets, facets$rows, facets$cols))
   view <- attr(plot$data, "view") %||% "calibration"
   layers <- attr(object, "layers_for")(view, panels)
-  plot <- plot + layers
+  plot <- extend_caption(plot + layers, attr(object, "caption"))
   # The legend's entries say what they are, and ".legend" is no title.
   if (attr(layers, "untitled") && is.null(attr(plot$data, "view"))) {
     plot <- plot + ggplot2::labs(colour = NULL, fill = NULL)

@@ -1,7 +1,11 @@
 #' Print metrics in the corner of a plot
 #'
+#' The text takes a corner of the panel that has no marks. If the figure is too
+#' small or too full for that, it goes above the panel.
+#'
 #' @param object A result of [calibration_metrics()].
-#' @param ... Passed to [ggplot2::geom_text()], such as `size`.
+#' @param ... Passed to [ggplot2::geom_text()], such as `size`, or `x` and `y`
+#'   to place the text yourself.
 #' @param metrics The metrics to show. The default is all of them if there are
 #'   at most six, and otherwise the usual few.
 #' @return A list of ggplot2 layers.
@@ -32,9 +36,24 @@ autolayer.calibration_metrics <- function(object, ..., metrics = NULL) {
   )
 
   style <- utils::modifyList(list(hjust = 0, vjust = 1, size = 3, lineheight = 1), list2(...))
-  joining_layers(plot_result(object[object$metric %in% metrics, ], call), \(result, view) {
-    list(metrics_layer(result, style))
-  })
+  result <- plot_result(object[object$metric %in% metrics, ], call)
+  joining_layers(
+    result,
+    \(result, view) list(metrics_layer(result, style)),
+    layer_caption(
+      result,
+      "Text",
+      describe_estimates(result),
+      describe_bins,
+      describe_method,
+      describe_design
+    )
+  )
+}
+
+describe_estimates <- function(result) {
+  has_limits <- !all(is.na(result$data[["conf_low"]]))
+  \(about) paste(c("estimates", if (has_limits) describe_intervals(about)), collapse = " with ")
 }
 
 metrics_layer <- function(result, style) {
@@ -46,17 +65,24 @@ metrics_layer <- function(result, style) {
   if ((colour == ".legend" || length(result$abouts) > 1) && count_distinct(blocks[[colour]]) > 1) {
     lines <- Map(c, gsub("\n", " ", blocks[[colour]], fixed = TRUE), lines)
   }
-  # Each block starts below the one before.
-  position <- as.integer(droplevels(blocks[[colour]])) - 1
-  blocks$.text <- paste0(
-    strrep("\n", position * (max(lengths(lines)) + 1) + 1),
-    vapply(lines, \(block) paste0("  ", block, collapse = "\n"), "")
-  )
+  blocks$.text <- vapply(lines, paste, "", collapse = "\n")
   mapping <- aes(x = -Inf, y = Inf, label = .data$.text)
-  if (max(position) > 0) {
+  if (count_distinct(blocks[[colour]]) > 1) {
     mapping$colour <- quo(!!sym(colour))
   }
-  exec(ggplot2::geom_text, mapping, blocks, inherit.aes = FALSE, show.legend = FALSE, !!!style)
+  layer <- exec(
+    ggplot2::geom_text,
+    mapping,
+    blocks,
+    inherit.aes = FALSE,
+    show.legend = FALSE,
+    !!!style
+  )
+  # Text that the user has placed stays there.
+  if (!any(c("x", "y") %in% names(style))) {
+    layer$geom <- geom_corner_text()
+  }
+  in_ink(layer)
 }
 
 metric_titles <- function(metrics) {

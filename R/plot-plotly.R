@@ -1,16 +1,7 @@
 # plotly names traces and words hover text from a plot's mappings, and reads text as HTML.
-# The plots have a class of their own so that both can be put right.
+# Both are put right here.
 
 size_title <- "Cases"
-
-new_plot <- function(...) {
-  as_calibins_plot(ggplot2::ggplot(...))
-}
-
-as_calibins_plot <- function(plot) {
-  class(plot) <- union("calibins_plot", class(plot))
-  plot
-}
 
 #' @exportS3Method ggplot2::ggplot_add
 ggplot_add.LayerCalibration <- function(object, plot, ...) {
@@ -20,11 +11,12 @@ ggplot_add.LayerCalibration <- function(object, plot, ...) {
 
 #' @exportS3Method plotly::ggplotly
 ggplotly.calibins_plot <- function(p = ggplot2::last_plot(), ...) {
-  widget <- NextMethod()
+  p <- finish_plot(p)
+  widget <- plotly::ggplotly(p, ...)
   # Blank layers leave traces that are never shown.
   traces <- Filter(\(trace) !isFALSE(trace$visible), widget$x$data)
   in_corner <- vapply(traces, is_corner_text, NA)
-  notes <- unlist(lapply(traces[in_corner], corner_annotations), recursive = FALSE)
+  notes <- stack_notes(unlist(lapply(traces[in_corner], corner_annotations), recursive = FALSE))
   widget$x$layout$annotations <- c(widget$x$layout$annotations, notes)
   traces <- lapply(traces[!in_corner], tidy_trace, legend_entries(p))
   widget$x$data <- one_legend_entry_each(traces)
@@ -43,7 +35,7 @@ is_corner_text <- function(trace) {
 corner_annotations <- function(trace) {
   lapply(strsplit(trace$text, "\n|<br />"), function(lines) {
     list(
-      text = paste(trimws(lines[nzchar(lines)]), collapse = "<br />"),
+      text = paste(lines, collapse = "<br />"),
       x = 0,
       y = 1,
       xref = paste(trace$xaxis, "domain"),
@@ -51,13 +43,19 @@ corner_annotations <- function(trace) {
       xanchor = "left",
       yanchor = "top",
       xshift = 4,
-      # Blank lines put each block below the one before. plotly's are 1.3 times the font's size.
-      yshift = -1.3 * trace$textfont$size[[1]] * (sum(!nzchar(lines)) - 0.75),
       align = "left",
       font = lapply(trace$textfont, `[[`, 1),
       showarrow = FALSE
     )
   })
+}
+
+# Puts each block below the one before in its panel. plotly's lines are 1.3 times the font's size.
+stack_notes <- function(notes) {
+  panels <- vapply(notes, \(note) paste(note$xref, note$yref), "")
+  heights <- vapply(notes, \(note) 1.3 * note$font$size * (lengths(html_lines(note$text)) + 1), 0)
+  tops <- stats::ave(heights, panels, FUN = cumsum) - heights
+  Map(\(note, top) c(note, yshift = -4 - top), notes, tops)
 }
 
 # The values of the plot's discrete scales, as plotly spells them, longest first.

@@ -34,13 +34,13 @@ autoplot.calibration_sensitivity <- function(object, ...) {
       inherit.aes = FALSE
     ) +
     ggplot2::geom_hline(yintercept = 0, colour = "red", linetype = "dashed") +
-    ggplot2::geom_line(data = binnings[joined, ], alpha = 0.35, na.rm = TRUE) +
-    ggplot2::geom_point(alpha = 0.35, size = 0.8, na.rm = TRUE) +
+    in_ink(ggplot2::geom_line(data = binnings[joined, ], alpha = 0.35, na.rm = TRUE)) +
+    in_ink(ggplot2::geom_point(alpha = 0.35, size = 0.8, na.rm = TRUE)) +
     ggplot2::scale_fill_manual(NULL, values = colours) +
     ggplot2::facet_wrap(
       ggplot2::vars(!!!syms(keys)),
       scales = if (count_distinct(are_numbers(result)) > 1) "free" else "fixed",
-      labeller = panel_titles
+      labeller = panel_labeller(result)
     ) +
     coord_panels() +
     ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +

@@ -15,8 +15,10 @@ frame_study <- function(data, quosures, settings, call, bins) {
 
 memory_study <- function(fields, settings, source) {
   call <- source$call
+  titles <- column_titles(fields)
   fields <- shape_fields(fields, source)
   plan <- resolve(fields, settings, source)
+  plan$about$titles <- titles
   source <- plan$source
   cluster <- if (!is.null(fields$cluster)) read_cluster(fields$cluster, call)
 

@@ -9,7 +9,8 @@
 \arguments{
 \item{object}{A result of \code{\link[=calibration_metrics]{calibration_metrics()}}.}
 
-\item{...}{Passed to \code{\link[ggplot2:geom_text]{ggplot2::geom_text()}}, such as \code{size}.}
+\item{...}{Passed to \code{\link[ggplot2:geom_text]{ggplot2::geom_text()}}, such as \code{size}, or \code{x} and \code{y}
+to place the text yourself.}
 
 \item{metrics}{The metrics to show. The default is all of them if there are
 at most six, and otherwise the usual few.}
@@ -18,7 +19,8 @@ at most six, and otherwise the usual few.}
 A list of ggplot2 layers.
 }
 \description{
-Print metrics in the corner of a plot
+The text takes a corner of the panel that has no marks. If the figure is too
+small or too full for that, it goes above the panel.
 }
 \examples{
 fit <- glm(am ~ wt, binomial, mtcars)

@@ -2,10 +2,6 @@ library(ggplot2)
 d <- events(3000)
 x <- calibration_bins(d, y, c(p, q), bins = c(5, 10))
 
-layer_of <- function(plot, geom) {
-  layer_data(plot, max(which(vapply(plot$layers, \(layer) inherits(layer$geom, geom), NA))))
-}
-
 test_that("the marks are the table's numbers, in a panel for each rule", {
   plot <- autoplot(x)
   expect_equal(

@@ -1,0 +1,105 @@
+# Captions: wording them, adding to them, and fitting them to the figure.
+
+# Each of `...` is a line of the caption: a list of its sentences, as text or as functions of
+# a table's "about".
+plot_caption <- function(result, ...) {
+  lines <- lapply(list(list(outcomes_that_differ(result)), ...), caption_parts, result)
+  new_caption(vapply(Filter(length, lines), as_sentences, ""))
+}
+
+# The line for a layer, which starts with the name of its `marks`.
+layer_caption <- function(result, marks, ...) {
+  paste0(marks, ": ", paste(caption_parts(list(...), result), collapse = "; "), ".")
+}
+
+caption_parts <- function(parts, result) {
+  say <- \(part) if (is.function(part)) describe_tables(result$abouts, part) else part
+  unlist(lapply(parts, say))
+}
+
+as_sentences <- function(parts) {
+  substr(parts, 1, 1) <- toupper(substr(parts, 1, 1))
+  paste0(parts, ".", collapse = " ")
+}
+
+new_caption <- function(lines) {
+  structure(paste(wrap_text(lines, 80), collapse = "\n"), lines = lines)
+}
+
+caption_lines <- function(caption) {
+  attr(caption, "lines") %||% strsplit(caption, "\n", fixed = TRUE)[[1]]
+}
+
+# A caption that the user wrote or removed stays as it is.
+extend_caption <- function(plot, line) {
+  lines <- attr(plot$labels$caption, "lines")
+  if (is.null(lines)) plot else plot + ggplot2::labs(caption = new_caption(union(lines, line)))
+}
+
+outcomes_that_differ <- function(result) {
+  if (length(unique(lapply(result$abouts, describe_outcome))) > 1) {
+    paste("outcome:", describe_tables(result$abouts, describe_outcome))
+  }
+}
+
+describe_intervals <- function(about) {
+  if (!is.null(about$level)) paste(describe_interval(about), "intervals")
+}
+
+# A caption that would be cut off gets the whole width of the figure, and is wrapped to that.
+fit_caption <- function(table, size) {
+  caption <- attr(table, "caption")
+  index <- match("caption", table$layout$name)
+  if (is.null(caption) || is.na(index)) {
+    return(table)
+  }
+  cell <- table$layout[index, ]
+  widths <- cell_sizes(table, size)$widths
+  draw <- \(text) ggplot2::element_grob(caption$style, text, margin_x = TRUE, margin_y = TRUE)
+  # Text that is set to the right can run on under the axis.
+  first <- if (caption$style$hjust == 1) 2 else cell$l
+  if (inches_wide(grid::grobWidth(table$grobs[[index]])) <= sum(widths[first:cell$r])) {
+    return(table)
+  }
+  # A square plot can be much narrower than its figure.
+  whole <- min(size[[1]], max(sum(widths), 4.5))
+  for (paper in which(table$layout$name == "background")) {
+    wide <- grid::viewport(width = grid::unit(whole, "in"))
+    table$grobs[[paper]] <- grobTree(table$grobs[[paper]], vp = wide)
+    table$layout$clip[[paper]] <- "off"
+  }
+  room <- whole - widths[[1]] - widths[[length(widths)]]
+  font <- grid::gpar(fontsize = caption$style$size, fontfamily = caption$style$family)
+  font$font <- grid::gpar(fontface = caption$style$face)$font
+  lines <- unlist(lapply(caption$lines, wrap_to_inches, room, font))
+  text <- draw(paste(lines, collapse = "\n"))
+  table$grobs[[index]] <- grobTree(text, vp = grid::viewport(width = grid::unit(room, "in")))
+  table$layout[index, c("l", "r")] <- list(1, length(widths))
+  table$heights[cell$t] <- grid::grobHeight(text)
+  attr(table, "caption") <- NULL
+  table
+}
+
+wrap_to_inches <- function(text, room, font) {
+  fits <- \(line) inches_wide(grid::grobWidth(grid::textGrob(line, gp = font))) <= room
+  lines <- ""
+  add <- function(piece, space) {
+    last <- lines[[length(lines)]]
+    longer <- paste0(last, if (nzchar(last)) space, piece)
+    lines <<- if (fits(longer)) c(lines[-length(lines)], longer) else c(lines, piece)
+  }
+  for (word in strsplit(text, " ", fixed = TRUE)[[1]]) {
+    pieces <- if (fits(word)) word else strsplit(word, "")[[1]]
+    for (i in seq_along(pieces)) {
+      add(pieces[[i]], if (i == 1) " " else "")
+    }
+  }
+  lines
+}
+
+wrap_text <- function(x, width) {
+  x <- valid_text(x)
+  long <- which(nchar(x) > width)
+  x[long] <- vapply(strwrap(x[long], width, simplify = FALSE), paste, "", collapse = "\n")
+  x
+}
