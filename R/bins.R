@@ -112,7 +112,7 @@ calibration_bins <- function(
 
 new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous = FALSE) {
   interval <- choose_interval(interval, study, simultaneous)
-  table <- bin_table(study, rules, interval)
+  table <- bin_table(study, rules, interval, keeps_bars(study))
   note_unknown_risks(table)
   limits <- bin_limits(table, study, interval, level, simultaneous)
   table$conf_low <- nan_to_na(limits[[1]])
@@ -136,12 +136,17 @@ new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous
   new_result(study, table, columns, "calibration_bins", about, facts)
 }
 
+# The distributions of very many small groups would take more time and room than their bins.
+keeps_bars <- function(study) {
+  group_count(study) * length(study$series) <= 200 || study$rows >= 5000 * group_count(study)
+}
+
 bins_probabilities <- function(study) {
   study$outcome$is_probability && is.null(study$along)
 }
 
 # The columns of the bin table as a list, keyed by `group`, `series` and `rule`.
-bin_table <- function(study, rules, interval = NULL) {
+bin_table <- function(study, rules, interval = NULL, with_bars = FALSE) {
   check_rules(study, rules)
   own <- study$outcome$columns(study)
   columns <- c(
@@ -150,6 +155,7 @@ bin_table <- function(study, rules, interval = NULL) {
     if (!is.null(study$weights)) "weight",
     if (!is.null(study$along)) "along",
     own,
+    if (with_bars) "bars",
     if (isTRUE(interval$is_textbook) && "df" %in% own) {
       c("textbook_size", "textbook_df", "kish_size")
     }

@@ -15,7 +15,8 @@ lazy_bins <- function(study, rules, columns) {
   segments <- lazy_segments(study, rules)
   found <- core_merge_segments(study, segments, task_ends(segments), rules, columns)
   table <- from_core(found, study$call, rules)
-  lapply(table, `[`, order(table$group, table$series))
+  table[] <- lapply(table, `[`, order(table$group, table$series))
+  table
 }
 
 lazy_segments <- function(study, rules) {

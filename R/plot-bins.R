@@ -7,7 +7,22 @@
 #' points. `autolayer()` adds the same marks to another plot, in that plot's view.
 #'
 #' The result is an ordinary ggplot with no theme or palette of its own, and
-#' works with `plotly::ggplotly()`.
+#' works with `coord_flip()` and `plotly::ggplotly()`. A lone model is drawn in the
+#' theme's ink, with the key below the panel; a colour scale of yours undoes both.
+#' Axes, legends and strips use the `label` attributes that columns had in a data
+#' frame. The caption gains a line for each `autolayer()`, and wraps to the figure.
+#'
+#' @section The distribution:
+#' Events point up and non-events down, each on its own scale, so that rare events
+#' can be seen. With `Surv()`, the events are those seen by the horizon, and the
+#' censored are among the others. Numbers have one histogram. Cases count by their
+#' weight, and after `filter()` only those of the rows that are left.
+#'
+#' A result stores a histogram of about 100 cells for each model and group, never
+#' the cases. It is exact on a linear axis, and interpolated within cells on others
+#' and for a database. Bins of more than 200 groups and models store none, unless
+#' the groups average 5,000 rows. The plot then spreads each bin's cases evenly over
+#' its range, and its caption says so.
 #'
 #' @param object A result of [calibration_bins()].
 #' @param ... Must be empty.
@@ -15,7 +30,8 @@
 #'   gets a bar in place of a ribbon.
 #' @param view `"calibration"`, or `"gap"` for observed minus predicted, which
 #'   is easier to read when the intervals are tiny.
-#' @param distribution Show a histogram of the predictions along the bottom?
+#' @param distribution Show a histogram of the predictions, or of `along`, by
+#'   outcome? See below.
 #' @param scale `"linear"`, or for rare events `"sqrt"` or `"logit"`. The logit
 #'   scale bends at its ends, so that rates of 0 and 1 stay on it.
 #' @param square Give both axes the same limits and length?
@@ -42,10 +58,11 @@ autoplot.calibration_bins <- function(
   check_flag(distribution, call)
   result <- bins_to_plot(object, interval, call)
   n <- result$data$n
+  histogram <- if (distribution) plot_distribution(result, call)
   canvas <- plot_canvas(result, view, scale, square, call, room_below = distribution)
   sized <- max(n) > 1.25 * min(n)
-  canvas +
-    (if (distribution) distribution_layer(result, call)) +
+  plot <- canvas +
+    histogram$layer +
     bin_layers(result, interval, view, sized) +
     (if (sized) size_scale(n)) +
     ggplot2::labs(
@@ -60,6 +77,7 @@ autoplot.calibration_bins <- function(
       ),
       alt = bins_alt_text(result)
     )
+  extend_caption(plot, histogram$caption)
 }
 
 #' @rdname autoplot.calibration_bins

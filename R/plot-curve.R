@@ -5,6 +5,7 @@
 #' around the diagonal: a curve that leaves it is miscalibrated there.
 #'
 #' @inheritParams autoplot.calibration_bins
+#' @inheritSection autoplot.calibration_bins The distribution
 #' @param object A result of [calibration_curve()].
 #' @param interval `"ribbon"` or `"none"`.
 #' @return A ggplot, or for `autolayer()` a list of layers.
@@ -23,14 +24,18 @@ autoplot.calibration_curve <- function(
   interval = "ribbon",
   view = "calibration",
   scale = "linear",
-  square = FALSE
+  square = FALSE,
+  distribution = FALSE
 ) {
   call <- current_env()
   check_no_dots(..., .call = call)
+  check_flag(distribution, call)
   result <- curves_to_plot(object, interval, call)
+  histogram <- if (distribution) plot_distribution(result, call)
   data <- result$data
   worst <- which.max(abs(data$observed - data$predicted))
-  plot_canvas(result, view, scale, square, call) +
+  plot <- plot_canvas(result, view, scale, square, call, room_below = !is.null(histogram)) +
+    histogram$layer +
     curve_layers(result, interval, view) +
     ggplot2::labs(
       caption = plot_caption(
@@ -48,6 +53,7 @@ autoplot.calibration_curve <- function(
         "."
       )
     )
+  extend_caption(plot, histogram$caption)
 }
 
 #' @rdname autoplot.calibration_curve

@@ -13,7 +13,7 @@ plot_scales <- function(result, view, scale, room_below, call) {
   )
   y <- list()
   if (room_below) {
-    y$expand <- ggplot2::expansion(mult = c(distribution_height + 0.07, 0.05))
+    y$expand <- ggplot2::expansion(mult = c(distribution_height + 0.09, 0.05))
     if (is_probability && view != "gap" && scale == "linear") {
       y$breaks <- \(limits) Filter(\(x) x >= 0, scales::extended_breaks()(limits))
     }

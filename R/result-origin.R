@@ -1,6 +1,7 @@
 # Where each row of a result came from. The attribute "origin" holds:
 #
-# calls    what each call was about, with the keys of its `groups` and `series`, and its `columns`
+# calls    what each call was about, with the keys of its `groups` and `series`, and its `columns`;
+#          for bins and curves, also the `distribution` of the predictions
 # rows     `origin_facts` for each row of the table
 # labels   the columns that `bind_rows(.id = )` added
 #
@@ -47,8 +48,20 @@ new_origin <- function(table, columns, about, facts, groups, series) {
   values <- table[witness_columns[witness_columns %in% columns]]
   checksum <- vapply(values, \(x) sum(x[is.finite(x)]), 0)
   about <- c(about, list(series = series, columns = columns, checksum = checksum))
+  about$distribution <- stored_distribution(table)
   facts <- c(list(row = seq_len(size), group = table$group, series = table$series), facts)
   list(calls = list(about), rows = new_facts(facts, size), labels = character())
+}
+
+# The core's histogram, and enough of the whole table to tell later what part of it some rows cover.
+stored_distribution <- function(table) {
+  bars <- attr(table, "bars", exact = TRUE)
+  if (length(bars) > 0) {
+    rows <- list(group = table$group, series = table$series, rule = table[["rule"]])
+    rows$mass <- table[["weight"]] %||% table[["n"]]
+    rows$events <- table[["observed_total"]]
+    list(bars = bars, rows = rows)
+  }
 }
 
 witness_columns <- c("predicted", "observed", "estimate", "statistic", "gap_min", "difference")

@@ -28,7 +28,8 @@ gets a bar in place of a ribbon.}
 \item{view}{\code{"calibration"}, or \code{"gap"} for observed minus predicted, which
 is easier to read when the intervals are tiny.}
 
-\item{distribution}{Show a histogram of the predictions along the bottom?}
+\item{distribution}{Show a histogram of the predictions, or of \code{along}, by
+outcome? See below.}
 
 \item{scale}{\code{"linear"}, or for rare events \code{"sqrt"} or \code{"logit"}. The logit
 scale bends at its ends, so that rates of 0 and 1 stay on it.}
@@ -47,8 +48,25 @@ points. \code{autolayer()} adds the same marks to another plot, in that plot's v
 }
 \details{
 The result is an ordinary ggplot with no theme or palette of its own, and
-works with \code{plotly::ggplotly()}.
+works with \code{coord_flip()} and \code{plotly::ggplotly()}. A lone model is drawn in the
+theme's ink, with the key below the panel; a colour scale of yours undoes both.
+Axes, legends and strips use the \code{label} attributes that columns had in a data
+frame. The caption gains a line for each \code{autolayer()}, and wraps to the figure.
 }
+\section{The distribution}{
+
+Events point up and non-events down, each on its own scale, so that rare events
+can be seen. With \code{Surv()}, the events are those seen by the horizon, and the
+censored are among the others. Numbers have one histogram. Cases count by their
+weight, and after \code{filter()} only those of the rows that are left.
+
+A result stores a histogram of about 100 cells for each model and group, never
+the cases. It is exact on a linear axis, and interpolated within cells on others
+and for a database. Bins of more than 200 groups and models store none, unless
+the groups average 5,000 rows. The plot then spreads each bin's cases evenly over
+its range, and its caption says so.
+}
+
 \examples{
 fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 risk <- predict(fit, MASS::Pima.te, "response")

@@ -11,7 +11,8 @@
   interval = "ribbon",
   view = "calibration",
   scale = "linear",
-  square = FALSE
+  square = FALSE,
+  distribution = FALSE
 )
 
 \method{autolayer}{calibration_curve}(object, ..., interval = "ribbon")
@@ -30,6 +31,9 @@ is easier to read when the intervals are tiny.}
 scale bends at its ends, so that rates of 0 and 1 stay on it.}
 
 \item{square}{Give both axes the same limits and length?}
+
+\item{distribution}{Show a histogram of the predictions, or of \code{along}, by
+outcome? See below.}
 }
 \value{
 A ggplot, or for \code{autolayer()} a list of layers.
@@ -39,6 +43,20 @@ A ggplot, or for \code{autolayer()} a list of layers.
 another plot, such as that of the bins. The band of an isotonic curve lies
 around the diagonal: a curve that leaves it is miscalibrated there.
 }
+\section{The distribution}{
+
+Events point up and non-events down, each on its own scale, so that rare events
+can be seen. With \code{Surv()}, the events are those seen by the horizon, and the
+censored are among the others. Numbers have one histogram. Cases count by their
+weight, and after \code{filter()} only those of the rows that are left.
+
+A result stores a histogram of about 100 cells for each model and group, never
+the cases. It is exact on a linear axis, and interpolated within cells on others
+and for a database. Bins of more than 200 groups and models store none, unless
+the groups average 5,000 rows. The plot then spreads each bin's cases evenly over
+its range, and its caption says so.
+}
+
 \examples{
 fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 test <- transform(MASS::Pima.te, y = type == "Yes")

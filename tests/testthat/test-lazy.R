@@ -185,7 +185,15 @@ test_that("Arrow keeps factor levels, labels and codes for missing", {
       found <- evaluate_promise(calibration_bins(data, ..., bins = 2))
       expected <- evaluate_promise(calibration_bins(d, ..., bins = 2))
       expect_identical(found$messages, expected$messages)
-      expect_equal(as.list(found$result), as.list(expected$result))
+      # A database knows the histogram's totals exactly, but not each of its cells.
+      with_totals <- function(x) {
+        x <- as.list(x)
+        bars <- attr(x, "origin")$calls[[1]]$distribution$bars
+        totals <- rowsum(cbind(bars$events, bars$others), bars$group)
+        attr(x, "origin")$calls[[1]]$distribution$bars <- totals
+        x
+      }
+      expect_equal(with_totals(found$result), with_totals(expected$result))
     }
     same(answer, p, event = "bad", by = site)
     same(y, p, by = c(far = site > "east", wave))

@@ -1,11 +1,12 @@
 //! The bin table, and each row's bin.
 
 use calibins_core::{
-    assign_bins, bins, memory, profile_and_bin, total_bins, BinRow, BinTable, Extent, Fields,
-    Outcome, Result, Sample, ShownBin, Task, Totals,
+    assign_bins, bins_and_bars, memory, profile_and_bin, total_bins, BinRow, BinTable, Extent,
+    Fields, Outcome, Result, Sample, ShownBin, Task, Totals,
 };
 use extendr_api::prelude::*;
 
+use crate::bars::{add_bars, stack_with_bars};
 use crate::frame::{stack, Frame, Kind};
 use crate::read::Value;
 use crate::study::Input;
@@ -15,8 +16,11 @@ use crate::write::{reply, vector};
 /// A column's name, and its value for a bin.
 type Field = (&'static str, fn(&BinRow) -> f64);
 
-/// The columns that R asked for by name.
-pub struct Layout(Vec<&'static Field>);
+/// The columns that R asked for by name, and whether "bars" was among them.
+pub struct Layout {
+    fields: Vec<&'static Field>,
+    pub has_bars: bool,
+}
 
 impl Layout {
     pub fn new(names: &Robj) -> Self {
@@ -26,20 +30,22 @@ impl Layout {
                 .find(|field| field.0 == name)
                 .unwrap_or_else(|| panic!("no column `{name}`"))
         };
-        Layout(Value::new(names).texts().iter().map(field).collect())
+        let names = Value::new(names).texts();
+        let fields: Vec<_> = names.iter().filter(|&name| name != "bars").map(field).collect();
+        Layout { has_bars: fields.len() < names.len(), fields }
     }
 
     pub fn add(
         &self,
-        frame: &mut Frame,
-        BinTable { task, rule, asked, rows }: BinTable,
+        (frame, of_bars): &mut (Frame, Frame),
+        BinTable { task, rule, asked, rows, bars }: BinTable,
     ) -> Result<()> {
         frame.start_many(task, rows.len())?.integer("rule", rule + 1)?.integer("n_bins", asked)?;
         frame.each("bin", Kind::Integer, rows.iter().map(|row| row.bin.number as f64))?;
-        for (name, value) in &self.0 {
+        for (name, value) in &self.fields {
             frame.each(name, Kind::Number, rows.iter().map(value))?;
         }
-        Ok(())
+        add_bars(of_bars, task, bars)
     }
 }
 
@@ -78,9 +84,11 @@ fn core_bins(input: Robj, rules: Robj, columns: Robj) -> Robj {
         (Input::new(&input), Value::new(&rules).rules(), Layout::new(&columns));
     reply(|| {
         let frames = input.run(input.values().saturating_mul(rules.len()), |study, runner| {
-            bins(study, &rules, runner, |out, table| layout.add(out, table))
+            bins_and_bars(study, &rules, layout.has_bars, runner, |out, table| {
+                layout.add(out, table)
+            })
         })?;
-        stack(frames, input.threads)
+        stack_with_bars(frames, input.threads)
     })
 }
 
@@ -90,16 +98,16 @@ fn core_profile_and_bin(values: Robj, rules: Robj, columns: Robj, threads: i32) 
     let values = ["truth", "estimate"].map(|name| Value::new(&values).get(name).column());
     let (rules, layout) = (Value::new(&rules).rules(), Layout::new(&columns));
     reply(|| {
-        let mut frame = Frame::default();
+        let mut frames = Default::default();
         let found = run(threads, values[0].len(), |runner| {
-            profile_and_bin(values, &rules, runner, |table| layout.add(&mut frame, table))
+            profile_and_bin(values, &rules, runner, |table| layout.add(&mut frames, table))
         })?;
         let Some(extents) = found else { return Ok(Robj::default()) };
         let profile = |Extent { min, max, whole }| {
             list!(min = min, max = max, missing = false, whole = whole)
         };
         let profiles = List::from_values(extents.map(profile));
-        Ok(list!(bins = stack(vec![frame], threads)?, profiles = profiles).into())
+        Ok(list!(bins = stack_with_bars(vec![frames], threads)?, profiles = profiles).into())
     })
 }
 

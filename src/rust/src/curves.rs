@@ -3,12 +3,13 @@
 use calibins_core::{curves, Band, Curve, CurveRequest, Point};
 use extendr_api::prelude::*;
 
+use crate::bars::{add_bars, stack_with_bars};
 use crate::frame::{stack, Frame};
 use crate::read::Value;
 use crate::study::Input;
 use crate::write::reply;
 
-type Frames = (Frame, Frame);
+type Frames = (Frame, (Frame, Frame));
 
 // `curves` has a row for each task, and `points` its points, or one empty row if it has no curve.
 #[extendr]
@@ -31,7 +32,7 @@ fn core_curve(input: Robj, settings: Robj) -> Robj {
                 study,
                 &request,
                 runner,
-                |(curves, points): &mut Frames, (task, cases), curve| {
+                |(curves, (points, bars)): &mut Frames, (task, cases), curve| {
                     curves.start(task)?.reason(&curve)?.numbers([("cases", cases)])?;
                     let curve = curve.unwrap_or(Curve {
                         points: vec![Point::new(f64::NAN, f64::NAN)],
@@ -49,13 +50,16 @@ fn core_curve(input: Robj, settings: Robj) -> Robj {
                             .numbers([("predicted", predicted), ("observed", observed)])?;
                         points.numbers([("null_low", low), ("null_high", high)])?.law(law)?;
                     }
-                    Ok(())
+                    add_bars(bars, task, &curve.bars)
                 },
             )
         })?;
         let (curves, points): (Vec<_>, Vec<_>) = frames.into_iter().unzip();
-        Ok(list!(curves = stack(curves, input.threads)?, points = stack(points, input.threads)?)
-            .into())
+        Ok(list!(
+            curves = stack(curves, input.threads)?,
+            points = stack_with_bars(points, input.threads)?
+        )
+        .into())
     })
 }
 

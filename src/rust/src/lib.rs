@@ -1,6 +1,7 @@
 //! The R bindings. Each function converts its arguments, calls the core, and converts back. R has
 //! checked the arguments already, and R words every failure.
 
+mod bars;
 mod bins;
 mod curves;
 mod frame;

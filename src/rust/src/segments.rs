@@ -4,11 +4,12 @@
 use std::collections::BTreeMap;
 
 use calibins_core::{
-    mark_straddling, memory, summed_bins, summed_statistics, Design, Expected, Moments, Paired,
-    Result, Score, ScoreSums, Setting, Spread, Summed, Task,
+    mark_straddling, memory, summed_bars, summed_bins, summed_statistics, Design, Expected,
+    Moments, Paired, Result, Score, ScoreSums, Setting, Spread, Summed, Task,
 };
 use extendr_api::prelude::*;
 
+use crate::bars::{add_bars, stack_with_bars};
 use crate::bins::Layout;
 use crate::frame::{stack, Frame};
 use crate::read::Value;
@@ -117,13 +118,16 @@ fn core_merge_segments(
         (Value::new(&segments), Value::new(&rules).rules(), Layout::new(&columns));
     let setting = setting(&Value::new(&input));
     reply(|| {
-        let (moments, keys, mut out) = (moments(&segments)?, keys(&segments), Frame::default());
-        for task in Value::new(&ends).ranges() {
-            summed_bins(keys(task.start), &moments[task], &rules, setting, |table| {
-                layout.add(&mut out, table)
-            })?;
+        let (moments, keys) = (moments(&segments)?, keys(&segments));
+        let mut out = Default::default();
+        for range in Value::new(&ends).ranges() {
+            let (task, own) = (keys(range.start), &moments[range]);
+            summed_bins(task, own, &rules, setting, |table| layout.add(&mut out, table))?;
+            if layout.has_bars {
+                add_bars(&mut out.1, task, &summed_bars(own, setting)?)?;
+            }
         }
-        stack(vec![out], 1)
+        stack_with_bars(vec![out], 1)
     })
 }
 

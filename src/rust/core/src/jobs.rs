@@ -21,10 +21,19 @@ pub fn bins<B: Default + Send>(
     runner: Runner,
     emit: impl Fn(&mut B, BinTable) -> Result<()> + Sync,
 ) -> Result<Vec<B>> {
+    bins_and_bars(study, rules, false, runner, emit)
+}
+
+/// As [`bins`], and `with_bars` each task's distribution too.
+pub fn bins_and_bars<B: Default + Send>(
+    study: &Study,
+    rules: &[Rule],
+    with_bars: bool,
+    runner: Runner,
+    emit: impl Fn(&mut B, BinTable) -> Result<()> + Sync,
+) -> Result<Vec<B>> {
     Tasks::of_values(study, runner)?.run(runner, |task, sample, batch, runner| {
-        table::tabulate(sample, rules, runner, |rule, asked, rows| {
-            emit(batch, BinTable { task, rule, asked, rows })
-        })
+        table::tabulate((task, sample), rules, with_bars, runner, |table| emit(batch, table))
     })
 }
 
@@ -48,9 +57,10 @@ pub fn profile_and_bin(
     let (task, mut all) = (Task { group: 0, series: 0 }, Moments::default());
     // Most other data shows itself in its first block.
     let found = sample.read(0..sample.span().min(BLOCK), |_, _| Ok(())).and_then(|()| {
-        table::tabulate(&sample, rules, runner, |rule, asked, rows| {
-            rows.iter().filter(|_| rule == 0).for_each(|row| all.merge(&row.bin.moments));
-            emit(BinTable { task, rule, asked, rows })
+        table::tabulate((task, &sample), rules, true, runner, |table| {
+            let rows = table.rows.iter().filter(|_| table.rule == 0);
+            rows.for_each(|row| all.merge(&row.bin.moments));
+            emit(table)
         })
     });
     if let Err(Failure::NotEvents | Failure::OutsideEdges { .. }) = found {

@@ -24,6 +24,7 @@ mod binning;
 mod compare;
 mod curve;
 mod data;
+mod distribution;
 mod failure;
 mod fit;
 mod inference;
@@ -55,11 +56,13 @@ pub use data::top_label::Losses;
 pub use data::{
     Answer, Column, Fields, Grouping, Question, Sample, Study, Survey, Task, MISSING_INTEGER,
 };
+pub use distribution::Bar;
 pub use failure::{Attempt, Failure, Reason, Result};
 pub use inference::law::{Bounds, Law, OfRate, Scale};
 pub use inference::{Beta, Design, Link, Structure};
 pub use jobs::{
-    assign_bins, bins, comparisons, curves, profile_and_bin, resample, statistics, Extent,
+    assign_bins, bins, bins_and_bars, comparisons, curves, profile_and_bin, resample, statistics,
+    Extent,
 };
 pub use metrics::binned::{total_bins, ShownBin, Totals};
 pub use metrics::catalogue::{Outcomes, Record, CATALOGUE};
@@ -75,7 +78,7 @@ pub use recalibrate::{
 };
 pub use runner::Runner;
 pub use sensitivity::{judge_stretches, Finding, Stretch, TestedBin};
-pub use summed::{mark_straddling, summed_bins, summed_statistics, Summed};
+pub use summed::{mark_straddling, summed_bars, summed_bins, summed_statistics, Summed};
 pub use table::{BinTable, Setting};
 
 /// Passes over columns that are not yet a study, from which the caller decides how to read them.

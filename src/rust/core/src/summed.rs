@@ -4,6 +4,7 @@
 
 use crate::binning::{merge, Binning, Rule};
 use crate::data::Task;
+use crate::distribution::{self, Bar};
 use crate::metrics::scores::{Score, ScoreSums};
 use crate::metrics::{self, Report, Request};
 use crate::moments::Moments;
@@ -41,8 +42,14 @@ pub fn summed_bins(
     rules.iter().enumerate().try_for_each(|(index, rule)| {
         let binning = binning(segments, rule, index)?;
         let rows = &table::rows(&binning, setting, None, Runner::SERIAL)?;
-        emit(BinTable { task, rule: index, asked: binning.asked, rows })
+        emit(BinTable { task, rule: index, asked: binning.asked, rows, bars: &[] })
     })
+}
+
+/// The distribution of a task that has cases.
+pub fn summed_bars(segments: &[Moments], setting: Setting) -> Result<Vec<Bar>> {
+    let has_events = !setting.outcome.is_real();
+    distribution::of_segments(segments, has_events, has_events && setting.binned_on_prediction)
 }
 
 pub fn summed_statistics(

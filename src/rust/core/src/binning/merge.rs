@@ -96,6 +96,12 @@ pub fn into_bins(segments: &[Moments], rule: &Rule, index: usize) -> Result<Binn
 }
 
 impl Binning {
+    /// The number of its cases, and their least and greatest key, if it has any.
+    pub fn cases_and_extent(&self) -> Option<(f64, [f64; 2])> {
+        let extent = [self.bins.first()?.moments.min, self.bins.last()?.moments.max];
+        Some((self.bins.iter().map(|bin| bin.moments.n).sum(), extent))
+    }
+
     fn add(&mut self, segment: &Moments, starts_bin: bool) -> Result<()> {
         match self.bins.last_mut() {
             Some(bin) if !starts_bin => bin.moments.merge(segment),

@@ -24,15 +24,25 @@ pub use rule::{Closed, Count, Method, Ranks, Rule, Ties};
 pub use tally::stretches;
 
 use crate::data::{profile, Sample};
-use crate::moments::Moments;
+use crate::distribution::FineCounts;
 use crate::{memory, Result, Runner};
 use locate::Locator;
 use select::Histogram;
 
 /// The bins of one sample under each rule.
 pub fn bin(sample: &Sample, rules: &[Rule], runner: Runner) -> Result<Vec<Binning>> {
+    Ok(bin_and_count(sample, rules, false, runner)?.0)
+}
+
+/// The bins and, if it `counts_finely`, the counts for the sample's distribution.
+pub fn bin_and_count(
+    sample: &Sample,
+    rules: &[Rule],
+    counts_finely: bool,
+    runner: Runner,
+) -> Result<(Vec<Binning>, Option<FineCounts>)> {
     let locator = Locator::new(thresholds(&sample.keys_only(), rules, runner)?, sample.span())?;
-    let mut segments: Vec<Moments> = tally::segments(sample, &locator, runner)?;
+    let (mut segments, fine) = tally::segments(sample, &locator, counts_finely, runner)?;
     segments.retain(|segment| !segment.is_empty());
     let mut binnings = Vec::new();
     for (index, rule) in rules.iter().enumerate() {
@@ -44,7 +54,7 @@ pub fn bin(sample: &Sample, rules: &[Rule], runner: Runner) -> Result<Vec<Binnin
         binning.merge_small(rule)?;
         binnings.push(binning);
     }
-    Ok(binnings)
+    Ok((binnings, fine))
 }
 
 /// Every value after which some rule cuts, in order.

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::locate::Locator;
 use super::terms::{Case, Events, Numbers, PlainEvents, Terms, WeightedEvents, WeightedNumbers};
 use crate::data::{Block, Sample, BLOCK};
+use crate::distribution::FineCounts;
 use crate::math::smaller;
 use crate::moments::Moments;
 use crate::outcome::Values;
@@ -39,7 +40,8 @@ impl<const N: usize> Slot<N> {
         }
         let terms = T::of(case);
         self.sums = std::array::from_fn(|k| self.sums[k] + terms[k]);
-        self.extent = [smaller(self.extent[0], key), smaller(self.extent[1], -key)];
+        // Adding zero keeps the compiler from a masked store, which some processors are slow at.
+        self.extent = [smaller(self.extent[0], key) + 0.0, smaller(self.extent[1], -key) + 0.0];
     }
 
     fn moments<T: Terms<N>>(&self) -> Moments {
@@ -64,7 +66,7 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
     }
 
     #[inline(always)]
-    fn add(&mut self, block: &Block, segments: &mut [u32]) {
+    fn add(&mut self, block: &Block, segments: &mut [u32], mut also: impl FnMut(usize, f64)) {
         let len = segments.len();
         if self.lanes == LANES {
             for (i, segment) in segments.iter_mut().enumerate() {
@@ -76,12 +78,14 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
         if T::PLAIN || (block.is_plain() && block.along.is_none()) {
             for i in 0..len {
                 slots[segments[i] as usize].add::<T>(p[i], p[i], y[i], 1.0, 1.0);
+                also(i, 1.0);
             }
         } else {
             let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
             let (key, counts, weights) = (&block.key()[..len], &counts[..len], &weights[..len]);
             for i in 0..len {
                 slots[segments[i] as usize].add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
+                also(i, counts[i] * weights[i]);
             }
         }
     }
@@ -135,7 +139,13 @@ impl Tally {
     /// Adds each row of the block to its segment. The segment numbers are overwritten.
     #[inline(always)]
     pub fn add(&mut self, block: &Block, segments: &mut [u32]) {
-        with_slots!(&mut self.0, slots => slots.add(block, segments))
+        self.add_and(block, segments, |_, _| ())
+    }
+
+    /// Shows `also` each row's position and mass, in a loop that has time to spare.
+    #[inline(always)]
+    fn add_and(&mut self, block: &Block, segments: &mut [u32], also: impl FnMut(usize, f64)) {
+        with_slots!(&mut self.0, slots => slots.add(block, segments, also))
     }
 
     pub fn moments(&self) -> Result<Vec<Moments>> {
@@ -143,24 +153,35 @@ impl Tally {
     }
 }
 
-pub fn segments(sample: &Sample, locator: &Locator, runner: Runner) -> Result<Vec<Moments>> {
+/// If `counts_finely`, the same pass counts the rows for their distribution.
+pub fn segments(
+    sample: &Sample,
+    locator: &Locator,
+    counts_finely: bool,
+    runner: Runner,
+) -> Result<(Vec<Moments>, Option<FineCounts>)> {
     let chunk_rows = CHUNK_ROWS.max(128 * locator.segments());
     let chunks = runner.chunks(sample.span(), chunk_rows, |chunk| {
         let mut tally = Tally::new(sample, locator.segments(), chunk.len())?;
-        let mut buffer = [0; BLOCK];
+        let mut fine = counts_finely.then(|| FineCounts::new(sample)).transpose()?;
+        let (mut buffer, mut slots) = ([0; BLOCK], [0; BLOCK]);
         sample.read(
             chunk,
             #[inline(always)]
             |block, _| {
-                tally.add(block, locator.locate(block.key(), &mut buffer));
+                let segments = locator.locate(block.key(), &mut buffer);
+                match &mut fine {
+                    Some(fine) => tally.add_and(block, segments, fine.adder(block, &mut slots)),
+                    None => tally.add(block, segments),
+                }
                 runner.check()
             },
         )?;
-        tally.moments()
+        Ok((tally.moments()?, fine))
     })?;
-    let merged = chunks.into_iter().reduce(|mut all, chunk| {
+    let merged = chunks.into_iter().reduce(|(mut all, fine), (chunk, more)| {
         all.iter_mut().zip(&chunk).for_each(|(all, part)| all.merge(part));
-        all
+        (all, fine.zip(more).map(|(fine, more)| fine.merged(more)))
     });
     Ok(merged.unwrap_or_default())
 }

@@ -5,6 +5,7 @@ pub mod lowess;
 mod spline;
 
 use crate::data::Sample;
+use crate::distribution::{self, Bar};
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason, FEWEST_CASES};
 use crate::inference::law::{Bounds, Law, UNBOUNDED};
@@ -59,6 +60,8 @@ pub struct Curve {
     pub arc: f64,
     /// As [`Report::certain`](crate::Report::certain).
     pub certain: [f64; 2],
+    /// The distribution of the predictions.
+    pub bars: Vec<Bar>,
 }
 
 /// Whether there is anything to smooth.
@@ -93,8 +96,11 @@ pub fn fit(
         survival.censoring = Censoring::OnTime;
     }
     let ranked = Ranked::new(&sample, runner)?;
-    let curve = (!ranked.is_empty()).then(|| of_ranked(&ranked, request, runner)).transpose()?;
-    Ok(curve.map(|curve| (ranked.cases.total_count(), curve)))
+    let p = ranked.cases.predictions();
+    let Some((&min, &max)) = p.first().zip(p.last()) else { return Ok(None) };
+    let bars = distribution::of_cases(&ranked.cases, ranked.outcomes(), [min, max], runner)?;
+    let curve = of_ranked(&ranked, request, runner)?.map(|curve| Curve { bars, ..curve });
+    Ok(Some((ranked.cases.total_count(), curve)))
 }
 
 fn of_ranked(ranked: &Ranked, request: &CurveRequest, runner: Runner) -> Result<Attempt<Curve>> {

@@ -58,6 +58,7 @@ pub fn curve(
             Some(at) => memory::collect(at.iter().map(asked))?,
             None => rows.iter().map(|&row| point(p[row], x(row))).collect(),
         },
+        bars: Vec::new(),
         df: fit.basis.dimension() - 1,
         arc: (1..rows.len()).map(angle).sum(),
         certain: model.ranked.certain(),

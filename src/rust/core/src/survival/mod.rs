@@ -8,6 +8,7 @@ mod strata;
 mod timeline;
 
 pub use follow_up::FollowUp;
+pub use timeline::events_by;
 
 /// 0 for censored, or one of the two below.
 type Status = u8;

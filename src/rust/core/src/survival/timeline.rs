@@ -30,8 +30,7 @@ fn tolerance(cases: &Cases) -> f64 {
 impl Timeline {
     pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
         let (times, statuses) = (cases.times(), cases.outcomes());
-        // One wild time must not blur the others.
-        let tolerance = tolerance(cases).min(1e-5 * horizon);
+        let tolerance = tolerance_at(cases, horizon);
         let (reached, passed) = (horizon - tolerance, horizon + tolerance);
         // Rows are dealt to the front or to the back without a branch.
         let mut rows = memory::filled(0, cases.len())?;
@@ -50,8 +49,7 @@ impl Timeline {
         rows.truncate(front);
 
         let flag = |holds: bool| if holds { 1.0 } else { 0.0 };
-        let outcome =
-            |time: f64, status: f64| flag((time <= passed) & (status == f64::from(EVENT)));
+        let outcome = |time: f64, status: f64| outcome_by(passed, time, status);
         let [events, at_risk, known] = cases.sums([times, statuses], |count, _, [time, status]| {
             let known = flag((time >= reached) | (status > 0.0));
             [count * outcome(time, status), count * flag(time >= reached), count * known]
@@ -77,5 +75,26 @@ fn join_ties(exits: &mut [Exit], tolerance: f64) {
             exits[start..i].sort_unstable_by_key(|&(_, (_, status))| status == 0);
         }
         start = i;
+    }
+}
+
+/// One wild time must not blur the others.
+fn tolerance_at(cases: &Cases, horizon: f64) -> f64 {
+    tolerance(cases).min(1e-5 * horizon)
+}
+
+/// A timeline's `outcomes`, without its sort.
+pub fn events_by(cases: &Cases, horizon: f64, runner: Runner) -> Result<Vec<f64>> {
+    let (times, statuses) = (cases.times(), cases.outcomes());
+    let passed = horizon + tolerance_at(cases, horizon);
+    runner.tabulate(cases.len(), |row| outcome_by(passed, times[row], statuses[row]))
+}
+
+#[inline(always)]
+fn outcome_by(passed: f64, time: f64, status: f64) -> f64 {
+    if (time <= passed) & (status == f64::from(EVENT)) {
+        1.0
+    } else {
+        0.0
     }
 }

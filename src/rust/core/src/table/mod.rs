@@ -7,10 +7,11 @@ pub use members::{gap_correlations, Members};
 
 use crate::binning::{self, Binning, Rule};
 use crate::data::{Cases, Rows, Sample, Task};
+use crate::distribution::{self, Bar, FineCounts};
 use crate::inference::{bessel, Design, Steps};
 use crate::outcome::{BinRow, Followed, Footing, Outcome};
 use crate::runner::CHUNK_ROWS;
-use crate::survival::censoring;
+use crate::survival::{censoring, events_by};
 use crate::{memory, Result, Runner};
 
 /// One task's bins under one rule.
@@ -20,6 +21,8 @@ pub struct BinTable<'a> {
     pub rule: usize,
     pub asked: usize,
     pub rows: &'a [BinRow],
+    /// The task's distribution, if that was asked for and this is the first rule.
+    pub bars: &'a [Bar],
 }
 
 /// What the moments of a sample must be read with.
@@ -100,12 +103,13 @@ pub fn rows(
     Ok(rows)
 }
 
-/// Calls `emit(rule, bins asked for, rows)` for each rule in turn.
+/// Shows `emit` the task's table under each rule in turn.
 pub fn tabulate(
-    sample: &Sample,
+    (task, sample): (Task, &Sample),
     rules: &[Rule],
+    with_bars: bool,
     runner: Runner,
-    mut emit: impl FnMut(usize, usize, &[BinRow]) -> Result<()>,
+    mut emit: impl FnMut(BinTable) -> Result<()>,
 ) -> Result<()> {
     let setting = Setting::of(sample);
     // A small group is gathered once, and then read from the cache.
@@ -113,10 +117,25 @@ pub fn tabulate(
     let gather = setting.needs_rows() || (scattered && sample.span() <= 8 * CHUNK_ROWS);
     let cases = gather.then(|| censoring::gather(sample, runner)).transpose()?;
     let sample = cases.as_ref().map_or(sample.clone(), Cases::as_sample);
-    for (index, binning) in binning::bin(&sample, rules, runner)?.iter().enumerate() {
+    let censored = cases.as_ref().zip(setting.outcome.survival());
+    let counts_finely = with_bars && censored.is_none() && FineCounts::pay_off(&sample);
+    let (binnings, fine) = binning::bin_and_count(&sample, rules, counts_finely, runner)?;
+    let bars = match (
+        binnings.first().filter(|_| with_bars).and_then(Binning::cases_and_extent),
+        censored,
+    ) {
+        (None, _) => Vec::new(),
+        (Some(whole), None) => distribution::of_sample(&sample, whole, fine, runner)?,
+        (Some((_, extent)), Some((cases, at))) => {
+            distribution::of_cases(cases, &events_by(cases, at.horizon, runner)?, extent, runner)?
+        }
+    };
+    for (rule, binning) in binnings.iter().enumerate() {
         let cases = cases.as_ref().filter(|cases| setting.needs_rows() && !cases.is_empty());
         let members = cases.map(|cases| Members::new(cases, binning, runner)).transpose()?;
-        emit(index, binning.asked, &rows(binning, setting, members.as_ref(), runner)?)?;
+        let rows = &rows(binning, setting, members.as_ref(), runner)?;
+        let bars = if rule == 0 { &bars[..] } else { &[] };
+        emit(BinTable { task, rule, asked: binning.asked, rows, bars })?;
     }
     Ok(())
 }

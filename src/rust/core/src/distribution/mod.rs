@@ -1,0 +1,224 @@
+//! A histogram of the predictions, or of what is binned in their place, by outcome.
+//!
+//! Its [`Grid`] is known only once the rows have been read. So that many rows need not be read
+//! again, the pass that sums the bins counts them on a fine [`Lattice`], which the grid's cells join.
+
+mod grid;
+mod lattice;
+#[cfg(test)]
+mod tests;
+
+use crate::data::{Block, Cases, Column, Sample, BLOCK};
+use crate::moments::Moments;
+use crate::runner::CHUNK_ROWS;
+use crate::{memory, Result, Runner};
+use grid::Grid;
+use lattice::Lattice;
+
+/// Reading fewer rows than this again is quicker than going through the fine lattice.
+const MANY_ROWS: usize = 1 << 14;
+
+/// The weight of the cases in a range. Numbers are all `others`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bar {
+    pub lower: f64,
+    pub upper: f64,
+    pub events: f64,
+    pub others: f64,
+}
+
+/// For each cell, its others and then its events.
+struct Counts {
+    /// Integers take less of the cache, and add faster when row after row is in the same cell.
+    rows: Vec<u32>,
+    masses: Vec<f64>,
+    has_events: bool,
+}
+
+impl Counts {
+    fn new(sample: &Sample, cells: usize) -> Result<Self> {
+        let is_plain = sample.columns.is_plain();
+        Ok(Counts {
+            rows: memory::filled(0, if is_plain { 2 * cells } else { 0 })?,
+            masses: memory::filled(0.0, if is_plain { 0 } else { 2 * cells })?,
+            has_events: !sample.outcome.is_real(),
+        })
+    }
+
+    /// Writes the slot of each row.
+    #[inline(always)]
+    fn locate(&self, block: &Block, slots: &mut [usize], cell: impl Fn(f64) -> usize) {
+        let (keys, event) = (*block.key(), usize::from(self.has_events));
+        let (slots, outcomes) =
+            (&mut slots[..keys.len()], &block.or_ones(block.outcome)[..keys.len()]);
+        for i in 0..keys.len() {
+            slots[i] = 2 * cell(keys[i]) + (usize::from(outcomes[i] != 0.0) & event);
+        }
+    }
+
+    /// What adds a row of a block, given its position there and its mass.
+    #[inline(always)]
+    fn adder<'a>(&'a mut self, slots: &'a [usize; BLOCK]) -> impl FnMut(usize, f64) + 'a {
+        let (rows, masses) = (&mut self.rows[..], &mut self.masses[..]);
+        #[inline(always)]
+        move |i, mass| {
+            let slot = slots[i % BLOCK];
+            match rows.get_mut(slot) {
+                Some(rows) => *rows += 1,
+                None => masses[slot] += mass,
+            }
+        }
+    }
+
+    fn merged(mut self, other: Counts) -> Self {
+        self.rows.iter_mut().zip(other.rows).for_each(|(all, part)| *all += part);
+        self.masses.iter_mut().zip(other.masses).for_each(|(all, part)| *all += part);
+        self
+    }
+
+    fn get(&self, cell: usize) -> [f64; 2] {
+        let mass =
+            |slot: usize| self.masses.get(slot).copied().unwrap_or_else(|| self.rows[slot].into());
+        [mass(2 * cell), mass(2 * cell + 1)]
+    }
+}
+
+/// Counts on the fine lattice.
+pub struct FineCounts {
+    lattice: Lattice,
+    counts: Counts,
+}
+
+impl FineCounts {
+    pub fn pay_off(sample: &Sample) -> bool {
+        sample.span() >= MANY_ROWS
+    }
+
+    pub fn new(sample: &Sample) -> Result<Self> {
+        let lattice = Lattice::fine(has_probabilities(sample));
+        Ok(FineCounts { lattice, counts: Counts::new(sample, lattice.cells())? })
+    }
+
+    /// What counts a row of this block, given its position there and its mass.
+    #[inline(always)]
+    pub fn adder<'a>(
+        &'a mut self,
+        block: &Block,
+        slots: &'a mut [usize; BLOCK],
+    ) -> impl FnMut(usize, f64) + 'a {
+        // Spelt out, so that each loop is compiled for its own lattice.
+        if self.lattice.is_probability {
+            self.counts.locate(
+                block,
+                slots,
+                #[inline(always)]
+                |x| Lattice::fine(true).cell(x),
+            );
+        } else {
+            self.counts.locate(
+                block,
+                slots,
+                #[inline(always)]
+                |x| Lattice::fine(false).cell(x),
+            );
+        }
+        self.counts.adder(slots)
+    }
+
+    pub fn merged(self, other: FineCounts) -> Self {
+        FineCounts { counts: self.counts.merged(other.counts), ..self }
+    }
+}
+
+fn has_probabilities(sample: &Sample) -> bool {
+    !sample.outcome.is_real() && sample.columns.along.is_none()
+}
+
+fn bars(grid: &Grid, masses: impl Fn(usize) -> [f64; 2]) -> Result<Vec<Bar>> {
+    let mut bars = memory::with_capacity(grid.positions())?;
+    for (position, [lower, upper]) in grid.cells() {
+        let [others, events] = masses(position);
+        if others + events > 0.0 {
+            bars.push(Bar { lower, upper, events, others });
+        }
+    }
+    Ok(bars)
+}
+
+/// The bars of masses that each lie at one value.
+fn poured(grid: &Grid, masses: impl Iterator<Item = (f64, [f64; 2])>) -> Result<Vec<Bar>> {
+    let mut totals = memory::filled([0.0; 2], grid.positions())?;
+    for (x, [others, events]) in masses.filter(|(_, mass)| *mass != [0.0; 2]) {
+        let total = &mut totals[grid.position(x)];
+        *total = [total[0] + others, total[1] + events];
+    }
+    bars(grid, |position| totals[position])
+}
+
+/// The bars of a sample, given its number of `cases` and the `extent` of its keys.
+pub fn of_sample(
+    sample: &Sample,
+    (cases, extent): (f64, [f64; 2]),
+    fine: Option<FineCounts>,
+    runner: Runner,
+) -> Result<Vec<Bar>> {
+    let grid = Grid::new(extent, cases, has_probabilities(sample));
+    if let Some(FineCounts { lattice, counts }) = fine.filter(|_| grid.nests_fine) {
+        let cells = lattice.cell(extent[0])..=lattice.cell(extent[1]);
+        return poured(&grid, cells.map(|cell| (lattice.edge(cell), counts.get(cell))));
+    }
+    let chunks = runner.chunks(sample.span(), CHUNK_ROWS, |chunk| {
+        let (mut counts, mut buffer) = (Counts::new(sample, grid.positions())?, [0; BLOCK]);
+        sample.read(
+            chunk,
+            #[inline(always)]
+            |block, _| {
+                counts.locate(
+                    block,
+                    &mut buffer,
+                    #[inline(always)]
+                    move |x| grid.position(x),
+                );
+                let (counted, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
+                let mut add = counts.adder(&buffer);
+                for i in 0..counted.len() {
+                    add(i, counted[i] * weights[i]);
+                }
+                Ok(())
+            },
+        )?;
+        Ok(counts)
+    })?;
+    let counts = chunks.into_iter().reduce(Counts::merged).expect("at least one chunk");
+    bars(&grid, |position| counts.get(position))
+}
+
+/// As [`of_sample`], with these `outcomes`: under censoring, 1 for an event by the horizon.
+pub fn of_cases(
+    cases: &Cases,
+    outcomes: &[f64],
+    extent: [f64; 2],
+    runner: Runner,
+) -> Result<Vec<Bar>> {
+    let mut sample = cases.as_sample();
+    sample.columns.outcome = Some(Column::Doubles(outcomes));
+    of_sample(&sample, (cases.total_count(), extent), None, runner)
+}
+
+/// The bars of what a database has summed. The cases of a segment are spread evenly over its range.
+pub fn of_segments(
+    segments: &[Moments],
+    has_events: bool,
+    is_probability: bool,
+) -> Result<Vec<Bar>> {
+    const PIECES: u32 = 32;
+    let [first, last] = [segments.first(), segments.last()].map(|end| end.expect("a segment"));
+    let cases = segments.iter().map(|segment| segment.n).sum();
+    let pieces = segments.iter().flat_map(|segment| {
+        let events = if has_events { segment.total(segment.outcome) } else { 0.0 };
+        let masses = [(segment.weight - events).max(0.0), events].map(|m| m / f64::from(PIECES));
+        let step = (segment.max - segment.min) / f64::from(PIECES - 1);
+        (0..PIECES).map(move |k| (segment.min + f64::from(k) * step, masses))
+    });
+    poured(&Grid::new([first.min, last.max], cases, is_probability), pieces)
+}
