@@ -35,7 +35,10 @@ colour_what_shares_a_panel <- function(result, panels) {
   told <- group_ids(data[intersect(c(panels, result$colour), names(data))])
   sharing <- separating_columns(data[varying_keys(result)], told, result$series)
   if (length(sharing) > 0) {
-    labels <- panel_titles(data[c(result$colour, intersect(varying_keys(result), sharing))])[[1]]
+    labels <- panel_titles(
+      data[c(result$colour, intersect(varying_keys(result), sharing))],
+      result$calls
+    )[[1]]
     result$data$.legend <- factor(labels, unique(labels))
     result$colour <- ".legend"
   }

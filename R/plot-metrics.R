@@ -16,9 +16,29 @@
 #' @export
 autolayer.calibration_metrics <- function(object, ..., metrics = NULL) {
   call <- current_env()
-  present <- unique(object$metric)
+  style <- utils::modifyList(list(hjust = 0, vjust = 1, size = 3, lineheight = 1), list2(...))
   whole <- plot_result(object, call)
-  colours <- vctrs::vec_unique_count(whole$data[[whole$colour]])
+  result <- metrics_to_plot(object, metrics, count_distinct(whole$data[[whole$colour]]), call)
+  joining_layers(
+    result,
+    \(result, view) list(metrics_layer(result, style)),
+    layer_caption(
+      result,
+      "Text",
+      describe_estimates(result),
+      describe_bins,
+      describe_method,
+      describe_design
+    )
+  )
+}
+
+# The more `colours` share a corner, the fewer metrics each has room for.
+metrics_to_plot <- function(object, metrics, colours, call) {
+  if (nrow(object) == 0) {
+    fail("There are no rows to plot.", call)
+  }
+  present <- unique(as.character(object$metric))
   usual <- c(
     "oe_ratio",
     if (colours == 1) "intercept",
@@ -34,21 +54,7 @@ autolayer.calibration_metrics <- function(object, ..., metrics = NULL) {
     "metrics",
     call
   )
-
-  style <- utils::modifyList(list(hjust = 0, vjust = 1, size = 3, lineheight = 1), list2(...))
-  result <- plot_result(object[object$metric %in% metrics, ], call)
-  joining_layers(
-    result,
-    \(result, view) list(metrics_layer(result, style)),
-    layer_caption(
-      result,
-      "Text",
-      describe_estimates(result),
-      describe_bins,
-      describe_method,
-      describe_design
-    )
-  )
+  plot_result(object[object$metric %in% metrics, ], call)
 }
 
 describe_estimates <- function(result) {
@@ -85,30 +91,6 @@ metrics_layer <- function(result, style) {
   in_ink(layer)
 }
 
-metric_titles <- function(metrics) {
-  titles <- records(metrics)$title
-  ifelse(is.na(titles), sub("^(.)", "\\U\\1", gsub("_", " ", metrics), perl = TRUE), titles)
-}
-
 metric_lines <- function(data) {
-  # Three decimals suit most metrics; very small and very large ones get three digits.
-  digits <- ifelse(
-    is.finite(data$estimate) & data$estimate != 0,
-    floor(log10(abs(data$estimate))),
-    0
-  )
-  ratio <- data$metric %in% c("oe_ratio", "intercept", "slope", "joint_intercept")
-  decimals <- as.integer(pmin(
-    pmax(ifelse(ratio & digits < 1, 2, ifelse(digits < -1, 1 - digits, 2 - digits)), 0),
-    6
-  ))
-  show <- \(x) with_decimal_mark(sprintf("%.*f", decimals, x))
-  interval <- if (!is.null(data[["conf_low"]]) && !is.null(data[["conf_high"]])) {
-    ifelse(
-      is.na(data$conf_low),
-      "",
-      sprintf(" (%s to %s)", show(data$conf_low), show(data$conf_high))
-    )
-  }
-  paste0(metric_titles(data$metric), " ", show(data$estimate), interval)
+  paste(metric_titles(data$metric), format_estimates(data))
 }

@@ -10,6 +10,7 @@ tbl_sum.calibins_result <- function(x, ...) {
     usual[-1],
     Combined = if (length(abouts) > 1) paste0("several tables (", length(abouts), ")"),
     Outcome = if (!inherits(x, "calibration_size")) line(describe_outcome),
+    Reference = if (inherits(x, "calibration_compare")) describe_reference(x),
     Cases = line(describe_cases),
     Events = line(\(about) if (!is.null(about$n_events)) count_span(about$n_events)),
     Threshold = line(\(about) if (length(about$threshold) > 0) list_values(about$threshold)),
@@ -61,6 +62,12 @@ note_remarks <- function(remarks) {
 describe_outcome <- function(about) {
   own <- if (about$type == "unknown") "not recorded" else outcome_of(about)$describe(about)
   join_details(c(valid_text(about$truth), own, if (isTRUE(about$logits)) "from logits"))
+}
+
+# Its column is the first to lose its room.
+describe_reference <- function(x) {
+  references <- unique(as.character(x$reference))
+  if (length(references) == 1) valid_text(references)
 }
 
 describe_cases <- function(about) {

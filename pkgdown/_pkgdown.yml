@@ -14,7 +14,7 @@ reference:
   - title: Plan, validate and pool
     contents: [calibration_size, calibration_validate, calibration_pool]
   - title: Plots
-    contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, geom_calibration]
+    contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, summary.calibration_metrics, geom_calibration]
   - title: Repair and tune
     contents: [recalibrate, predict.calibins_recalibration, as_yardstick_metric]
   - title: Rules and definitions

@@ -144,6 +144,7 @@ test_that("the plots look as they did when last inspected", {
       autolayer(calibration_metrics(d, y, q)),
     isotonic = autoplot(calibration_curve(d[1:150, ], y, q, method = "isotonic")),
     sensitivity = autoplot(calibration_sensitivity(d, y, q, bins = c(4, 8))),
+    metrics = autoplot(calibration_metrics(d, y, c(p, q), by = site)),
     compare = autoplot(calibration_compare(d, y, c(p, q, m1), times = 50)),
     repair = autoplot(recalibrate(d, y, q)),
     horizons = autoplot(calibration_bins(

@@ -1,0 +1,109 @@
+# Printing: which columns are shown if not all fit, how numbers look, and the header in knitr.
+
+# After the columns that say whose row it is, those that are given room first. Pairs go together.
+telling_columns <- c(
+  c("metric", "test", "bin", "along", "predicted", "observed", "estimate", "difference", "z"),
+  list("p_value", "verdict", "n", c("conf_low", "conf_high"), c("gap_min", "gap_max")),
+  c("if_calibrated", "reference", "n_bins", "gap")
+)
+
+#' @exportS3Method pillar::tbl_format_setup
+tbl_format_setup.calibins_result <- function(x, width, ..., n) {
+  # NextMethod() would pass the table as it came.
+  usual <- utils::getS3method("tbl_format_setup", "tbl", envir = asNamespace("pillar"))
+  usual(x[printing_order(x, width, n)], width, ..., n = n)
+}
+
+# A tibble shows its first columns, so those that have no room go last.
+printing_order <- function(x, room, n) {
+  rows <- vec_slice(plain_tibble(x), seq_len(min(nrow(x), n)))
+  room <- room - nchar(nrow(rows))
+  widths <- 1 + mapply(column_width, rows, names(rows))
+  own <- unlist(lapply(origin_of(x)$calls, `[[`, "columns")) %||% c(bin_columns, measure_columns)
+  keys <- which(!names(x) %in% own & seq_along(x) <= match(TRUE, names(x) %in% own, 0))
+  # These tell rows apart only if they vary.
+  varying <- Filter(
+    \(name) count_distinct(x[[name]]) > 1,
+    intersect(c("n_bins", "reference"), names(x))
+  )
+  first <- lapply(c("model", names(x)[keys], varying, telling_columns), \(set) {
+    which(names(x) %in% set)
+  })
+  kept <- integer()
+  for (columns in c(first, setdiff(seq_along(x), unlist(first)))) {
+    if (sum(widths[union(kept, columns)]) <= room || length(kept) == 0) {
+      kept <- union(kept, columns)
+    }
+  }
+  union(sort(kept), seq_along(x))
+}
+
+column_width <- function(x, name) {
+  shaft <- whole_shaft(x) %||% pillar::pillar_shaft(x)
+  title <- utf8::utf8_width(valid_text(name)) + 2 * (name != make.names(name))
+  max(attr(shaft, "width"), title, nchar(pillar::type_sum(x)) + 2)
+}
+
+#' @exportS3Method pillar::ctl_new_pillar
+ctl_new_pillar.calibins_result <- function(controller, x, width, ..., title = NULL) {
+  with_whole_cells(NextMethod(), x, width)
+}
+
+with_whole_cells <- function(pillar, x, width) {
+  shaft <- if (!is.null(pillar)) whole_shaft(x)
+  if (!is.null(shaft) && !isTRUE(attr(shaft, "width") > width)) {
+    pillar$data <- pillar::new_pillar_component(list(shaft), width = attr(shaft, "width"))
+  }
+  pillar
+}
+
+# The cells of a column, which must be neither cut short nor turned scientific to save room.
+whole_shaft <- function(x) {
+  if (is.factor(x) || is_bare_character(x)) {
+    pillar::pillar_shaft(x)
+  } else if (is_bare_double(x) && is.null(dim(x))) {
+    is_tiny <- x != 0 & abs(x) < 1e-4 * pmin(max(abs(x[is.finite(x)]), 0), 1)
+    if (any(is_tiny, na.rm = TRUE)) mixed_shaft(x, is_tiny %in% TRUE) else pillar::pillar_shaft(x)
+  }
+}
+
+# Only the tiny values are scientific. Their decimal marks line up with the others'.
+mixed_shaft <- function(x, is_tiny) {
+  digits <- getOption("pillar.sigfig", 3)
+  text <- formatC(x, digits, 1, "fg")
+  text[is_tiny] <- formatC(x[is_tiny], digits - 1, 1, "e")
+  text <- trimws(text)
+  before <- nchar(sub("^(-?[[:alnum:]]*).*", "\\1", text, perl = TRUE))
+  pillar::new_pillar_shaft_simple(paste0(strrep(" ", max(before) - before), text), align = "left")
+}
+
+#' @exportS3Method knitr::knit_print
+knit_print.calibins_result <- function(x, ...) {
+  # nolint: object_name_linter.
+  knit_with_header(x, NextMethod())
+}
+
+# `printed` is evaluated only if it is needed.
+knit_with_header <- function(x, printed) {
+  # R Markdown would print a plain tibble.
+  if (identical(knitr::opts_knit$get("rmarkdown.df_print"), "tibble")) {
+    return(knitr::normal_print(x))
+  }
+  shown <- withVisible(printed)
+  table <- shown$value
+  if (inherits(table, "knit_asis") && is.character(table)) {
+    header <- tibble::tbl_sum(x)
+    lines <- paste0("**", escape_markdown(names(header)), ":** ", escape_markdown(header))
+    table[] <- paste0(
+      "\n\n",
+      paste(lines, collapse = "  \n"),
+      "\n\n",
+      paste(table, collapse = "\n")
+    )
+  }
+  if (shown$visible) table else invisible(table)
+}
+
+escape_markdown <- function(text) {
+  gsub("([!-+/<-@[-`{-~])", "\\\\\\1", gsub("\\s+", " ", text, perl = TRUE), perl = TRUE)
+}
