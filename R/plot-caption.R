@@ -3,7 +3,8 @@
 # Each of `...` is a line of the caption: a list of its sentences, as text or as functions of
 # a table's "about".
 plot_caption <- function(result, ...) {
-  lines <- lapply(list(list(outcomes_that_differ(result)), ...), caption_parts, result)
+  lines <- list(list(outcomes_that_differ(result)), ..., list(describe_pooling))
+  lines <- lapply(lines, caption_parts, result)
   new_caption(vapply(Filter(length, lines), as_sentences, ""))
 }
 
@@ -40,6 +41,11 @@ outcomes_that_differ <- function(result) {
   if (length(unique(lapply(result$abouts, describe_outcome))) > 1) {
     paste("outcome:", describe_tables(result$abouts, describe_outcome))
   }
+}
+
+describe_pooling <- function(about) {
+  texts <- unique(about$remarks$text[about$remarks$title == "Pooled"])
+  if (length(texts) > 0) paste("pooled", list_values(texts, 2, FALSE))
 }
 
 describe_intervals <- function(about) {

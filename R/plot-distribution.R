@@ -13,7 +13,9 @@ plot_distribution <- function(result, call) {
   firsts <- vapply(rows, `[[`, 0L, 1)
   is_stored <- per_row(result, \(about) !is.null(about$distribution), NA)[firsts]
   if (!all(is_stored) && result$class != "calibration_bins") {
-    note("A curve that was pooled, or saved by an earlier version, has no distribution to show.")
+    note(
+      "A curve that was cut and then pooled, or saved by an earlier version, has no distribution."
+    )
   }
   cells <- Map(
     \(rows, is_stored) if (is_stored) stored_cells(result, rows) else bin_cells(result, rows, call),

@@ -28,14 +28,13 @@ autoplot.calibration_pool <- function(object, ..., metrics = NULL) {
   rows <- forest_rows(result, metrics)
   of_kind <- \(kind) rows[rows$.kind == kind, ]
   studies <- of_kind("study")
-  ideals <- c(oe_ratio = 1, slope = 1, mean_gap = 0, intercept = 0, joint_intercept = 0)
-  ideals <- vctrs::data_frame(.title = rows$.title, x = unname(ideals[as.character(rows$metric)]))
+  ideals <- vctrs::data_frame(.title = rows$.title, x = perfect_values(rows$metric))
   ideals <- vctrs::vec_unique(ideals[!is.na(ideals$x), ])
   bars <- function(data, ...) {
     mapping <- aes(x = .data$conf_low, xend = .data$conf_high, yend = .data$.label)
-    ggplot2::geom_segment(mapping, data, na.rm = TRUE, ...)
+    in_ink(ggplot2::geom_segment(mapping, data, na.rm = TRUE, ...))
   }
-  points <- \(data, ...) ggplot2::geom_point(data = data, na.rm = TRUE, ...)
+  points <- \(data, ...) in_ink(ggplot2::geom_point(data = data, na.rm = TRUE, ...))
   panels <- varying_keys(result)
   new_plot(rows, aes(.data$estimate, .data$.label)) +
     ggplot2::geom_blank() +
@@ -67,7 +66,7 @@ forest_rows <- function(result, metrics) {
     metric = as.character(data$metric),
     .title = factor(titles[match(data$metric, metrics)], titles)
   )
-  labels <- unlist(panel_titles(data[varying_keys(result)])) %||% ""
+  labels <- unlist(panel_titles(data[varying_keys(result)], result$calls)) %||% ""
   panels$.panel <- factor(rep_len(labels, nrow(data)), unique(labels))
   studies <- lapply(seq_along(result$calls), function(index) {
     about <- result$calls[[index]]
@@ -77,8 +76,8 @@ forest_rows <- function(result, metrics) {
     }
     studies <- about$studies
     keys <- set_names(studies["study"], about$over)
-
-    studies$.label <- panel_titles(keys)[[1]]
+    keys <- show_labels(keys, list(by = about$over))
+    studies$.label <- panel_titles(keys, result$calls)[[1]]
     studies$order <- vctrs::vec_rank(keys[[1]], ties = "dense")
     studies$source <- own[match(studies$row, result$facts$row[own])]
     largest <- stats::ave(studies$weight, studies$row, FUN = \(x) max(x, 0, na.rm = TRUE))
@@ -137,7 +136,7 @@ forest_alt_text <- function(result) {
     "Forest plot of ",
     describe_subject(result),
     ". Pooled: ",
-    list_values(metric_lines(result$data), 6, FALSE),
+    list_values(paste(metric_titles(result$data$metric), format_estimates(result$data)), 6, FALSE),
     "."
   )
 }

@@ -42,7 +42,7 @@ autoplot.calibration_validate <- function(
   guide <- ggplot2::guide_legend(order = 2)
 
   plot <- plot_canvas(result, view, scale, square, call) +
-    ggplot2::geom_line(mapping, linewidth = 0.8, inherit.aes = FALSE)
+    in_ink(ggplot2::geom_line(mapping, linewidth = 0.8, inherit.aes = FALSE))
   # The canvas has a scale for its diagonal alone.
   suppressMessages(plot + ggplot2::scale_linetype_manual(NULL, values = types, guide = guide)) +
     ggplot2::labs(

@@ -112,6 +112,7 @@ all_by <- function(x, set) {
 # class, order               another class of result, and the order of its columns
 # pool                       the pool, if its rows have changed
 pooled_result <- function(pool, pooled) {
+  bars <- pooled_bars(pool)
   pool <- pooled$pool %||% pool
   first <- which(!duplicated(pool$set))
   data <- vec_slice(pool$data, first)
@@ -124,6 +125,7 @@ pooled_result <- function(pool, pooled) {
   }
   table <- utils::modifyList(as.list(data[own_columns]), pooled$columns)[columns]
   table[c("group", "series")] <- tasks[c("group", "series")]
+  attr(table, "bars") <- bars
 
   facts <- pooled_facts(pool, pooled)
   about <- pooled_about(pool, pooled, facts$row)
@@ -140,6 +142,30 @@ pooled_tasks <- function(pool) {
   own <- union("model", setdiff(intersect(c("class", "horizon"), pool$keys), pool$about$by))
   groups <- data[setdiff(pool$keys, own)]
   list(groups = groups, own = data[own], group = group_ids(groups), series = group_ids(data[own]))
+}
+
+# The mean of the imputations' histograms, unless some of their bins or points were filtered out.
+pooled_bars <- function(pool) {
+  tasks <- lapply(pooled_tasks(pool)[c("group", "series")], `[`, pool$set)
+  keys <- c("group", "series")
+  sources <- group_ids(pool$facts[c("call", keys)])
+  members <- members_in_line(pool)
+  of_call <- function(index) {
+    stored <- pool$calls[[index]]$distribution
+    own <- which(pool$facts$call == index)
+    all <- vctrs::new_data_frame(stored$rows[keys] %||% list())
+    if (is.null(stored) || sum(vctrs::vec_in(all, pool$facts[own, keys])) != length(own)) {
+      return(NULL)
+    }
+    own <- own[!duplicated(sources[own])]
+    bars <- vctrs::new_data_frame(stored$bars[c(keys, "lower", "upper", "events", "others")])
+    rows <- own[vctrs::vec_match(bars[keys], pool$facts[own, keys])]
+    bars[keys] <- lapply(tasks, `[`, rows)
+    bars[c("events", "others")] <- bars[c("events", "others")] / members[rows]
+    vec_slice(bars, !is.na(rows))
+  }
+  bars <- lapply(unique(pool$facts$call), of_call)
+  if (all(lengths(bars) > 0)) as.list(vctrs::vec_sort(vctrs::vec_rbind(!!!bars)))
 }
 
 pooled_facts <- function(pool, pooled) {
@@ -207,7 +233,7 @@ pooling_remarks <- function(pool, pooled) {
   what <- vapply(split(what, whose), \(x) list_values(unique(x), 6, FALSE), "")[whose]
   what <- switch(position, metric = what, predicted = "the curve", paste(position, what))
   plain <- which(pooled$is_averaged %||% FALSE)
-  metrics <- list_values(unique(as.character(pool$data[["metric"]][first][plain])), 12, FALSE)
+  metrics <- as.character(pool$data[["metric"]][first][plain])
   vctrs::vec_rbind(
     new_remarks("Pooled", seq_along(members), text),
     pooled$remarks,

@@ -52,10 +52,10 @@
 #' | `pred_low`, `pred_high` | where a new study's true value would lie, by t on `n_studies - 2` |
 #' | `p_heterogeneity` | of Cochran's Q |
 #' @examples
-#' patients <- transform(survival::lung, dead = status == 2, risk = plogis(0.03 * age - 0.9))
-#' large <- subset(patients, inst %in% c(1, 3, 6, 11, 12, 13, 16, 22))
-#' centres <- calibration_metrics(large, dead, risk, by = inst, metrics = c("oe_ratio", "auc"))
-#' pooled <- calibration_pool(centres, inst, "studies")
+#' people <- subset(survival::flchain, sample.yr < 2002)
+#' people$risk <- fitted(glm(death ~ age + sex, binomial, people))
+#' years <- calibration_metrics(people, death, risk, by = sample.yr, metrics = c("oe_ratio", "auc"))
+#' pooled <- calibration_pool(years, sample.yr, "studies")
 #' pooled
 #' autoplot(pooled)
 #' @examplesIf rlang::is_installed("mice")

@@ -4,6 +4,7 @@
 telling_columns <- c(
   c("metric", "test", "bin", "along", "predicted", "observed", "estimate", "difference", "z"),
   list("p_value", "verdict", "n", c("conf_low", "conf_high"), c("gap_min", "gap_max")),
+  list(c("pred_low", "pred_high"), "tau"),
   c("if_calibrated", "reference", "n_bins", "gap")
 )
 

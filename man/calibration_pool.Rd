@@ -71,10 +71,10 @@ With both imputations and studies, pool over the imputations first.
 }
 
 \examples{
-patients <- transform(survival::lung, dead = status == 2, risk = plogis(0.03 * age - 0.9))
-large <- subset(patients, inst \%in\% c(1, 3, 6, 11, 12, 13, 16, 22))
-centres <- calibration_metrics(large, dead, risk, by = inst, metrics = c("oe_ratio", "auc"))
-pooled <- calibration_pool(centres, inst, "studies")
+people <- subset(survival::flchain, sample.yr < 2002)
+people$risk <- fitted(glm(death ~ age + sex, binomial, people))
+years <- calibration_metrics(people, death, risk, by = sample.yr, metrics = c("oe_ratio", "auc"))
+pooled <- calibration_pool(years, sample.yr, "studies")
 pooled
 autoplot(pooled)
 \dontshow{if (rlang::is_installed("mice")) withAutoprint(\{ # examplesIf}

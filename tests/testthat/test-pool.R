@@ -110,6 +110,18 @@ test_that("bins are pooled by number, and keep their totals", {
   expect_message(pooled <- calibration_pool(x, .imp), "with no usable estimate for bin")
   expect_equal(summary(pooled)$n, c(400, 400))
   expect_equal(summary(pooled)$oe_ratio, rep(sum(imputed$y) / sum(imputed$p), 2))
+  expect_match(autoplot(pooled)$labels$caption, "Pooled over 4 imputations")
+})
+
+test_that("the distribution is the mean of the imputations' own", {
+  for (f in list(calibration_bins, calibration_curve)) {
+    pooled <- calibration_pool(f(long, y, p, by = c(site, .imp)), .imp)
+    plot <- autoplot(pooled[pooled$site == "west", ], distribution = TRUE)
+    bars <- layer_of(plot, "GeomFootHistogram")
+    west <- imputed[imputed$site == "west", ]
+    expect_equal(sum(bars$events[bars$xmax <= 0.5]), sum(west$y[west$p < 0.5]) / 4)
+    expect_equal(sum(bars$others), sum(1 - west$y) / 4)
+  }
 })
 
 test_that("studies are pooled as metafor does", {
