@@ -136,7 +136,14 @@ test_that("the summary names a column that it misses, and needs no other", {
 })
 
 test_that("every class binds, and the header says what holds for which table", {
-  pairs <- Map(list, one_of_each(d), one_of_each(few))
+  later <- function(data) {
+    by_site <- calibration_metrics(data, y, q, by = site, metrics = c("brier", "slope"))
+    list(
+      calibration_validate(data, y, \(train, test) test$q, "cv", 2, 2, metrics = c("brier", "auc")),
+      calibration_pool(by_site, site)
+    )
+  }
+  pairs <- Map(list, c(one_of_each(d), later(d)), c(one_of_each(few), later(few)))
   for (pair in pairs) {
     both <- rbind(pair[[1]], pair[[2]], make.row.names = FALSE, stringsAsFactors = FALSE)
     expect_identical(class(both), class(pair[[1]]))
