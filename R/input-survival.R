@@ -2,9 +2,6 @@
 
 read_survival <- function(fields, settings, source) {
   call <- source$call
-  if (!settings$takes_surv) {
-    fail("This function has no method for a censored {.fn Surv} outcome.", call)
-  }
   if (!settings$type %in% c("auto", "binary")) {
     fail("{.code type = \"{settings$type}\"} does not apply to a {.fn Surv} outcome.", call)
   }

@@ -21,7 +21,7 @@ survival_outcome <- function() {
         cox = if (length(about$competing) > 0) "Fine-Gray" else "Cox"
       )
     },
-    repairs = character(),
+    repairs = c("cloglog", cloglog_intercept = "intercept", "isotonic"),
     columns = \(study) c("n_events", "n_at_risk", gap_columns, "size", betas),
     intervals = c(rate_intervals, mean_intervals, intervals),
     auto_interval = \(about, simultaneous) if (about$censoring == "km") "log-log" else "beta",

@@ -16,6 +16,12 @@ methods_for <- function(outcome, classes) {
   }
 }
 
+core_method <- function(method, outcome) {
+  methods <- methods_for(outcome, 2)
+  own <- names2(methods)[methods == method]
+  if (nzchar(own)) own else method
+}
+
 repairs_probabilities <- function(fit) {
   fit$outcome == "classes" || outcome_of(fit)$is_probability
 }

@@ -47,7 +47,9 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
   }
   groups <- new_groups(object, new_data, call)
   as_event <- of_classes && !object$method %in% class_repairs
-  of_logits <- logits && !object$method %in% class_repairs
+  # Only the fits of events read logits as they are.
+  of_logits <- logits && (as_event || isTRUE(outcome_of(object)$is_binary))
+  method <- core_method(object$method, object$outcome)
   columns <- if (of_logits) {
     utils::tail(field$logits, 1)
   } else if (as_event) {
@@ -56,7 +58,7 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
     field$columns
   }
   values <- from_core(
-    core_predict(columns, object$method, of_logits, object$maps, groups, source$threads),
+    core_predict(columns, method, of_logits, object$maps, groups, source$threads),
     call
   )
   if (as_event) {

@@ -24,6 +24,7 @@ tidy.calibins_recalibration <- function(x, ...) {
 print.calibins_recalibration <- function(x, ...) {
   read_fit(x, current_env())
   event <- if (!is.null(x$about$event)) paste(", event", list_values(x$about$event))
+  horizon <- if (!is.null(x$about$horizon)) paste(", risk by time", list_values(x$about$horizon))
   writeLines(c(
     paste0(
       "Recalibration (",
@@ -32,7 +33,8 @@ print.calibins_recalibration <- function(x, ...) {
       valid_text(x$model),
       " for ",
       valid_text(x$about$truth),
-      event
+      event,
+      horizon
     ),
     paste("Cases:", describe_cases(x$about))
   ))

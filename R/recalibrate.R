@@ -11,10 +11,16 @@
 #' | | `"intercept"` | a shift on the logit scale |
 #' | | `"beta"` | logistic on `log(p)` and `-log(1 - p)`, less a term that would turn back |
 #' | | `"isotonic"` | the best rising map, with its steps joined by lines |
+#' | `Surv()` | `"cloglog"` (default) | a line on the complementary log-log, log(-log(1 - p)) |
+#' | | `"intercept"` | a shift on that scale, which updates the baseline risk |
+#' | | `"isotonic"` | as for events |
 #' | classes | `"temperature"` (default) | log probabilities divided by one number |
 #' | | `"multinomial"` | logistic on the log ratios to the first class; up to 30 classes |
 #' | numbers | `"linear"` (default) | least squares; never negative if no outcome was |
 #' | | `"isotonic"` | as for events |
+#'
+#' A censored outcome is fitted as weighted events at one `horizon`, which does not
+#' assume proportional hazards; see [calibins-statistics].
 #'
 #' Two classes are repaired as one event, the second, unless a method for classes
 #' is named. `predict()` still gives both columns.
@@ -32,6 +38,7 @@
 #' @inheritParams calibration_bins
 #' @param data A data frame or a survey design. Leave it out to pass vectors.
 #' @param estimate One model's predictions, as in [calibration_bins()].
+#' @param horizon With `Surv()`, the one time by which `estimate` is the risk.
 #' @param method See Details. The default suits the outcome.
 #' @param folds The folds behind `fitted()`, up to 1,000; 0 skips them. Clusters
 #'   stay whole. The cases of a row with a count are dealt out separately, and it
@@ -64,7 +71,9 @@ recalibrate <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
-  logits = FALSE
+  logits = FALSE,
+  horizon = NULL,
+  censoring = "auto"
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
@@ -76,11 +85,14 @@ recalibrate <- function(
     stop_setting(folds, "folds", "0, or at least 2", call)
   }
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
-  settings <- new_settings(call, event, type, logits, takes_surv = FALSE)
+  settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
   refuse_lazy(study, "a recalibration")
   if (length(study$models) > 1) {
     fail("{.arg estimate} must be one model, not {list_values(names(study$models))}.", call)
+  }
+  if (length(study$about$horizon) > 1) {
+    fail("A repair is for one {.arg horizon}.", call, i = "Fit one for each.")
   }
   model <- study$models[[1]]
   outcome <- if (length(study$series) > 1) "classes" else study$outcome$name
@@ -90,16 +102,15 @@ recalibrate <- function(
   as_event <- outcome == "classes" && !method %in% class_repairs
   fitting <- fitting_study(study, as_event)
   columns <- lapply(if (as_event) fitting$series else study$series, `[[`, "estimate")
-  request <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
-  found <- from_core(core_recalibrate(fitting, columns, request), call)
-  groups <- decode_labels(found$groups)
+  found <- fit_repairs(fitting, columns, core_method(method, outcome), folds)
+  groups <- found$groups
   stop_if_refused(groups, study)
 
   fit <- list(
     format = recalibration_format,
     method = method,
     outcome = outcome,
-    about = study$about[c("truth", "event", "used", "dropped")],
+    about = c(study$about[c("truth", "event", "used", "dropped")], horizon = study$about$horizon),
     model = model$label,
     columns = unname(model$names[shown_columns(model)] %||% model$label),
     classes = if (outcome == "classes") study$classes,
@@ -129,6 +140,14 @@ recalibrate <- function(
   structure(fit, class = "calibins_recalibration")
 }
 
+# The `groups`, their `maps` and the values `out_of_fold`, for a study with one series.
+fit_repairs <- function(study, columns, method, folds) {
+  request <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
+  found <- from_core(core_recalibrate(study, columns, request), study$call)
+  found$groups <- decode_labels(found$groups)
+  found
+}
+
 # Half the width of a 95% interval for the change in error, with Satterthwaite's degrees of freedom.
 change_noise <- function(groups) {
   variances <- (groups$error / sum(groups$mass))^2
@@ -139,6 +158,10 @@ change_noise <- function(groups) {
 choose_method <- function(method, outcome, classes, logits, call) {
   methods <- methods_for(outcome, classes)
   method <- method %||% methods[[1]]
+  if (identical(method, "logistic") && "cloglog" %in% methods) {
+    note("For a censored outcome the line is on the complementary log-log: method \"cloglog\".")
+    method <- "cloglog"
+  }
   if (!is_string(method) || !method %in% methods) {
     fail(
       "For {outcome}, {.arg method} must be one of {list_values(methods)}, not {describe(method)}.",

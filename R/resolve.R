@@ -7,8 +7,7 @@ new_settings <- function(
   type = "auto",
   logits = FALSE,
   horizon = NULL,
-  censoring = "auto",
-  takes_surv = TRUE
+  censoring = "auto"
 ) {
   type <- type %||% "auto"
   logits <- logits %||% FALSE
@@ -21,7 +20,7 @@ new_settings <- function(
       fail("{.code logits = TRUE} is for events and classes, not {.code type = \"{type}\"}.", call)
     }
   }
-  mget(c("event", "type", "logits", "horizon", "censoring", "takes_surv"))
+  mget(c("event", "type", "logits", "horizon", "censoring"))
 }
 
 outcome_of_type <- function(type) {

@@ -17,7 +17,9 @@ recalibrate(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
-  logits = FALSE
+  logits = FALSE,
+  horizon = NULL,
+  censoring = "auto"
 )
 }
 \arguments{
@@ -54,6 +56,12 @@ changes only the totals.}
 
 \item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
 class? Results are still probabilities.}
+
+\item{horizon}{With \code{Surv()}, the one time by which \code{estimate} is the risk.}
+
+\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
+depend on the prediction. \code{"km"} takes it to be the same for all, which
+gives the Kaplan-Meier and Aalen-Johansen estimates.}
 }
 \value{
 A plain list of class \code{calibins_recalibration}, which \code{\link[=saveRDS]{saveRDS()}} keeps
@@ -74,12 +82,18 @@ that a check of the repair on the same cases is honest, and
     \tab \code{"intercept"} \tab a shift on the logit scale \cr
     \tab \code{"beta"} \tab logistic on \code{log(p)} and \code{-log(1 - p)}, less a term that would turn back \cr
     \tab \code{"isotonic"} \tab the best rising map, with its steps joined by lines \cr
+   \code{Surv()} \tab \code{"cloglog"} (default) \tab a line on the complementary log-log, log(-log(1 - p)) \cr
+    \tab \code{"intercept"} \tab a shift on that scale, which updates the baseline risk \cr
+    \tab \code{"isotonic"} \tab as for events \cr
    classes \tab \code{"temperature"} (default) \tab log probabilities divided by one number \cr
     \tab \code{"multinomial"} \tab logistic on the log ratios to the first class; up to 30 classes \cr
    numbers \tab \code{"linear"} (default) \tab least squares; never negative if no outcome was \cr
     \tab \code{"isotonic"} \tab as for events \cr
 }
 
+
+A censored outcome is fitted as weighted events at one \code{horizon}, which does not
+assume proportional hazards; see \link{calibins-statistics}.
 
 Two classes are repaired as one event, the second, unless a method for classes
 is named. \code{predict()} still gives both columns.

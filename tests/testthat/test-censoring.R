@@ -179,3 +179,32 @@ test_that("the concordance is Uno's, and that of the uncensored times whoever le
     )
   }
 })
+
+test_that("a repair of censored risks is the line on the complementary log-log", {
+  d <- followed(3000, 0.7, competing = 0.3)
+  d$q <- -expm1(-exp(0.4 + 1.5 * log(-log1p(-d$p))))
+  fit <- at_one(recalibrate, d, q)
+  metrics <- at_one(calibration_metrics, d, q, metrics = c("joint_intercept", "slope", "intercept"))
+  expect_equal(tidy(fit)$estimate, metrics$estimate[1:2], tolerance = 1e-6)
+  line <- \(q) -expm1(-exp(metrics$estimate[[1]] + metrics$estimate[[2]] * log(-log1p(-q))))
+  expect_equal(predict(fit, c(0.05, 0.6)), line(c(0.05, 0.6)), tolerance = 1e-6)
+  expect_true(all(diff(c(0, predict(fit, 0:1), 1)) > 0))
+  # The censored have out-of-fold values too.
+  expect_lt(max(abs(fitted(fit) - d$p)), 0.06)
+  expect_output(print(fit), "cloglog.*risk by time 1")
+  shift <- at_one(recalibrate, d, q, method = "intercept", folds = 0)
+  expect_equal(predict(shift, 0.3), 1 - 0.7^exp(metrics$estimate[[3]]), tolerance = 1e-6)
+  steps <- at_one(recalibrate, d, q, method = "isotonic", weights = rep(1:2, 1500))
+  observed <- at_one(calibration_bins, d, q, bins = 1, weights = rep(1:2, 1500))$observed
+  expect_equal(weighted.mean(predict(steps, d$q), rep(1:2, 1500)), observed, tolerance = 0.01)
+  of_logits <- at_one(recalibrate, d, qlogis(q), logits = TRUE, folds = 0)
+  expect_equal(predict(of_logits, qlogis(0.6)), line(0.6), tolerance = 1e-6)
+  certain <- at_one(recalibrate, d, round(q, 1))
+  expect_lt(mean(abs(fitted(certain) - d$p)), 0.03)
+
+  expect_refusal(recalibrate(d, s, c(p, q), horizon = 1:2, event = "1"), "one `horizon`")
+  expect_refusal(
+    recalibrate(d, Surv(pmin(time, 1), time < 1 & status == 1), q, horizon = 2),
+    "follow-up"
+  )
+})

@@ -18,6 +18,8 @@ fn method(name: &str) -> Repair {
         "logistic" => Repair::Scalar(ScalarRepair::Logistic),
         "beta" => Repair::Scalar(ScalarRepair::Beta),
         "linear" => Repair::Scalar(ScalarRepair::Linear),
+        "cloglog" => Repair::Scalar(ScalarRepair::Cloglog),
+        "cloglog_intercept" => Repair::Scalar(ScalarRepair::CloglogIntercept),
         "isotonic" => Repair::Scalar(ScalarRepair::Isotonic),
         "temperature" => Repair::Classes(ClassRepair::Temperature),
         "multinomial" => Repair::Classes(ClassRepair::Multinomial),

@@ -4,6 +4,7 @@
 use crate::data::Cases;
 use crate::failure::Attempt;
 use crate::inference::weights::Weighting;
+use crate::outcome::Outcome;
 use crate::survival::FollowUp;
 use crate::{memory, Result, Runner};
 
@@ -84,6 +85,17 @@ impl<'a> Observed<'a> {
             found[1] += if is_refuted { self.cases.count(row) } else { 0.0 };
         }
         found
+    }
+
+    /// The same cases, as events whose weights allow for any censoring.
+    pub fn as_events(&self) -> Result<Cases<'_>> {
+        let mut cases = self.cases.borrowed();
+        if self.follow_up.is_some() {
+            let weights = (0..self.len()).map(|row| cases.weight(row) * self.stands_for(row));
+            cases.fields.weight = Some(memory::collect(weights)?.into());
+            (cases.outcome, cases.fields.outcome) = (Outcome::EVENTS, Some(self.outcomes().into()));
+        }
+        Ok(cases)
     }
 
     /// The cases that had the event, or NaN if the outcome is a number.

@@ -37,7 +37,7 @@ pub fn fit_repairs(
     let (first, all_rows) = (tasks.sample(0, 0), request.columns[0].len());
     if tasks.groups() == 1 && !first.is_filtered() {
         return Ok(vec![Some(request.fit(
-            &first.to_cases()?,
+            &first,
             Rows::Span(0..all_rows),
             out_of_fold,
             runner,
@@ -47,7 +47,7 @@ pub fn fit_repairs(
     let batches = tasks.run(runner, |_, sample, out: &mut Vec<_>, runner| {
         let rows = sample.row_numbers()?;
         let mut values = memory::filled(0.0, rows.len() * width)?;
-        let fit = || request.fit(&sample.to_cases()?, Rows::Listed(&rows), &mut values, runner);
+        let fit = || request.fit(sample, Rows::Listed(&rows), &mut values, runner);
         let outcome = (!rows.is_empty()).then(fit).transpose()?;
         memory::push(out, (outcome, rows, values))
     })?;

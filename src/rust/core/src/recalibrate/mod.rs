@@ -9,8 +9,10 @@ pub mod scalar;
 pub use groups::{apply_repairs, fit_repairs};
 pub use map::{Map, Reading};
 
-use crate::data::{Cases, Column, Rows};
+use crate::data::{Cases, Column, Rows, Sample};
 use crate::inference::total::seeded_random;
+use crate::observed::Observed;
+use crate::survival::censoring;
 use crate::variance::{Linearizer, Term};
 use crate::{memory, Result, Runner};
 use folds::Folds;
@@ -109,9 +111,25 @@ pub struct RepairRequest<'a> {
 }
 
 impl RepairRequest<'_> {
-    /// Fits the cases, which are these `rows` of the columns. With folds, writes each case's values
+    /// Fits the sample, which is these `rows` of the columns. With folds, writes each case's values
     /// to `out_of_fold`, class by class.
     fn fit(
+        &self,
+        sample: &Sample,
+        rows: Rows,
+        out_of_fold: &mut [f64],
+        runner: Runner,
+    ) -> Result<Repaired> {
+        let cases = censoring::gather(sample, runner)?;
+        if cases.outcome.survival().is_none() || cases.is_empty() {
+            return self.fit_cases(&cases, rows, out_of_fold, runner);
+        }
+        let observed = Observed::new(cases, runner)?;
+        refuse!(observed.check_followed(), false);
+        self.fit_cases(&observed.as_events()?, rows, out_of_fold, runner)
+    }
+
+    fn fit_cases(
         &self,
         cases: &Cases,
         rows: Rows,

@@ -18,6 +18,9 @@ pub enum Method {
     Logistic,
     Beta,
     Linear,
+    /// A shift and a line, on the complementary log-log.
+    CloglogIntercept,
+    Cloglog,
     Isotonic,
 }
 

@@ -21,10 +21,19 @@ use crate::{memory, Result, Runner};
 const CERTAINTY: f64 = 36.75;
 
 fn link(method: Method) -> Link {
-    if method == Method::Linear {
-        Link::Identity
-    } else {
-        Link::Logit
+    match method {
+        Method::Linear => Link::Identity,
+        Method::CloglogIntercept | Method::Cloglog => Link::ComplementaryLogLog,
+        _ => Link::Logit,
+    }
+}
+
+/// The probability that is this `distance` from 0 (`side` −1) or from 1, on the scale of the link.
+fn near_end(link: Link, distance: f64, side: f64) -> f64 {
+    match link {
+        Link::Logit => -side * link.apply(distance),
+        _ if side < 0.0 => link.apply(distance),
+        _ => (-distance.ln()).ln(),
     }
 }
 
@@ -39,7 +48,11 @@ fn read(link: Link, values: &mut [f64], Reading { certain, others, of_logits }: 
             let mut logits = [0.0; BLOCK];
             for values in values.chunks_mut(BLOCK) {
                 // In one loop, the compiler would branch around the logarithm.
-                logits.iter_mut().zip(&*values).for_each(|(x, &p)| *x = math::logit(p));
+                let pairs = logits.iter_mut().zip(&*values);
+                match link {
+                    Link::Logit => pairs.for_each(|(x, &p)| *x = math::logit(p)),
+                    _ => pairs.for_each(|(x, &p)| *x = link.apply(p)),
+                }
                 for (p, &x) in values.iter_mut().zip(&logits) {
                     let other = smaller(larger(x, others.0), others.1);
                     let unless_one = if *p <= 0.0 { certain.0 } else { other };
@@ -52,7 +65,7 @@ fn read(link: Link, values: &mut [f64], Reading { certain, others, of_logits }: 
 
 pub fn apply(method: Method, map: &Map, values: &mut [f64], runner: Runner) -> Result<()> {
     let basis = match method {
-        Method::Intercept => Basis::Offset,
+        Method::Intercept | Method::CloglogIntercept => Basis::Offset,
         Method::Beta => Basis::Beta { low: true, high: true },
         _ => Basis::Line { centre: 0.0, spread: 1.0 },
     };
@@ -106,7 +119,12 @@ impl<'a> Regression<'a> {
             return Ok(fit.map(|fit| fit.0));
         }
         let (least, most) = range(p);
-        let beyond = |end: f64, side: f64| side * CERTAINTY.max(side * Link::Logit.apply(end));
+        let link = link(method);
+        let beyond = |end: f64, side: f64| {
+            let certain =
+                if link == Link::Logit || side < 0.0 { CERTAINTY } else { CERTAINTY.ln() };
+            side * certain.max(side * link.apply(end))
+        };
         if least > 0.0 && most < 1.0 {
             return Ok(fit((beyond(least, -1.0), beyond(most, 1.0)))?.map(|fit| fit.0));
         }
@@ -118,7 +136,7 @@ impl<'a> Regression<'a> {
         let nearest = p.iter().map(distance).filter(|&distance| distance > 0.0).fold(0.5, f64::min);
         map::choose(cases, &map::floors(nearest, 1.0), |floor| {
             let end = |end: f64, side: f64| match end == 0.0 || end == 1.0 {
-                true => -side * Link::Logit.apply(floor),
+                true => near_end(link, floor, side),
                 false => beyond(end, side),
             };
             fit((end(least, -1.0), end(most, 1.0)))
@@ -146,7 +164,7 @@ impl<'a> Regression<'a> {
         let examples = x.iter().copied().step_by(x.len().div_ceil(1000)).chain([low, high]);
         let line = Basis::line(examples).filter(|_| varies).ok_or(Reason::ConstantPredictions);
         let basis = match method {
-            Method::Intercept => Basis::Offset,
+            Method::Intercept | Method::CloglogIntercept => Basis::Offset,
             Method::Beta => attempt!(line.map(|_| Basis::Beta { low: true, high: true })),
             _ => attempt!(line),
         };
