@@ -160,13 +160,7 @@ bin_table <- function(study, rules, interval = NULL, with_bars = FALSE) {
       c("textbook_size", "textbook_df", "kish_size")
     }
   )
-  table <- if (!is.null(study$bins)) {
-    study$bins
-  } else if (is.null(study$database)) {
-    from_core(core_bins(study, rules, columns), study$call, rules)
-  } else {
-    lazy_bins(study, rules, columns)
-  }
+  table <- study$bins %||% count_bins(study, rules, columns)
   if (!is.null(study$weights)) {
     totals <- c("weight", "observed_total", "expected_total")
     table[totals] <- lapply(table[totals], `*`, study$weight_unit)
@@ -174,6 +168,14 @@ bin_table <- function(study, rules, interval = NULL, with_bars = FALSE) {
   table[["gap"]] <- table[["gap"]] %||% (table$observed - table$predicted)
   table$z <- bin_z(table, study$outcome)
   table
+}
+
+count_bins <- function(study, rules, columns) {
+  if (is.null(study$database)) {
+    from_core(core_bins(study, rules, columns), study$call, rules)
+  } else {
+    lazy_bins(study, rules, columns)
+  }
 }
 
 bin_z <- function(table, outcome) {

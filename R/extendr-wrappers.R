@@ -55,6 +55,14 @@ core_resample <- function(input, request, seeds) .Call(wrap__core_resample, inpu
 
 core_curve <- function(input, settings) .Call(wrap__core_curve, input, settings)
 
+core_benefit <- function(input, thresholds) .Call(wrap__core_benefit, input, thresholds)
+
+core_summed_benefit <- function(input, tallies, ends, thresholds) .Call(wrap__core_summed_benefit, input, tallies, ends, thresholds)
+
+core_verdict_bins <- function(input, settings, columns) .Call(wrap__core_verdict_bins, input, settings, columns)
+
+core_summed_verdict_bins <- function(input, segments, ends, settings, columns) .Call(wrap__core_summed_verdict_bins, input, segments, ends, settings, columns)
+
 core_recalibrate <- function(input, columns, settings) .Call(wrap__core_recalibrate, input, columns, settings)
 
 core_predict <- function(columns, name, of_logits, maps, groups, threads) .Call(wrap__core_predict, columns, name, of_logits, maps, groups, threads)

@@ -29,10 +29,6 @@ sql_score <- function(name, y, threshold, study) {
   )
 }
 
-sql_if_treated <- function(threshold, yes, no) {
-  sprintf("(CASE WHEN p >= %s THEN %s ELSE %s END)", sql_number(threshold), yes, no)
-}
-
 # The `score`, and which cases are `counted` toward its mean if not all.
 score_terms <- function(name, y, threshold, study) {
   counted <- switch(
@@ -112,47 +108,25 @@ lazy_scores <- function(study, names, threshold) {
   weighting <- c(sql_weighting(study), sql_spread(study, "y", event))
   aggregates[paste("weighting", names(weighting))] <- weighting
   names <- c(names, "weighting")
-  moments <- lapply(cli::cli_progress_along(study$series, "Scanning the table"), function(index) {
-    series <- study$series[[index]]
+  centres <- function(series) {
     means <- group_centres(study$database, series)
-    y <- means$y
-    p <- means$p
-    centres <- list(outcome_centre = y, prediction_centre = p, gap_centre = y - p)
-    rows <- remote_rows(study, series, any(names %in% class_loss_scores))
-    joined <- join_groups(
-      study,
-      rows,
-      c(list(id = seq_along(y)), lapply(centres, sql_number))
-    )
-    found <- run_aggregates(
-      study$database$engine,
-      c(aggregates, rows$checksums),
-      sql_subquery(joined$query),
-      c(id = "id"),
-      joined$with
-    )
-    cases <- sum(found[[paste(names[[1]], "n")]])
-    if (anyNA(found$id)) {
-      stop_table_changed(study$call)
-    }
-    check_totals(study, series, cases, found)
-    if (cases > 0) {
-      vctrs::vec_rbind(
-        !!!lapply(names, score_moments, found, index, if (!study$outcome$is_binary) centres)
-      )
-    }
+    list(outcome_centre = means$y, prediction_centre = means$p, gap_centre = means$y - means$p)
+  }
+  with_losses <- any(names %in% class_loss_scores)
+  scans <- scan_series(study, aggregates, centres, with_losses = with_losses)
+  moments <- lapply(scans, function(found) {
+    own <- if (!study$outcome$is_binary) centres(study$series[[found$series[[1]]]])
+    vctrs::vec_rbind(!!!lapply(names, score_moments, found, own))
   })
-  check_top_labels(study, vapply(moments, \(x) sum(x$n[x$score == names[[1]]]), 0))
   vctrs::vec_rbind(!!!moments)
 }
 
-score_moments <- function(name, found, series, centres) {
+score_moments <- function(name, found, centres) {
   columns <- found[startsWith(names(found), paste0(name, " "))]
   names(columns) <- sub(".* ", "", names(columns))
-  group <- as.integer(found$id)
   if (!is.null(columns$impossible)) {
     columns$w1d1[columns$impossible > 0] <- Inf
   }
-  columns$centre <- centres[[paste0(name, "_centre")]][group] %||% numeric(length(group))
-  vctrs::data_frame(!!!columns, group = group, series = series, score = name)
+  columns$centre <- centres[[paste0(name, "_centre")]][found$group] %||% (0 * found$group)
+  vctrs::data_frame(!!!columns, !!!found[c("group", "series")], score = name)
 }

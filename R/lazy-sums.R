@@ -74,3 +74,7 @@ sql_log_sum_exp <- function(x, engine) {
   terms <- sprintf("EXP(%s(%s - %s, -700))", engine$greatest, x, top)
   sprintf("(%s + %s(%s))", top, engine$ln, paste(terms, collapse = " + "))
 }
+
+sql_if_treated <- function(threshold, yes, no) {
+  sprintf("(CASE WHEN p >= %s THEN %s ELSE %s END)", sql_number(threshold), yes, no)
+}

@@ -11,7 +11,7 @@
 # describe        function(about), which gives its phrases for a header
 # statistics      the `outcomes` of the core's catalogue that it is among
 # splines         function(about), which names the regression behind each spline that it has
-# repairs         the methods of `recalibrate()`, the default first, under the core's name if that differs
+# repairs         the methods of `recalibrate()`, the default first, named as in the core
 #
 # For the bin table:
 #

@@ -42,7 +42,7 @@ plot_result <- function(object, call) {
 
 # A line or ribbon must not bridge rows that were left out, since it would make up their values.
 unbroken_runs <- function(result) {
-  if (!result$class %in% c("calibration_bins", "calibration_curve")) {
+  if (!result$class %in% c("calibration_bins", "calibration_curve", "calibration_benefit")) {
     return(result$series)
   }
   row <- result$facts$row

@@ -1,7 +1,8 @@
 # The classes of result, and their columns.
 
 # A table keeps its class while it has the `essential` columns. `position` places a row in its
-# series, and `value` is the number by which it is most easily recognised.
+# series, and `value` is the number by which it is most easily recognised. A missing value is called
+# by the `noun`, or else by its position.
 result_classes <- list(
   calibration_bins = list(
     title = "Calibration bins",
@@ -13,7 +14,8 @@ result_classes <- list(
     title = "Calibration curve",
     value = "predicted",
     essential = c("predicted", "observed"),
-    position = "predicted"
+    position = "predicted",
+    noun = "curve"
   ),
   calibration_metrics = list(
     title = "Calibration metrics",
@@ -32,6 +34,19 @@ result_classes <- list(
     value = "lower",
     essential = c("lower", "upper", "n", "gap_min", "gap_max", "verdict"),
     position = "lower"
+  ),
+  calibration_benefit = list(
+    title = "Net benefit",
+    value = "net_benefit",
+    essential = c("threshold", "net_benefit", "treat_all"),
+    position = "threshold",
+    noun = "net benefit"
+  ),
+  calibration_verdict = list(
+    title = "Calibration verdict",
+    value = "largest_gap",
+    essential = c("verdict", "largest_gap", "cases_needed"),
+    position = "verdict"
   ),
   calibration_compare = list(
     title = "Model comparison",
@@ -87,7 +102,9 @@ measure_columns <- c(
   c("null_low", "null_high", "metric", "estimate", "if_calibrated", "test", "statistic", "df"),
   c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference"),
   c("width", "events", "apparent", "optimism"),
-  c("n_studies", "tau", "pred_low", "pred_high", "p_heterogeneity")
+  c("n_studies", "tau", "pred_low", "pred_high", "p_heterogeneity"),
+  c("threshold", "net_benefit", "treat_all", "treated", "if_recalibrated"),
+  c("largest_gap", "cases_needed")
 )
 
 about <- function(x) {

@@ -14,6 +14,9 @@ tbl_sum.calibins_result <- function(x, ...) {
     Cases = line(describe_cases),
     Events = line(\(about) if (!is.null(about$n_events)) count_span(about$n_events)),
     Threshold = line(\(about) if (length(about$threshold) > 0) list_values(about$threshold)),
+    Tolerance = line(\(about) {
+      if (!is.null(about$tolerance)) describe_gap(about$tolerance$size, about$tolerance)
+    }),
     Design = line(describe_design),
     Bins = line(describe_bins),
     Method = line(describe_method),
@@ -147,4 +150,12 @@ describe_short <- function(about) {
   }
   reasons <- unique(vapply(rules, reason, ""))
   paste0("under ", list_values(about$short), ", because ", paste(reasons, collapse = " or "))
+}
+
+describe_gap <- function(gap, tolerance) {
+  if (tolerance$is_relative) {
+    paste0(format_number(100 * gap), "% of the prediction")
+  } else {
+    format_number(gap)
+  }
 }

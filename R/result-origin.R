@@ -64,7 +64,10 @@ stored_distribution <- function(table) {
   }
 }
 
-witness_columns <- c("predicted", "observed", "estimate", "statistic", "gap_min", "difference")
+witness_columns <- c(
+  c("predicted", "observed", "estimate", "statistic", "gap_min", "difference"),
+  c("net_benefit", "largest_gap")
+)
 
 origin_of <- function(x) {
   origin <- attr(x, "origin", exact = TRUE)

@@ -170,11 +170,8 @@ narrow_about <- function(result, rows) {
 
 explain_missing_rows <- function(result, rows, reasons) {
   if (any(nzchar(reasons) & !is.na(reasons))) {
-    what <- if (result$class == "calibration_curve") {
-      rep("curve", length(rows))
-    } else {
-      as.character(result$data[[result_classes[[result$class]]$position]][rows])
-    }
+    class <- result_classes[[result$class]]
+    what <- rep(class$noun, length(rows)) %||% as.character(result$data[[class$position]][rows])
     explain_missing(reasons, what, vec_slice(result$data[result$keys], rows))
   }
 }

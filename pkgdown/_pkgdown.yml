@@ -11,6 +11,8 @@ reference:
       - calibration_test
       - calibration_sensitivity
       - calibration_compare
+      - calibration_verdict
+      - calibration_benefit
   - title: Plan, validate and pool
     contents: [calibration_size, calibration_validate, calibration_pool]
   - title: Plots

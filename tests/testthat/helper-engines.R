@@ -321,6 +321,14 @@ test_engine <- function(engine, copy) {
       expect_refusal(f(table, y, c(p, q)), "needs the rows")
     }
   })
+  check("net benefit and verdicts", {
+    same(calibration_benefit, y, c(tied, holes), by = order, weights = w)
+    same(calibration_benefit, y, q, counts = k, thresholds = c(0.5, 0))
+    within <- \(size) \(...) calibration_verdict(..., tolerance = size)
+    same(within(0.1), y, c(p, q, spike), by = order)
+    same(within(2), amount, forecast, weights = w)
+    expect_refusal(calibration_benefit(table, y, p, recalibrated = TRUE), "needs the rows")
+  })
   check("logits, and doubtful input, are read as in memory", {
     same(calibration_bins, y, qlogis(q), logits = TRUE, by = order)
     same(calibration_metrics, y, 900 * qlogis(p), logits = TRUE, metrics = "log_loss")

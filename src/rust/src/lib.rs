@@ -2,6 +2,7 @@
 //! checked the arguments already, and R words every failure.
 
 mod bars;
+mod benefit;
 mod bins;
 mod curves;
 mod frame;
@@ -15,6 +16,7 @@ mod sensitivity;
 mod statistics;
 mod study;
 mod threads;
+mod verdict;
 mod write;
 
 use extendr_api::prelude::*;
@@ -27,5 +29,7 @@ extendr_module! {
     use sensitivity;
     use statistics;
     use curves;
+    use benefit;
+    use verdict;
     use recalibrate;
 }

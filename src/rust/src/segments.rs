@@ -19,7 +19,7 @@ use crate::threads::run;
 use crate::write::{collect, reply};
 
 /// Reads these columns by row. A sum that the engine was not asked for is zero.
-fn columns<'a, const N: usize>(
+pub fn columns<'a, const N: usize>(
     sums: &Value<'a>,
     names: [&str; N],
 ) -> impl Fn(usize) -> [f64; N] + 'a {
@@ -27,7 +27,7 @@ fn columns<'a, const N: usize>(
     move |i| columns.map(|column| column.map_or(0.0, |values| values[i]))
 }
 
-fn moments(segments: &Value) -> Result<Vec<Moments>> {
+pub fn moments(segments: &Value) -> Result<Vec<Moments>> {
     let sizes = columns(segments, ["n", "weight", "weight_squared", "key"]);
     let events = columns(segments, ["events", "events_weighted"]);
     let magnitudes = columns(segments, ["sizes", "sizes_square", "sizes_weighted"]);
@@ -78,12 +78,12 @@ fn score_sums(scores: &Value) -> Result<Vec<(Score, ScoreSums)>> {
 }
 
 /// The task of each row.
-fn keys<'a>(sums: &Value<'a>) -> impl Fn(usize) -> Task + 'a {
+pub fn keys<'a>(sums: &Value<'a>) -> impl Fn(usize) -> Task + 'a {
     let [groups, series] = ["group", "series"].map(|name| sums.get(name).integers());
     move |i| Task { group: groups[i] as usize - 1, series: series[i] as usize - 1 }
 }
 
-fn setting(input: &Value) -> Setting {
+pub fn setting(input: &Value) -> Setting {
     Setting {
         outcome: outcome(input, None),
         design: Design::independent(input.optional("weights").is_some()),

@@ -3,6 +3,7 @@
 //! Each shows its results to `emit`, which adds them to a batch of the caller's own type. The batches
 //! come back in order of group and then series. A task without cases has no result.
 
+use crate::benefit::{self, DecisionCurve, Thresholds};
 use crate::binning::{self, members, Rule};
 use crate::compare::{Comparison, Pair};
 use crate::curve::{self, Curve, CurveRequest};
@@ -12,6 +13,7 @@ use crate::moments::Moments;
 use crate::outcome::Outcome;
 use crate::table::{self, BinTable};
 use crate::tasks::Tasks;
+use crate::verdict::{self, Tolerance};
 use crate::{memory, Attempt, Failure, Result, Runner};
 
 /// The bins under each of the rules.
@@ -94,6 +96,33 @@ pub fn curves<B: Default + Send>(
     Tasks::of_values(study, runner)?.run(runner, |task, sample, batch, runner| {
         let found = curve::fit(sample, request, runner)?;
         found.map_or(Ok(()), |(cases, curve)| emit(batch, (task, cases), curve))
+    })
+}
+
+pub fn decision_curves<B: Default + Send>(
+    study: &Study,
+    thresholds: &Thresholds,
+    runner: Runner,
+    emit: impl Fn(&mut B, Task, DecisionCurve) -> Result<()> + Sync,
+) -> Result<Vec<B>> {
+    Tasks::of_values(study, runner)?.run(runner, |task, sample, batch, runner| {
+        benefit::of_sample(sample, thresholds, runner)?
+            .map_or(Ok(()), |curve| emit(batch, task, curve))
+    })
+}
+
+/// The bins that can be judged at a tolerance, as the first rule, and finer ones as the second.
+pub fn verdict_bins<B: Default + Send>(
+    study: &Study,
+    tolerance: Tolerance,
+    runner: Runner,
+    emit: impl Fn(&mut B, BinTable) -> Result<()> + Sync,
+) -> Result<Vec<B>> {
+    Tasks::of_values(study, runner)?.run(runner, |task, sample, batch, runner| {
+        let tabulate = |rules: &[Rule], keep: &mut verdict::Keep| {
+            table::tabulate((task, sample), rules, false, runner, |table| keep(table.rows))
+        };
+        verdict::bins(task, tolerance, tabulate, |table| emit(batch, table))
     })
 }
 

@@ -20,6 +20,7 @@
 
 #![forbid(unsafe_code)]
 
+mod benefit;
 mod binning;
 mod compare;
 mod curve;
@@ -48,7 +49,9 @@ mod survival;
 mod table;
 mod tasks;
 mod variance;
+mod verdict;
 
+pub use benefit::{of_tallies as summed_decision_curve, Benefit, DecisionCurve, Tally, Thresholds};
 pub use binning::{Closed, Count, Method as Cutting, Rule, Ties};
 pub use compare::Comparison;
 pub use curve::{Band, Curve, CurveRequest, Point, Smoother};
@@ -61,8 +64,8 @@ pub use failure::{Attempt, Failure, Reason, Result};
 pub use inference::law::{Bounds, Law, OfRate, Scale};
 pub use inference::{Beta, Design, Link, Structure};
 pub use jobs::{
-    assign_bins, bins, bins_and_bars, comparisons, curves, profile_and_bin, resample, statistics,
-    Extent,
+    assign_bins, bins, bins_and_bars, comparisons, curves, decision_curves, profile_and_bin,
+    resample, statistics, verdict_bins, Extent,
 };
 pub use metrics::binned::{total_bins, ShownBin, Totals};
 pub use metrics::catalogue::{Outcomes, Record, CATALOGUE};
@@ -78,8 +81,11 @@ pub use recalibrate::{
 };
 pub use runner::Runner;
 pub use sensitivity::{judge_stretches, Finding, Stretch, TestedBin};
-pub use summed::{mark_straddling, summed_bars, summed_bins, summed_statistics, Summed};
+pub use summed::{
+    mark_straddling, summed_bars, summed_bins, summed_statistics, summed_verdict_bins, Summed,
+};
 pub use table::{BinTable, Setting};
+pub use verdict::Tolerance;
 
 /// Passes over columns that are not yet a study, from which the caller decides how to read them.
 pub mod scan {

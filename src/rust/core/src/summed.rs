@@ -9,6 +9,7 @@ use crate::metrics::scores::{Score, ScoreSums};
 use crate::metrics::{self, Report, Request};
 use crate::moments::Moments;
 use crate::table::{self, BinTable, Setting};
+use crate::verdict::{self, Tolerance};
 use crate::{Result, Runner};
 
 /// What a database has summed for one task.
@@ -50,6 +51,20 @@ pub fn summed_bins(
 pub fn summed_bars(segments: &[Moments], setting: Setting) -> Result<Vec<Bar>> {
     let has_events = !setting.outcome.is_real();
     distribution::of_segments(segments, has_events, has_events && setting.binned_on_prediction)
+}
+
+/// The `segments` must be exact for five equal-count bins, and ten of equal width over their range.
+pub fn summed_verdict_bins(
+    task: Task,
+    segments: &[Moments],
+    tolerance: Tolerance,
+    setting: Setting,
+    emit: impl FnMut(BinTable) -> Result<()>,
+) -> Result<()> {
+    let tabulate = |rules: &[Rule], keep: &mut verdict::Keep| {
+        summed_bins(task, segments, rules, setting, |table| keep(table.rows))
+    };
+    verdict::bins(task, tolerance, tabulate, emit)
 }
 
 pub fn summed_statistics(

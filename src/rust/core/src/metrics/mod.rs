@@ -78,6 +78,18 @@ pub struct Report {
 type Found = Vec<(&'static str, Attempt<Estimate>)>;
 
 impl Request<'_> {
+    pub fn of_net_benefit(threshold: f64) -> Self {
+        Request {
+            records: Record::named("net_benefit").into_iter().collect(),
+            rule: Rule::quantiles(1),
+            smoother: Smoother::Lowess,
+            threshold,
+            in_sample: false,
+            of_classifier: false,
+            details: true,
+        }
+    }
+
     fn wants(&self, name: &str) -> bool {
         self.records.iter().any(|record| record.name == name)
     }
@@ -127,7 +139,12 @@ pub fn of_sample(sample: &Sample, request: &Request, runner: Runner) -> Result<O
         return (!ranked.is_empty()).then(|| of_ranked(&ranked, request, runner)).transpose();
     }
     let observed = Observed::new(censoring::gather(sample, runner)?, runner)?;
-    (!observed.is_empty()).then(|| of_cases(&observed, None, request, runner)).transpose()
+    (!observed.is_empty()).then(|| of_observed(&observed, request, runner)).transpose()
+}
+
+/// For a request that does not need the order.
+pub fn of_observed(observed: &Observed, request: &Request, runner: Runner) -> Result<Report> {
+    of_cases(observed, None, request, runner)
 }
 
 pub fn of_ranked(ranked: &Ranked, request: &Request, runner: Runner) -> Result<Report> {

@@ -14,6 +14,8 @@ pub struct BinRow {
     /// The linearized errors of `observed` and of `gap`.
     pub std_error: f64,
     pub gap_error: f64,
+    /// For numbers, the error of `gap` with the allowances of `safe`.
+    pub safe_gap_error: f64,
     /// The standard deviation of `gap` if the model is calibrated.
     pub gap_sd: f64,
     /// What the default interval rests on.

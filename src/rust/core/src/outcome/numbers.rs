@@ -144,6 +144,7 @@ impl Numbers {
         let lacking = gap.error * gap.error * (design.inflation(shortfall) - 1.0);
         let [error, gap_error] =
             [observed.error, gap.error].map(|error| (error * error + lacking).sqrt());
+        row.safe_gap_error = gap_error;
         row.safe = Footing { size: f64::NAN, error, df: observed.df };
         let skew =
             near.skew(bin).at_weight(moments.cubes[0] / moments.weight_squared) / moments.weight;

@@ -75,6 +75,7 @@ fn plain_rows(binning: &Binning, setting: Setting) -> Result<Vec<BinRow>> {
             gap: if is_numbers { moments.mean(moments.residual) } else { observed - predicted },
             std_error,
             gap_error: if is_numbers { error(moments.residual) } else { std_error },
+            safe_gap_error: std_error,
             gap_sd: moments.bernoulli.sqrt() / moments.n,
             safe: footing,
             textbook: footing,
