@@ -205,7 +205,10 @@ rubin_limits <- function(pool, value, scales, bounds, by_errors) {
   limit <- function(end, side) {
     own_critical <- critical_value(tail_probability(pool$about$level %||% NA))
     implied <- squares((to_scale(end, scales[set]) - centres) / own_critical)
-    total <- ifelse(by_errors, within, implied) + moments$between
+    # Where few cases stretch one side far beyond what the error says, that side stays stretched.
+    stretch <- pmin(pmax((sqrt(implied / within) - 1.25) / 0.25, 0), 1)
+    stretched <- ifelse(is.finite(implied), within + stretch * (implied - within), within)
+    total <- ifelse(by_errors, stretched, implied) + moments$between
     df <- pmax(rubin_df(moments$count, moments$between / total, complete), 1)
     reach <- stats::qt(tail_probability(pool$level %||% NA), df, lower.tail = FALSE) * sqrt(total)
     within_bounds(from_scale(moments$mean + side * reach, scales), bounds)

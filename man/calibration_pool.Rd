@@ -49,9 +49,10 @@ averages of \code{\link[=calibration_validate]{calibration_validate()}}. It leav
 incomplete data.
 
 Metrics and net benefit get Barnard and Rubin's degrees of freedom, as in
-\code{mice::pool.scalar()}. For bins and curves, under weights or clusters, and where a
-standard error is zero, the rules are applied to each side of the groups' own
-intervals. That keeps their allowances for few events, skew and few clusters.
+\code{mice::pool.scalar()}. For bins and curves, under weights or clusters, and where an
+interval reaches much further than its standard error says, the rules are applied to each
+side of the groups' own intervals. That keeps their allowances for few events, skew and few
+clusters.
 
 Bins are pooled by their number, and not on the logit, so that their totals still add
 up. Curves are interpolated over the predictions that all imputations reach,

@@ -49,6 +49,18 @@ test_that("metrics follow Rubin's rules as mice has them", {
   expect_identical(header(pooled)[["Pooled"]], "over 4 imputations (.imp), by Rubin's rules")
 })
 
+test_that("net benefit follows them too", {
+  skip_if_not_installed("mice")
+  benefit <- calibration_benefit(imputed, y, p, thresholds = c(0.5, 0.2), by = .imp)
+  pooled <- calibration_pool(benefit, .imp)
+  own <- benefit[benefit$threshold == 0.5, ]
+  expect_equal(
+    numbers(pooled[2, ], c("net_benefit", limits, "std_error", "treated")),
+    c(by_mice(own$net_benefit, own$std_error), mean(own$treated))
+  )
+  expect_match(autoplot(pooled)$labels$caption, "Pooled over 4 imputations")
+})
+
 test_that("a curve follows Rubin's rules on the logit", {
   skip_if_not_installed("mice")
   x <- calibration_curve(imputed, y, p, by = .imp, at = c(0.6, 0.2, 0.4))
@@ -92,6 +104,10 @@ test_that("imputations that agree change no interval, under any design", {
   same(calibration_bins, columns, y, p)
   same(calibration_bins, columns, p > 0.7, p)
   same(calibration_bins, columns, amount, forecast, weights = w)
+  # With few treated and none wrongly, the error alone would give far too high a lower limit.
+  sure <- \(data, ...) calibration_benefit(data, p > 0.7, p, thresholds = 0.85, ...)
+  pooled <- calibration_pool(sure(copies, by = .imp), .imp)
+  expect_equal(pooled$conf_low, sure(d)$conf_low, tolerance = 0.01)
   same(calibration_curve, c("observed", limits), y, p, cluster = id)
   same(calibration_metrics, c("estimate", limits), y, p, cluster = site, metrics = names(scales))
   skip_if_not_installed("survival")
