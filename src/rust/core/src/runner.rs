@@ -127,3 +127,18 @@ pub fn split(len: usize, min_len: usize) -> impl Iterator<Item = Range<usize>> {
 pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(work)
 }
+
+/// Calls `step` for each position below `len`, four at a time. The compiler does not unroll a loop
+/// that checks an index, and in a short one the counting is much of the work.
+#[inline(always)]
+pub fn unrolled(len: usize, mut step: impl FnMut(usize)) {
+    let mut i = 0;
+    while i < len.saturating_sub(3) {
+        step(i);
+        step(i + 1);
+        step(i + 2);
+        step(i + 3);
+        i += 4;
+    }
+    (i..len).for_each(step);
+}

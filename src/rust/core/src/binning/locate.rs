@@ -90,9 +90,12 @@ impl Locator {
 #[inline(always)]
 fn count_below<const N: usize>(thresholds: &[f64], values: &[f64], out: &mut [u32]) {
     let thresholds: [f64; N] = thresholds.try_into().expect("N thresholds");
+    // Counts of 64 bits keep the vectors one width. The compiler would narrow them if it could see
+    // that their upper halves are zero.
+    let zero = std::hint::black_box(0u64);
     for (out, &x) in out.iter_mut().zip(values) {
-        // Counting in doubles keeps the vectors one width. The count ends up in the low bits.
-        let count = |count, &threshold| count + if x > threshold { 1.0 } else { 0.0 };
-        *out = thresholds.iter().fold((1u64 << 52) as f64, count).to_bits() as u32;
+        let count =
+            thresholds.iter().fold(zero, |count, &threshold| count + u64::from(x > threshold));
+        *out = (count | count >> 32) as u32;
     }
 }

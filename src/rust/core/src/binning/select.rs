@@ -3,7 +3,7 @@
 
 use super::{just_below, Rule};
 use crate::data::{Block, Rows, Sample, BLOCK};
-use crate::runner::CHUNK_ROWS;
+use crate::runner::{unrolled, CHUNK_ROWS};
 use crate::scale::{example_positions, Scale};
 use crate::sort::{self, Keyed};
 use crate::{memory, Result, Runner};
@@ -52,7 +52,7 @@ impl Histogram {
                     let cells = scale.cells_of(block.prediction, &mut buffer);
                     if plain {
                         let rows = &mut rows[..];
-                        cells.iter().for_each(|&cell| rows[cell as usize] += 1);
+                        unrolled(cells.len(), |i| rows[cells[i] as usize] += 1);
                     } else {
                         let weights = &mut weights[..];
                         for (&cell, mass) in cells.iter().zip(masses(block)) {
@@ -185,10 +185,10 @@ impl Histogram {
                     let (counts, weights) =
                         (block.or_ones(block.count), block.or_ones(block.weight));
                     let (is_wanted, mut found) = (&is_wanted[..], 0);
-                    for (i, &cell) in cells.iter().enumerate() {
+                    unrolled(cells.len(), |i| {
                         hits[found % BLOCK] = i as u16;
-                        found += usize::from(is_wanted[cell as usize]);
-                    }
+                        found += usize::from(is_wanted[cells[i] as usize]);
+                    });
                     for i in hits[..found].iter().map(|&i| usize::from(i)) {
                         let slot = slots[cells[i] as usize] as usize - 1;
                         let (x, cell) = (block.prediction[i], &mut contents[slot]);

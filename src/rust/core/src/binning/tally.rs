@@ -9,7 +9,7 @@ use crate::distribution::FineCounts;
 use crate::math::smaller;
 use crate::moments::Moments;
 use crate::outcome::Values;
-use crate::runner::CHUNK_ROWS;
+use crate::runner::{unrolled, CHUNK_ROWS};
 use crate::{memory, Result, Runner};
 
 /// Consecutive rows add to different copies of a segment, so that none waits for the one before.
@@ -67,7 +67,8 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
 
     #[inline(always)]
     fn add(&mut self, block: &Block, segments: &mut [u32], mut also: impl FnMut(usize, f64)) {
-        let len = segments.len();
+        // Said so that no position in a block needs checking.
+        let len = segments.len().min(BLOCK);
         if self.lanes == LANES {
             for (i, segment) in segments.iter_mut().enumerate() {
                 *segment = *segment * LANES as u32 + (i % LANES) as u32;
@@ -76,10 +77,14 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
         let slots = &mut self.slots[..];
         let (p, y) = (&block.prediction[..len], &block.or_ones(block.outcome)[..len]);
         if T::PLAIN || (block.is_plain() && block.along.is_none()) {
-            for i in 0..len {
-                slots[segments[i] as usize].add::<T>(p[i], p[i], y[i], 1.0, 1.0);
-                also(i, 1.0);
-            }
+            unrolled(
+                len,
+                #[inline(always)]
+                |i| {
+                    slots[segments[i] as usize].add::<T>(p[i], p[i], y[i], 1.0, 1.0);
+                    also(i, 1.0);
+                },
+            );
         } else {
             let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
             let (key, counts, weights) = (&block.key()[..len], &counts[..len], &weights[..len]);

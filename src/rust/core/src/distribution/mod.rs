@@ -62,7 +62,7 @@ impl Counts {
         let (rows, masses) = (&mut self.rows[..], &mut self.masses[..]);
         #[inline(always)]
         move |i, mass| {
-            let slot = slots[i % BLOCK];
+            let slot = slots[i];
             match rows.get_mut(slot) {
                 Some(rows) => *rows += 1,
                 None => masses[slot] += mass,
