@@ -136,9 +136,9 @@ new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous
   new_result(study, table, columns, "calibration_bins", about, facts)
 }
 
-# The distributions of very many small groups would take more time and room than their bins.
+# The distributions of very many groups would take more room than their bins.
 keeps_bars <- function(study) {
-  group_count(study) * length(study$series) <= 200 || study$rows >= 5000 * group_count(study)
+  group_count(study) * length(study$series) <= 200
 }
 
 bins_probabilities <- function(study) {

@@ -20,9 +20,8 @@
 #'
 #' A result stores a histogram of about 100 cells for each model and group, never
 #' the cases. It is exact on a linear axis, and interpolated within cells on others
-#' and for a database. Bins of more than 200 groups and models store none, unless
-#' the groups average 5,000 rows. The plot then spreads each bin's cases evenly over
-#' its range, and its caption says so.
+#' and for a database. Bins of more than 200 groups and models store none. The plot
+#' then spreads each bin's cases evenly over its range, and its caption says so.
 #'
 #' @param object A result of [calibration_bins()].
 #' @param ... Must be empty.
