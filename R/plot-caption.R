@@ -64,7 +64,12 @@ fit_caption <- function(table, size) {
   draw <- \(text) ggplot2::element_grob(caption$style, text, margin_x = TRUE, margin_y = TRUE)
   # Text that is set to the right can run on under the axis.
   first <- if (caption$style$hjust == 1) 2 else cell$l
-  if (inches_wide(grid::grobWidth(table$grobs[[index]])) <= sum(widths[first:cell$r])) {
+  font <- grid::gpar(
+    fontsize = caption$style$size,
+    fontfamily = caption$style$family,
+    fontface = caption$style$face
+  )
+  if (text_width(caption$text, font) <= sum(widths[first:cell$r])) {
     return(table)
   }
   # A square plot can be much narrower than its figure.
@@ -75,9 +80,7 @@ fit_caption <- function(table, size) {
     table$layout$clip[[paper]] <- "off"
   }
   room <- whole - widths[[1]] - widths[[length(widths)]]
-  font <- grid::gpar(fontsize = caption$style$size, fontfamily = caption$style$family)
-  font$font <- grid::gpar(fontface = caption$style$face)$font
-  lines <- unlist(lapply(caption$lines, wrap_to_inches, room, font))
+  lines <- unlist(lapply(caption_lines(caption$text), wrap_to_inches, room, font))
   text <- draw(paste(lines, collapse = "\n"))
   table$grobs[[index]] <- grobTree(text, vp = grid::viewport(width = grid::unit(room, "in")))
   table$layout[index, c("l", "r")] <- list(1, length(widths))
@@ -87,7 +90,7 @@ fit_caption <- function(table, size) {
 }
 
 wrap_to_inches <- function(text, room, font) {
-  fits <- \(line) inches_wide(grid::grobWidth(grid::textGrob(line, gp = font))) <= room
+  fits <- \(line) text_width(line, font) <= room
   lines <- ""
   add <- function(piece, space) {
     last <- lines[[length(lines)]]

@@ -3,13 +3,14 @@
 corner_padding <- 0.06
 
 # Without a class of its own, plotly still knows it for text.
-geom_corner_text <- function() {
+geom_corner_text <- function(size_unit = NULL) {
+  points <- c(mm = ggplot2::.pt, pt = 1, cm = 10 * ggplot2::.pt, `in` = 72.27, pc = 12)
   ggplot2::ggproto(NULL, ggplot2::GeomText, draw_panel = function(data, panel_params, coord) {
     blocks <- lapply(seq_len(nrow(data)), function(i) {
       row <- data[i, ]
       font <- grid::gpar(
         col = scales::alpha(row$colour, row$alpha),
-        fontsize = row$size * ggplot2::.pt,
+        fontsize = row$size * points[[size_unit %||% "mm"]],
         fontfamily = row$family,
         fontface = row$fontface,
         lineheight = row$lineheight

@@ -86,7 +86,7 @@ metrics_layer <- function(result, style) {
   )
   # Text that the user has placed stays there.
   if (!any(c("x", "y") %in% names(style))) {
-    layer$geom <- geom_corner_text()
+    layer$geom <- geom_corner_text(style[["size.unit"]])
   }
   in_ink(layer)
 }

@@ -37,7 +37,7 @@ ggplot_gtable.calibins_built <- function(data) {
   style <- ggplot2::calc_element("plot.caption", theme)
   # Other elements, such as ggtext's, have their own ideas of a line.
   if (is_string(caption) && class(style)[[1]] %in% c("element_text", "ggplot2::element_text")) {
-    attr(table, "caption") <- list(lines = caption_lines(caption), style = style)
+    attr(table, "caption") <- list(text = caption, style = style)
   }
   class(table) <- c("calibins_figure", class(table))
   table

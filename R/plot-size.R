@@ -8,6 +8,10 @@ inches_high <- function(x) {
   grid::convertHeight(x, "in", valueOnly = TRUE)
 }
 
+text_width <- function(text, font) {
+  inches_wide(grid::grobWidth(grid::textGrob(text, gp = font)))
+}
+
 # The width and height of the current viewport, or of `inner` within it.
 viewport_size <- function(inner = NULL) {
   whole <- grid::unit(1, "npc")
