@@ -35,7 +35,9 @@ impl Grid {
         if min == max || 4.0 * width >= widest_fine {
             width = width.max(widest_fine);
         }
-        let width = width.max(power_of_two_below(1e-150));
+        // A cell's edges must differ, even as doubles.
+        let width =
+            width.max(power_of_two_below(max.abs().max(min.abs()).max(1e-130)) * f64::EPSILON);
         let ends = if is_probability {
             Lattice { bits, ..fine }
         } else {
