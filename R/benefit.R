@@ -66,13 +66,11 @@ check_thresholds <- function(thresholds, call) {
   unique(as.double(thresholds))
 }
 
-new_benefit <- function(study, thresholds, recalibrated, level) {
-  choose_statistics("net_benefit", obstacles("net_benefit", study), "metrics", study$call)
+new_benefit <- function(study, thresholds, recalibrated, level, table = NULL) {
   if (recalibrated) {
     refuse_lazy(study, "a recalibration")
   }
-  check_result_size(length(thresholds) * length(study$series) * group_count(study), study$call)
-  table <- benefit_table(study, thresholds)
+  table <- table %||% benefit_table(study, thresholds)
   table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
   table$net_benefit <- table$value
   note_missing(table, rep("net benefit", length(table$value)), study)
@@ -89,6 +87,8 @@ new_benefit <- function(study, thresholds, recalibrated, level) {
 
 # A row for each task and threshold, with the thresholds in the order given.
 benefit_table <- function(study, thresholds) {
+  choose_statistics("net_benefit", obstacles("net_benefit", study), "metrics", study$call)
+  check_result_size(length(thresholds) * length(study$series) * group_count(study), study$call)
   rising <- if (is.unsorted(thresholds)) sort(thresholds) else thresholds
   found <- if (is.null(study$database)) {
     core_benefit(study, rising)

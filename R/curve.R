@@ -71,7 +71,21 @@ calibration_curve <- function(
   study <- read_study(data, quosures, settings, call)
   refuse_lazy(study, "a curve")
   check_smoother(method, study$outcome, "method", call)
-  at <- check_at(at, study)
+  new_curve(study, level, method, df, times, check_at(at, study), simultaneous)
+}
+
+# If no curve can be fitted, that is an error, or with `is_optional` a note and NULL.
+new_curve <- function(
+  study,
+  level,
+  method = "spline",
+  df = 4,
+  times = 0,
+  at = NULL,
+  simultaneous = FALSE,
+  is_optional = FALSE
+) {
+  call <- study$call
   points <- if (is.null(at)) min(200, study$rows / group_count(study)) else length(at)
   check_result_size(length(study$series) * group_count(study) * points, call)
 
@@ -91,6 +105,10 @@ calibration_curve <- function(
   curves <- found$curves
   what <- rep("curve", length(curves$reason))
   if (all(nzchar(curves$reason))) {
+    if (is_optional) {
+      note_missing(curves, what, study)
+      return(NULL)
+    }
     fail("{missing_sentences(curves, what, study)[[1]]}", call)
   }
   note_certain(curves)

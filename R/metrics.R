@@ -81,12 +81,21 @@ calibration_metrics <- function(
   offered <- offered_metrics(metrics, study)
   metrics <- choose_statistics(metrics, obstacles(offered, study), "metrics", call)
 
-  table <- compute_statistics(study, new_request(study, metrics, rules, options))
+  request <- new_request(study, metrics, rules, options)
+  new_metrics(study, compute_statistics(study, request), request, rules, level)
+}
+
+new_metrics <- function(study, table, request, rules, level) {
   table[c("conf_low", "conf_high")] <- law_limits(table, tail_probability(level))
   table[c("metric", "estimate")] <- list(label_statistics(table$name, study), table$value)
   note_missing(table, table$metric, study)
-  facts <- c(statistic_facts(table), threshold_facts(table, threshold, study), table["events"])
-  facts$method <- describe_smoother(smoother, metrics, study)[match(table$name, metrics)]
+  facts <- c(
+    statistic_facts(table),
+    threshold_facts(table, request$threshold, study),
+    table["events"]
+  )
+  methods <- describe_smoother(request$smoother, request$names, study)
+  facts$method <- methods[match(table$name, request$names)]
   columns <- c("metric", "estimate", "conf_low", "conf_high", "std_error", "if_calibrated")
   about <- list(level = level, rules = rules)
   new_result(study, table, columns, "calibration_metrics", about, facts)

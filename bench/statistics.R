@@ -173,6 +173,25 @@ for (method in c("logistic", "isotonic")) {
 fit <- \(folds) \() recalibrate(truth = class, estimate = probabilities, folds = folds)
 versus("ten folds against one fit, temperature", fit(10), fit(0), 6)
 
+draw_plots <- function() {
+  plots <- list(
+    autoplot(calibration_bins(d, y, p), interval = "bars", distribution = TRUE, square = TRUE) +
+      autolayer(calibration_curve(d, y, p)),
+    autoplot(calibration_benefit(d, y, p))
+  )
+  for (i in 1:2) {
+    path <- file.path(tempdir(), "plot.png")
+    ggplot2::ggsave(path, plots[[i]], width = 5.2, height = c(5.7, 4.35)[[i]], dpi = 300)
+  }
+}
+versus(
+  "a report, against computing and drawing its two plots",
+  \() calibration_report(d, y, p, file = file.path(tempdir(), "report.html"), overwrite = TRUE),
+  draw_plots,
+  2,
+  1.3
+)
+
 # The model's own time is taken out by replaying the predictions that it made under the same seed.
 pima <- MASS::Pima.tr
 rms_fit <- rms::lrm(type ~ ., pima, x = TRUE, y = TRUE)

@@ -14,7 +14,7 @@ reference:
       - calibration_verdict
       - calibration_benefit
   - title: Plan, validate and pool
-    contents: [calibration_size, calibration_validate, calibration_pool]
+    contents: [calibration_size, calibration_validate, calibration_pool, calibration_report]
   - title: Plots
     contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, summary.calibration_metrics, geom_calibration]
   - title: Repair and tune
