@@ -86,6 +86,14 @@ name_keys <- function(keys, study) {
 }
 
 joint_estimates <- function(table, tasks, level) {
+  # Wilson's interval fails far out in its tails when events are rare.
+  rates <- which(table$law == "binomial" & nrow(tasks) > 1)
+  if (length(rates) > 0) {
+    exact <- c(exact_law(table$rate[rates], table$size[rates])[1:4], law = "betas")
+    for (name in names(exact)) {
+      table[[name]] <- replace(table[[name]] %||% (NA * table$value), rates, exact[[name]])
+    }
+  }
   limits <- law_limits(table, tail_probability(level, nrow(tasks)))
   all <- vctrs::data_frame(value = table$value, low = limits[[1]], high = limits[[2]])
   task <- task_of(table, tasks)

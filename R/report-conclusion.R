@@ -27,7 +27,7 @@ report_claims <- function(report) {
     }
     # An interval of no width must not turn rounding into a finding.
     slack <- 1e-12 * if (metric %in% c("mean_gap", "ece")) abs(report$tasks$predicted) else 1
-    ifelse(found$high < null - slack, below, ifelse(found$low > null + slack, above, "open"))
+    c("open", below, above)[1 + (found$high < null - slack) + 2 * (found$low > null + slack)]
   }
   ranked_by <- if (report$study$outcome$is_probability) list("auc", 0.5) else list("slope", 0)
   claims <- vctrs::data_frame(
@@ -107,11 +107,7 @@ say_average <- function(claim, gap, predicted, study) {
   }
   means <- c(predicted, predicted + gap$value)
   is_risk <- study$outcome$is_probability
-  means <- if (is_risk) 100 * round(means, 14) else means
-  # Three digits, or enough to tell the two apart.
-  size <- floor(log10(max(abs(means), 1e-12)))
-  decimals <- max(2 - size, min(-floor(log10(abs(diff(means)))), 4 - size), 0)
-  means <- paste0(say_number(round(means, decimals), 15, nsmall = decimals), if (is_risk) "%")
+  means <- paste0(say_pair(if (is_risk) 100 * round(means, 14) else means, 3), if (is_risk) "%")
   wording <- if (is_classifier(study)) {
     "The classifier was %s confident, and right %s of the time."
   } else {
@@ -119,12 +115,13 @@ say_average <- function(claim, gap, predicted, study) {
   }
   ends <- abs(c(gap$low, gap$high))
   by <- function(side) {
-    sprintf(
-      "That is too %s by %s to %s.",
-      side,
-      say_gap(min(ends), study, unit = FALSE),
-      say_gap(max(ends), study)
-    )
+    range <- say_pair(sort(ends) * if (is_risk) 100 else 1, 2)
+    unit <- if (is_risk) " percentage points" else ""
+    if (all(is.finite(ends))) {
+      sprintf("That is too %s by %s to %s%s.", side, range[[1]], range[[2]], unit)
+    } else {
+      sprintf("That is too %s by at least %s.", side, say_gap(min(ends), study))
+    }
   }
   judgement <- switch(
     claim %|% "unknown",
@@ -302,6 +299,8 @@ headline_of_many <- function(claims, keys, report) {
     },
     if (faulty > 0) {
       sprintf("The predictions show a fault in %s of %s.", format_count(faulty), all)
+    } else if (all(is.na(claims$average) & is.na(claims$spread))) {
+      "The data is not enough to judge the predictions."
     } else if (is.null(report$verdict)) {
       sprintf("No clear fault shows in any of %s, which does not prove the predictions right.", all)
     }
@@ -345,6 +344,15 @@ conclusion_caveats <- function(report) {
 say_number <- function(x, digits = 3, ...) {
   mark <- if (getOption("OutDec") == ".") "," else ""
   format_number(x, digits, big.mark = mark, scientific = 6, ...)
+}
+
+# Two numbers with so many `digits`, or up to two more if that tells them apart.
+say_pair <- function(x, digits) {
+  apart <- floor(log10(max(abs(x)))) - floor(log10(abs(diff(x)))) + 1
+  digits <- if (is.finite(apart)) min(max(digits, apart), digits + 2) else digits
+  decimals <- digits - 1 - floor(log10(abs(x)))
+  decimals <- ifelse(is.finite(decimals) & decimals < 10, pmax(decimals, 0), 0)
+  vapply(1:2, \(i) say_number(x[[i]], digits, nsmall = decimals[[i]]), "")
 }
 
 say_percent <- function(x, digits = 3) {

@@ -201,8 +201,9 @@ methods_of_claims <- function(report) {
     ),
     if (nrow(report$tasks) > 1) {
       sprintf(
-        "For each kind of finding, Sidak's rule widened the intervals over the %s of predictions.",
-        count_of(nrow(report$tasks), "set")
+        "For each kind of finding, Sidak's rule widened intervals over the %s of predictions%s.",
+        count_of(nrow(report$tasks), "set"),
+        if (report$study$outcome$is_binary) ", and Clopper and Pearson's replaced Wilson's" else ""
       )
     },
     "No allowance was made for looking at several kinds of finding.",

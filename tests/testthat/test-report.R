@@ -211,3 +211,25 @@ test_that("a bad destination is refused before any work, and a failure destroys 
   close(fifo(file.path(folder, "pipe"), "w+"))
   refuses("not an ordinary file", file = file.path(folder, "pipe"), overwrite = TRUE)
 })
+
+test_that("a group without an interval gets no finding, and numbers of any size can be read", {
+  call <- environment()
+  quosures <- quos(truth = y, estimate = p, cluster = g)
+  study <- suppressMessages(read_study(cases, quosures, new_settings(call), call))
+  report <- analyse_study(study, 10, NULL, NULL, 0.95)
+  report$estimates <- lapply(report$estimates, replace, c("low", "high"), NA_real_)
+  found <- report_conclusion(report)$parts[[1]]
+  expect_says(c(found$headline, found$findings), "not enough to judge", "There is no interval")
+  expect_identical(say_pair(c(19.6, 20.1), 2), c("19.6", "20.1"))
+  expect_identical(say_pair(c(0, 32), 3), c("0", "32.0"))
+  expect_identical(say_pair(c(1.234e-30, 5e30), 3), c("1.23e-30", "5e+30"))
+})
+
+test_that("the widened interval for rare events is the exact one", {
+  data <- data.frame(p = 0.02, y = rep(c(1, 0, 1, 0), c(6, 94, 2, 98)), g = rep(1:2, each = 100))
+  gap <- suppressMessages(analyses_of(data, y, p, by = g))$estimates$mean_gap
+  exact <- binom.test(6, 100, conf.level = sqrt(0.95))$conf.int
+  # The metric's law has one case fewer, and Student's tails. Wilson's lower limit is 0.025.
+  margins <- (c(gap$low[[1]], gap$high[[1]]) + 0.02 - exact) * c(-1, 1)
+  expect_true(all(margins > 0 & margins < 0.002))
+})
