@@ -266,3 +266,11 @@ test_that("the slope keeps its rate when a handful of losses carry the variance"
   d <- stacked(1000, losses)
   expect_gt(mean(covers(calibration_metrics(d, y, p, by = sample, metrics = "slope"), 1)), 0.93)
 })
+
+test_that("a small bin of zeros learns from the only other bin what it lacks", {
+  d <- data.frame(p = c(seq(0.01, 0.03, length.out = 270), seq(0.04, 0.07, length.out = 30)), y = 0)
+  d$y[c(50, 120, 200, 260)] <- 1
+  x <- calibration_bins(d, y, p, type = "continuous", bins = bins_breaks(c(0, 0.035, 1)))
+  expect_gt(x$conf_high[[2]], poisson.test(0, 30)$conf.int[[2]])
+  expect_lt(abs(x$z[[2]]), 1.96)
+})

@@ -121,7 +121,8 @@ pub fn skew_of_few(skew: f64, error: f64, mean: f64, cases: f64) -> f64 {
     let spread = (error * cases.sqrt() / mean).abs();
     let share = ramp(spread, 0.4) * (1.0 - ramp(cases, 30.0));
     let lacking = 2.0 * error * error / mean - skew;
-    if share > 0.0 && lacking / mean > 0.0 {
+    // A mean of zero has no gamma distribution, and keeps the skew that the other bins show.
+    if share > 0.0 && mean != 0.0 && lacking / mean > 0.0 {
         skew + share * lacking
     } else {
         skew
