@@ -50,6 +50,11 @@ run <- function() {
     calibration_compare(d, y, c(p, q), times = 20),
     predict(recalibrate(d, y, p, folds = 2), d),
     predict(recalibrate(multi, y, sharp, folds = 2), multi),
+    calibration_sensitivity(d, y, p, bins = 2),
+    calibration_benefit(d, y, p, thresholds = 0.3),
+    calibration_verdict(d, y, p, tolerance = 0.1),
+    calibration_benefit(table, y, p, thresholds = 0.3),
+    calibration_verdict(table, y, p, tolerance = 0.1),
     calibration_bins(table, y, p, bins = 2),
     calibration_metrics(table, y, p, metrics = "brier"),
     tryCatch(assign_bins(1:3, bins_breaks(0:1)), calibins_error = conditionMessage)

@@ -179,7 +179,11 @@ fuzz_arguments <- function(name) {
     df = \() pick(1, 20),
     threshold = \() pick(0, 1),
     metrics = \() sample(calibins:::metric_names(), 2),
-    folds = \() pick(0, 2, 50)
+    folds = \() pick(0, 2, 50),
+    at = \() pick(0:1, 0.3, stats::runif(5)),
+    thresholds = \() pick(0, c(0.5, 1e-300), 1 - 1e-16),
+    recalibrated = \() TRUE,
+    relative = \() TRUE
   )
   optional <- optional[
     names(optional) %in% names(formals(name)) & stats::runif(length(optional)) < 0.22
@@ -194,7 +198,8 @@ fuzz_arguments <- function(name) {
     arguments = c(
       list(truth = quote(y), estimate = if (two) quote(c(p, q)) else quote(p)),
       lapply(settings, \(value) rarely(odd_value(n), value, 0.02)),
-      if ("times" %in% names(formals(name))) list(times = 20)
+      if ("times" %in% names(formals(name))) list(times = 20),
+      if (name == "calibration_verdict") list(tolerance = pick(0.1, 0.9, 1e-300))
     )
   )
 }
@@ -240,7 +245,7 @@ use_result <- function(x, data) {
     check_invariants(x)
   }
   rarely(utils::capture.output(print(x)), NULL)
-  if (stats::runif(1) < 0.015 && !inherits(x, "calibration_test")) {
+  if (stats::runif(1) < 0.015 && !inherits(x, c("calibration_test", "calibration_verdict"))) {
     options <- if (inherits(x, "calibration_bins")) {
       list(
         scale = pick("linear", "sqrt", "logit"),
@@ -269,6 +274,7 @@ fuzz_once <- function(seed) {
     "calibration_curve",
     "calibration_sensitivity",
     "calibration_compare",
+    pick("calibration_benefit", "calibration_verdict"),
     "recalibrate",
     pick("assign_bins", "assign_bins", "small"),
     "disguise",

@@ -94,6 +94,9 @@ answers_under_caps <- function(spares, settings = "") {
       calibration_curve(d, s, p, horizon = 0.5, method = "cox"),
       calibration_curve(d, y, p, method = "isotonic", times = 20),
       calibration_sensitivity(d, y, p),
+      calibration_verdict(d, y, p, by = g, tolerance = 0.1),
+      calibration_benefit(d, s, p, horizon = 0.5, thresholds = 1:2 / 3, recalibrated = TRUE),
+      calibration_metrics(d, s, p, horizon = 0.5, metrics = "concordance"),
       calibration_compare(d, y, c(p, q), times = 20),
       predict(recalibrate(d, y, m, method = "multinomial", folds = 2), d),
       recalibrate(d, y, p, method = "isotonic", folds = 2),
@@ -124,13 +127,13 @@ test_that("no export ends R, wherever its memory runs out", {
   skip_on_os(c("windows", "mac", "solaris"))
   skip_if(Sys.which("prlimit") == "")
   found <- answers_under_caps(2^c(21, 23:26))
-  expect_length(found, 60)
+  expect_length(found, 75)
   expect_false("ended" %in% found)
   expect_gt(sum(grepl("not enough memory", found)), 10)
 
   # glibc serves many requests from room that it holds already, and those never meet the cap.
   tight <- answers_under_caps(2^c(20, 22), "MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=65536")
-  expect_length(tight, 24)
+  expect_length(tight, 30)
   expect_false("ended" %in% tight)
   expect_gt(sum(grepl("not enough memory", tight)), 12)
 })

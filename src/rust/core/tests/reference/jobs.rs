@@ -86,6 +86,8 @@ pub fn repair(
         "intercept" => Repair::Scalar(ScalarRepair::Intercept),
         "logistic" => Repair::Scalar(ScalarRepair::Logistic),
         "beta" => Repair::Scalar(ScalarRepair::Beta),
+        "cloglog" => Repair::Scalar(ScalarRepair::Cloglog),
+        "cloglog_intercept" => Repair::Scalar(ScalarRepair::CloglogIntercept),
         "linear" => Repair::Scalar(ScalarRepair::Linear),
         "isotonic" => Repair::Scalar(ScalarRepair::Isotonic),
         "temperature" => Repair::Classes(ClassRepair::Temperature),

@@ -4,6 +4,7 @@
 //! field, and gives a relative tolerance and the values.
 
 mod by_hand;
+mod decisions;
 mod equivalences;
 mod fixture;
 mod found;
