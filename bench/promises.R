@@ -22,8 +22,11 @@ all_hold <- function(x) {
 
 # The metrics of the population, from one large sample without censoring's or the design's noise.
 true_metrics <- function(population) {
-  scores <- c("brier", "log_loss", "auc", "accuracy", "mse")
-  scores <- if (identical(population$arguments$type, "continuous")) scores[5] else scores[-5]
+  scores <- if (identical(population$arguments$type, "continuous")) {
+    "mse"
+  } else {
+    c("brier", "scaled_brier", "log_loss", "auc", "concordance", "accuracy", "net_benefit")
+  }
   x <- analyse(calibration_metrics, population, metrics = scores)
   null <- c(oe_ratio = 1, mean_gap = 0, slope = 1, joint_intercept = 0, ece = 0, rmsce_debiased = 0)
   truth <- c(null, setNames(ifelse(is.na(x$if_calibrated), x$estimate, x$if_calibrated), scores))
