@@ -61,6 +61,11 @@ race <- function(work, ours, peers, agree, must = NA, aim = NA) {
     },
     0
   )
+  record_race(work, ours, times, must, aim)
+}
+
+# `times` has the seconds that each peer took.
+record_race <- function(work, ours, times, must, aim) {
   own <- seconds(ours)
   record(
     work = work,

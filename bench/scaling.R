@@ -32,6 +32,8 @@ times <- sapply(sizes, function(n) {
     "calibration_compare(times = 20)" = \() {
       suppressMessages(calibration_compare(d, answer, c(p, q), event = "claim", times = 20))
     },
+    "calibration_benefit()" = \() on_data(calibration_benefit),
+    "calibration_verdict()" = \() on_data(calibration_verdict, tolerance = 0.05),
     "recalibrate()" = \() on_data(recalibrate),
     "predict()" = \() predict(fit, d),
     "a yardstick metric" = \() suppressMessages(ece(labelled, answer, p)),

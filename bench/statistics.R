@@ -39,6 +39,13 @@ race(
   aim = 6
 )
 
+columns <- tempfile()
+writeBin(c(d$y, d$p), columns)
+dcurves <- as.double(system2(".env-python/bin/python", c("bench/peer_dcurves.py", columns), TRUE))
+benefit <- \() calibration_benefit(d, y, p)
+stopifnot(isTRUE(close_to(benefit()$net_benefit, dcurves[-1])))
+record_race("net benefit at 99 thresholds", benefit, c(`dcurves (Python)` = dcurves[[1]]), 10, 30)
+
 pair <- transform(d[1:1e5, ], q = plogis(qlogis(p) + rnorm(1e5, 0, 0.3)))
 four_metrics <- function(y, p) {
   ranks <- rank(p)

@@ -14,6 +14,7 @@ dependencies:
   - r-vctrs
   # Tests
   - r-arrow
+  - r-base64enc
   - r-bit64
   - r-callr
   - r-caret
@@ -23,7 +24,10 @@ dependencies:
   - r-duckdb
   - r-hardhat
   - r-haven
+  - r-htmltools
   - r-mass
+  - r-metafor
+  - r-mice
   - r-nnet
   - r-parsnip
   - r-plotly
