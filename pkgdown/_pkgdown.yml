@@ -13,7 +13,7 @@ reference:
       - calibration_compare
       - calibration_verdict
       - calibration_benefit
-  - title: Plan, validate and pool
+  - title: Plan, validate, pool and report
     contents: [calibration_size, calibration_validate, calibration_pool, calibration_report]
   - title: Plots
     contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, summary.calibration_metrics, geom_calibration]
@@ -25,7 +25,7 @@ reference:
 articles:
   - title: Guides
     navbar: ~
-    contents: [tutorial, bins, designs, conclusions, survival, databases, repair]
+    contents: [tutorial, study, bins, designs, survival, databases, repair]
   - title: Look-up
     navbar: Look-up
     contents: [equivalents, figures]
