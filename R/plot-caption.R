@@ -8,9 +8,16 @@ plot_caption <- function(result, ...) {
   new_caption(vapply(Filter(length, lines), as_sentences, ""))
 }
 
-# The line for a layer, which starts with the name of its `marks`.
+# The line for a layer, which starts with the name of its `marks`. Its `brief` form is for a plot
+# that already states the same `design`.
 layer_caption <- function(result, marks, ...) {
-  paste0(marks, ": ", paste(caption_parts(list(...), result), collapse = "; "), ".")
+  line <- \(parts) paste0(marks, ": ", paste(parts, collapse = "; "), ".")
+  parts <- caption_parts(list(...), result)
+  design <- intersect(parts, caption_parts(list(describe_design), result))
+  if (length(design) == 0 || length(parts) == 1) {
+    return(line(parts))
+  }
+  structure(line(parts), brief = line(setdiff(parts, design)), design = as_sentences(design))
 }
 
 caption_parts <- function(parts, result) {
@@ -34,6 +41,10 @@ caption_lines <- function(caption) {
 # A caption that the user wrote or removed stays as it is.
 extend_caption <- function(plot, line) {
   lines <- attr(plot$labels$caption, "lines")
+  design <- attr(line, "design")
+  if (!is.null(design) && any(grepl(design, lines, fixed = TRUE))) {
+    line <- attr(line, "brief")
+  }
   if (is.null(lines)) plot else plot + ggplot2::labs(caption = new_caption(union(lines, line)))
 }
 

@@ -15,7 +15,10 @@ autoplot.calibration_compare <- function(object, ...) {
   data <- result$data
   data$reference <- titles_of(result$calls, "estimate", as.character(data$reference))
   references <- unique(data$reference)
-  labels <- panel_titles(data[result$keys], result$calls)[[1]]
+  # A horizon that all rows share is said once, to leave the panels their room.
+  shared <- setdiff(intersect("horizon", result$keys), varying_keys(result))
+  labels <- panel_titles(data[setdiff(result$keys, shared)], result$calls)[[1]]
+  horizon <- unlist(panel_titles(unique(data[shared]), result$calls))
   if (length(references) > 1) {
     labels <- paste0(labels, "\nagainst ", data$reference)
   }
@@ -39,7 +42,7 @@ autoplot.calibration_compare <- function(object, ...) {
     ggplot2::labs(
       x = paste("Difference from", reference),
       y = NULL,
-      caption = plot_caption(result, list(describe_method, describe_intervals)),
+      caption = plot_caption(result, list(horizon, describe_method, describe_intervals)),
       alt = paste0(
         "Differences from ",
         reference,

@@ -40,11 +40,13 @@ autoplot.calibration_validate <- function(
   mapping$linetype <- quo(.data$.curve)
   types <- c(Apparent = "dotted", Corrected = "solid", `Perfect calibration` = "dashed")
   guide <- ggplot2::guide_legend(order = 2)
+  # A third entry would not fit the legend of a figure one column wide.
+  linetypes <- ggplot2::scale_linetype_manual(NULL, values = types, breaks = kinds, guide = guide)
 
   plot <- plot_canvas(result, view, scale, square, call) +
     in_ink(ggplot2::geom_line(mapping, linewidth = 0.8, inherit.aes = FALSE))
   # The canvas has a scale for its diagonal alone.
-  suppressMessages(plot + ggplot2::scale_linetype_manual(NULL, values = types, guide = guide)) +
+  suppressMessages(plot + linetypes) +
     ggplot2::labs(
       caption = plot_caption(
         result,
@@ -52,7 +54,8 @@ autoplot.calibration_validate <- function(
         list(
           \(about) if (!is.null(about$method)) paste("corrected by", about$method),
           if (!is_whole) "a curve that could not be fitted is left out"
-        )
+        ),
+        list("dashed line: perfect calibration")
       ),
       alt = paste0("Apparent and corrected calibration curves of ", describe_subject(result), ".")
     )

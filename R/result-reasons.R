@@ -42,5 +42,10 @@ explain_missing <- function(reason, what, keys) {
 
 describe_keys <- function(keys, most = 1000) {
   keys <- utils::head(keys, most)
-  do.call(paste, c(unname(lapply(keys, \(key) valid_text(as.character(key)))), sep = ", "))
+  describe <- function(key, name) {
+    text <- as.character(key)
+    # Among other keys, a bare number does not say what it is.
+    valid_text(if (is.numeric(key) && length(keys) > 1) sprintf("%s %s", name, text) else text)
+  }
+  do.call(paste, c(unname(Map(describe, keys, names(keys))), sep = ", "))
 }
