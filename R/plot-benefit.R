@@ -21,6 +21,7 @@ autoplot.calibration_benefit <- function(object, ..., interval = "ribbon") {
   result <- benefit_to_plot(object, call)
   data <- result$data
   has_band <- has_band(result, interval)
+  recalibrated <- recalibrated_line(result)
   top <- max(data$observed, data$treat_all, data[["if_recalibrated"]], 0.01, na.rm = TRUE)
   bottom <- min(data$observed, data[["if_recalibrated"]], -top / 20, na.rm = TRUE)
   limits <- c(
@@ -30,10 +31,12 @@ autoplot.calibration_benefit <- function(object, ..., interval = "ribbon") {
   new_plot(structure(data, view = "benefit")) +
     default_strategies(result) +
     curve_layers(result, if (has_band) "ribbon" else "none", "calibration") +
-    recalibrated_line(result) +
+    recalibrated +
     ggplot2::scale_linetype_manual(
       NULL,
       values = strategy_lines,
+      # A third entry would not fit the legend of a figure one column wide.
+      breaks = c("Treat all", "Treat none"),
       guide = ggplot2::guide_legend(order = 2)
     ) +
     plot_facets(result, "calibration", free = FALSE) +
@@ -50,6 +53,7 @@ autoplot.calibration_benefit <- function(object, ..., interval = "ribbon") {
       caption = plot_caption(
         result,
         list(describe_method, if (any(tabulate(data$.series) == 1)) "a cross marks treating all"),
+        list(if (!is.null(recalibrated)) "dotted line: if recalibrated"),
         list(if (has_band) describe_band, describe_design)
       ),
       alt = paste0(

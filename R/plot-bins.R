@@ -11,6 +11,8 @@
 #' theme's ink, with the key below the panel; a colour scale of yours undoes both.
 #' Axes, legends and strips use the `label` attributes that columns had in a data
 #' frame. The caption gains a line for each `autolayer()`, and wraps to the figure.
+#' For several models in a narrow figure, add `theme(legend.position = "bottom",
+#' legend.box = "vertical")`; `labs(caption = NULL)` makes more room.
 #'
 #' @section The distribution:
 #' Events point up and non-events down, each on its own scale, so that rare events

@@ -52,6 +52,7 @@ works with \code{coord_flip()} and \code{plotly::ggplotly()}. A lone model is dr
 theme's ink, with the key below the panel; a colour scale of yours undoes both.
 Axes, legends and strips use the \code{label} attributes that columns had in a data
 frame. The caption gains a line for each \code{autolayer()}, and wraps to the figure.
+For several models in a narrow figure, add \code{theme(legend.position = "bottom", legend.box = "vertical")}; \code{labs(caption = NULL)} makes more room.
 }
 \section{The distribution}{
 

@@ -64,3 +64,14 @@ test_that("sentences say what a number among their keys is", {
     "inst 33, physician, horizon 180"
   )
 })
+
+test_that("a decision curve's legend fits a figure one column wide", {
+  risk <- fitted(glm(am ~ qsec, binomial, mtcars))
+  withr::local_seed(1)
+  plot <- autoplot(calibration_benefit(mtcars, am, risk, recalibrated = TRUE))
+  texts <- drawn(plot, 3.25, 3.5)$texts
+  expect_true(all(c("Treat all", "Treat none") %in% texts$label))
+  expect_true(all(texts$left >= 0 & texts$right <= 3.25))
+  expect_match(plot$labels$caption, "Dotted line: if recalibrated")
+  expect_no_match(autoplot(calibration_benefit(mtcars, am, risk))$labels$caption, "Dotted")
+})
