@@ -36,6 +36,17 @@ read_pool <- function(x, over, method, call) {
   pool
 }
 
+check_something_shared <- function(pool) {
+  if (max(pool$member) > 1 && all(members_in_line(pool) == 1)) {
+    apart <- Filter(\(name) count_distinct(pool$data[[name]]) > 1, pool$keys)
+    fail(
+      "Nothing can be pooled, because {list_values(apart)} keeps all the {pool$method} apart.",
+      pool$call,
+      i = "If it names the same thing, give it one value, as with {.code mutate(model = \"risk\")}."
+    )
+  }
+}
+
 check_poolable <- function(pool) {
   call <- pool$call
   if (any(vapply(pool$calls, \(about) about$type == "unknown", NA))) {

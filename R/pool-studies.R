@@ -6,13 +6,20 @@ pool_studies <- function(pool) {
   scales <- metric_scales(data$metric)
   centres <- to_scale(data$estimate, scales)
   errors <- data$std_error / scale_slope(data$estimate, scales)
+  sizes <- counted_sizes(pool)
+  is_counted <- !is.na(sizes) & tabulate(set[!is.na(sizes)], max(set))[set] > 1
   is_weighed <- is.finite(centres + errors) & errors > 0 & has_poolable_error(data$metric)
+  is_weighed <- is_weighed | is_counted
   is_averaged <- all_by(!is_weighed, set)
   is_used <- is_weighed | (is_averaged[set] & !is.na(data$estimate))
 
   fits <- lapply(unname(split(seq_along(set), set)), function(rows) {
     rows <- rows[is_weighed[rows]]
-    random_effects(centres[rows], errors[rows], tail_probability(pool$level))
+    if (any(is_counted[rows])) {
+      binomial_normal(data$estimate[rows], sizes[rows], tail_probability(pool$level))
+    } else {
+      random_effects(centres[rows], errors[rows], tail_probability(pool$level))
+    }
   })
   columns <- as.list(as.data.frame(do.call(rbind, fits)))
   first <- !duplicated(set)
@@ -25,6 +32,8 @@ pool_studies <- function(pool) {
   columns$estimate[is_averaged] <- mean_by(data$estimate, set)[is_averaged]
   columns <- c(list(n_studies = tabulate(set[is_used], max(set))), columns)
 
+  errors[is_counted] <- (sizes * (columns$estimate * (1 - columns$estimate))[set])[is_counted]^-0.5
+  by_counts <- which(!all_by(!is_counted, set))
   studies <- vctrs::data_frame(
     row = set,
     study = data[[pool$over]],
@@ -38,7 +47,14 @@ pool_studies <- function(pool) {
     columns = columns,
     is_used = is_used,
     is_averaged = is_averaged & !is.na(columns$estimate),
-    remarks = small_study_remarks(pool, !is_averaged),
+    remarks = vctrs::vec_rbind(
+      new_remarks(
+        "By a binomial-normal model",
+        by_counts,
+        as.character(data$metric[first][by_counts])
+      ),
+      small_study_remarks(pool, replace(!is_averaged, by_counts, FALSE))
+    ),
     facts = lapply(pool$facts[c("cases", "events")], sum_by, set),
     about = list(studies = studies, over = pool$over, study_level = pool$about$level)
   )
@@ -53,10 +69,9 @@ small_study_remarks <- function(pool, is_weighed) {
 }
 
 random_effects <- function(x, errors, tails) {
-  names <- c("estimate", "conf_low", "conf_high", "std_error", "tau", "pred_low", "pred_high")
   k <- length(x)
   if (k < 2) {
-    return(set_names(c(x, rep(NA_real_, 8 - k)), c(names, "p_heterogeneity")))
+    return(set_names(c(x, rep(NA_real_, 8 - k)), effect_columns))
   }
   # The search is the same whatever the metric's unit.
   unit <- stats::median(errors)
@@ -70,13 +85,7 @@ random_effects <- function(x, errors, tails) {
   between <- reml_variance(fit, max(diff(range(x))^2, variances))
   random <- fit(between)
   error <- sqrt(random$q / (k - 1) / sum(random$weights))
-  around <- \(sd, df) random$mean + c(-1, 1) * sd * critical_value(tails, df)
-  found <- c(
-    c(random$mean, around(error, k - 1), error),
-    c(sqrt(between), around(sqrt(between + error^2), k - 2))
-  )
-  p <- stats::pchisq(fit(0)$q, k - 1, lower.tail = FALSE)
-  c(set_names(found * unit, names), p_heterogeneity = p)
+  pooled_effect(random$mean * unit, error * unit, sqrt(between) * unit, k, tails, fit(0)$q)
 }
 
 # The restricted likelihood can have two peaks, so a grid finds the higher before it is climbed.

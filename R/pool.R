@@ -32,6 +32,10 @@
 #' intervals too narrow, so merge such centres; the header says when most are that small. With few
 #' studies, `tau` and the prediction interval are very uncertain.
 #'
+#' That weighting would bias a share at a threshold, such as sensitivity, if some study has under
+#' ten cases on one side of it. Such a share is pooled from its counts, by a binomial likelihood
+#' with normal logits (Stijnen et al. 2010, *Statistics in Medicine* 29), which leaves no study out.
+#'
 #' With both imputations and studies, pool over the imputations first.
 #'
 #' @inheritParams calibration_bins
@@ -81,14 +85,19 @@ calibration_pool <- function(x, over, method = NULL, ..., level = NULL) {
   over <- choose_over(enquo(over), read_result(x), call)
   is_guessed <- is.null(method)
   method <- choose_pooling(method, over, result_class(x), call)
+  is_zero <- method == "imputations" & as.character(x[[over]]) %in% "0"
   if (over == ".imp") {
     x <- x[!as.character(x$.imp) %in% "0", ]
+  } else if (any(is_zero)) {
+    note("Imputation 0 is pooled too. If it is mice's incomplete data, filter it out.")
   }
   if (nrow(x) == 0) {
     fail("There are no rows to pool.", call)
   }
   pool <- read_pool(x, over, method, call)
-  if (is_guessed && method == "studies" && count_distinct(pool$facts$cases) == 1) {
+  check_something_shared(pool)
+  is_alike <- count_distinct(pool$facts$cases) == 1 && max(pool$member) > 1
+  if (is_guessed && method == "studies" && is_alike) {
     note(
       "Every group has the same number of cases. ",
       "If they are imputations, use `method = \"imputations\"`."

@@ -68,6 +68,10 @@ and named. Studies with fewer than about ten events bias the result upward and m
 intervals too narrow, so merge such centres; the header says when most are that small. With few
 studies, \code{tau} and the prediction interval are very uncertain.
 
+That weighting would bias a share at a threshold, such as sensitivity, if some study has under
+ten cases on one side of it. Such a share is pooled from its counts, by a binomial likelihood
+with normal logits (Stijnen et al. 2010, \emph{Statistics in Medicine} 29), which leaves no study out.
+
 With both imputations and studies, pool over the imputations first.
 }
 

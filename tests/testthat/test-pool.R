@@ -280,3 +280,32 @@ test_that("what can't be pooled is refused with its reason", {
   x <- calibration_metrics(d, y, p, by = c(copy = rep(1:2, 200)), metrics = "brier")
   expect_message(calibration_pool(x, copy), "If they are imputations")
 })
+
+test_that("a share with few misses is pooled from its counts, and its interval holds", {
+  set.seed(3)
+  many <- expand.grid(centre = 1:15, sample = 1:60)
+  many$found <- rbinom(900, 30, plogis(rnorm(900, 3, 0.5)))
+  d <- rbind(transform(many, p = 0.9, n = found), transform(many, p = 0.1, n = 30 - found))
+  x <- calibration_metrics(d, p > 0, p, counts = n, by = c(sample, centre), metrics = "sensitivity")
+  pooled <- calibration_pool(x, centre, "studies")
+  expect_true(all(pooled$n_studies == 15))
+  expect_gt(mean(pooled$conf_low < plogis(3) & plogis(3) < pooled$conf_high), 0.9)
+  found <- many$found[many$sample == which.max(pooled$tau)]
+  marginal <- function(hits, mean, tau) {
+    integrate(\(z) dbinom(hits, 30, plogis(mean + tau * z)) * dnorm(z), -8, 8)$value
+  }
+  best <- optim(c(3, 0.5), \(at) -sum(log(vapply(found, marginal, 0, at[[1]], at[[2]]))))$par
+  own <- pooled[which.max(pooled$tau), ]
+  expect_equal(c(qlogis(own$estimate), own$tau), abs(best), tolerance = 0.005)
+})
+
+test_that("studies that their models' names keep apart are refused", {
+  d <- events()
+  both <- rbind(
+    calibration_metrics(d, y, p, by = c(study = site), metrics = "auc")[1, ],
+    calibration_metrics(d, y, q, by = c(study = site), metrics = "auc")[2, ]
+  )
+  expect_refusal(calibration_pool(both, study), '"model" keeps all the studies apart')
+  both$model <- "risk"
+  expect_identical(calibration_pool(both, study)$n_studies, 2L)
+})
