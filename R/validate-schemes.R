@@ -146,6 +146,8 @@ corrected_curves <- function(sample, scheme, resampled, request) {
 
 cross_validation <- function(sample, folds) {
   units <- vapply(sample$groups, \(group) as.double(group$units), 0)
+  # A fold of a few clusters lacks the differences between the others, which a model may rank well.
+  ranks_within <- is.null(sample$study$cluster) || all(units[units > 0] >= 10 * folds)
   # Leaving out one at a time gives the same folds in every round.
   fits <- \(round) ifelse(units > folds, folds, units * (round == 1))
   describe <- function(rounds) {
@@ -154,12 +156,13 @@ cross_validation <- function(sample, folds) {
       if (any(units > folds)) paste(count_of(rounds, "repeat"), "of", count_of(folds, "fold")),
       if (any(units > 0 & units <= folds)) paste("leaving out each", unit, "once")
     )
-    paste("cross-validation,", paste(ways, collapse = " or, in small groups, "))
+    ways <- paste(ways, collapse = " or, in small groups, ")
+    paste0("cross-validation, ", ways, if (!ranks_within) ", with ranking across the folds")
   }
   list(
     fits = fits,
     draw = draw_folds,
-    score = \(fits, request) score_folds(fits, sample, request),
+    score = \(fits, request) score_folds(fits, sample, request, ranks_within),
     check = \(fits, request) NULL,
     correct = function(apparent, curves) {
       at <- common_grid(curves$predicted)
@@ -169,7 +172,7 @@ cross_validation <- function(sample, folds) {
   )
 }
 
-score_folds <- function(fits, sample, request) {
+score_folds <- function(fits, sample, request, ranks_within) {
   group <- vapply(fits, .subset2, 0L, "group")
   repeats <- group_ids(group, vapply(fits, .subset2, 0L, "round"))
   pieces <- lapply(fits, \(fit) new_piece(sample$groups[[fit$group]], fit$test, fit$predictions))
@@ -178,7 +181,7 @@ score_folds <- function(fits, sample, request) {
     table$group <- group[match(table$set, repeats)]
     table
   }
-  is_ranking <- request$names %in% ranking_metrics
+  is_ranking <- ranks_within & request$names %in% ranking_metrics
   scores <- if (!all(is_ranking)) {
     of_repeats(score_stack(pooled, sample, request, request$names[!is_ranking]))
   }

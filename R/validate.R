@@ -25,6 +25,7 @@
 #' Each group of `by` gets fits of its own. Rows without an outcome, or with a
 #' weight or count of zero, never reach `model`.
 #'
+#' With fewer than ten clusters in a fold, ranking too is scored on the pooled predictions.
 #' Clusters are resampled whole, and a cluster that is drawn twice keeps its label.
 #' A survey design stands for its weights and its first-stage units, which are
 #' resampled without regard to strata; `model` gets the design's variables. Weights

@@ -129,6 +129,7 @@ a warning, and the resamples in which a metric had no value.
 Each group of \code{by} gets fits of its own. Rows without an outcome, or with a
 weight or count of zero, never reach \code{model}.
 
+With fewer than ten clusters in a fold, ranking too is scored on the pooled predictions.
 Clusters are resampled whole, and a cluster that is drawn twice keeps its label.
 A survey design stands for its weights and its first-stage units, which are
 resampled without regard to strata; \code{model} gets the design's variables. Weights

@@ -285,3 +285,12 @@ test_that("the header and the plot follow the rows", {
   expect_setequal(as.character(autoplot(both)$data$site), c("south", "(all)"))
   expect_identical(nrow(ggplot2::ggplot_build(autoplot(x, view = "gap"))$layout$layout), 3L)
 })
+
+test_that("differences between a few clusters are not taken for optimism", {
+  set.seed(1)
+  centres <- data.frame(centre = rep(1:8, each = 100))
+  centres$p <- plogis(rnorm(800, centres$centre / 2 - 2.5, 0.5))
+  centres$y <- rbinom(800, 1, centres$p)
+  x <- calibration_validate(centres, y, \(train, test) test$p, cluster = centre, metrics = "auc")
+  expect_equal(x$optimism, 0)
+})
