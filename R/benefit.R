@@ -63,7 +63,10 @@ check_thresholds <- function(thresholds, call) {
   if (!is_valid || any(thresholds < 0 | thresholds >= 1)) {
     stop_setting(thresholds, "thresholds", "up to 10,000 risks, from 0 to below 1", call)
   }
-  unique(as.double(thresholds))
+  # seq() gives 0.30000000000000004, which a risk of 0.3 would not reach.
+  short <- signif(thresholds, 12)
+  is_noise <- thresholds > short & thresholds - short < 4 * .Machine$double.eps * short
+  unique(as.double(ifelse(is_noise, short, thresholds)))
 }
 
 new_benefit <- function(study, thresholds, recalibrated, level, table = NULL) {

@@ -3,7 +3,7 @@ gains <- \(t, p = d$q, y = d$y) (p >= t) * (y - (1 - y) * t / (1 - t))
 
 test_that("net benefit follows its definition, at the thresholds as given", {
   d$q <- round(d$q, 2)
-  thresholds <- c(0.5, seq(0.05, 0.35, 0.05), 0, 0.1 + 1e-9, 0.1 + 2e-9)
+  thresholds <- c(0.5, 1:7 / 20, 0, 0.1 + 1e-9, 0.1 + 2e-9)
   x <- calibration_benefit(d, y, q, thresholds = thresholds)
   each <- sapply(thresholds, gains, d$q)
   expect_columns(
@@ -17,6 +17,8 @@ test_that("net benefit follows its definition, at the thresholds as given", {
     )
   )
   expect_identical(calibration_benefit(d, y, q)$threshold, 1:99 / 100)
+  stepped <- calibration_benefit(d, y, q, thresholds = seq(0.01, 0.99, 0.01))
+  expect_identical(stepped$treated, calibration_benefit(d, y, q)$treated)
   expect_same_numbers(
     calibration_benefit(d, y, qlogis(p), logits = TRUE),
     calibration_benefit(d, y, p)
@@ -54,6 +56,8 @@ test_that("each point is the metric at its threshold, under every design", {
   risk <- 1 - summary(survival::survfit(s ~ 1, d), times = 1.5)$surv
   expect_equal(x$treat_all, risk - (1 - risk) * c(0, 0.25))
   expect_equal(x$net_benefit[[1]], risk)
+  x <- calibration_benefit(gbsg_risks(), survival::Surv(time, status), risk, horizon = 1825)
+  expect_true(all(x$net_benefit <= x$treated + 1e-12 & x$conf_low <= x$net_benefit))
 })
 
 test_that("the interval holds where few cases are treated", {

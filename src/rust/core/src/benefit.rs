@@ -11,7 +11,7 @@ use crate::observed::Observed;
 use crate::runner::CHUNK_ROWS;
 use crate::survival::censoring;
 use crate::table::Setting;
-use crate::{math, memory, Result, Runner};
+use crate::{math, memory, sort, Result, Runner};
 
 /// Σ wʲ for j from 0 to 3, over the non-events and over the events.
 pub type Tally = [[f64; 4]; 2];
@@ -87,7 +87,12 @@ pub fn of_sample(
     if !setting.needs_rows() {
         return of_tallies(&tally(sample, thresholds, runner)?, thresholds, setting);
     }
-    let observed = Observed::new(censoring::gather(sample, runner)?, runner)?;
+    let mut cases = censoring::gather(sample, runner)?;
+    if cases.fields.time.is_some() {
+        // Each threshold goes through the cases in order of time.
+        cases = cases.take(&sort::order(cases.times(), runner)?, runner)?;
+    }
+    let observed = Observed::new(cases, runner)?;
     let (cases, mass) = (&observed.cases, observed.cases.total_mass());
     if cases.is_empty() {
         return Ok(None);
@@ -98,12 +103,9 @@ pub fn of_sample(
     let points = runner.each(thresholds.all().iter(), |&threshold| {
         let request = Request::of_net_benefit(threshold);
         let found = metrics::of_observed(&observed, &request, runner.alone())?.estimates.remove(0);
-        let [treated] = cases.sums([cases.predictions(); 2], |count, weight, [p, _]| {
-            [if p >= threshold { count * weight } else { 0.0 }]
-        });
         // A survey's influences would take a vector of the rows for every threshold.
         let net_benefit = found.map(|found| Estimate { influences: None, ..found });
-        let (treat_all, treated) = (treat_all(rate, threshold), (treated / mass).min(1.0));
+        let (treat_all, treated) = (treat_all(rate, threshold), cases.share_from(threshold));
         Ok(Benefit { threshold, net_benefit, treat_all, treated })
     })?;
     Ok(Some(DecisionCurve { cases: cases.total_count(), events: observed.events(), points }))

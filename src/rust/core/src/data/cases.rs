@@ -180,6 +180,14 @@ impl<'a> Cases<'a> {
         }
     }
 
+    /// The share of the mass whose prediction is at least the `threshold`.
+    pub fn share_from(&self, threshold: f64) -> f64 {
+        let [above, all] = self.sums([self.predictions(); 2], |count, weight, [p, _]| {
+            [if p >= threshold { count * weight } else { 0.0 }, count * weight]
+        });
+        above / all
+    }
+
     /// Whether the cases are independent and unweighted, so that a likelihood describes them.
     pub fn is_simple(&self) -> bool {
         self.fields.weight.is_none() && self.clusters.is_none()

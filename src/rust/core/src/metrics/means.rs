@@ -166,7 +166,15 @@ impl<'a> Means<'a> {
     }
 
     pub fn estimate(&self, score: Score, runner: Runner) -> Result<Attempt<Estimate>> {
-        let mean = attempt!(self.mean(score, runner)?);
+        let mut mean = attempt!(self.mean(score, runner)?);
+        if let Some(rows) =
+            self.rows().filter(|rows| score == Score::NetBenefit && rows.follow_up.is_some())
+        {
+            // The known cases may stand for more than all who are treated.
+            let (threshold, treated) =
+                (self.request.threshold, rows.cases.share_from(self.request.threshold));
+            mean.value = mean.value.min(treated).max(-treated * threshold / (1.0 - threshold));
+        }
         let (value, precision, expected) = (mean.value, &mean.precision, mean.sums.expected);
         let law = match (score, score.shape()) {
             (Score::Spiegelhalter, _) => return self.spiegelhalter(&mean, runner),
