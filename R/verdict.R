@@ -108,6 +108,11 @@ new_verdict <- function(study, tolerance, bins, level) {
   cases <- sum_by(binned$n * (binned$rule == 1), binned$task)
   table$cases_needed <- ceiling(cases * times_needed(found$verdict, binned$task, judge))
   details <- c(binned[c("task", "rule", "min", "max", "n", "shown_gap")], found["is_beyond"])
+  details[c("verdict", "cases_needed")] <- lapply(
+    table[c("verdict", "cases_needed")],
+    `[`,
+    binned$task
+  )
   about <- list(
     level = level,
     rules = rules,

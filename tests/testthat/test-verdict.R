@@ -109,6 +109,8 @@ test_that("the sentences follow their rows", {
   x <- calibration_verdict(events(5000), y, c(p, q), tolerance = 0.08)
   expect_match(verdict_sentences(x[2:1, ], 6)[[1]], "^q: not good enough.*beyond 0.08")
   expect_match(verdict_sentences(rbind(x[2, ], x[1, ]), 6)[[2]], "^p: good enough")
+  relabelled <- replace(x, "verdict", list(toupper(x$verdict)))
+  expect_identical(verdict_sentences(relabelled, 6), verdict_sentences(x, 6))
   expect_refusal(calibration_verdict(events(), y, p), "must be supplied")
   expect_refusal(calibration_verdict(events(), y, p, tolerance = 5), "0.05 for 5%")
   expect_refusal(calibration_verdict(events(), y, p, tolerance = 0), "positive")
