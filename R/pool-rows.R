@@ -229,11 +229,13 @@ pooling_remarks <- function(pool, pooled) {
   counted <- count_of(members, noun[[1]], noun[[2]])
   how <- if (pool$method == "studies") "random effects (REML, Hartung-Knapp)" else "Rubin's rules"
   how <- if (pool$class == "calibration_validate") "their mean" else how
-  text <- paste0("over ", counted, " (", valid_text(pool$over), "), by ", how)
 
   # A bin that is empty in one imputation has no row there.
   absent <- members - tabulate(pool$set[pooled$is_used], max(pool$set))
   short <- which(absent > 0 & absent < members)
+  at_most <- if (pool$method == "studies" && length(short) > 0) "up to "
+  text <- paste0("over ", at_most, counted, " (", valid_text(pool$over), "), by ", how)
+
   labels <- split(valid_text(as.character(pool$data[[pool$over]])), pool$set)
   used <- split(pooled$is_used, pool$set)
   named <- vapply(short, \(i) list_values(labels[[i]][!used[[i]]], 3, FALSE), "")

@@ -16,7 +16,9 @@ pool_studies <- function(pool) {
   fits <- lapply(unname(split(seq_along(set), set)), function(rows) {
     rows <- rows[is_weighed[rows]]
     if (any(is_counted[rows])) {
-      binomial_normal(data$estimate[rows], sizes[rows], tail_probability(pool$level))
+      rows <- rows[is_counted[rows]]
+      family <- count_families[[scales[[rows[[1]]]]]]
+      counted_effects(data$estimate[rows], sizes[rows], family, tail_probability(pool$level))
     } else {
       random_effects(centres[rows], errors[rows], tail_probability(pool$level))
     }
@@ -32,7 +34,7 @@ pool_studies <- function(pool) {
   columns$estimate[is_averaged] <- mean_by(data$estimate, set)[is_averaged]
   columns <- c(list(n_studies = tabulate(set[is_used], max(set))), columns)
 
-  errors[is_counted] <- (sizes * (columns$estimate * (1 - columns$estimate))[set])[is_counted]^-0.5
+  errors[is_counted] <- (sizes * scale_slope(columns$estimate[set], scales))[is_counted]^-0.5
   by_counts <- which(!all_by(!is_counted, set))
   studies <- vctrs::data_frame(
     row = set,
@@ -49,7 +51,7 @@ pool_studies <- function(pool) {
     is_averaged = is_averaged & !is.na(columns$estimate),
     remarks = vctrs::vec_rbind(
       new_remarks(
-        "By a binomial-normal model",
+        vapply(count_families[scales[first][by_counts]], `[[`, "", "title", USE.NAMES = FALSE),
         by_counts,
         as.character(data$metric[first][by_counts])
       ),
@@ -62,9 +64,9 @@ pool_studies <- function(pool) {
 
 # A study's weight then depends on its own noise.
 small_study_remarks <- function(pool, is_weighed) {
-  rarer <- pmin(pool$facts$events, pool$facts$cases - pool$facts$events)
-  sets <- which(mean_by(as.double(rarer < 10), pool$set) > 0.5 & is_weighed)
-  text <- "most studies have under 10 events or non-events, so the intervals are too narrow"
+  sets <- which(has_small_studies(pool) & is_weighed)
+
+  text <- "most studies have under 10 events or non-events, so expect bias and too narrow intervals"
   new_remarks("Caution", sets, text)
 }
 

@@ -28,13 +28,14 @@
 #' `"studies"` is a random-effects meta-analysis of metrics, by REML with Hartung and
 #' Knapp's interval, as in `metafor::rma(test = "knha")`. A study without a standard
 #' error on the pooling scale, such as one with no events or an AUC of 1, is left out,
-#' and named. Studies with fewer than about ten events bias the result upward and make its
+#' and named. Studies with fewer than about ten events can bias the result and make its
 #' intervals too narrow, so merge such centres; the header says when most are that small. With few
 #' studies, `tau` and the prediction interval are very uncertain.
 #'
 #' That weighting would bias a share at a threshold, such as sensitivity, if some study has under
 #' ten cases on one side of it. Such a share is pooled from its counts, by a binomial likelihood
 #' with normal logits (Stijnen et al. 2010, *Statistics in Medicine* 29), which leaves no study out.
+#' So is O/E, by a Poisson likelihood, if most studies have under ten events or non-events.
 #'
 #' With both imputations and studies, pool over the imputations first.
 #'

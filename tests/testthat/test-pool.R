@@ -309,3 +309,20 @@ test_that("studies that their models' names keep apart are refused", {
   both$model <- "risk"
   expect_identical(calibration_pool(both, study)$n_studies, 2L)
 })
+
+test_that("O/E of small centres is pooled without bias, those with no event too", {
+  set.seed(4)
+  d <- expand.grid(case = 1:40, centre = 1:15, sample = 1:40)
+  d$p <- runif(nrow(d), 0.02, 0.08)
+  d$y <- rbinom(nrow(d), 1, d$p)
+  d$w <- rlnorm(nrow(d), 0, 0.8)
+  for (x in list(
+    calibration_metrics(d, y, p, by = c(sample, centre), metrics = "oe_ratio"),
+    calibration_metrics(d, y, p, by = c(sample, centre), metrics = "oe_ratio", weights = w)
+  )) {
+    pooled <- calibration_pool(x, centre, "studies")
+    expect_true(all(pooled$n_studies == 15))
+    expect_equal(mean(pooled$estimate), 1, tolerance = 0.08)
+    expect_gte(mean(pooled$conf_low < 1 & 1 < pooled$conf_high), 0.9)
+  }
+})
