@@ -2,12 +2,19 @@
 % Please edit documentation in R/metrics-summary.R
 \name{summary.calibration_metrics}
 \alias{summary.calibration_metrics}
+\alias{summary.calibration_pool}
+\alias{summary.calibration_validate}
 \title{A table of metrics for a paper}
 \usage{
 \method{summary}{calibration_metrics}(object, ..., digits = 3)
+
+\method{summary}{calibration_pool}(object, ..., digits = 3)
+
+\method{summary}{calibration_validate}(object, ..., digits = 3)
 }
 \arguments{
-\item{object}{A result of \code{\link[=calibration_metrics]{calibration_metrics()}}.}
+\item{object}{A result of \code{\link[=calibration_metrics]{calibration_metrics()}}, \code{\link[=calibration_pool]{calibration_pool()}} or
+\code{\link[=calibration_validate]{calibration_validate()}}.}
 
 \item{...}{Must be empty.}
 
@@ -18,7 +25,8 @@ same decimals throughout, and more if an interval's ends need them to differ.}
 A tibble of text, ready for \code{knitr::kable()}. It has a row for each
 \code{metric}, under its title, in each group, class, horizon and
 \link[=calibins-results]{bound table}, and a column for each model with
-\code{"estimate (low to high)"}. A cell is empty where a model has no such row.
+\code{"estimate (low to high)"}, or for a validation \code{"estimate (apparent value)"}.
+A cell is empty where a model has no such row.
 }
 \description{
 A table of metrics for a paper

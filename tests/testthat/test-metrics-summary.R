@@ -61,3 +61,16 @@ test_that("horizons run along the x axis", {
   expect_equal(list(line$x, line$y), list(timed$horizon, timed$estimate))
   expect_identical(summary(timed)$horizon, c(730, 1825))
 })
+
+test_that("validations and pooled studies have such a table too", {
+  line <- \(train, test) predict(lm(mpg ~ wt + hp, train), test)
+  set.seed(1)
+  checked <- calibration_validate(mtcars, mpg, line, "bootstrap", times = 20, metrics = "slope")
+  expect_identical(summary(checked)$line, sprintf("%.2f (apparent 1.00)", checked$estimate))
+  x <- calibration_metrics(mtcars, mpg, line(mtcars, mtcars), by = cyl, metrics = "slope")
+  pooled <- calibration_pool(x, cyl, "studies")
+  expect_identical(
+    summary(pooled)[[2]],
+    with(pooled, sprintf("%.2f (%.2f to %.2f)", estimate, conf_low, conf_high))
+  )
+})
