@@ -106,6 +106,13 @@ knit_with_header <- function(x, printed) {
   if (shown$visible) table else invisible(table)
 }
 
+# R Markdown would read an escaped bracket as the start of mathematics.
 escape_markdown <- function(text) {
-  gsub("([!-+/<-@[-`{-~])", "\\\\\\1", gsub("\\s+", " ", text, perl = TRUE), perl = TRUE)
+  text <- gsub(
+    "([!-'*+/<-@\\\\^-`{-~])",
+    "\\\\\\1",
+    gsub("\\s+", " ", text, perl = TRUE),
+    perl = TRUE
+  )
+  gsub("]", "&#93;", gsub("[", "&#91;", text, fixed = TRUE), fixed = TRUE)
 }

@@ -46,3 +46,19 @@ test_that("R Markdown keeps the header, as text", {
     expect_match(readLines(page), "Outcome:.*&lt;b&gt;\\*y\\*, event", all = FALSE)
   }
 })
+
+test_that("a knitted table keeps its header and sentences, with names as text", {
+  skip_if_not_installed("rmarkdown")
+  skip_if_not(rmarkdown::pandoc_available())
+  d <- data.frame(`*y*[1](2)` = rep(0:1, 50), p = 0.5, check.names = FALSE)
+  x <- calibration_verdict(d, "*y*[1](2)", p, tolerance = 0.3)
+  source <- file.path(withr::local_tempdir(), "x.Rmd")
+  writeLines(c("```{r}", "x", "```"), source)
+  for (style in c("default", "kable")) {
+    format <- rmarkdown::html_fragment(df_print = style)
+    page <- paste(readLines(rmarkdown::render(source, format, quiet = TRUE)), collapse = " ")
+    expect_match(page, "Outcome:(</strong>)? +\\*y\\*\\[1\\]\\(2\\)")
+    expect_match(page, "good enough\\. Every")
+    expect_identical(grepl("<table", page), style == "kable")
+  }
+})
