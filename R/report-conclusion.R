@@ -217,13 +217,17 @@ say_decisions <- function(decisions) {
     },
     if (any(decisions$seems & !decisions$is_better)) {
       paste0(
-        "By the estimates alone, which may be chance, it is ahead at ",
+        "By the estimates alone, which may be chance, it is ahead if you would treat at a risk of ",
         at(decisions$seems),
         "."
       )
     },
     if (any(decisions$is_worse)) {
-      paste0("It is shown to do worse than one of those at ", at(decisions$is_worse), ".")
+      paste0(
+        "It is shown to do worse than one of those at a threshold of ",
+        at(decisions$is_worse),
+        "."
+      )
     }
   )
   paste(sentences, collapse = " ")
@@ -324,8 +328,8 @@ conclusion_caveats <- function(report) {
       " confidence intervals",
       if (tasks > 1) {
         paste0(
-          ", widened to hold for all ",
-          format_count(tasks),
+          ", widened to hold for ",
+          if (tasks == 2) "both" else paste("all", format_count(tasks)),
           " sets of predictions at once, so they are wider than those in the table"
         )
       },

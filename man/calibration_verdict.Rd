@@ -106,8 +106,9 @@ By default five equal-count bins are split until none spans more than about a te
 of the predictions' range, so that a thin tail of high risks is seen. Each piece has
 at least 20 cases. One that is too thin to pass even if it were calibrated (its
 error is over a fifth of the tolerance, or it has under 0.2\% of the cases) is
-judged together with its neighbours, unless its own gap seems beyond the
-tolerance.
+judged together with its neighbours, so a smaller tolerance can have wider bins.
+Such a piece still rules out \code{"good enough"} if its own interval lies beyond the
+tolerance, and it may be what \code{cases_needed} would settle.
 }
 \examples{
 fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
