@@ -18,7 +18,7 @@ autoplot.calibration_compare <- function(object, ...) {
   # A horizon that all rows share is said once, to leave the panels their room.
   shared <- setdiff(intersect("horizon", result$keys), varying_keys(result))
   labels <- panel_titles(data[setdiff(result$keys, shared)], result$calls)[[1]]
-  horizon <- unlist(panel_titles(unique(data[shared]), result$calls))
+  horizon <- unlist(panel_titles(data[1, shared, drop = FALSE], result$calls))
   if (length(references) > 1) {
     labels <- paste0(labels, "\nagainst ", data$reference)
   }
