@@ -11,7 +11,7 @@ telling_columns <- c(
 
 #' @exportS3Method pillar::tbl_format_setup
 tbl_format_setup.calibins_result <- function(x, width, ..., n) {
-    # pillar would shorten the names to squeeze in one more column.
+  # pillar would shorten the names to squeeze in one more column.
   rlang::local_options(pillar.min_title_chars = Inf)
   # NextMethod() would pass the table as it came.
   usual <- utils::getS3method("tbl_format_setup", "tbl", envir = asNamespace("pillar"))
