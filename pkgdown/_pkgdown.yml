@@ -18,7 +18,7 @@ reference:
   - title: Plots
     contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, summary.calibration_metrics, geom_calibration]
   - title: Repair and tune
-    contents: [recalibrate, predict.calibins_recalibration, as_yardstick_metric]
+    contents: [recalibrate, predict.calibins_recalibration, adjust_prevalence, as_yardstick_metric]
   - title: Rules and definitions
     contents: [calibins-input, calibins-results, calibins-statistics, calibins-databases, calibins-package]
 
