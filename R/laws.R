@@ -1,4 +1,4 @@
-# Limits and p-values from the laws that the core gives (core/src/law.rs). A law
+# Limits and p-values from the laws that the core gives (core/src/inference/law.rs). A law
 # is a list of parameters, each with an element for every row, and `tails` is
 # the probability beyond each limit.
 
@@ -40,7 +40,7 @@ law_limits <- function(table, tails) {
   })
 }
 
-law_p_values <- function(table) {
+law_p_values <- function(table, correlation = 0) {
   by_law(table, 1, function(name, law) {
     list(switch(
       name,
@@ -51,9 +51,30 @@ law_p_values <- function(table) {
         stats::pchisq(law$value, law$df, lower.tail = FALSE),
         law$simulated
       ),
+      jeffreys = stats::pbeta(law$rate, law$value + 0.5, law$size - law$value + 0.5),
+      at_least = mapply(binomial_tail, law$value, law$size, law$rate, correlation),
       brownian_p_values(law, name == "brownian_range")
     ))
   })[[1]]
+}
+
+# The chance of at least so many `events`, if the cases share one normal factor (Vasicek's model).
+binomial_tail <- function(events, size, rate, correlation) {
+  at_least <- \(chance) stats::pbinom(events - 1, size, chance, lower.tail = FALSE)
+  if (correlation == 0 || events == 0 || rate %in% 0:1) {
+    return(at_least(rate))
+  }
+  shift <- stats::qnorm(rate)
+  chance_at <- \(z) stats::pnorm((shift + sqrt(correlation) * z) / sqrt(1 - correlation))
+  # With many cases the tail is a step in the factor, which a quadrature could miss.
+  turning <- stats::qbeta(c(1e-12, 1e-4, 0.5, 1 - 1e-4, 1 - 1e-12), events, size - events + 1)
+  step <- (sqrt(1 - correlation) * stats::qnorm(turning) - shift) / sqrt(correlation)
+  ends <- sort(unique(c(-9, 0, 4, 12, 38, pmin(pmax(step, -9), 38))))
+  piece <- function(from, to) {
+    density <- \(z) at_least(chance_at(z)) * stats::dnorm(z)
+    stats::integrate(density, from, to, rel.tol = 1e-8, abs.tol = 0, stop.on.error = FALSE)$value
+  }
+  min(sum(mapply(piece, ends[-length(ends)], ends[-1])), 1)
 }
 
 # The probability in each tail, by Sidak's rule if several intervals must hold `at_once`.

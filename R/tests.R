@@ -11,7 +11,12 @@
 #' | `likelihood_ratio` | an intercept other than 0 or a slope other than 1 | |
 #' | `kuiper` | a gap over any stretch of predictions | weights, strata, censoring, numbers |
 #' | `kolmogorov_smirnov` | a gap from the lowest prediction up | the same |
+#' | `jeffreys`, `binomial` | more events than predicted | `binomial`: a `correlation` |
 #'
+#' The last two are the one-sided tests with which banks check a rating grade. They
+#' are given only by name, usually with `by = grade`.
+#'
+
 #' A test that is not valid for the outcome or the design is left out. With
 #' weights, clusters or censoring, the rest are `NA` unless 25 effective events
 #' are expected; for numbers, unless 25 or half of the outcomes are not zero.
@@ -19,15 +24,22 @@
 #' simulation because the usual approximation fails.
 #'
 #' @inheritParams calibration_metrics
-#' @param tests The tests to run. The default is all that are valid.
+#' @param tests The tests to run. The default is all that are valid, but for those
+#'   given only by name.
 #' @param in_sample Were these cases used to fit the model, by logistic
 #'   regression? Only then does Hosmer-Lemeshow lose two degrees of freedom.
+#' @param correlation For `"binomial"`, the correlation between cases' latent normal
+#'   values, as in the asset correlation of Basel's one-factor model. From 0 to below 1.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, `test`, `statistic`, `df` and `p_value`.
 #' @examples
 #' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 #' risk <- predict(fit, MASS::Pima.te, "response")
 #' calibration_test(MASS::Pima.te, type, risk, event = "Yes")
+#'
+#' grades <- data.frame(grade = c("A", "B"), pd = c(0.01, 0.05), loans = 1000, defaults = c(15, 48))
+#' calibration_test(grades, cbind(defaults, loans - defaults), pd, by = grade, tests = "jeffreys")
+
 #' @export
 calibration_test <- function(
   data = NULL,
@@ -37,6 +49,8 @@ calibration_test <- function(
   tests = NULL,
   bins = 10,
   in_sample = FALSE,
+  correlation = 0,
+
   by = NULL,
   event = NULL,
   type = "auto",
@@ -54,15 +68,36 @@ calibration_test <- function(
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
   rules <- as_one_rule(bins, bins_probabilities(study), call)
-  tests <- choose_statistics(tests, obstacles(names_in_role("Test"), study), "tests", call)
+  offered <- names_in_role("Test")
+  offered <- offered[!is.null(tests) | recorded(offered, "is_default")]
+  tests <- choose_statistics(tests, obstacles(offered, study), "tests", call)
+  check_correlation(correlation, tests, call)
 
   table <- compute_statistics(study, new_request(study, tests, rules, options))
-  table$p_value <- law_p_values(table)
+  table$p_value <- law_p_values(table, correlation)
   table[c("test", "statistic")] <- table[c("name", "value")]
   df <- table[["df"]] %||% (NA_real_ * table$value)
   table$df <- replace(df, is.infinite(df), NA)
   note_missing(table, table$test, study)
   columns <- c("test", "statistic", "df", "p_value")
 
-  new_result(study, table, columns, "calibration_test", list(rules = rules), statistic_facts(table))
+  correlated <- which(table$test == "binomial" & correlation > 0)
+  remarks <- new_remarks(
+    "Correlation",
+    correlated,
+    paste(format_number(correlation), "for binomial")
+  )
+  about <- list(rules = rules, remarks = if (correlation > 0) remarks)
+
+  new_result(study, table, columns, "calibration_test", about, statistic_facts(table))
+}
+
+check_correlation <- function(correlation, tests, call) {
+  is_number <- length(correlation) == 1 && is_plain_numeric(correlation)
+  if (!is_number || !isTRUE(correlation >= 0 && correlation < 1)) {
+    stop_setting(correlation, "correlation", "a number from 0 to below 1", call)
+  }
+  if (correlation > 0 && !"binomial" %in% tests) {
+    fail("{.arg correlation} is only for {.code tests = \"binomial\"}.", call)
+  }
 }

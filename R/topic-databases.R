@@ -10,7 +10,7 @@
 #' | [calibration_bins()], with every rule, `by`, `weights`, `counts` and `along` | `ties = "split"`, `cluster`, `Surv()` |
 #' | [calibration_sensitivity()], [calibration_verdict()], [calibration_benefit()] | curves, comparison, recalibration and [calibration_validate()] |
 #' | `oe_ratio`, `mean_gap`, the binned errors, `brier`, `scaled_brier`, `mse`, `log_loss`, and the metrics at a threshold | the other metrics |
-#' | `hosmer_lemeshow`, `spiegelhalter` | the other tests |
+#' | `hosmer_lemeshow`, `spiegelhalter`, `jeffreys`, `binomial` | the other tests |
 #'
 #' The limits are 10,000 groups, 10,000 outcome labels, and 100,000 bins for each
 #' model over all its groups and rules.

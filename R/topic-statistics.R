@@ -121,6 +121,9 @@
 #' | `spiegelhalter` | The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) | Normal, two-sided; t under any design or censoring |
 #' | `likelihood_ratio` | Of the logistic line against intercept 0 and slope 1 | Chi-square on 2. One impossible outcome makes the p-value 0. |
 #' | `kuiper`, `kolmogorov_smirnov` | The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) | Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. |
+#' | `jeffreys` | The number of events, d of n | The chance that a beta on d + 1/2 and n - d + 1/2 is below the mean prediction |
+#' | `binomial` | The same | The chance of d or more, at the mean prediction; with `correlation`, averaged over one normal factor (Vasicek 2002). Predictions that vary within the group make both tests cautious. |
+
 #'
 #' A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000. A test whose
 #' variance comes from the data is `NA` unless that can be trusted. Under a design

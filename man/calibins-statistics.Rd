@@ -138,6 +138,8 @@ Loader 1994).
    \code{spiegelhalter} \tab The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) \tab Normal, two-sided; t under any design or censoring \cr
    \code{likelihood_ratio} \tab Of the logistic line against intercept 0 and slope 1 \tab Chi-square on 2. One impossible outcome makes the p-value 0. \cr
    \code{kuiper}, \code{kolmogorov_smirnov} \tab The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) \tab Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. \cr
+   \code{jeffreys} \tab The number of events, d of n \tab The chance that a beta on d + 1/2 and n - d + 1/2 is below the mean prediction \cr
+   \code{binomial} \tab The same \tab The chance of d or more, at the mean prediction; with \code{correlation}, averaged over one normal factor (Vasicek 2002). Predictions that vary within the group make both tests cautious. \cr
 }
 
 

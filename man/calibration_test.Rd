@@ -12,6 +12,7 @@ calibration_test(
   tests = NULL,
   bins = 10,
   in_sample = FALSE,
+  correlation = 0,
   by = NULL,
   event = NULL,
   type = "auto",
@@ -38,13 +39,17 @@ case, such as \code{plogis(lp)}.}
 
 \item{...}{Must be empty.}
 
-\item{tests}{The tests to run. The default is all that are valid.}
+\item{tests}{The tests to run. The default is all that are valid, but for those
+given only by name.}
 
 \item{bins}{One \link[=bins_quantile]{binning rule}, or a number of equal-count
 bins.}
 
 \item{in_sample}{Were these cases used to fit the model, by logistic
 regression? Only then does Hosmer-Lemeshow lose two degrees of freedom.}
+
+\item{correlation}{For \code{"binomial"}, the correlation between cases' latent normal
+values, as in the asset correlation of Basel's one-factor model. From 0 to below 1.}
 
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
@@ -91,8 +96,12 @@ than noise. On large samples every real model fails; use
    \code{likelihood_ratio} \tab an intercept other than 0 or a slope other than 1 \tab  \cr
    \code{kuiper} \tab a gap over any stretch of predictions \tab weights, strata, censoring, numbers \cr
    \code{kolmogorov_smirnov} \tab a gap from the lowest prediction up \tab the same \cr
+   \code{jeffreys}, \code{binomial} \tab more events than predicted \tab \code{binomial}: a \code{correlation} \cr
 }
 
+
+The last two are the one-sided tests with which banks check a rating grade. They
+are given only by name, usually with \code{by = grade}.
 
 A test that is not valid for the outcome or the design is left out. With
 weights, clusters or censoring, the rest are \code{NA} unless 25 effective events
@@ -104,4 +113,7 @@ simulation because the usual approximation fails.
 fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 risk <- predict(fit, MASS::Pima.te, "response")
 calibration_test(MASS::Pima.te, type, risk, event = "Yes")
+
+grades <- data.frame(grade = c("A", "B"), pd = c(0.01, 0.05), loans = 1000, defaults = c(15, 48))
+calibration_test(grades, cbind(defaults, loans - defaults), pd, by = grade, tests = "jeffreys")
 }

@@ -298,6 +298,8 @@ test_engine <- function(engine, copy) {
       tolerance = 1e-6
     )
     same(calibration_test, y, p, tests = c("hosmer_lemeshow", "spiegelhalter"), counts = k)
+    same(calibration_test, y, p, tests = c("jeffreys", "binomial"), counts = k, by = site)
+
     testthat::expect_identical(
       calibration_test(table, y, p)$test,
       c("hosmer_lemeshow", "spiegelhalter")

@@ -61,3 +61,35 @@ test_that("a variance is not estimated from a handful of events", {
     expect_true(all(is.na(x$p_value)))
   }
 })
+
+test_that("a rating grade gets the one-sided tests, by name", {
+  grades <- data.frame(pd = c(0.01, 0.05, 0.2, 0), loans = c(1000, 200, 5, 9), bad = c(15, 0, 5, 1))
+  test <- function(..., data = grades) {
+    calibration_test(data, cbind(bad, loans - bad), pd, by = c(grade = -loans), ...)
+  }
+  x <- test(tests = c("jeffreys", "binomial"))
+  expect_identical(x$statistic, rep(c(15, 0, 1, 5), each = 2))
+  expect_equal(x$p_value[1:2], c(0.0632284, 0.0824123), tolerance = 1e-6)
+  expect_equal(x$p_value[c(4, 6, 8)], c(1, 0, 0.2^5))
+  correlated <- test(tests = c("jeffreys", "binomial"), correlation = 0.12)
+  expect_equal(correlated$p_value[1:2], c(0.0632284, 0.218226), tolerance = 1e-5)
+  expect_identical(tibble::tbl_sum(correlated)[["Correlation"]], "0.12 for binomial")
+  expect_false("Correlation" %in% names(tibble::tbl_sum(correlated[1, ])))
+  expect_false(any(c("jeffreys", "binomial") %in% calibration_test(d, y, p)$test))
+  expect_refusal(test(correlation = 0.1), "only for")
+  expect_refusal(test(tests = "binomial", correlation = 1), "below 1")
+  expect_refusal(calibration_test(d, y, p, weights = w, tests = "jeffreys"), "with weights")
+})
+
+test_that("the correlated binomial holds from one case to very many", {
+  for (correlation in c(1e-9, 0.03, 0.5, 0.99)) {
+    expect_equal(binomial_tail(1, 1, 0.02, correlation), 0.02)
+    # The tails of a count sum to its mean.
+    expect_equal(sum(vapply(1:30, binomial_tail, 0, 30, 0.1, correlation)), 3, tolerance = 1e-7)
+  }
+  expect_equal(binomial_tail(60, 1000, 0.01, 1e-12) / binomial_tail(60, 1000, 0.01, 0), 1)
+  for (rate in c(0.001, 0.03, 0.6)) {
+    vasicek <- pnorm((qnorm(0.01) - sqrt(0.88) * qnorm(rate)) / sqrt(0.12))
+    expect_equal(binomial_tail(1e9 * rate, 1e9, 0.01, 0.12) / vasicek, 1, tolerance = 1e-4)
+  }
+})

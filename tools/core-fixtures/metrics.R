@@ -278,6 +278,11 @@ metric_facts <- function(d) {
   )
 }
 
+count_facts <- function(d) {
+  of_test <- \(name) facts(name, value = sum(d$y), cases = length(d$y), chance = mean(d$p))
+  c(of_test("jeffreys"), of_test("binomial"))
+}
+
 metrics_fixture <- function() {
   test <- function(d) {
     df <- max(bins_of(d)) - 2 * d$has("in_sample")
@@ -290,6 +295,7 @@ metrics_fixture <- function() {
   }
   c(
     across(c(scenarios, "survival.plain.modelled.waves"), metric_facts),
-    across(c("events.plain", "events.plain.in_sample", "rare.plain.in_sample"), test)
+    across(c("events.plain", "events.plain.in_sample", "rare.plain.in_sample"), test),
+    across(c("events.plain", "rare.plain"), count_facts)
   )
 }

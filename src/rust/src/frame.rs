@@ -177,6 +177,12 @@ impl Frame {
             Law::BrownianReach { shortfall, simulated } => self
                 .label("law", "brownian_reach")?
                 .numbers([("shortfall", shortfall), ("simulated", simulated)]),
+            Law::Jeffreys { cases, chance } => {
+                self.label("law", "jeffreys")?.numbers([("size", cases), ("rate", chance)])
+            }
+            Law::AtLeast { cases, chance } => {
+                self.label("law", "at_least")?.numbers([("size", cases), ("rate", chance)])
+            }
         }
     }
 }

@@ -101,6 +101,16 @@ pub enum Law {
         shortfall: f64,
         simulated: f64,
     },
+    /// A count of events among `cases`: whether Jeffreys's posterior for their rate is above `chance`.
+    Jeffreys {
+        cases: f64,
+        chance: f64,
+    },
+    /// Likewise, the upper tail of the binomial.
+    AtLeast {
+        cases: f64,
+        chance: f64,
+    },
 }
 
 impl Law {

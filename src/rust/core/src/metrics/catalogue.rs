@@ -9,6 +9,8 @@ pub enum Part {
     /// The mean outcome against the mean prediction.
     InTheLarge,
     ScaledBrier,
+    /// The number of events against the mean prediction.
+    Count,
     Bins,
     Offset,
     Line,
@@ -161,6 +163,8 @@ pub static CATALOGUE: &[Record] = {
         test("likelihood_ratio", "Likelihood ratio", Events, Simple, Line),
         test("kuiper", "Kuiper", All, Unclustered, Path),
         test("kolmogorov_smirnov", "Kolmogorov-Smirnov", All, Unclustered, Path),
+        by_name(test("jeffreys", "Jeffreys", Events, Simple, Count)),
+        by_name(test("binomial", "Binomial", Events, Simple, Count)),
     ]
 };
 
@@ -183,7 +187,10 @@ impl Record {
 impl Part {
     /// Whether sums over the cases are enough, so that a database can supply them.
     pub fn is_from_sums(self) -> bool {
-        matches!(self, Part::Mean(_) | Part::InTheLarge | Part::ScaledBrier | Part::Bins)
+        matches!(
+            self,
+            Part::Mean(_) | Part::InTheLarge | Part::ScaledBrier | Part::Count | Part::Bins
+        )
     }
 
     pub fn uses_threshold(self) -> bool {
@@ -204,6 +211,7 @@ impl Part {
             Part::Mean(Score::Spiegelhalter) => vec![Score::Spiegelhalter, Score::Prediction],
             Part::Mean(score) => vec![score],
             Part::InTheLarge => vec![Score::Outcome, Score::Prediction, Score::Gap],
+            Part::Count => vec![Score::Outcome, Score::Prediction],
             Part::ScaledBrier => vec![Score::EventLoss, Score::OtherLoss],
             _ => Vec::new(),
         }

@@ -4,6 +4,7 @@
 mod auc;
 pub mod binned;
 pub mod catalogue;
+mod count;
 mod cumulative;
 mod decomposition;
 mod fitted;
@@ -169,6 +170,7 @@ fn of_cases(
             Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
             Part::InTheLarge => means.in_the_large(runner),
             Part::ScaledBrier => Ok(Ok(vec![(name, scaled::scaled_brier(&means, runner)?)])),
+            Part::Count => count::tests(&means, runner).map(Ok),
             Part::Bins => of_bins(observed, request, runner),
             Part::Offset => fitted::offset(model(), request, runner),
             Part::Line => fitted::line(model(), request, runner),
@@ -217,6 +219,7 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
         Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
         Part::InTheLarge => means.in_the_large(runner),
         Part::ScaledBrier => Ok(Ok(vec![(name, scaled::scaled_brier(&means, runner)?)])),
+        Part::Count => count::tests(&means, runner).map(Ok),
         Part::Bins => {
             let setting = Setting { details: request.details, ..summed.setting };
             let rows =

@@ -66,6 +66,9 @@ impl Found {
             Law::MeanAbsolute { bias, variance, error, df } => {
                 &[("bias", &[bias]), ("variance", &[variance]), ("error", &[error]), ("df", &[df])]
             }
+            Law::Jeffreys { cases, chance } | Law::AtLeast { cases, chance } => {
+                &[("cases", &[cases]), ("chance", &[chance])]
+            }
             Law::TwoSided { df } => &[("df", &[df])],
             Law::ChiSquare { df, simulated } => &[("df", &[df]), ("simulated", &[simulated])],
             Law::BrownianRange { shortfall, simulated }
