@@ -19,7 +19,9 @@ select_remote <- function(engine, table, mask, fields, trials) {
   terms <- lapply(c(values, by), term)
   select <- function(...) {
     chosen <- utils::modifyList(lapply(terms, `[[`, "call"), list(...))
-    render_query(engine, table, set_names(chosen, paste0("cb_", names(chosen))))
+    # Spark already tries the query as it is rendered.
+    chosen <- set_names(chosen, paste0("cb_", names(chosen)))
+    blame_expressions(render_query(engine, table, chosen), engine, c(values, by))
   }
   query <- if (trials) {
     # A row of events and a row of non-events. If either count is missing, so is one case.
@@ -32,7 +34,7 @@ select_remote <- function(engine, table, mask, fields, trials) {
   } else {
     select()
   }
-  types <- expression_types(engine, query, c(values, by))
+  types <- blame_expressions(column_types(engine, query), engine, c(values, by))
   for (alias in names(values)) {
     own <- terms[[alias]]$type
     has_labels <- isTRUE(terms[[alias]]$is_column) && inherits(own, c("factor", "haven_labelled"))
@@ -54,8 +56,8 @@ select_remote <- function(engine, table, mask, fields, trials) {
 }
 
 # The table itself has been read already, so a failure here comes from an expression.
-expression_types <- function(engine, query, fields) {
-  withCallingHandlers(column_types(engine, query), calibins_error = function(cnd) {
+blame_expressions <- function(expr, engine, fields) {
+  withCallingHandlers(expr, calibins_error = function(cnd) {
     written <- unique(vapply(Filter(\(field) !is.null(field$quosure), fields), field_name, ""))
     if (length(written) > 0) {
       fail(
