@@ -127,10 +127,12 @@ new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous
     simultaneous = simultaneous
   )
   is_quantile <- vapply(rules, `[[`, "", "method", USE.NAMES = FALSE) == "quantile"
+  # Equal-count bins are numbered from 1, so this tells cheaply that none is short.
+  is_full <- all(is_quantile) && sum(table$bin == 1L) == sum(table$bin == table$n_bins)
   facts <- list(
     rule = table$rule,
     cases = table$n,
-    short = is_quantile[table$rule] & is_short(table)
+    short = if (is_full) FALSE else is_quantile[table$rule] & is_short(table)
   )
   columns <- bin_columns[bin_columns %in% names(table)]
   new_result(study, table, columns, "calibration_bins", about, facts)

@@ -23,12 +23,18 @@ origin_facts <- list(
   reason = NA_character_ # why it has no value
 )
 
+# For each fact, the first that has the same default.
+first_alike <- vapply(origin_facts, \(x) Position(\(y) identical(x, y), origin_facts), 1L)
+
+# Facts that are left at one default share one vector.
 new_facts <- function(facts, size) {
   all <- origin_facts
-  all[names(facts)] <- facts
-  for (i in which(lengths(all) != size)) {
-    all[[i]] <- rep_len(all[[i]], size)
+  is_default <- !names(all) %in% names(facts)
+  for (first in unique.default(first_alike[is_default])) {
+    all[is_default & first_alike == first] <- list(rep_len(origin_facts[[first]], size))
   }
+  all[names(facts)] <- lapply(facts, \(x) if (length(x) == size) x else rep_len(x, size))
+
   bare_frame(all, size)
 }
 
@@ -46,11 +52,16 @@ new_origin <- function(table, columns, about, facts, groups, series) {
   about$groups <- groups
   # Calls on different data can agree in all else.
   values <- table[witness_columns[witness_columns %in% columns]]
-  checksum <- vapply(values, \(x) sum(x[is.finite(x)]), 0)
+  checksum <- vapply(values, finite_sum, 0)
   about <- c(about, list(series = series, columns = columns, checksum = checksum))
   about$distribution <- stored_distribution(table)
   facts <- c(list(row = seq_len(size), group = table$group, series = table$series), facts)
   list(calls = list(about), rows = new_facts(facts, size), labels = character())
+}
+
+finite_sum <- function(x) {
+  total <- sum(x, na.rm = TRUE)
+  if (is.finite(total)) total else sum(x[is.finite(x)])
 }
 
 # The core's histogram, and enough of the whole table to tell later what part of it some rows cover.

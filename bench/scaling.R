@@ -72,7 +72,8 @@ growing <- list(
   },
   bins = \(k) \() calibration_bins(d, y, p, bins = 100 * k),
   classes = function(k) {
-    scores <- wide(2e4, 5 * k)
+    scores <- proportions(wide(2e4, 5 * k), 1)
+
     class <- factor(sample(colnames(scores), 2e4, replace = TRUE), colnames(scores))
     \() calibration_bins(truth = class, estimate = scores)
   },
