@@ -54,7 +54,7 @@ record(
   calibins_s = own,
   ntile_s = peer,
   ratio = peer / own,
-  scans = length(returned),
+  queries = length(returned),
   rows_returned = sum(returned),
   r_heap_mb = r_megabytes
 )
