@@ -94,23 +94,24 @@ pub fn null_band(
     let Some(strips) = Strips::for_isotonic(ranked, Aim::Tails)?.filter(|_| times > 0) else {
         return Ok(None);
     };
-    let mut fitted = memory::filled(0.0, rows.len() * times)?;
+    // One fit after another. Filling so much memory beforehand could not be interrupted.
+    let mut fitted = memory::with_capacity(rows.len() * times)?;
     let strip_of =
         memory::collect(rows.iter().map(|&row| strips.ends.partition_point(|&end| end <= row)))?;
     let mut pools = Vec::new();
-    for time in 0..times {
+    for _ in 0..times {
         runner.check()?;
         let drawn = strips.draw_totals(random).zip(1..);
         pool(drawn.map(|([total, mass], end)| Pool { total, mass, end }), &mut pools)?;
         let mut pool = 0;
-        for (k, &strip) in strip_of.iter().enumerate() {
+        for &strip in &strip_of {
             pool += pools[pool..].iter().take_while(|pool| pool.end <= strip).count();
-            fitted[k * times + time] = pools[pool].mean();
+            fitted.push(pools[pool].mean());
         }
     }
     let outside = (((times + 1) as f64 * (1.0 - band.level) / 2.0).round() as usize).max(1) - 1;
-    let quantiles = runner.each(fitted.chunks(times), |values| {
-        let mut values = memory::collect(values.iter().copied())?;
+    let quantiles = runner.each(0..rows.len(), |k| {
+        let mut values = memory::collect(fitted[k..].iter().step_by(rows.len()).copied())?;
         let ranks = [0, outside, times / 2, times - 1 - outside, times - 1];
         Ok(ranks.map(|k| *values.select_nth_unstable_by(k, f64::total_cmp).1))
     })?;
@@ -133,8 +134,8 @@ fn widened(fitted: &[f64], quantiles: &[[f64; 5]], level: f64) -> Result<Vec<[f6
         )
     };
     let mut stretches = memory::filled(1.0, times)?;
-    for (values, (median, down, up)) in fitted.chunks(times).zip(quantiles.iter().map(reaches)) {
-        for (stretch, value) in stretches.iter_mut().zip(values) {
+    for (stretch, fit) in stretches.iter_mut().zip(fitted.chunks(quantiles.len())) {
+        for (value, (median, down, up)) in fit.iter().zip(quantiles.iter().map(reaches)) {
             *stretch = f64::max(*stretch, ((median - value) / down).max((value - median) / up));
         }
     }

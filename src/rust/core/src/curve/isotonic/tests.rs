@@ -6,7 +6,7 @@ use super::widened;
 fn the_band_is_stretched_until_it_holds_its_share_of_the_fits() {
     // Five fits at two points. The first point reaches to its quantiles, 1 down and 2 up. The
     // second's coincide, so it reaches halfway to its extremes, 3 down and 4 up.
-    let fitted = [[8.5, 9.0, 10.0, 12.0, 13.6], [20.0, 14.0, 20.0, 28.0, 20.0]].concat();
+    let fitted = [[8.5, 20.0], [9.0, 14.0], [10.0, 20.0], [12.0, 28.0], [13.6, 20.0]].concat();
     let quantiles = [[8.5, 9.0, 10.0, 12.0, 13.6], [14.0, 20.0, 20.0, 20.0, 28.0]];
     // The fits need stretches of 1.5, 2, 1, 2 and 1.8, and so few of them a further factor of 5.
     for (level, stretch) in [(0.1, 5.0), (0.3, 7.5), (0.45, 9.0), (0.9, 10.0)] {
