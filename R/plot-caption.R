@@ -56,7 +56,12 @@ outcomes_that_differ <- function(result) {
 
 describe_pooling <- function(about) {
   texts <- unique(about$remarks$text[about$remarks$title == "Pooled"])
-  if (length(texts) > 0) paste("pooled", list_values(texts, 2, FALSE))
+  if (length(texts) > 0) {
+    counted <- about$remarks[startsWith(about$remarks$title, "By a "), ]
+    how <- sub("By", "by", counted$title, fixed = TRUE)
+    others <- unique(sprintf("%s %s", metric_titles(counted$text), how))
+    paste(c(paste("pooled", list_values(texts, 2, FALSE)), others), collapse = "; ")
+  }
 }
 
 describe_intervals <- function(about) {

@@ -63,7 +63,7 @@ unless they share a grid already.
 
 \code{"studies"} is a random-effects meta-analysis of metrics, by REML with Hartung and
 Knapp's interval, as in \code{metafor::rma(test = "knha")}. A study without a standard
-error on the pooling scale, such as one with no events or an AUC of 1, is left out,
+error on the pooling scale, such as one with an AUC of 1, is left out,
 and named. Studies with fewer than about ten events can bias the result and make its
 intervals too narrow, so merge such centres; the header says when most are that small. With few
 studies, \code{tau} and the prediction interval are very uncertain.

@@ -323,6 +323,8 @@ test_that("O/E of small centres is pooled without bias, those with no event too"
     pooled <- calibration_pool(x, centre, "studies")
     expect_true(all(pooled$n_studies == 15))
     expect_equal(mean(pooled$estimate), 1, tolerance = 0.08)
+    expect_match(autoplot(pooled[1, ])$labels$caption, "O/E\\s+by\\s+a\\s+Poisson-normal")
+
     expect_gte(mean(pooled$conf_low < 1 & 1 < pooled$conf_high), 0.9)
   }
 })
