@@ -37,9 +37,9 @@ core_assign <- function(values, usable, rules, threads) .Call(wrap__core_assign,
 
 core_total_bins <- function(table) .Call(wrap__core_total_bins, table)
 
-core_straddling <- function(segments, ends, rules) .Call(wrap__core_straddling, segments, ends, rules)
+core_straddling <- function(tiers, ends, rules) .Call(wrap__core_straddling, tiers, ends, rules)
 
-core_merge_segments <- function(input, segments, ends, rules, columns) .Call(wrap__core_merge_segments, input, segments, ends, rules, columns)
+core_merge_tiers <- function(input, tiers, ends, rules, columns) .Call(wrap__core_merge_tiers, input, tiers, ends, rules, columns)
 
 core_summed_statistics <- function(input, sums, request) .Call(wrap__core_summed_statistics, input, sums, request)
 
@@ -61,7 +61,7 @@ core_summed_benefit <- function(input, tallies, ends, thresholds) .Call(wrap__co
 
 core_verdict_bins <- function(input, settings, columns) .Call(wrap__core_verdict_bins, input, settings, columns)
 
-core_summed_verdict_bins <- function(input, segments, ends, settings, columns) .Call(wrap__core_summed_verdict_bins, input, segments, ends, settings, columns)
+core_summed_verdict_bins <- function(input, tiers, ends, settings, columns) .Call(wrap__core_summed_verdict_bins, input, tiers, ends, settings, columns)
 
 core_recalibrate <- function(input, columns, settings) .Call(wrap__core_recalibrate, input, columns, settings)
 

@@ -12,14 +12,14 @@ cell_budget <- 150000
 most_remote_cuts <- 1e5
 
 lazy_bins <- function(study, rules, columns) {
-  segments <- lazy_segments(study, rules)
-  found <- core_merge_segments(study, segments, task_ends(segments), rules, columns)
+  tiers <- lazy_tiers(study, rules)
+  found <- core_merge_tiers(study, tiers, task_ends(tiers), rules, columns)
   table <- from_core(found, study$call, rules)
   table[] <- lapply(table, `[`, order(table$group, table$series))
   table
 }
 
-lazy_segments <- function(study, rules) {
+lazy_tiers <- function(study, rules) {
   groups <- group_count(study)
   cases <- max(study$about$used) / groups
   cuts <- sum(vapply(rules, \(rule) rule[["n"]] %||% cases^(1 / 3), 0))
@@ -34,25 +34,25 @@ lazy_segments <- function(study, rules) {
   progress <- cli::cli_progress_bar(
     format = "Scanning the table: {cli::pb_status}, scan {cli::pb_current} done"
   )
-  segments <- lapply(seq_along(study$series), function(series) {
+  tiers <- lapply(seq_along(study$series), function(series) {
     status <- paste("column", series, "of", length(study$series))
-    series_segments(study, series, rules, cells, \() {
+    series_tiers(study, series, rules, cells, \() {
       cli::cli_progress_update(status = status, id = progress)
     })
   })
-  check_top_labels(study, vapply(segments, \(cells) sum(cells$n), 0))
-  vctrs::vec_rbind(!!!segments)
+  check_top_labels(study, vapply(tiers, \(cells) sum(cells$n), 0))
+  vctrs::vec_rbind(!!!tiers)
 }
 
-task_ends <- function(segments) {
-  cumsum(vctrs::vec_unrep(segments[c("group", "series")])$times)
+task_ends <- function(tiers) {
+  cumsum(vctrs::vec_unrep(tiers[c("group", "series")])$times)
 }
 
-series_segments <- function(study, index, rules, cells, tick) {
+series_tiers <- function(study, index, rules, cells, tick) {
   series <- study$series[[index]]
   rows <- remote_rows(study, series)
   generations <- list(first_parents(study, series, cells))
-  segments <- NULL
+  tiers <- NULL
   repeat {
     parents <- generations[[length(generations)]]
     children <- scan_cells(study, rows, generations)
@@ -71,24 +71,24 @@ series_segments <- function(study, index, rules, cells, tick) {
     tick()
     children$series <- index
     children$newest <- TRUE
-    segments <- vctrs::vec_rbind(segments, children)
-    segments <- vec_slice(segments, order(segments$group, segments$min))
+    tiers <- vctrs::vec_rbind(tiers, children)
+    tiers <- vec_slice(tiers, order(tiers$group, tiers$min))
     straddles <- from_core(
-      core_straddling(segments, task_ends(segments), rules),
+      core_straddling(tiers, task_ends(tiers), rules),
       study$call,
       rules
     ) ==
       1
-    open <- segments$newest & (straddles | segments$imprecise)
+    open <- tiers$newest & (straddles | tiers$imprecise)
     if (!any(open)) {
-      return(segments)
+      return(tiers)
     }
     generations <- c(
       generations,
-      list(next_parents(vec_slice(segments, open), straddles[open], study, length(generations)))
+      list(next_parents(vec_slice(tiers, open), straddles[open], study, length(generations)))
     )
-    segments <- vec_slice(segments, !open)
-    segments$newest <- rep(FALSE, nrow(segments))
+    tiers <- vec_slice(tiers, !open)
+    tiers$newest <- rep(FALSE, nrow(tiers))
   }
 }
 

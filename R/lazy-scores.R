@@ -92,11 +92,11 @@ score_aggregates <- function(study, name, threshold) {
 # What `core_summed_statistics()` needs for a request.
 lazy_sums <- function(study, request) {
   names <- unique(unlist(recorded(request$names, "scores")))
-  segments <- if (any(uses_part(request$names, "Bins"))) lazy_segments(study, list(request$rule))
+  tiers <- if (any(uses_part(request$names, "Bins"))) lazy_tiers(study, list(request$rule))
   scores <- if (length(names) > 0) lazy_scores(study, names, request$threshold)
   list(
-    segments = segments,
-    ends = if (!is.null(segments)) task_ends(segments),
+    tiers = tiers,
+    ends = if (!is.null(tiers)) task_ends(tiers),
     scores = scores[scores$score != "weighting", ],
     weighting = scores[scores$score == "weighting", ]
   )

@@ -139,7 +139,7 @@ verdict_bins <- function(study, tolerance, rules) {
   } else if (is.null(study$database)) {
     from_core(core_verdict_bins(study, tolerance, unique(columns)), study$call)
   } else {
-    cells <- lazy_segments(study, first)
+    cells <- lazy_tiers(study, first)
     found <- core_summed_verdict_bins(study, cells, task_ends(cells), tolerance, unique(columns))
     from_core(found, study$call)
   }

@@ -7,8 +7,8 @@ use extendr_api::prelude::*;
 
 use crate::frame::{stack, Frame};
 use crate::read::Value;
-use crate::segments::{columns, keys, setting};
 use crate::study::Input;
+use crate::tiers::{columns, keys, setting};
 use crate::write::reply;
 
 fn add(frame: &mut Frame, task: Task, curve: DecisionCurve) -> Result<()> {

@@ -11,11 +11,11 @@ mod interrupts;
 mod read;
 mod recalibrate;
 mod reserve;
-mod segments;
 mod sensitivity;
 mod statistics;
 mod study;
 mod threads;
+mod tiers;
 mod verdict;
 mod write;
 
@@ -25,7 +25,7 @@ extendr_module! {
     mod calibins;
     use input;
     use bins;
-    use segments;
+    use tiers;
     use sensitivity;
     use statistics;
     use curves;

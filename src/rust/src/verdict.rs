@@ -1,4 +1,4 @@
-//! The bins of a verdict, from rows or from a database's segments.
+//! The bins of a verdict, from rows or from a database's tiers.
 
 use calibins_core::{summed_verdict_bins, verdict_bins, Tolerance};
 use extendr_api::prelude::*;
@@ -6,8 +6,8 @@ use extendr_api::prelude::*;
 use crate::bars::stack_with_bars;
 use crate::bins::Layout;
 use crate::read::Value;
-use crate::segments::{keys, moments, setting};
 use crate::study::Input;
+use crate::tiers::{keys, moments, setting};
 use crate::write::reply;
 
 fn tolerance(settings: &Robj) -> Tolerance {
@@ -33,16 +33,16 @@ fn core_verdict_bins(input: Robj, settings: Robj, columns: Robj) -> Robj {
 #[extendr]
 fn core_summed_verdict_bins(
     input: Robj,
-    segments: Robj,
+    tiers: Robj,
     ends: Robj,
     settings: Robj,
     columns: Robj,
 ) -> Robj {
-    let (segments, tolerance, layout) =
-        (Value::new(&segments), tolerance(&settings), Layout::new(&columns));
+    let (tiers, tolerance, layout) =
+        (Value::new(&tiers), tolerance(&settings), Layout::new(&columns));
     let setting = setting(&Value::new(&input));
     reply(|| {
-        let (moments, keys, mut out) = (moments(&segments)?, keys(&segments), Default::default());
+        let (moments, keys, mut out) = (moments(&tiers)?, keys(&tiers), Default::default());
         for task in Value::new(&ends).ranges() {
             summed_verdict_bins(keys(task.start), &moments[task], tolerance, setting, |table| {
                 layout.add(&mut out, table)

@@ -1,6 +1,6 @@
 //! The jobs on what a database has summed, which give the same results as the rows would.
 //!
-//! A task's `segments` are the moments of ranges of its predictions, in order.
+//! A task's `tiers` are the moments of ranges of its predictions, in order.
 
 use crate::binning::{merge, Binning, Rule};
 use crate::data::Task;
@@ -16,53 +16,53 @@ use crate::{Result, Runner};
 #[derive(Default)]
 pub struct Summed<'a> {
     pub scores: Vec<(Score, ScoreSums)>,
-    pub segments: Option<&'a [Moments]>,
+    pub tiers: Option<&'a [Moments]>,
     /// With scores, the moments that count the events and say whether any weights are ignorable.
     pub weighting: Option<Moments>,
 }
 
-/// Marks the segments that must be divided before the bins of all the rules are exact.
-pub fn mark_straddling(segments: &[Moments], rules: &[Rule], marks: &mut [bool]) -> Result<()> {
+/// Marks the tiers that must be divided before the bins of all the rules are exact.
+pub fn mark_straddling(tiers: &[Moments], rules: &[Rule], marks: &mut [bool]) -> Result<()> {
     let mut rules = rules.iter().enumerate();
-    rules.try_for_each(|(index, rule)| merge::mark_straddling(segments, rule, index, marks))
+    rules.try_for_each(|(index, rule)| merge::mark_straddling(tiers, rule, index, marks))
 }
 
-fn binning(segments: &[Moments], rule: &Rule, index: usize) -> Result<Binning> {
-    let mut binning = merge::into_bins(segments, rule, index)?;
+fn binning(tiers: &[Moments], rule: &Rule, index: usize) -> Result<Binning> {
+    let mut binning = merge::into_bins(tiers, rule, index)?;
     binning.merge_small(rule)?;
     Ok(binning)
 }
 
 pub fn summed_bins(
     task: Task,
-    segments: &[Moments],
+    tiers: &[Moments],
     rules: &[Rule],
     setting: Setting,
     mut emit: impl FnMut(BinTable) -> Result<()>,
 ) -> Result<()> {
     rules.iter().enumerate().try_for_each(|(index, rule)| {
-        let binning = binning(segments, rule, index)?;
+        let binning = binning(tiers, rule, index)?;
         let rows = &table::rows(&binning, setting, None, Runner::SERIAL)?;
         emit(BinTable { task, rule: index, asked: binning.asked, rows, bars: &[] })
     })
 }
 
 /// The distribution of a task that has cases.
-pub fn summed_bars(segments: &[Moments], setting: Setting) -> Result<Vec<Bar>> {
+pub fn summed_bars(tiers: &[Moments], setting: Setting) -> Result<Vec<Bar>> {
     let has_events = !setting.outcome.is_real();
-    distribution::of_segments(segments, has_events, has_events && setting.binned_on_prediction)
+    distribution::of_tiers(tiers, has_events, has_events && setting.binned_on_prediction)
 }
 
-/// The `segments` must be exact for five equal-count bins, and ten of equal width over their range.
+/// The `tiers` must be exact for five equal-count bins, and ten of equal width over their range.
 pub fn summed_verdict_bins(
     task: Task,
-    segments: &[Moments],
+    tiers: &[Moments],
     tolerance: Tolerance,
     setting: Setting,
     emit: impl FnMut(BinTable) -> Result<()>,
 ) -> Result<()> {
     let tabulate = |rules: &[Rule], keep: &mut verdict::Keep| {
-        summed_bins(task, segments, rules, setting, |table| keep(table.rows))
+        summed_bins(task, tiers, rules, setting, |table| keep(table.rows))
     };
     verdict::bins(task, tolerance, tabulate, emit)
 }
@@ -73,7 +73,7 @@ pub fn summed_statistics(
     request: &Request,
     runner: Runner,
 ) -> Result<Report> {
-    let binning = summed.segments.map(|all| binning(all, &request.rule, 0)).transpose()?;
+    let binning = summed.tiers.map(|all| binning(all, &request.rule, 0)).transpose()?;
     let sums =
         metrics::Sums { setting, scores: &summed.scores, binning, weighting: summed.weighting };
     metrics::of_sums(&sums, request, runner)

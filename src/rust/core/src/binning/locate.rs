@@ -46,7 +46,7 @@ impl Locator {
         Ok(Locator { thresholds, table: table.transpose()? })
     }
 
-    pub fn segments(&self) -> usize {
+    pub fn tiers(&self) -> usize {
         self.thresholds.len()
     }
 
@@ -67,7 +67,7 @@ impl Locator {
             return out;
         };
         let earlier = &earlier[..];
-        let step = |segment: u32, x: f64| segment + u32::from(x > thresholds[segment as usize]);
+        let step = |tier: u32, x: f64| tier + u32::from(x > thresholds[tier as usize]);
         let cells = scale.cells_of(values, out).iter_mut().zip(values);
         match crowding {
             1 => cells.for_each(|(cell, &x)| *cell = step(earlier[*cell as usize], x)),

@@ -1,4 +1,4 @@
-//! Joining segments into one rule's bins. Segments are non-empty, in order and do not overlap.
+//! Joining tiers into one rule's bins. Tiers are non-empty, in order and do not overlap.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -23,18 +23,18 @@ enum Cuts<'a> {
     Edges(Edges<'a>),
 }
 
-/// `is_final` says that no segment will be divided further, so one with a range holds many values.
+/// `is_final` says that no tier will be divided further, so one with a range holds many values.
 fn cuts<'a>(
-    segments: &[Moments],
+    tiers: &[Moments],
     rule: &Rule<'a>,
     index: usize,
     is_final: bool,
 ) -> Result<(Cuts<'a>, usize)> {
-    let (cases, weight) = segments.iter().fold((0.0, 0.0), |(n, w), s| (n + s.n, w + s.weight));
-    let (min, max) = (segments[0].min, segments[segments.len() - 1].max);
+    let (cases, weight) = tiers.iter().fold((0.0, 0.0), |(n, w), s| (n + s.n, w + s.weight));
+    let (min, max) = (tiers[0].min, tiers[tiers.len() - 1].max);
     let has_few_values = || {
-        let mixed = segments.iter().filter(|segment| segment.min < segment.max).count();
-        (mixed == 0 || !is_final) && rule.separates(segments.len() + mixed, cases)
+        let mixed = tiers.iter().filter(|tier| tier.min < tier.max).count();
+        (mixed == 0 || !is_final) && rule.separates(tiers.len() + mixed, cases)
     };
     let cuts = match rule.edges(cases, (min, max)) {
         Some(edges) if edges.covers(min, max) => Cuts::Edges(edges),
@@ -45,22 +45,22 @@ fn cuts<'a>(
     Ok((cuts, rule.bins(cases)))
 }
 
-/// Marks the segments that hold different values on both sides of one of the rule's cuts. They
+/// Marks the tiers that hold different values on both sides of one of the rule's cuts. They
 /// must be divided before [`into_bins`] is exact.
 pub fn mark_straddling(
-    segments: &[Moments],
+    tiers: &[Moments],
     rule: &Rule,
     index: usize,
     marks: &mut [bool],
 ) -> Result<()> {
-    let cuts = cuts(segments, rule, index, false)?.0;
+    let cuts = cuts(tiers, rule, index, false)?.0;
     let (mut below, mut cut) = (0.0, 0);
-    for (segment, mark) in segments.iter().zip(marks) {
-        let through = below + segment.weight;
-        *mark |= segment.min < segment.max
+    for (tier, mark) in tiers.iter().zip(marks) {
+        let through = below + tier.weight;
+        *mark |= tier.min < tier.max
             && match cuts {
                 Cuts::EachValue => true,
-                Cuts::Edges(edges) => edges.bin_of(segment.min) != edges.bin_of(segment.max),
+                Cuts::Edges(edges) => edges.bin_of(tier.min) != edges.bin_of(tier.max),
                 Cuts::Ranks(ranks) => {
                     while cut < ranks.cuts() && ranks.target(cut) <= below {
                         cut += 1;
@@ -74,21 +74,21 @@ pub fn mark_straddling(
 }
 
 /// The bins of rule number `index`. If it splits ties, only their sizes and ranges are final.
-pub fn into_bins(segments: &[Moments], rule: &Rule, index: usize) -> Result<Binning> {
-    if segments.is_empty() {
+pub fn into_bins(tiers: &[Moments], rule: &Rule, index: usize) -> Result<Binning> {
+    if tiers.is_empty() {
         return Ok(Binning::default());
     }
-    let (cuts, asked) = cuts(segments, rule, index, true)?;
-    let bins = memory::with_capacity(asked.min(segments.len()))?;
+    let (cuts, asked) = cuts(tiers, rule, index, true)?;
+    let bins = memory::with_capacity(asked.min(tiers.len()))?;
     let mut binning = Binning { asked, bins, splits_ties: false };
     match cuts {
         Cuts::EachValue => {
-            segments.iter().try_for_each(|segment| binning.add(segment, true))?;
+            tiers.iter().try_for_each(|tier| binning.add(tier, true))?;
             binning.number_quantiles();
         }
-        Cuts::Edges(edges) => binning.join_between(segments, edges)?,
+        Cuts::Edges(edges) => binning.join_between(tiers, edges)?,
         Cuts::Ranks(ranks) => {
-            binning.join_at_ranks(segments, ranks, rule.splits_ties())?;
+            binning.join_at_ranks(tiers, ranks, rule.splits_ties())?;
             binning.number_quantiles();
         }
     }
@@ -102,21 +102,21 @@ impl Binning {
         Some((self.bins.iter().map(|bin| bin.moments.n).sum(), extent))
     }
 
-    fn add(&mut self, segment: &Moments, starts_bin: bool) -> Result<()> {
+    fn add(&mut self, tier: &Moments, starts_bin: bool) -> Result<()> {
         match self.bins.last_mut() {
-            Some(bin) if !starts_bin => bin.moments.merge(segment),
-            _ => memory::push(&mut self.bins, Bin { moments: *segment, ..Bin::default() })?,
+            Some(bin) if !starts_bin => bin.moments.merge(tier),
+            _ => memory::push(&mut self.bins, Bin { moments: *tier, ..Bin::default() })?,
         }
         Ok(())
     }
 
-    fn join_between(&mut self, segments: &[Moments], edges: Edges) -> Result<()> {
+    fn join_between(&mut self, tiers: &[Moments], edges: Edges) -> Result<()> {
         let mut threshold = f64::NEG_INFINITY;
-        for segment in segments {
-            let starts_bin = segment.min > threshold;
-            self.add(segment, starts_bin)?;
+        for tier in tiers {
+            let starts_bin = tier.min > threshold;
+            self.add(tier, starts_bin)?;
             if let Some(bin) = self.bins.last_mut().filter(|_| starts_bin) {
-                let j = edges.bin_of(segment.min);
+                let j = edges.bin_of(tier.min);
                 (bin.number, bin.lower, bin.upper) = (j, edges.edge(j - 1), edges.edge(j));
                 threshold = if j < edges.bins() { edges.threshold(j) } else { f64::INFINITY };
             }
@@ -124,12 +124,12 @@ impl Binning {
         Ok(())
     }
 
-    fn join_at_ranks(&mut self, segments: &[Moments], ranks: Ranks, split: bool) -> Result<()> {
+    fn join_at_ranks(&mut self, tiers: &[Moments], ranks: Ranks, split: bool) -> Result<()> {
         let mut targets = ranks.targets().peekable();
         let (mut below, mut starts_bin) = (0.0, true);
-        for segment in segments {
-            let through = below + segment.weight;
-            let mut rest = *segment;
+        for tier in tiers {
+            let through = below + tier.weight;
+            let mut rest = *tier;
             let mut ends_bin = false;
             while let Some(target) = targets.next_if(|&target| target <= through) {
                 if split && target < through {

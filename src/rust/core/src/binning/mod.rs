@@ -2,9 +2,9 @@
 //!
 //! 1. `select` finds the values at the ranks where equal-count bins are cut; `edges` knows where
 //!    the other rules cut.
-//! 2. `tally` sums the moments of each segment between the cuts of all rules together, with
-//!    `locate` to find a value's segment.
-//! 3. `merge` joins segments into each rule's bins. A database can supply the segments instead.
+//! 2. `tally` sums the moments of each tier between the cuts of all rules together, with
+//!    `locate` to find a value's tier.
+//! 3. `merge` joins tiers into each rule's bins. A database can supply the tiers instead.
 //!
 //! `members` tells which rows are in which bin, for what moments cannot give.
 
@@ -42,12 +42,12 @@ pub fn bin_and_count(
     runner: Runner,
 ) -> Result<(Vec<Binning>, Option<FineCounts>)> {
     let locator = Locator::new(thresholds(&sample.keys_only(), rules, runner)?, sample.span())?;
-    let (mut segments, fine) = tally::segments(sample, &locator, counts_finely, runner)?;
-    segments.retain(|segment| !segment.is_empty());
+    let (mut tiers, fine) = tally::tiers(sample, &locator, counts_finely, runner)?;
+    tiers.retain(|tier| !tier.is_empty());
     let mut binnings = Vec::new();
     for (index, rule) in rules.iter().enumerate() {
         runner.check()?;
-        let mut binning = merge::into_bins(&segments, rule, index)?;
+        let mut binning = merge::into_bins(&tiers, rule, index)?;
         if binning.splits_ties {
             members::retally(sample, &mut binning, runner)?;
         }

@@ -87,7 +87,7 @@ impl Histogram {
     }
 
     /// Appends the value after which each cut of the equal-count rules falls. Where ties are to be
-    /// split, both ends of the run are cut, which leaves it a segment of its own.
+    /// split, both ends of the run are cut, which leaves it a tier of its own.
     pub fn thresholds(
         &self,
         keys: &Sample,
@@ -131,7 +131,7 @@ impl Histogram {
             contents.into_runs(before(cell), runner)
         })?;
         if may_be_few && separates(runs.iter().map(Vec::len).sum()) {
-            // With each value a segment of its own, every rule has the cuts that it needs.
+            // With each value a tier of its own, every rule has the cuts that it needs.
             return runs.iter().flatten().try_for_each(|run| memory::push(out, run.0));
         }
         for (rule, ranks) in all_ranks() {

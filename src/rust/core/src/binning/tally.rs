@@ -1,4 +1,4 @@
-//! Summing the moments of each segment in one pass.
+//! Summing the moments of each tier in one pass.
 
 use std::marker::PhantomData;
 
@@ -12,7 +12,7 @@ use crate::outcome::Values;
 use crate::runner::{unrolled, CHUNK_ROWS};
 use crate::{memory, Result, Runner};
 
-/// Consecutive rows add to different copies of a segment, so that none waits for the one before.
+/// Consecutive rows add to different copies of a tier, so that none waits for the one before.
 const LANES: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -59,19 +59,19 @@ struct Slots<T, const N: usize> {
 }
 
 impl<T: Terms<N>, const N: usize> Slots<T, N> {
-    fn new(segments: usize, rows: usize) -> Result<Self> {
-        let lanes = if segments <= 64 && rows >= 256 * segments { LANES } else { 1 };
-        let slots = memory::filled(Slot::EMPTY, segments * lanes)?;
+    fn new(tiers: usize, rows: usize) -> Result<Self> {
+        let lanes = if tiers <= 64 && rows >= 256 * tiers { LANES } else { 1 };
+        let slots = memory::filled(Slot::EMPTY, tiers * lanes)?;
         Ok(Slots { slots, lanes, terms: PhantomData })
     }
 
     #[inline(always)]
-    fn add(&mut self, block: &Block, segments: &mut [u32], mut also: impl FnMut(usize, f64)) {
+    fn add(&mut self, block: &Block, tiers: &mut [u32], mut also: impl FnMut(usize, f64)) {
         // Said so that no position in a block needs checking.
-        let len = segments.len().min(BLOCK);
+        let len = tiers.len().min(BLOCK);
         if self.lanes == LANES {
-            for (i, segment) in segments.iter_mut().enumerate() {
-                *segment = *segment * LANES as u32 + (i % LANES) as u32;
+            for (i, tier) in tiers.iter_mut().enumerate() {
+                *tier = *tier * LANES as u32 + (i % LANES) as u32;
             }
         }
         let slots = &mut self.slots[..];
@@ -81,7 +81,7 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
                 len,
                 #[inline(always)]
                 |i| {
-                    slots[segments[i] as usize].add::<T>(p[i], p[i], y[i], 1.0, 1.0);
+                    slots[tiers[i] as usize].add::<T>(p[i], p[i], y[i], 1.0, 1.0);
                     also(i, 1.0);
                 },
             );
@@ -89,7 +89,7 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
             let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
             let (key, counts, weights) = (&block.key()[..len], &counts[..len], &weights[..len]);
             for i in 0..len {
-                slots[segments[i] as usize].add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
+                slots[tiers[i] as usize].add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
                 also(i, counts[i] * weights[i]);
             }
         }
@@ -104,7 +104,7 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
     }
 }
 
-/// Running sums for numbered segments, no wider than the sample needs.
+/// Running sums for numbered tiers, no wider than the sample needs.
 pub struct Tally(Width);
 
 enum Width {
@@ -128,29 +128,29 @@ macro_rules! with_slots {
 }
 
 impl Tally {
-    pub fn new(sample: &Sample, segments: usize, rows: usize) -> Result<Self> {
+    pub fn new(sample: &Sample, tiers: usize, rows: usize) -> Result<Self> {
         let columns = &sample.columns;
         Ok(Tally(match (sample.outcome.values(), columns.weight.is_some()) {
-            (Values::Real, true) => Width::WeightedNumbers(Slots::new(segments, rows)?),
-            (Values::Real, false) => Width::Numbers(Slots::new(segments, rows)?),
-            (Values::Binary, true) => Width::WeightedEvents(Slots::new(segments, rows)?),
+            (Values::Real, true) => Width::WeightedNumbers(Slots::new(tiers, rows)?),
+            (Values::Real, false) => Width::Numbers(Slots::new(tiers, rows)?),
+            (Values::Binary, true) => Width::WeightedEvents(Slots::new(tiers, rows)?),
             (Values::Binary, false) if columns.is_plain() && columns.along.is_none() => {
-                Width::PlainEvents(Slots::new(segments, rows)?)
+                Width::PlainEvents(Slots::new(tiers, rows)?)
             }
-            (Values::Binary, false) => Width::Events(Slots::new(segments, rows)?),
+            (Values::Binary, false) => Width::Events(Slots::new(tiers, rows)?),
         }))
     }
 
-    /// Adds each row of the block to its segment. The segment numbers are overwritten.
+    /// Adds each row of the block to its tier. The tier numbers are overwritten.
     #[inline(always)]
-    pub fn add(&mut self, block: &Block, segments: &mut [u32]) {
-        self.add_and(block, segments, |_, _| ())
+    pub fn add(&mut self, block: &Block, tiers: &mut [u32]) {
+        self.add_and(block, tiers, |_, _| ())
     }
 
     /// Shows `also` each row's position and mass, in a loop that has time to spare.
     #[inline(always)]
-    fn add_and(&mut self, block: &Block, segments: &mut [u32], also: impl FnMut(usize, f64)) {
-        with_slots!(&mut self.0, slots => slots.add(block, segments, also))
+    fn add_and(&mut self, block: &Block, tiers: &mut [u32], also: impl FnMut(usize, f64)) {
+        with_slots!(&mut self.0, slots => slots.add(block, tiers, also))
     }
 
     pub fn moments(&self) -> Result<Vec<Moments>> {
@@ -159,25 +159,25 @@ impl Tally {
 }
 
 /// If `counts_finely`, the same pass counts the rows for their distribution.
-pub fn segments(
+pub fn tiers(
     sample: &Sample,
     locator: &Locator,
     counts_finely: bool,
     runner: Runner,
 ) -> Result<(Vec<Moments>, Option<FineCounts>)> {
-    let chunk_rows = CHUNK_ROWS.max(128 * locator.segments());
+    let chunk_rows = CHUNK_ROWS.max(128 * locator.tiers());
     let chunks = runner.chunks(sample.span(), chunk_rows, |chunk| {
-        let mut tally = Tally::new(sample, locator.segments(), chunk.len())?;
+        let mut tally = Tally::new(sample, locator.tiers(), chunk.len())?;
         let mut fine = counts_finely.then(|| FineCounts::new(sample)).transpose()?;
         let (mut buffer, mut slots) = ([0; BLOCK], [0; BLOCK]);
         sample.read(
             chunk,
             #[inline(always)]
             |block, _| {
-                let segments = locator.locate(block.key(), &mut buffer);
+                let tiers = locator.locate(block.key(), &mut buffer);
                 match &mut fine {
-                    Some(fine) => tally.add_and(block, segments, fine.adder(block, &mut slots)),
-                    None => tally.add(block, segments),
+                    Some(fine) => tally.add_and(block, tiers, fine.adder(block, &mut slots)),
+                    None => tally.add(block, tiers),
                 }
                 runner.check()
             },

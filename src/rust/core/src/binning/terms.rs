@@ -1,4 +1,4 @@
-//! What a case adds to the sums of its segment. Each kind of sample has only the sums that it needs,
+//! What a case adds to the sums of its tier. Each kind of sample has only the sums that it needs,
 //! in a multiple of four so that they fill whole vectors.
 
 use crate::moments::{Moments, Paired, Spread};

@@ -205,20 +205,16 @@ pub fn of_cases(
     of_sample(&sample, (cases.total_count(), extent), None, runner)
 }
 
-/// The bars of what a database has summed. The cases of a segment are spread evenly over its range.
-pub fn of_segments(
-    segments: &[Moments],
-    has_events: bool,
-    is_probability: bool,
-) -> Result<Vec<Bar>> {
+/// The bars of what a database has summed. The cases of a tier are spread evenly over its range.
+pub fn of_tiers(tiers: &[Moments], has_events: bool, is_probability: bool) -> Result<Vec<Bar>> {
     const PIECES: u32 = 32;
-    let [first, last] = [segments.first(), segments.last()].map(|end| end.expect("a segment"));
-    let cases = segments.iter().map(|segment| segment.n).sum();
-    let pieces = segments.iter().flat_map(|segment| {
-        let events = if has_events { segment.total(segment.outcome) } else { 0.0 };
-        let masses = [(segment.weight - events).max(0.0), events].map(|m| m / f64::from(PIECES));
-        let step = (segment.max - segment.min) / f64::from(PIECES - 1);
-        (0..PIECES).map(move |k| (segment.min + f64::from(k) * step, masses))
+    let [first, last] = [tiers.first(), tiers.last()].map(|end| end.expect("a tier"));
+    let cases = tiers.iter().map(|tier| tier.n).sum();
+    let pieces = tiers.iter().flat_map(|tier| {
+        let events = if has_events { tier.total(tier.outcome) } else { 0.0 };
+        let masses = [(tier.weight - events).max(0.0), events].map(|m| m / f64::from(PIECES));
+        let step = (tier.max - tier.min) / f64::from(PIECES - 1);
+        (0..PIECES).map(move |k| (tier.min + f64::from(k) * step, masses))
     });
     poured(&Grid::new([first.min, last.max], cases, is_probability), pieces)
 }

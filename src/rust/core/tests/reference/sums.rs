@@ -75,7 +75,7 @@ fn moments(cases: &[Case], is_real: bool) -> Moments {
     }
 }
 
-fn segments(cases: &[Case], is_real: bool) -> Vec<Moments> {
+fn tiers(cases: &[Case], is_real: bool) -> Vec<Moments> {
     cases.chunk_by(|a, b| a.p == b.p).map(|tied| moments(tied, is_real)).collect()
 }
 
@@ -100,9 +100,9 @@ fn score_sums(cases: &[Case], score: fn(f64, f64) -> f64, is_real: bool) -> Scor
 fn summed_bins_are_those_of_the_rows() {
     for name in SCENARIOS {
         let (scenario, mut found) = (Scenario::named(name), Found::default());
-        let segments = segments(&sorted_cases(&scenario), scenario.outcome.is_real());
+        let tiers = tiers(&sorted_cases(&scenario), scenario.outcome.is_real());
         let (task, setting) = (Task { group: 0, series: 0 }, Setting::of(&scenario.sample()));
-        summed_bins(task, &segments, &[scenario.rule()], setting, |table| {
+        summed_bins(task, &tiers, &[scenario.rule()], setting, |table| {
             found = Found::of_bins(table.rows);
             Ok(())
         })
@@ -117,7 +117,7 @@ fn summed_statistics_are_those_of_the_rows() {
         let scenario = Scenario::named(name);
         let (cases, is_real) = (sorted_cases(&scenario), scenario.outcome.is_real());
         let sums = |score| score_sums(&cases, score, is_real);
-        let segments = segments(&cases, is_real);
+        let tiers = tiers(&cases, is_real);
         let summed = Summed {
             scores: vec![
                 (Score::Outcome, sums(|y, _| y)),
@@ -126,7 +126,7 @@ fn summed_statistics_are_those_of_the_rows() {
                 (Score::SquaredGap, sums(|y, p| (y - p).powi(2))),
                 (Score::Spiegelhalter, sums(|y, p| (y - p) * (1.0 - 2.0 * p))),
             ],
-            segments: Some(&segments),
+            tiers: Some(&tiers),
             weighting: (!scenario.has("plain")).then(|| moments(&cases, is_real)),
         };
         let mut names = vec!["oe_ratio", "mean_gap", "ece", "rmsce_debiased"];

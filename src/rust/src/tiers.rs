@@ -27,17 +27,17 @@ pub fn columns<'a, const N: usize>(
     move |i| columns.map(|column| column.map_or(0.0, |values| values[i]))
 }
 
-pub fn moments(segments: &Value) -> Result<Vec<Moments>> {
-    let sizes = columns(segments, ["n", "weight", "weight_squared", "key"]);
-    let events = columns(segments, ["events", "events_weighted"]);
-    let magnitudes = columns(segments, ["sizes", "sizes_square", "sizes_weighted"]);
-    let powers = columns(segments, ["w1d2", "w1d3"]);
-    let predictions = columns(segments, ["min", "max", "expected", "bernoulli"]);
-    let outcome = columns(segments, ["y_centre", "y_sum", "y_cross", "y_square"]);
-    let residual = columns(segments, ["r_centre", "r_sum", "r_cross", "r_square"]);
-    let cubes = columns(segments, ["w3d0", "w3d1", "w3d2", "w3d3"]);
+pub fn moments(tiers: &Value) -> Result<Vec<Moments>> {
+    let sizes = columns(tiers, ["n", "weight", "weight_squared", "key"]);
+    let events = columns(tiers, ["events", "events_weighted"]);
+    let magnitudes = columns(tiers, ["sizes", "sizes_square", "sizes_weighted"]);
+    let powers = columns(tiers, ["w1d2", "w1d3"]);
+    let predictions = columns(tiers, ["min", "max", "expected", "bernoulli"]);
+    let outcome = columns(tiers, ["y_centre", "y_sum", "y_cross", "y_square"]);
+    let residual = columns(tiers, ["r_centre", "r_sum", "r_cross", "r_square"]);
+    let cubes = columns(tiers, ["w3d0", "w3d1", "w3d2", "w3d3"]);
     let spread = |[centre, sum, cross, square]: [f64; 4]| Spread { centre, sum, cross, square };
-    memory::collect((0..segments.get("n").doubles().len()).map(|i| {
+    memory::collect((0..tiers.get("n").doubles().len()).map(|i| {
         let ([n, weight, weight_squared, key], [min, max, expected, bernoulli]) =
             (sizes(i), predictions(i));
         let (outcome, residual, cubes) = (spread(outcome(i)), spread(residual(i)), cubes(i));
@@ -92,33 +92,27 @@ pub fn setting(input: &Value) -> Setting {
     }
 }
 
-// 1 for each segment that must be divided. `ends` gives the last segment of each task.
+// 1 for each tier that must be divided. `ends` gives the last tier of each task.
 #[extendr]
-fn core_straddling(segments: Robj, ends: Robj, rules: Robj) -> Robj {
+fn core_straddling(tiers: Robj, ends: Robj, rules: Robj) -> Robj {
     let rules = Value::new(&rules).rules();
     reply(|| {
-        let segments = moments(&Value::new(&segments))?;
-        let mut marks = memory::filled(false, segments.len())?;
+        let tiers = moments(&Value::new(&tiers))?;
+        let mut marks = memory::filled(false, tiers.len())?;
         for task in Value::new(&ends).ranges() {
-            mark_straddling(&segments[task.clone()], &rules, &mut marks[task])?;
+            mark_straddling(&tiers[task.clone()], &rules, &mut marks[task])?;
         }
         collect(marks.len(), marks.into_iter().map(i32::from))
     })
 }
 
 #[extendr]
-fn core_merge_segments(
-    input: Robj,
-    segments: Robj,
-    ends: Robj,
-    rules: Robj,
-    columns: Robj,
-) -> Robj {
-    let (segments, rules, layout) =
-        (Value::new(&segments), Value::new(&rules).rules(), Layout::new(&columns));
+fn core_merge_tiers(input: Robj, tiers: Robj, ends: Robj, rules: Robj, columns: Robj) -> Robj {
+    let (tiers, rules, layout) =
+        (Value::new(&tiers), Value::new(&rules).rules(), Layout::new(&columns));
     let setting = setting(&Value::new(&input));
     reply(|| {
-        let (moments, keys) = (moments(&segments)?, keys(&segments));
+        let (moments, keys) = (moments(&tiers)?, keys(&tiers));
         let mut out = Default::default();
         for range in Value::new(&ends).ranges() {
             let (task, own) = (keys(range.start), &moments[range]);
@@ -138,13 +132,12 @@ fn core_summed_statistics(input: Robj, sums: Robj, request: Robj) -> Robj {
         (Value::new(&input), Value::new(&sums), Value::new(&request).request());
     let setting = setting(&input);
     reply(|| {
-        let (mut tasks, all_moments) = (BTreeMap::<Task, Summed>::new(), sums.optional("segments"));
+        let (mut tasks, all_moments) = (BTreeMap::<Task, Summed>::new(), sums.optional("tiers"));
         let all_moments = all_moments.as_ref().map(moments).transpose()?.unwrap_or_default();
-        if let Some(segments) = sums.optional("segments") {
-            let keys = keys(&segments);
+        if let Some(tiers) = sums.optional("tiers") {
+            let keys = keys(&tiers);
             for task in sums.get("ends").ranges() {
-                tasks.entry(keys(task.start)).or_default().segments =
-                    Some(&all_moments[task.clone()]);
+                tasks.entry(keys(task.start)).or_default().tiers = Some(&all_moments[task.clone()]);
             }
         }
         if let Some(scores) = sums.optional("scores") {
@@ -172,8 +165,8 @@ fn core_summed_statistics(input: Robj, sums: Robj, request: Robj) -> Robj {
 }
 
 extendr_module! {
-    mod segments;
+    mod tiers;
     fn core_straddling;
-    fn core_merge_segments;
+    fn core_merge_tiers;
     fn core_summed_statistics;
 }
