@@ -8,6 +8,7 @@ mod curves;
 mod frame;
 mod input;
 mod interrupts;
+mod pages;
 mod read;
 mod recalibrate;
 mod reserve;

@@ -7,6 +7,8 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use crate::pages::prefer_huge;
+
 /// Too large for the system's allocator to keep when it is freed. It is never touched, so takes
 /// only addresses.
 const RESERVE: Layout = Layout::new::<[u8; 40 << 20]>();
@@ -40,6 +42,9 @@ pub fn release() -> bool {
 
 fn with_reserve(size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
     let found = allocate();
+    if !found.is_null() {
+        prefer_huge(found, size);
+    }
     if !found.is_null() || size > SMALL {
         return found;
     }

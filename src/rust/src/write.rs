@@ -8,6 +8,7 @@ use extendr_api::prelude::*;
 use extendr_api::SEXP;
 
 use crate::interrupts::take_error;
+use crate::pages::prefer_huge;
 use crate::reserve;
 use crate::threads::run;
 
@@ -77,10 +78,12 @@ fn unwritten<T: Element, U>(
         }
     };
     // SAFETY: the vector has `len` elements of this type, and nothing else knows of it yet.
-    let extra = fill(match len {
+    let out: &mut [MaybeUninit<T>] = match len {
         0 => &mut [],
         _ => unsafe { std::slice::from_raw_parts_mut(T::START(vector.get()).cast(), len) },
-    })?;
+    };
+    prefer_huge(out.as_mut_ptr().cast(), size_of_val(out));
+    let extra = fill(out)?;
     Ok((vector, extra))
 }
 
