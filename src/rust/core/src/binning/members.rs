@@ -102,14 +102,14 @@ pub(super) fn retally(sample: &Sample, binning: &mut Binning, runner: Runner) ->
         dealer.deal(block, |i, bin, count| memory::push(&mut shares, (i, bin as u32, count)))?;
         for shares in shares.chunks(BLOCK) {
             let counts: Vec<f64> = shares.iter().map(|share| share.2).collect();
-            let mut bins: Vec<u32> = shares.iter().map(|share| share.1).collect();
+            let bins: Vec<u32> = shares.iter().map(|share| share.1).collect();
             let mut pieces = block.zip(&mut buffers, |values, buffer| {
                 buffer.clear();
                 buffer.extend(shares.iter().map(|share| values[share.0]));
                 &buffer[..]
             });
             pieces.count = pieces.count.and(Some(&counts));
-            tally.add(&pieces, &mut bins);
+            tally.add(&pieces, &bins);
         }
         runner.check()
     })?;

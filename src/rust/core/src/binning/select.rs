@@ -35,41 +35,44 @@ impl Histogram {
     pub fn new(keys: &Sample, cuts: usize, runner: Runner) -> Result<Self> {
         let span = keys.span();
         let examples = if span <= FEW_ROWS { Vec::new() } else { examples(keys) };
-        let scale = Scale::fit(&examples, (cuts * 1024).clamp(8192, 1 << 17).min(span / 4));
+        // More cells leave fewer rows to sort, but each must be cleared and summed.
+        let balanced = 3 * (cuts.max(1) * span).isqrt();
+        let most = (cuts * 1024).clamp(8192, 1 << 17).min(span / 4);
+        let scale = Scale::fit(&examples, balanced.min(most));
         let cells = scale.cells();
         let mut cumulative = memory::filled(0.0, cells)?;
         let mut cases = 0.0;
-        for (weights, chunk_cases) in runner.chunks(span, CHUNK_ROWS.max(span / 8), |chunk| {
+        let chunk_rows = CHUNK_ROWS.max(span / 8).max(4 * cells);
+        for (rows, weights, more) in runner.chunks(span, chunk_rows, |chunk| {
             // Integers add faster when row after row falls in the same cell.
             let plain = keys.columns.is_plain();
             let mut rows = memory::filled(0u32, if plain { cells } else { 0 })?;
             let mut weights = memory::filled(0.0, if plain { 0 } else { cells })?;
             let (mut buffer, mut cases) = ([0; BLOCK], 0.0);
-            keys.read(
+            keys.read_marked(
                 chunk,
                 #[inline(always)]
-                |block, _| {
+                |block, marks| {
                     let cells = scale.cells_of(block.prediction, &mut buffer);
-                    if plain {
-                        let rows = &mut rows[..];
-                        unrolled(cells.len(), |i| rows[cells[i] as usize] += 1);
-                    } else {
-                        let weights = &mut weights[..];
-                        for (&cell, mass) in cells.iter().zip(masses(block)) {
-                            weights[cell as usize] += mass;
+                    let rows = &mut rows[..];
+                    match marks {
+                        None if plain => unrolled(cells.len(), |i| rows[cells[i] as usize] += 1),
+                        Some(marks) if plain => {
+                            let marks = &marks[..cells.len()];
+                            unrolled(cells.len(), |i| {
+                                rows[cells[i] as usize] += u32::from(marks[i])
+                            })
                         }
+                        _ => cases += add_masses(&mut weights, cells, block, marks),
                     }
-                    cases += block.count.map_or(cells.len() as f64, |counts| counts.iter().sum());
                     Ok(())
                 },
             )?;
-            Ok((
-                if plain { memory::collect(rows.into_iter().map(f64::from))? } else { weights },
-                cases,
-            ))
+            Ok((rows, weights, cases))
         })? {
+            cumulative.iter_mut().zip(&rows).for_each(|(total, &rows)| *total += f64::from(rows));
             cumulative.iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
-            cases += chunk_cases;
+            cases += more + f64::from(rows.iter().sum::<u32>());
         }
         let occupied = memory::collect(cumulative.iter().map(|&weight| weight > 0.0))?;
         for cell in 1..cells {
@@ -177,19 +180,16 @@ impl Histogram {
             let mut contents = memory::collect(votes[1..].iter().map(empty))?;
             let mut repeats = memory::filled(0u32, wanted)?;
             let (mut buffer, mut hits) = ([0; BLOCK], [0u16; BLOCK]);
-            keys.read(
+            keys.read_marked(
                 chunk,
                 #[inline(always)]
-                |block, _| {
+                |block, marks| {
                     let cells = self.scale.cells_of(block.prediction, &mut buffer);
                     let (counts, weights) =
                         (block.or_ones(block.count), block.or_ones(block.weight));
-                    let (is_wanted, mut found) = (&is_wanted[..], 0);
-                    unrolled(cells.len(), |i| {
-                        hits[found % BLOCK] = i as u16;
-                        found += usize::from(is_wanted[cells[i] as usize]);
-                    });
-                    for i in hits[..found].iter().map(|&i| usize::from(i)) {
+                    let found = find_wanted(cells, &is_wanted, &mut hits);
+                    let hits = hits[..found].iter().map(|&i| usize::from(i));
+                    for i in hits.filter(|&i| marks.is_none_or(|marks| marks[i] != 0)) {
                         let slot = slots[cells[i] as usize] as usize - 1;
                         let (x, cell) = (block.prediction[i], &mut contents[slot]);
                         if x != cell.mode.0 {
@@ -238,9 +238,41 @@ impl Contents {
     }
 }
 
+/// Adds each row's mass to its cell, and returns the number of cases.
 #[inline(always)]
-fn masses<'a>(block: &Block<'a>) -> impl Iterator<Item = f64> + 'a {
-    block.or_ones(block.count).iter().zip(block.or_ones(block.weight)).map(|(c, w)| c * w)
+fn add_masses(totals: &mut [f64], cells: &[u32], block: &Block, marks: Option<&[u8]>) -> f64 {
+    let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
+    let mut cases = 0.0;
+    for (i, ((&cell, &count), &weight)) in cells.iter().zip(counts).zip(weights).enumerate() {
+        if marks.is_none_or(|marks| marks[i] != 0) {
+            totals[cell as usize] += count * weight;
+            cases += count;
+        }
+    }
+    cases
+}
+
+/// Lists the positions of the cells that are wanted, and returns how many they are.
+#[inline(always)]
+fn find_wanted(cells: &[u32], is_wanted: &[u8], hits: &mut [u16; BLOCK]) -> usize {
+    const RUN: usize = 8;
+    let (wanted, mut found) = (|cell: u32| is_wanted[cell as usize], 0);
+    let mut list = |first: usize, cells: &[u32]| {
+        for (i, &cell) in cells.iter().enumerate() {
+            hits[found % BLOCK] = (first + i) as u16;
+            found += usize::from(wanted(cell));
+        }
+    };
+    let runs = cells.chunks_exact(RUN);
+    let rest = runs.remainder();
+    for (k, run) in runs.enumerate() {
+        // Most runs hold none.
+        if run.iter().fold(0, |any, &cell| any | wanted(cell)) != 0 {
+            list(k * RUN, run);
+        }
+    }
+    list(cells.len() - rest.len(), rest);
+    found
 }
 
 fn examples(keys: &Sample) -> Vec<f64> {

@@ -5,15 +5,17 @@ use std::marker::PhantomData;
 use super::locate::Locator;
 use super::terms::{Case, Events, Numbers, PlainEvents, Terms, WeightedEvents, WeightedNumbers};
 use crate::data::{Block, Sample, BLOCK};
-use crate::distribution::FineCounts;
+use crate::distribution::{Counter, FineCounts, Totals};
 use crate::math::smaller;
 use crate::moments::Moments;
 use crate::outcome::Values;
-use crate::runner::{unrolled, CHUNK_ROWS};
+use crate::runner::{vectorized, CHUNK_ROWS};
 use crate::{memory, Result, Runner};
 
 /// Consecutive rows add to different copies of a tier, so that none waits for the one before.
 const LANES: usize = 4;
+/// Lanes are kept for so many tiers, whose numbers then need no checking.
+const FEW_TIERS: usize = 128;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
@@ -54,49 +56,84 @@ impl<const N: usize> Slot<N> {
 
 struct Slots<T, const N: usize> {
     slots: Vec<Slot<N>>,
+    tiers: usize,
     lanes: usize,
     terms: PhantomData<T>,
 }
 
 impl<T: Terms<N>, const N: usize> Slots<T, N> {
     fn new(tiers: usize, rows: usize) -> Result<Self> {
-        let lanes = if tiers <= 64 && rows >= 256 * tiers { LANES } else { 1 };
-        let slots = memory::filled(Slot::EMPTY, tiers * lanes)?;
-        Ok(Slots { slots, lanes, terms: PhantomData })
+        // One tier more takes the rows that are passed over.
+        let has_lanes = tiers < FEW_TIERS && rows >= 256 * tiers.max(16);
+        let (room, lanes) = if has_lanes { (FEW_TIERS, LANES) } else { (tiers + 1, 1) };
+        let slots = memory::filled(Slot::EMPTY, room * lanes)?;
+        Ok(Slots { slots, tiers, lanes, terms: PhantomData })
     }
 
     #[inline(always)]
-    fn add(&mut self, block: &Block, tiers: &mut [u32], mut also: impl FnMut(usize, f64)) {
-        // Said so that no position in a block needs checking.
-        let len = tiers.len().min(BLOCK);
-        if self.lanes == LANES {
-            for (i, tier) in tiers.iter_mut().enumerate() {
-                *tier = *tier * LANES as u32 + (i % LANES) as u32;
+    fn add(&mut self, block: &Block, tiers: &[u32], counter: Option<Counter>) {
+        let (slots, lanes) = (&mut self.slots[..], self.lanes);
+        match counter {
+            Some(Counter { totals: Totals::Rows(rows), slots: cells }) => {
+                Self::add_each(slots, lanes, block, tiers, cells, move |cell, _| rows[cell] += 1)
             }
-        }
-        let slots = &mut self.slots[..];
-        let (p, y) = (&block.prediction[..len], &block.or_ones(block.outcome)[..len]);
-        if T::PLAIN || (block.is_plain() && block.along.is_none()) {
-            unrolled(
-                len,
-                #[inline(always)]
-                |i| {
-                    slots[tiers[i] as usize].add::<T>(p[i], p[i], y[i], 1.0, 1.0);
-                    also(i, 1.0);
-                },
-            );
-        } else {
-            let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
-            let (key, counts, weights) = (&block.key()[..len], &counts[..len], &weights[..len]);
-            for i in 0..len {
-                slots[tiers[i] as usize].add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
-                also(i, counts[i] * weights[i]);
+            Some(Counter { totals: Totals::Masses(masses), slots: cells }) => {
+                let count = move |cell: usize, mass| masses[cell] += mass;
+                Self::add_each(slots, lanes, block, tiers, cells, count)
             }
+            None => Self::add_each(slots, lanes, block, tiers, &[0; BLOCK], |_, _| ()),
         }
     }
 
+    /// Shows `count` each row's cell and mass. In a function of its own, the loop has registers
+    /// for all that it needs.
+    #[inline(never)]
+    fn add_each(
+        slots: &mut [Slot<N>],
+        lanes: usize,
+        block: &Block,
+        tiers: &[u32],
+        cells: &[usize; BLOCK],
+        mut count: impl FnMut(usize, f64),
+    ) {
+        vectorized(
+            #[inline(always)]
+            move || {
+                let (p, y) = (block.prediction, block.or_ones(block.outcome));
+                let (key, counts) = (*block.key(), block.or_ones(block.count));
+                let weights = block.or_ones(block.weight);
+                let is_bare = T::PLAIN || (block.is_plain() && block.along.is_none());
+                let mut done = 0;
+                if lanes == LANES && is_bare {
+                    let fours = p.chunks_exact(LANES).zip(y.chunks_exact(LANES));
+                    let places = tiers.chunks_exact(LANES).zip(cells.chunks_exact(LANES));
+                    let slots = &mut slots[..LANES * FEW_TIERS];
+                    for ((p, y), (tiers, cells)) in fours.zip(places) {
+                        for i in 0..LANES {
+                            let slot = &mut slots[tiers[i] as usize % FEW_TIERS * LANES + i];
+                            slot.add::<T>(p[i], p[i], y[i], 1.0, 1.0);
+                            count(cells[i], 1.0);
+                        }
+                    }
+                    done = p.len() - p.len() % LANES;
+                }
+                let len = tiers.len().min(BLOCK);
+                let [key, p, y, counts, weights] = [key, p, y, counts, weights].map(|x| &x[..len]);
+                for i in done..len {
+                    let slot = &mut slots[tiers[i] as usize * lanes + (i & (lanes - 1))];
+                    if T::PLAIN {
+                        slot.add::<T>(p[i], p[i], y[i], 1.0, 1.0);
+                    } else {
+                        slot.add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
+                    }
+                    count(cells[i], counts[i] * weights[i]);
+                }
+            },
+        )
+    }
+
     fn moments(&self) -> Result<Vec<Moments>> {
-        memory::collect(self.slots.chunks(self.lanes).map(|lanes| {
+        memory::collect(self.slots.chunks(self.lanes).take(self.tiers).map(|lanes| {
             let mut moments = lanes[0].moments::<T>();
             lanes[1..].iter().for_each(|lane| moments.merge(&lane.moments::<T>()));
             moments
@@ -141,16 +178,15 @@ impl Tally {
         }))
     }
 
-    /// Adds each row of the block to its tier. The tier numbers are overwritten.
+    /// Adds each row of the block to its tier.
     #[inline(always)]
-    pub fn add(&mut self, block: &Block, tiers: &mut [u32]) {
-        self.add_and(block, tiers, |_, _| ())
+    pub fn add(&mut self, block: &Block, tiers: &[u32]) {
+        self.add_and_count(block, tiers, None)
     }
 
-    /// Shows `also` each row's position and mass, in a loop that has time to spare.
     #[inline(always)]
-    fn add_and(&mut self, block: &Block, tiers: &mut [u32], also: impl FnMut(usize, f64)) {
-        with_slots!(&mut self.0, slots => slots.add(block, tiers, also))
+    fn add_and_count(&mut self, block: &Block, tiers: &[u32], counter: Option<Counter>) {
+        with_slots!(&mut self.0, slots => slots.add(block, tiers, counter))
     }
 
     pub fn moments(&self) -> Result<Vec<Moments>> {
@@ -169,14 +205,21 @@ pub fn tiers(
     let chunks = runner.chunks(sample.span(), chunk_rows, |chunk| {
         let mut tally = Tally::new(sample, locator.tiers(), chunk.len())?;
         let mut fine = counts_finely.then(|| FineCounts::new(sample)).transpose()?;
-        let (mut buffer, mut slots) = ([0; BLOCK], [0; BLOCK]);
-        sample.read(
+        let (mut buffer, mut cells) = ([0; BLOCK], [0; BLOCK]);
+        sample.read_marked(
             chunk,
             #[inline(always)]
-            |block, _| {
-                let tiers = locator.locate(block.key(), &mut buffer);
+            |block, marks| {
+                let (tiers, spare) = (locator.locate(block.key(), &mut buffer), locator.tiers());
+                for (tier, &mark) in tiers.iter_mut().zip(marks.unwrap_or_default()) {
+                    *tier = if mark == 0 { spare as u32 } else { *tier };
+                }
                 match &mut fine {
-                    Some(fine) => tally.add_and(block, tiers, fine.adder(block, &mut slots)),
+                    Some(fine) => tally.add_and_count(
+                        block,
+                        tiers,
+                        Some(fine.counter(block, marks, &mut cells)),
+                    ),
                     None => tally.add(block, tiers),
                 }
                 runner.check()
@@ -202,7 +245,7 @@ pub fn stretches(sample: &Sample, ends: &[usize], runner: Runner) -> Result<Vec<
                 start(stretch)..ends[stretch],
                 #[inline(always)]
                 |block, rows| {
-                    tally.add(block, &mut [k as u32; BLOCK][..rows.len()]);
+                    tally.add(block, &[k as u32; BLOCK][..rows.len()]);
                     Ok(())
                 },
             )?;

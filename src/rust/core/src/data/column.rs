@@ -47,6 +47,14 @@ impl<'a> Rows<'a> {
         }
     }
 
+    #[inline(always)]
+    pub fn as_span(&self) -> Option<Range<usize>> {
+        match self {
+            Rows::Span(span) => Some(span.clone()),
+            Rows::Listed(_) => None,
+        }
+    }
+
     pub fn slice(&self, positions: Range<usize>) -> Rows<'a> {
         match self {
             Rows::Span(span) => {

@@ -124,6 +124,23 @@ impl<'a> Sample<'a> {
             },
         )
     }
+
+    /// As `read`, but may leave the unusable rows in a block, and then gives their marks: 0 for a row
+    /// to pass over, whose values can be anything. That is quicker than closing the gaps.
+    #[inline(always)]
+    pub fn read_marked(
+        &self,
+        positions: Range<usize>,
+        mut visit: impl FnMut(&Block, Option<&[u8]>) -> Result<()>,
+    ) -> Result<()> {
+        let marks = self.usable.filter(|_| self.only.is_none() && self.rows.as_span().is_some());
+        let usable = self.usable.filter(|_| marks.is_none());
+        Sample { usable, ..self.clone() }.read(
+            positions,
+            #[inline(always)]
+            |block, rows| visit(block, marks.zip(rows.as_span()).map(|(all, span)| &all[span])),
+        )
+    }
 }
 
 #[inline(always)]

@@ -27,7 +27,30 @@ pub struct Bar {
     pub others: f64,
 }
 
-/// For each cell, its others and then its events.
+/// Where to count the rows of a block, in a loop that has time to spare.
+pub struct Counter<'a> {
+    pub totals: Totals<'a>,
+    pub slots: &'a [usize; BLOCK],
+}
+
+pub enum Totals<'a> {
+    Rows(&'a mut [u32]),
+    Masses(&'a mut [f64]),
+}
+
+impl Counter<'_> {
+    #[inline(always)]
+    fn count(self, block: &Block) {
+        let slots = self.slots[..block.prediction.len()].iter();
+        let masses = block.or_ones(block.count).iter().zip(block.or_ones(block.weight));
+        match self.totals {
+            Totals::Rows(rows) => slots.for_each(|&slot| rows[slot] += 1),
+            Totals::Masses(all) => slots.zip(masses).for_each(|(&at, (c, w))| all[at] += c * w),
+        }
+    }
+}
+
+/// For each cell, its others and then its events. A last slot takes the rows that are passed over.
 struct Counts {
     /// Integers take less of the cache, and add faster when row after row is in the same cell.
     rows: Vec<u32>,
@@ -39,35 +62,34 @@ impl Counts {
     fn new(sample: &Sample, cells: usize) -> Result<Self> {
         let is_plain = sample.columns.is_plain();
         Ok(Counts {
-            rows: memory::filled(0, if is_plain { 2 * cells } else { 0 })?,
-            masses: memory::filled(0.0, if is_plain { 0 } else { 2 * cells })?,
+            rows: memory::filled(0, if is_plain { 2 * cells + 1 } else { 0 })?,
+            masses: memory::filled(0.0, if is_plain { 0 } else { 2 * cells + 1 })?,
             has_events: !sample.outcome.is_real(),
         })
     }
 
-    /// Writes the slot of each row.
     #[inline(always)]
-    fn locate(&self, block: &Block, slots: &mut [usize], cell: impl Fn(f64) -> usize) {
+    fn counter<'a>(
+        &'a mut self,
+        (block, marks): (&Block, Option<&[u8]>),
+        buffer: &'a mut [usize; BLOCK],
+        cell: impl Fn(f64) -> usize,
+    ) -> Counter<'a> {
         let (keys, event) = (*block.key(), usize::from(self.has_events));
         let (slots, outcomes) =
-            (&mut slots[..keys.len()], &block.or_ones(block.outcome)[..keys.len()]);
+            (&mut buffer[..keys.len()], &block.or_ones(block.outcome)[..keys.len()]);
         for i in 0..keys.len() {
             slots[i] = 2 * cell(keys[i]) + (usize::from(outcomes[i] != 0.0) & event);
         }
-    }
-
-    /// What adds a row of a block, given its position there and its mass.
-    #[inline(always)]
-    fn adder<'a>(&'a mut self, slots: &'a [usize; BLOCK]) -> impl FnMut(usize, f64) + 'a {
-        let (rows, masses) = (&mut self.rows[..], &mut self.masses[..]);
-        #[inline(always)]
-        move |i, mass| {
-            let slot = slots[i];
-            match rows.get_mut(slot) {
-                Some(rows) => *rows += 1,
-                None => masses[slot] += mass,
-            }
+        let spare = self.rows.len() + self.masses.len() - 1;
+        for (slot, &mark) in slots.iter_mut().zip(marks.unwrap_or_default()) {
+            *slot = if mark == 0 { spare } else { *slot };
         }
+        let totals = match self.masses.is_empty() {
+            true => Totals::Rows(&mut self.rows),
+            false => Totals::Masses(&mut self.masses),
+        };
+        Counter { totals, slots: buffer }
     }
 
     fn merged(mut self, other: Counts) -> Self {
@@ -99,30 +121,29 @@ impl FineCounts {
         Ok(FineCounts { lattice, counts: Counts::new(sample, lattice.cells())? })
     }
 
-    /// What counts a row of this block, given its position there and its mass.
     #[inline(always)]
-    pub fn adder<'a>(
+    pub fn counter<'a>(
         &'a mut self,
         block: &Block,
-        slots: &'a mut [usize; BLOCK],
-    ) -> impl FnMut(usize, f64) + 'a {
+        marks: Option<&[u8]>,
+        buffer: &'a mut [usize; BLOCK],
+    ) -> Counter<'a> {
         // Spelt out, so that each loop is compiled for its own lattice.
         if self.lattice.is_probability {
-            self.counts.locate(
-                block,
-                slots,
+            self.counts.counter(
+                (block, marks),
+                buffer,
                 #[inline(always)]
                 |x| Lattice::fine(true).cell(x),
-            );
+            )
         } else {
-            self.counts.locate(
-                block,
-                slots,
+            self.counts.counter(
+                (block, marks),
+                buffer,
                 #[inline(always)]
                 |x| Lattice::fine(false).cell(x),
-            );
+            )
         }
-        self.counts.adder(slots)
     }
 
     pub fn merged(self, other: FineCounts) -> Self {
@@ -173,17 +194,13 @@ pub fn of_sample(
             chunk,
             #[inline(always)]
             |block, _| {
-                counts.locate(
-                    block,
+                let counter = counts.counter(
+                    (block, None),
                     &mut buffer,
                     #[inline(always)]
                     move |x| grid.position(x),
                 );
-                let (counted, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
-                let mut add = counts.adder(&buffer);
-                for i in 0..counted.len() {
-                    add(i, counted[i] * weights[i]);
-                }
+                counter.count(block);
                 Ok(())
             },
         )?;

@@ -20,8 +20,7 @@ fn check(keys: &[f64], is_probability: bool) {
     let mut fine = FineCounts::new(&sample).unwrap();
     let count = |block: &Block, _: &Rows| {
         let mut slots = [0; BLOCK];
-        let mut add = fine.adder(block, &mut slots);
-        (0..block.prediction.len()).for_each(|i| add(i, 1.0));
+        fine.counter(block, None, &mut slots).count(block);
         Ok(())
     };
     sample.read(0..keys.len(), count).unwrap();
