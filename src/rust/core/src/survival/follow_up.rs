@@ -93,7 +93,27 @@ fn relative_hazard(cases: &Cases, row: u32) -> f64 {
 
 impl FollowUp {
     pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
-        let Timeline { early, late, outcomes, followed } = Timeline::new(cases, horizon, runner)?;
+        FollowUp::of_timeline(Timeline::new(cases, horizon, runner)?, cases, runner)
+    }
+
+    /// As `new`, with the cases in order of time, which spares every later pass its cache misses.
+    /// They lose their times, statuses and predictions, and come with the row that each had.
+    pub fn in_order<'a>(
+        mut cases: Cases<'a>,
+        horizon: f64,
+        runner: Runner,
+    ) -> Result<(Cases<'a>, Vec<u32>, Self)> {
+        let mut timeline = Timeline::new(&cases, horizon, runner)?;
+        let rows = timeline.renumber()?;
+        (cases.fields.time, cases.fields.outcome) = (None, None);
+        let cases = cases.take_unpredicted(&rows, runner)?;
+        let follow_up = FollowUp::of_timeline(timeline, &cases, runner)?;
+        Ok((cases, rows, follow_up))
+    }
+
+    fn of_timeline(timeline: Timeline, cases: &Cases, runner: Runner) -> Result<Self> {
+        let outcomes = timeline.outcomes()?;
+        let Timeline { early, late, followed } = timeline;
         let mut follow_up = FollowUp {
             strata: vec![Stratum { early: 0..early.len(), late: 0..late.len() }],
             early,

@@ -1,5 +1,7 @@
 //! Whose follow-up ends by the horizon, and in what order.
 
+use std::mem::replace;
+
 use super::{Status, EVENT};
 use crate::data::Cases;
 use crate::outcome::Followed;
@@ -14,8 +16,7 @@ pub struct Timeline {
     pub early: Vec<Exit>,
     /// The rows that reach the horizon free of any event.
     pub late: Vec<u32>,
-    /// For each row, 1 for the event by the horizon, otherwise 0.
-    pub outcomes: Vec<f64>,
+
     pub followed: Followed,
 }
 
@@ -54,13 +55,26 @@ impl Timeline {
             let known = flag((time >= reached) | (status > 0.0));
             [count * outcome(time, status), count * flag(time >= reached), count * known]
         });
-        let outcomes = times.iter().zip(statuses).map(|(&time, &status)| outcome(time, status));
-        Ok(Timeline {
-            early,
-            late: rows,
-            outcomes: memory::collect(outcomes)?,
-            followed: Followed { events, at_risk, known },
-        })
+        Ok(Timeline { early, late: rows, followed: Followed { events, at_risk, known } })
+    }
+
+    /// Numbers the rows in its own order, and returns the number that each had.
+    pub fn renumber(&mut self) -> Result<Vec<u32>> {
+        let mut before = memory::with_capacity(self.early.len() + self.late.len())?;
+        let rows = self.early.iter_mut().map(|(_, (row, _))| row);
+        before.extend(rows.zip(0..).map(|(row, place)| replace(row, place)));
+        let places = self.early.len() as u32..;
+        before.extend(self.late.iter_mut().zip(places).map(|(row, place)| replace(row, place)));
+        Ok(before)
+    }
+
+    /// For each row, 1 for the event by the horizon, otherwise 0.
+    pub fn outcomes(&self) -> Result<Vec<f64>> {
+        let mut outcomes = memory::filled(0.0, self.early.len() + self.late.len())?;
+        for &(_, (row, status)) in &self.early {
+            outcomes[row as usize] = f64::from(u8::from(status == EVENT));
+        }
+        Ok(outcomes)
     }
 }
 
@@ -84,10 +98,10 @@ fn tolerance_at(cases: &Cases, horizon: f64) -> f64 {
 }
 
 /// A timeline's `outcomes`, without its sort.
-pub fn events_by(cases: &Cases, horizon: f64, runner: Runner) -> Result<Vec<f64>> {
+pub fn events_by(cases: &Cases, horizon: f64, runner: Runner) -> Result<Vec<i32>> {
     let (times, statuses) = (cases.times(), cases.outcomes());
     let passed = horizon + tolerance_at(cases, horizon);
-    runner.tabulate(cases.len(), |row| outcome_by(passed, times[row], statuses[row]))
+    runner.tabulate(cases.len(), |row| outcome_by(passed, times[row], statuses[row]) as i32)
 }
 
 #[inline(always)]

@@ -31,15 +31,19 @@ impl<'a> Members<'a> {
         Ok(Members { cases, rows, statuses })
     }
 
-    /// A bin's censored cases, without their predictions, and their follow-up.
-    fn follow(&self, bin: usize, horizon: f64, runner: Runner) -> Result<(Cases<'_>, FollowUp)> {
+    /// As [`FollowUp::in_order`], for the cases of a bin.
+    fn follow(
+        &self,
+        bin: usize,
+        horizon: f64,
+        runner: Runner,
+    ) -> Result<(Cases<'_>, Vec<u32>, FollowUp)> {
         let (mut all, rows) = (self.cases.borrowed(), self.rows.get(bin));
         all.fields = Fields { logit: None, outcome: None, along: None, ..all.fields };
         let mut own = all.take_unpredicted(rows, runner)?;
         let statuses = runner.tabulate(rows.len(), |i| f64::from(self.statuses[rows[i] as usize]));
         own.fields.outcome = Some(statuses?.into());
-        let follow_up = FollowUp::new(&own, horizon, runner)?;
-        Ok((own, follow_up))
+        FollowUp::in_order(own, horizon, runner)
     }
 
     pub fn rows(&self) -> usize {
@@ -73,7 +77,7 @@ impl<'a> Members<'a> {
         let cases = &*self.cases;
         let observed = match cases.outcome.survival() {
             Some(Survival { horizon, .. }) => {
-                let (own, follow_up) = self.follow(bin, horizon, runner)?;
+                let (own, _, follow_up) = self.follow(bin, horizon, runner)?;
                 censored_risk(row, &own, &follow_up, linearizer, cases.units())?
             }
             _ => {
@@ -108,9 +112,11 @@ impl<'a> Members<'a> {
     ) -> Result<()> {
         for (bin, row) in rows.iter().enumerate() {
             if let Some(Survival { horizon, .. }) = self.cases.outcome.survival() {
-                let (own, follow_up) = self.follow(bin, horizon, runner)?;
+                let (own, places, follow_up) = self.follow(bin, horizon, runner)?;
                 let influences = follow_up.influences_on_risk(&own, row.observed)?;
-                self.of(bin).zip(influences).for_each(|(i, influence)| visit(bin, i, influence));
+                for (&place, influence) in places.iter().zip(influences) {
+                    visit(bin, self.rows.get(bin)[place as usize] as usize, influence);
+                }
             } else {
                 let influence = gap_influence(&self.cases, row);
                 self.of(bin).for_each(|i| visit(bin, i, influence(i)));

@@ -6,7 +6,7 @@ mod members;
 pub use members::{gap_correlations, Members};
 
 use crate::binning::{self, Binning, Rule};
-use crate::data::{Cases, Rows, Sample, Task};
+use crate::data::{Cases, Column, Rows, Sample, Task};
 use crate::distribution::{self, Bar, FineCounts};
 use crate::inference::{bessel, Design, Steps};
 use crate::outcome::{BinRow, Followed, Footing, Outcome};
@@ -117,20 +117,19 @@ pub fn tabulate(
     let scattered = matches!(sample.rows, Rows::Listed(_)) || sample.only.is_some();
     let gather = setting.needs_rows() || (scattered && sample.span() <= 8 * CHUNK_ROWS);
     let cases = gather.then(|| censoring::gather(sample, runner)).transpose()?;
-    let sample = cases.as_ref().map_or(sample.clone(), Cases::as_sample);
-    let censored = cases.as_ref().zip(setting.outcome.survival());
-    let counts_finely = with_bars && censored.is_none() && FineCounts::pay_off(&sample);
+    let mut sample = cases.as_ref().map_or(sample.clone(), Cases::as_sample);
+    let censored = cases.as_ref().zip(setting.outcome.survival()).filter(|_| with_bars);
+    let events = censored.map(|(cases, at)| events_by(cases, at.horizon, runner)).transpose()?;
+    if let Some(events) = &events {
+        sample.columns.outcome = Some(Column::Integers(events));
+    }
+    let counts_finely = with_bars && FineCounts::pay_off(&sample);
     let (binnings, fine) = binning::bin_and_count(&sample, rules, counts_finely, runner)?;
-    let bars = match (
-        binnings.first().filter(|_| with_bars).and_then(Binning::cases_and_extent),
-        censored,
-    ) {
-        (None, _) => Vec::new(),
-        (Some(whole), None) => distribution::of_sample(&sample, whole, fine, runner)?,
-        (Some((_, extent)), Some((cases, at))) => {
-            distribution::of_cases(cases, &events_by(cases, at.horizon, runner)?, extent, runner)?
-        }
+    let bars = match binnings.first().filter(|_| with_bars).and_then(Binning::cases_and_extent) {
+        Some(whole) => distribution::of_sample(&sample, whole, fine, runner)?,
+        None => Vec::new(),
     };
+    drop(events);
     for (rule, binning) in binnings.iter().enumerate() {
         let cases = cases.as_ref().filter(|cases| setting.needs_rows() && !cases.is_empty());
         let members = cases.map(|cases| Members::new(cases, binning, runner)).transpose()?;
