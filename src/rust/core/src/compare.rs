@@ -4,7 +4,7 @@
 use rand::Rng;
 use rand_distr::{Binomial, Distribution};
 
-use crate::data::{Cases, Sample};
+use crate::data::{Cases, Clusters, Sample};
 use crate::failure::{require, Attempt, Reason};
 use crate::inference::law::{Law, UNBOUNDED};
 use crate::inference::total::{seeded_random, Random};
@@ -14,6 +14,7 @@ use crate::metrics::{self, Estimate, Report, Request};
 use crate::model::stretches::{cumulants_of_total, Stretches};
 use crate::observed::Observed;
 use crate::ranked::Sorted;
+use crate::runner::CHUNK_ROWS;
 use crate::survival::censoring;
 use crate::variance::{Linearizer, Term};
 use crate::{memory, Result, Runner};
@@ -145,14 +146,13 @@ impl<'a> Pair<'a> {
         let draw = self.draw(&mut seeded_random(seed))?;
         let score = |model: &Sorted| {
             let (cases, row) = (model.cases(), |position: usize| model.rows[position] as usize);
-            let times = |position: usize| match (&draw, &cases.clusters) {
-                (Draw::Cases(counts), _) => counts[row(position)],
-                (Draw::Units(times), None) => f64::from(times[row(position)]),
-                (Draw::Units(times), Some(clusters)) => {
-                    f64::from(times[clusters.codes[position] as usize]) * cases.count(position)
-                }
+            let resampled = match (&draw, &cases.clusters) {
+                (Draw::Cases(counts), _) => model.recounted(|at| counts[row(at)], runner),
+                (Draw::Units(times), None) => model.recounted(|at| times[row(at)], runner),
+                (Draw::Units(times), Some(Clusters { codes, .. })) => model
+                    .recounted(|at| f64::from(times[codes[at] as usize]) * cases.count(at), runner),
             };
-            metrics::of_ranked(&model.recounted(times, runner)?, request, runner)
+            metrics::of_ranked(&resampled?, request, runner)
         };
         Ok(differences(&score(&self.models[0])?, &score(&self.models[1])?, request))
     }
@@ -160,22 +160,41 @@ impl<'a> Pair<'a> {
     fn draw(&self, random: &mut Random) -> Result<Draw> {
         let cases = &self.original;
         let (None, Some(counts)) = (&cases.clusters, &cases.fields.count) else {
-            let units = cases.units() as u32;
-            let mut times = memory::filled(0, units as usize)?;
-            (0..units).for_each(|_| times[random.random_range(0..units) as usize] += 1);
-            return Ok(Draw::Units(times));
+            return draw_units(cases.units() as usize, random).map(Draw::Units);
         };
-        // A multinomial draw, one row at a time.
-        let (mut to_draw, mut remaining) = (cases.total_count(), cases.total_count());
-        memory::collect(counts.iter().map(|count| {
-            let binomial =
-                Binomial::new(to_draw as u64, (count / remaining).min(1.0)).expect("a chance");
-            let drawn = binomial.sample(random) as f64;
-            (to_draw, remaining) = (to_draw - drawn, remaining - count);
-            drawn
-        }))
-        .map(Draw::Cases)
+        let mut draws = Multinomial::of(cases.total_count());
+        memory::collect(counts.iter().map(|&count| draws.next(count, random))).map(Draw::Cases)
     }
+}
+
+/// As many draws as there are cases, shared out among one part of them after another.
+struct Multinomial {
+    draws: f64,
+    cases: f64,
+}
+
+impl Multinomial {
+    fn of(cases: f64) -> Self {
+        Multinomial { draws: cases, cases }
+    }
+
+    fn next(&mut self, cases: f64, random: &mut Random) -> f64 {
+        let binomial = Binomial::new(self.draws as u64, (cases / self.cases).min(1.0));
+        let drawn = binomial.expect("a chance").sample(random) as f64;
+        (self.draws, self.cases) = (self.draws - drawn, self.cases - cases);
+        drawn
+    }
+}
+
+/// How often each unit is drawn. They are taken in parts that stay in the cache.
+fn draw_units(units: usize, random: &mut Random) -> Result<Vec<u8>> {
+    let (mut times, mut draws) = (memory::filled(0, units)?, Multinomial::of(units as f64));
+    for part in times.chunks_mut(CHUNK_ROWS) {
+        for _ in 0..draws.next(part.len() as f64, random) as usize {
+            part[random.random_range(0..part.len() as u32) as usize] += 1;
+        }
+    }
+    Ok(times)
 }
 
 fn differences(reference: &Report, rival: &Report, request: &Request) -> Vec<Attempt<f64>> {

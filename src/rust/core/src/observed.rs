@@ -11,6 +11,7 @@ use crate::{memory, Result, Runner};
 pub struct Observed<'a> {
     pub cases: Cases<'a>,
     pub follow_up: Option<FollowUp>,
+    /// Only with weights: otherwise they are the counts.
     masses: Option<Vec<f64>>,
     known_masses: Option<Vec<f64>>,
 }
@@ -22,7 +23,7 @@ impl<'a> Observed<'a> {
         let follow_up = follow_up.transpose()?;
         let each_mass = || (0..cases.len()).map(|row| cases.mass(row));
         let masses =
-            (!cases.fields.is_plain()).then(|| memory::collect(each_mass())).transpose()?;
+            cases.fields.weight.is_some().then(|| memory::collect(each_mass())).transpose()?;
         let known = |follow_up: &FollowUp| {
             memory::collect(
                 each_mass().zip(follow_up.weights()).map(|(mass, weight)| mass * weight),
@@ -52,7 +53,7 @@ impl<'a> Observed<'a> {
 
     /// Each row's count times its weight; `None` where all are 1.
     pub fn masses(&self) -> Option<&[f64]> {
-        self.masses.as_deref()
+        self.masses.as_deref().or(self.cases.fields.count.as_deref())
     }
 
     /// The masses for sums over outcomes, in which the known cases stand in for the censored.

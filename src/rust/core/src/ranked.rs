@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::{Deref, Range};
 
-use crate::data::{Cases, Fields, Sample};
+use crate::data::{blocks, Cases, Fields, Sample, BLOCK};
 use crate::observed::Observed;
 use crate::outcome::{Outcome, Values};
 use crate::survival::censoring;
@@ -35,17 +35,29 @@ impl<'a> Sorted<'a> {
     }
 
     /// Independent cases, in which the row at each position has the count `times(position)`.
-    pub fn recounted(&self, times: impl Fn(usize) -> f64, runner: Runner) -> Result<Ranked<'_>> {
-        let mut kept = memory::filled(0, self.rows.len() + 1)?;
-        let (mut counts, mut len) = (memory::filled(0.0, kept.len())?, 0);
-        for position in 0..self.rows.len() {
-            (kept[len], counts[len]) = (position as u32, times(position));
-            len += usize::from(counts[len] > 0.0);
+    pub fn recounted<T: Copy + Into<f64>>(
+        &self,
+        times: impl Fn(usize) -> T,
+        runner: Runner,
+    ) -> Result<Ranked<'_>> {
+        let rows = self.rows.len();
+        let (mut kept, mut counts) = (memory::with_capacity(rows)?, memory::with_capacity(rows)?);
+        let (mut drawn, mut found) = (Vec::new(), [0; BLOCK]);
+        for positions in blocks(0..rows) {
+            // In a loop of their own, many scattered counts are fetched at once.
+            drawn.clear();
+            drawn.extend(positions.clone().map(&times));
+            let mut len = 0;
+            for (i, &times) in drawn.iter().enumerate() {
+                found[len % BLOCK] = i;
+                len += usize::from(times.into() > 0.0);
+            }
+            kept.extend(found[..len].iter().map(|&i| (positions.start + i) as u32));
+            counts.extend(found[..len].iter().map(|&i| drawn[i].into()));
         }
-        counts.truncate(len);
         let mut all = Cases { clusters: None, survey: None, ..self.cases.borrowed() };
         all.fields.count = None;
-        let mut cases = all.take(&kept[..len], runner)?;
+        let mut cases = all.take(&kept, runner)?;
         cases.fields.count = Some(Cow::Owned(counts));
         Ranked::from_sorted(cases, runner)
     }
