@@ -53,8 +53,8 @@ profile_aggregates <- function(database, careful) {
       )
       if (alias %in% c("truth", "counts") && (is.double(field$type) || engine$is_sqlite)) {
         facts[["fractions"]] <- paste(
-          "MAX(CASE WHEN x = 0 OR x = 1 THEN 0 WHEN x = 0.5 THEN 1",
-          "WHEN x <> ROUND(x) THEN 2 END)"
+          "MAX(CASE WHEN x <> 0 AND x <> 1 AND x <> ROUND(x)",
+          "THEN CASE WHEN x = 0.5 THEN 1 ELSE 2 END END)"
         )
       }
       x <- if (careful || is.logical(field$type)) field$sql else field$raw
