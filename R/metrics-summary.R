@@ -67,7 +67,7 @@ tbl_sum.calibins_summary <- function(x, ...) {
 
 #' @exportS3Method pillar::ctl_new_pillar
 ctl_new_pillar.calibins_summary <- function(controller, x, width, ..., title = NULL) {
-  with_whole_cells(NextMethod(), x, width)
+  whole_pillar(whole_shaft(x), x, width, title) %||% NextMethod()
 }
 
 #' @exportS3Method knitr::knit_print

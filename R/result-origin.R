@@ -29,12 +29,14 @@ first_alike <- vapply(origin_facts, \(x) Position(\(y) identical(x, y), origin_f
 # Facts that are left at one default share one vector.
 new_facts <- function(facts, size) {
   all <- origin_facts
-  is_default <- !names(all) %in% names(facts)
-  for (first in unique.default(first_alike[is_default])) {
-    all[is_default & first_alike == first] <- list(rep_len(origin_facts[[first]], size))
+  for (first in unique.default(first_alike[is.na(match(names(all), names(facts)))])) {
+    all[[first]] <- rep_len(all[[first]], size)
   }
-  all[names(facts)] <- lapply(facts, \(x) if (length(x) == size) x else rep_len(x, size))
-
+  all[] <- all[first_alike]
+  for (name in names(facts)) {
+    fact <- facts[[name]]
+    all[[name]] <- if (length(fact) == size) fact else rep_len(fact, size)
+  }
   bare_frame(all, size)
 }
 

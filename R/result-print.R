@@ -15,14 +15,28 @@ tbl_format_setup.calibins_result <- function(x, width, ..., n) {
   rlang::local_options(pillar.min_title_chars = Inf)
   # NextMethod() would pass the table as it came.
   usual <- utils::getS3method("tbl_format_setup", "tbl", envir = asNamespace("pillar"))
-  usual(x[printing_order(x, width, n)], width, ..., n = n)
+  rows <- vec_slice(plain_tibble(x), seq_len(min(nrow(x), n)))
+  # Making a column's shaft is most of the work, so each is made once, and only if it is needed.
+  shafts <- vector("list", length(rows))
+  shaft_of <- function(i) {
+    shafts[i] <<- list(shafts[[i]] %||% whole_shaft(rows[[i]]))
+    shafts[[i]]
+  }
+  shown <- x[printing_order(x, rows, shaft_of, width - nchar(nrow(rows)))]
+  attr(shown, "shaft_of") <- function(column) {
+    known <- Position(\(own) identical(own, column), rows)
+    if (is.na(known)) whole_shaft(column) else shaft_of(known)
+  }
+  usual(shown, width, ..., n = n)
 }
 
 # A tibble shows its first columns, so those that have no room go last.
-printing_order <- function(x, room, n) {
-  rows <- vec_slice(plain_tibble(x), seq_len(min(nrow(x), n)))
-  room <- room - nchar(nrow(rows))
-  widths <- 1 + mapply(column_width, rows, names(rows))
+printing_order <- function(x, rows, shaft_of, room) {
+  titles <- utf8::utf8_width(valid_text(names(x))) + 2 * (names(x) != make.names(names(x)))
+  width_of <- function(i) {
+    shaft <- shaft_of(i) %||% pillar::pillar_shaft(rows[[i]])
+    1 + max(attr(shaft, "width"), titles[[i]], nchar(pillar::type_sum(rows[[i]])) + 2)
+  }
   own <- unlist(lapply(origin_of(x)$calls, `[[`, "columns")) %||% c(bin_columns, measure_columns)
   keys <- which(!names(x) %in% own & seq_along(x) <= match(TRUE, names(x) %in% own, 0))
   # These tell rows apart only if they vary.
@@ -35,30 +49,41 @@ printing_order <- function(x, room, n) {
   })
   kept <- integer()
   for (columns in c(first, setdiff(seq_along(x), unlist(first)))) {
-    if (sum(widths[union(kept, columns)]) <= room || length(kept) == 0) {
-      kept <- union(kept, columns)
+    columns <- columns[!columns %in% kept]
+    may_fit <- length(kept) == 0 || sum(1 + pmax(titles[columns], 5)) <= room
+    needed <- if (may_fit) sum(vapply(columns, width_of, 0)) else Inf
+    if (needed <= room || length(kept) == 0) {
+      kept <- c(kept, columns)
+      room <- room - needed
     }
   }
   union(sort(kept), seq_along(x))
 }
 
-column_width <- function(x, name) {
-  shaft <- whole_shaft(x) %||% pillar::pillar_shaft(x)
-  title <- utf8::utf8_width(valid_text(name)) + 2 * (name != make.names(name))
-  max(attr(shaft, "width"), title, nchar(pillar::type_sum(x)) + 2)
-}
-
 #' @exportS3Method pillar::ctl_new_pillar
 ctl_new_pillar.calibins_result <- function(controller, x, width, ..., title = NULL) {
-  with_whole_cells(NextMethod(), x, width)
+  shaft <- (attr(controller, "shaft_of") %||% whole_shaft)(x)
+  whole_pillar(shaft, x, width, title) %||% NextMethod()
 }
 
-with_whole_cells <- function(pillar, x, width) {
-  shaft <- if (!is.null(pillar)) whole_shaft(x)
-  if (!is.null(shaft) && !isTRUE(attr(shaft, "width") > width)) {
-    pillar$data <- pillar::new_pillar_component(list(shaft), width = attr(shaft, "width"))
+# NULL if the `shaft` has no room.
+whole_pillar <- function(shaft, x, width, title) {
+  if (is.null(shaft)) {
+    return(NULL)
   }
-  pillar
+  parts <- list(
+    title = pillar::new_pillar_title(title),
+    type = pillar::new_pillar_type(x),
+    data = shaft
+  )
+  widths <- lapply(parts, attr, "width")
+  if (!isTRUE(max(unlist(widths)) > width)) {
+    pillar::new_pillar(Map(
+      \(part, own) pillar::new_pillar_component(list(part), width = own),
+      parts,
+      widths
+    ))
+  }
 }
 
 # The cells of a column, which must be neither cut short nor turned scientific to save room.
