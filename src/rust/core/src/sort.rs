@@ -14,7 +14,7 @@ pub fn sorted<T: Copy + Default + Send>(
     item: impl Fn(usize) -> Keyed<T> + Sync,
     runner: Runner,
 ) -> Result<Vec<Keyed<T>>> {
-    if len <= 2 * CHUNK_ROWS {
+    if len <= CHUNK_ROWS {
         let mut items = memory::collect((0..len).map(item))?;
         sort(&mut items)?;
         return Ok(items);

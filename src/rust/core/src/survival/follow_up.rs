@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use super::strata::{self, Tally};
 use super::timeline::{Exit, Timeline};
-use super::{Status, EVENT};
+use super::{indicator, Status, EVENT};
 use crate::data::keys::Partition;
 use crate::data::Cases;
 use crate::failure::{require, Attempt, Reason};
@@ -55,10 +55,9 @@ impl Step {
     }
 }
 
-/// Without a branch, which could not be predicted.
 #[inline(always)]
 fn if_censored(status: Status, value: f64) -> f64 {
-    f64::from(u8::from(status == 0)) * value
+    indicator(status, 0) * value
 }
 
 /// Positions in `early` and in `late`.
@@ -138,7 +137,7 @@ impl FollowUp {
         let mut tallies = [Tally::default(); strata::MOST];
         for &(_, (row, status)) in early {
             let row = row as usize;
-            tallies[narrow[row] as usize].censored += f64::from(status == 0) * cases.count(row);
+            tallies[narrow[row] as usize].censored += if_censored(status, cases.count(row));
         }
         for row in late.iter().map(|&row| row as usize) {
             tallies[narrow[row] as usize].reached += cases.count(row);

@@ -14,3 +14,11 @@ pub use timeline::events_by;
 type Status = u8;
 const EVENT: Status = 1;
 const COMPETING: Status = 2;
+
+/// 1 if the status is the `wanted` one, and else 0. A table keeps the compiler from a branch, which
+/// could not be predicted.
+#[inline(always)]
+fn indicator(status: Status, wanted: Status) -> f64 {
+    static IS_ZERO: [f64; 4] = [1.0, 0.0, 0.0, 0.0];
+    IS_ZERO[usize::from(status ^ wanted) % 4]
+}

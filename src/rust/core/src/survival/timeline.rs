@@ -2,7 +2,7 @@
 
 use std::mem::replace;
 
-use super::{Status, EVENT};
+use super::{indicator, Status, EVENT};
 use crate::data::Cases;
 use crate::outcome::Followed;
 use crate::{memory, sort, Result, Runner};
@@ -72,7 +72,7 @@ impl Timeline {
     pub fn outcomes(&self) -> Result<Vec<f64>> {
         let mut outcomes = memory::filled(0.0, self.early.len() + self.late.len())?;
         for &(_, (row, status)) in &self.early {
-            outcomes[row as usize] = f64::from(u8::from(status == EVENT));
+            outcomes[row as usize] = indicator(status, EVENT);
         }
         Ok(outcomes)
     }
