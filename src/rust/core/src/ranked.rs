@@ -63,6 +63,18 @@ impl<'a> Sorted<'a> {
     }
 }
 
+/// A probability leaves a bit free for its outcome, so bare events are sorted as single numbers.
+fn sorted_events<'a>(cases: &Cases, runner: Runner) -> Result<Cases<'a>> {
+    let (p, y) = (cases.predictions(), cases.outcomes());
+    let pack = |i: usize| (f64::from_bits(p[i].to_bits() << 1 | u64::from(y[i] != 0.0)), ());
+    let packed = sort::sorted(p.len(), pack, runner)?;
+    let outcomes = runner.tabulate(p.len(), |i| f64::from(packed[i].0.to_bits() as i32 & 1))?;
+    // The vector is used again, not copied.
+    let predictions = packed.into_iter().map(|(key, ())| f64::from_bits(key.to_bits() >> 1));
+    let fields = Fields { outcome: Some(outcomes.into()), ..Fields::new(predictions.collect()) };
+    Ok(Cases::new(cases.outcome, fields))
+}
+
 pub struct Ranked<'a> {
     observed: Observed<'a>,
     /// The cases before each row and in all, with weights scaled to mean 1. `None` where that is
@@ -81,6 +93,9 @@ impl<'a> Deref for Ranked<'a> {
 impl<'a> Ranked<'a> {
     pub fn new(sample: &Sample<'a>, runner: Runner) -> Result<Self> {
         let cases = censoring::gather(sample, runner)?;
+        if cases.are_bare_events() {
+            return Ranked::from_sorted(sorted_events(&cases, runner)?, runner);
+        }
         Sorted::new(&cases, runner)?.into_ranked(runner)
     }
 

@@ -193,6 +193,14 @@ impl<'a> Cases<'a> {
         self.fields.weight.is_none() && self.clusters.is_none()
     }
 
+    /// Whether a probability and an outcome of 0 or 1 are all that is known of each case.
+    pub fn are_bare_events(&self) -> bool {
+        let mut fields = 0;
+        self.fields.map(|_| fields += 1);
+        let has_two = fields == 2 && self.fields.outcome.is_some();
+        has_two && self.outcome.is_bernoulli() && self.clusters.is_none()
+    }
+
     pub fn design(&self) -> Design {
         let structure = self.survey.map(|survey| survey.structure);
         Design::new(self.fields.weight.is_some(), self.clusters.is_some(), structure)
