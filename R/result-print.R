@@ -35,7 +35,8 @@ printing_order <- function(x, rows, shaft_of, room) {
   titles <- utf8::utf8_width(valid_text(names(x))) + 2 * (names(x) != make.names(names(x)))
   width_of <- function(i) {
     shaft <- shaft_of(i) %||% pillar::pillar_shaft(rows[[i]])
-    1 + max(attr(shaft, "width"), titles[[i]], nchar(pillar::type_sum(rows[[i]])) + 2)
+    type <- if (is.object(rows[[i]]) || is.list(rows[[i]])) pillar::type_sum(rows[[i]]) else "dbl"
+    1 + max(attr(shaft, "width"), titles[[i]], nchar(type) + 2)
   }
   own <- unlist(lapply(origin_of(x)$calls, `[[`, "columns")) %||% c(bin_columns, measure_columns)
   keys <- which(!names(x) %in% own & seq_along(x) <= match(TRUE, names(x) %in% own, 0))
