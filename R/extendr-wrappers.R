@@ -11,9 +11,7 @@ core_mean_rises <- function(columns, present, threads) .Call(wrap__core_mean_ris
 
 core_mask <- function(columns, present, zeros, counts, threads) .Call(wrap__core_mask, columns, present, zeros, counts, threads)
 
-core_distinct <- function(values, threads) .Call(wrap__core_distinct, values, threads)
-
-core_lookalikes <- function(labels) .Call(wrap__core_lookalikes, labels)
+core_shares <- function(columns, threads) .Call(wrap__core_shares, columns, threads)
 
 core_most_probable <- function(columns, classes, threads) .Call(wrap__core_most_probable, columns, classes, threads)
 
@@ -28,6 +26,16 @@ core_directions <- function(study) .Call(wrap__core_directions, study)
 core_summed_direction <- function(sums) .Call(wrap__core_summed_direction, sums)
 
 core_class_directions <- function(columns, codes, truth, present, most_cases, threads) .Call(wrap__core_class_directions, columns, codes, truth, present, most_cases, threads)
+
+core_distinct <- function(values, threads) .Call(wrap__core_distinct, values, threads)
+
+core_distinct_pairs <- function(first, second, threads) .Call(wrap__core_distinct_pairs, first, second, threads)
+
+core_distinct_clocks <- function(seconds, others, threads) .Call(wrap__core_distinct_clocks, seconds, others, threads)
+
+core_recode <- function(codes, lookup, threads) .Call(wrap__core_recode, codes, lookup, threads)
+
+core_lookalikes <- function(labels) .Call(wrap__core_lookalikes, labels)
 
 core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules, columns)
 

@@ -34,9 +34,11 @@ nest_keys <- function(column) {
 
 # The combinations that occur, sorted by `a` and then by `b`.
 cross_keys <- function(a, b, call) {
+  found <- from_core(core_distinct_pairs(a$codes, b$codes, thread_count(call)), call)
+  group_of <- \(column) column$lookup[column$codes[found$rows]] - 1
   width <- as.double(max(b$lookup))
-  pairs <- (a$lookup[a$codes] - 1) * width + b$lookup[b$codes] - 1
-  crossed <- read_keys(list(value = pairs), call)
+  crossed <- read_keys(list(value = group_of(a) * width + group_of(b)), call)
+  crossed[c("codes", "lookup")] <- list(found$codes, crossed$lookup[crossed$codes])
   crossed$keys <- c(
     lapply(a$keys, vec_slice, crossed$keys %/% width + 1),
     lapply(b$keys, vec_slice, crossed$keys %% width + 1)
@@ -120,7 +122,7 @@ read_cluster <- function(field, call) {
   lookup <- found$lookup
   lookup[vctrs::vec_detect_missing(found$keys)[lookup]] <- NA
   merged <- anyNA(lookup) || vec_size(found$keys) < length(lookup)
-  field$value <- if (merged) lookup[found$codes] else found$codes
+  field$value <- if (merged) recode(found$codes, lookup, call) else found$codes
   field$profile <- list(missing = anyNA(lookup))
   field
 }

@@ -7,13 +7,34 @@
 
 # The distinct `values` of a vector, and each row's `codes` into them.
 distinct_values <- function(x, call) {
-  if (!typeof(x) %in% c("logical", "integer", "double", "character") || length(x) != NROW(x)) {
-    codes <- as.vector(vctrs::vec_group_id(x))
-    return(list(codes = codes, values = vctrs::vec_unique(x)))
+  clock <- clock_parts(x)
+  found <- if (!is.null(clock)) {
+    core_distinct_clocks(as.double(clock[[1]]), lapply(clock[-1], as.integer), thread_count(call))
+  } else if (
+    typeof(x) %in% c("logical", "integer", "double", "character") && length(x) == NROW(x)
+  ) {
+    core_distinct(x, thread_count(call))
+  } else {
+    return(list(codes = as.vector(vctrs::vec_group_id(x)), values = vctrs::vec_unique(x)))
   }
-  found <- from_core(core_distinct(x, thread_count(call)), call)
+  found <- from_core(found, call)
   values <- if (is.object(x)) vec_slice(x, found$rows) else .subset(x, found$rows)
   list(codes = found$codes, values = unname(values))
+}
+
+# What tells the times of a POSIXlt apart, without the cost of converting them all.
+clock_parts <- function(x) {
+  if (inherits(x, "POSIXlt")) {
+    parts <- unclass(x)[c("sec", "min", "hour", "mday", "mon", "year", "isdst")]
+    if (count_distinct(lengths(unclass(x))) == 1) parts
+  }
+}
+
+recode <- function(codes, lookup, call) {
+  if (identical(lookup, seq_along(lookup))) {
+    return(codes)
+  }
+  from_core(core_recode(codes, lookup, thread_count(call)), call)
 }
 
 # Blank text becomes missing, and labels that are probably one label are refused.
@@ -61,9 +82,15 @@ read_levels <- function(field, call, present = NULL) {
     levels <- levels[order(levels, method = "radix")]
   }
   lookup <- match(labels, levels)
-  codes <- if (identical(lookup, seq_along(lookup))) found$codes else lookup[found$codes]
-  used <- \() which(tabulate(codes, length(levels)) > 0)
-  list(levels = as_level(levels), column = codes, missing = anyNA(codes), used = used)
+  codes <- recode(found$codes, lookup, call)
+  # Only a factor can have levels that no row has, and missing codes of its own.
+  is_factor <- is.factor(value)
+  list(
+    levels = as_level(levels),
+    column = codes,
+    missing = anyNA(if (is_factor) codes else lookup),
+    used = \() if (is_factor) which(tabulate(codes, length(levels)) > 0) else seq_along(levels)
+  )
 }
 
 is_zero_one <- function(profile) {

@@ -6,8 +6,9 @@ remark_on <- function(study, source) {
   }
   if (!is.null(study$outcome$opposite) && !is_classifier(study) && length(study$series) <= 40) {
     z <- source$directions(study)
-    if (any(z < 0)) {
-      Map(remark_on_direction, study$models, tapply(z, series_models(study), min), list(study))
+    models <- if (any(z < 0)) series_models(study)
+    for (k in unique.default(models[z < 0])) {
+      remark_on_direction(study$models[[k]], min(z[models == k]), study)
     }
   }
   study

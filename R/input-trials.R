@@ -4,17 +4,30 @@ is_trials <- function(truth) {
   is.matrix(truth) && ncol(truth) == 2 && !inherits(truth, "Surv")
 }
 
-# `cbind(events, non_events)` as two vectors of counts.
+# Each row's `totals` of trials, and the `shares` of them that are events.
 read_trials <- function(field, counts, source) {
   field <- as_numbers(field, source, matrix = TRUE)
   check_not_follow_up(trial_names(field), apply(field$value, 2, max, 0, na.rm = TRUE), source$call)
-  times <- if (is.null(counts)) 1 else read_amounts(counts, source, whole = TRUE)$value
-  lapply(1:2, function(j) {
-    # A share times its trials is whole but for rounding.
-    value <- as.double(field$value[, j])
-    field$value <- ifelse(abs(value - round(value)) < 1e-7 & is.finite(value), round(value), value)
-    read_amounts(field, source, whole = TRUE)$value * as.vector(times)
-  })
+  times <- if (!is.null(counts)) read_amounts(counts, source, whole = TRUE)$value
+  columns <- lapply(1:2, \(j) list(field$value, j))
+  profile <- source$profile(columns)
+  if (!profile$whole || profile$min < 0 || profile$max == Inf) {
+    columns <- lapply(columns, function(column) {
+      # A share times its trials is whole but for rounding.
+      value <- as.double(column_values(column))
+      field$value <- ifelse(
+        abs(value - round(value)) < 1e-7 & is.finite(value),
+        round(value),
+        value
+      )
+      read_amounts(field, source, whole = TRUE)$value
+    })
+  }
+  trials <- from_core(core_shares(columns, source$threads), source$call)
+  if (!is.null(times)) {
+    trials$totals <- trials$totals * as.vector(times)
+  }
+  trials
 }
 
 # `largest` has each column's greatest value, and is evaluated only if the names leave a doubt.
@@ -79,10 +92,17 @@ trial_reading <- function(fields, settings, source) {
   new_reading("binary", one_model_each(fields$estimate, source))
 }
 
-# In memory, each row becomes a row of events and a row of non-events.
+# A bin of independent cases needs only its sums, for which a row's share of events is enough.
+as_shares <- function(study, trials) {
+  models <- lapply(study$models, \(model) replace(model, "truth", list(trials$shares)))
+  revise_study(study, models = models, series = as_series(models, study$type), is_trials = TRUE)
+}
+
+# For all else in memory, each row becomes a row of events and a row of non-events.
 unfold_trials <- function(study, trials) {
   twice <- \(column) if (!is.null(column)) rep(column_values(column), 2)
-  counts <- unlist(trials, use.names = FALSE)
+  events <- round(trials$shares * trials$totals)
+  counts <- c(events, trials$totals - events)
   truth <- rep(1:0, each = study$rows)
   has_cases <- !is.na(counts) & counts > 0
   models <- lapply(study$models, function(model) {

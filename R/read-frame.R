@@ -5,7 +5,7 @@ frame_study <- function(data, quosures, settings, call, bins) {
   fields <- evaluate_arguments(quosures, data, call)
   ahead <- if (!is.null(bins)) read_ahead(fields, settings, bins, call)
   study <- if (is.null(ahead)) {
-    memory_study(fields, settings, source)
+    memory_study(fields, settings, source, only_bins = !is.null(bins))
   } else {
     with_known_bins(memory_study(fields, settings, with_known_profiles(source, ahead)), ahead)
   }
@@ -13,7 +13,7 @@ frame_study <- function(data, quosures, settings, call, bins) {
   remark_on(study, source)
 }
 
-memory_study <- function(fields, settings, source) {
+memory_study <- function(fields, settings, source, only_bins = FALSE) {
   call <- source$call
   titles <- column_titles(fields)
   fields <- shape_fields(fields, source)
@@ -44,7 +44,13 @@ memory_study <- function(fields, settings, source) {
     plan$weights$value <- plan$weights$value / plan$weight_unit
   }
   study <- new_study(plan, all$cases, used, groups, fields$rows, cluster)
-  if (is.null(fields$trials)) study else unfold_trials(study, fields$trials)
+  if (is.null(fields$trials)) {
+    study
+  } else if (only_bins && is.null(cluster)) {
+    as_shares(study, fields$trials)
+  } else {
+    unfold_trials(study, fields$trials)
+  }
 }
 
 # Gives every field a value for each of the `rows`, whatever shape it came in.
@@ -69,7 +75,7 @@ shape_fields <- function(fields, source) {
     fields$counts <- list(
       arg = "truth",
       label = fields$truth$label,
-      value = Reduce(`+`, fields$trials)
+      value = fields$trials$totals
     )
   }
   fields

@@ -13,7 +13,7 @@
 # database      as in lazy-profile.R, if the rows are in one
 # bounds        what the mean outcome must lie within
 # rows          the number of the user's rows
-# is_trials     has each become two, one for its events and one for its non-events?
+# is_trials     is `truth` trials? Unless only bins are wanted, each row has then become two
 # bins          the core's table, if reading has made it already: see read-ahead.R
 # about         what a result must say about the data
 # threads       how many the core may use

@@ -1,7 +1,7 @@
 //! The passes over the rows that R's input checks need.
 
-use calibins_core::scan::{direction, keys, logits, profile, top_label};
-use calibins_core::{memory, Runner};
+use calibins_core::scan::{direction, logits, profile, top_label, trials};
+use calibins_core::Runner;
 use extendr_api::prelude::*;
 
 use crate::read::Value;
@@ -75,45 +75,27 @@ fn core_mask(columns: Robj, present: Robj, zeros: bool, counts: Robj, threads: i
                 }
                 let accept = |x: f64| if zeros { x != 0.0 } else { !x.is_nan() };
                 profile::restrict(mask, &columns, accept, runner)?;
-                Ok(profile::count_cases(mask, counts))
+                profile::count_cases(mask, counts, runner)
             })
         })?;
         Ok(list!(mask = mask, cases = cases).into())
     })
 }
 
-// A code from 1 for each row, and a row that has each code.
+// The columns' total in each row, and the first's share of it.
 #[extendr]
-fn core_distinct(values: Robj, threads: i32) -> Robj {
-    let (len, values) = (values.len(), Value::new(&values));
-    let (mut addresses, mut doubles, mut integers) = (None, None, None);
-    match values.kind() {
-        Rtype::Strings => addresses = Some(values.string_addresses()),
-        Rtype::Doubles => doubles = Some(values.doubles()),
-        _ => integers = Some(values.integers()),
-    }
-    let key = |row: usize| match (addresses, doubles, integers) {
-        (Some(addresses), ..) => addresses[row] as u64,
-        (_, Some(doubles), _) => doubles[row].to_bits(),
-        _ => integers.map_or(0, |integers| integers[row] as u64),
-    };
+fn core_shares(columns: Robj, threads: i32) -> Robj {
+    let columns = Value::new(&columns).columns();
+    let rows = columns[0].len();
     reply(|| {
-        let (codes, rows) = vector(len, threads, |codes| {
-            run(threads, len, |runner| keys::number(codes, key, runner))
+        let (totals, (shares, ())) = vector(rows, threads, |totals| {
+            vector(rows, threads, |shares| {
+                run(threads, rows, |runner| {
+                    trials::write_shares([columns[0], columns[1]], totals, shares, runner)
+                })
+            })
         })?;
-        let rows = collect(rows.len(), rows.iter().map(|&row| row as i32 + 1))?;
-        Ok(list!(codes = codes, rows = rows).into())
-    })
-}
-
-// For each label, the first that is the same apart from case and spaces; 0 for a blank one.
-#[extendr]
-fn core_lookalikes(labels: Strings) -> Robj {
-    reply(|| {
-        let labels =
-            memory::collect(labels.iter().map(|x| if x.is_na() { "" } else { x.as_ref() }))?;
-        let firsts = keys::lookalikes(&labels)?;
-        collect(firsts.len(), firsts.iter().map(|first| first.map_or(0, |at| at as i32 + 1)))
+        Ok(list!(totals = totals, shares = shares).into())
     })
 }
 
@@ -222,8 +204,7 @@ extendr_module! {
     fn core_total_range;
     fn core_mean_rises;
     fn core_mask;
-    fn core_distinct;
-    fn core_lookalikes;
+    fn core_shares;
     fn core_most_probable;
     fn core_class_losses;
     fn core_probabilities;

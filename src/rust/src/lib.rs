@@ -8,6 +8,7 @@ mod curves;
 mod frame;
 mod input;
 mod interrupts;
+mod keys;
 mod pages;
 mod read;
 mod recalibrate;
@@ -25,6 +26,7 @@ use extendr_api::prelude::*;
 extendr_module! {
     mod calibins;
     use input;
+    use keys;
     use bins;
     use tiers;
     use sensitivity;

@@ -89,7 +89,7 @@ pub use verdict::Tolerance;
 
 /// Passes over columns that are not yet a study, from which the caller decides how to read them.
 pub mod scan {
-    pub use crate::data::{direction, keys, logits, profile, top_label};
+    pub use crate::data::{direction, keys, logits, profile, top_label, trials};
 }
 
 /// For `benches/kernels.rs`, which times these against the standard library.

@@ -42,7 +42,7 @@ impl<'a> Tasks<'a> {
         };
         let series = &study.series[..];
         let pays = |groups: &Grouping| {
-            groups.count >= 32 && series.len() <= 4 && series.iter().all(is_plain)
+            groups.count >= 8 && series.len() <= 4 && series.iter().all(is_plain)
         };
         let Some(grouping) = study.groups.filter(pays) else { return Tasks::new(study, runner) };
         let packed = runner.alone().each(series.iter(), |sample| {

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use super::locate::Locator;
 use super::terms::{Case, Events, Numbers, PlainEvents, Terms, WeightedEvents, WeightedNumbers};
 use crate::data::{Block, Sample, BLOCK};
-use crate::distribution::{Counter, FineCounts, Totals};
+use crate::distribution::{add_mass, Counter, FineCounts, Totals};
 use crate::math::smaller;
 use crate::moments::Moments;
 use crate::outcome::Values;
@@ -15,7 +15,7 @@ use crate::{memory, Result, Runner};
 /// Consecutive rows add to different copies of a tier, so that none waits for the one before.
 const LANES: usize = 4;
 /// Lanes are kept for so many tiers, whose numbers then need no checking.
-const FEW_TIERS: usize = 128;
+const FEW_TIERS: usize = 64;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
@@ -75,17 +75,17 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
         let (slots, lanes) = (&mut self.slots[..], self.lanes);
         match counter {
             Some(Counter { totals: Totals::Rows(rows), slots: cells }) => {
-                Self::add_each(slots, lanes, block, tiers, cells, move |cell, _| rows[cell] += 1)
+                Self::add_each(slots, lanes, block, tiers, cells, move |cell, _, _| rows[cell] += 1)
             }
             Some(Counter { totals: Totals::Masses(masses), slots: cells }) => {
-                let count = move |cell: usize, mass| masses[cell] += mass;
+                let count = move |cell, mass, y| add_mass(masses, cell, mass, y);
                 Self::add_each(slots, lanes, block, tiers, cells, count)
             }
-            None => Self::add_each(slots, lanes, block, tiers, &[0; BLOCK], |_, _| ()),
+            None => Self::add_each(slots, lanes, block, tiers, &[0; BLOCK], |_, _, _| ()),
         }
     }
 
-    /// Shows `count` each row's cell and mass. In a function of its own, the loop has registers
+    /// Shows `count` each row's cell, mass and outcome. In a function of its own, the loop has registers
     /// for all that it needs.
     #[inline(never)]
     fn add_each(
@@ -94,7 +94,7 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
         block: &Block,
         tiers: &[u32],
         cells: &[usize; BLOCK],
-        mut count: impl FnMut(usize, f64),
+        mut count: impl FnMut(usize, f64, f64),
     ) {
         vectorized(
             #[inline(always)]
@@ -103,30 +103,33 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
                 let (key, counts) = (*block.key(), block.or_ones(block.count));
                 let weights = block.or_ones(block.weight);
                 let is_bare = T::PLAIN || (block.is_plain() && block.along.is_none());
-                let mut done = 0;
-                if lanes == LANES && is_bare {
-                    let fours = p.chunks_exact(LANES).zip(y.chunks_exact(LANES));
-                    let places = tiers.chunks_exact(LANES).zip(cells.chunks_exact(LANES));
-                    let slots = &mut slots[..LANES * FEW_TIERS];
-                    for ((p, y), (tiers, cells)) in fours.zip(places) {
-                        for i in 0..LANES {
-                            let slot = &mut slots[tiers[i] as usize % FEW_TIERS * LANES + i];
-                            slot.add::<T>(p[i], p[i], y[i], 1.0, 1.0);
-                            count(cells[i], 1.0);
+
+                let fours = p.chunks_exact(LANES).zip(y.chunks_exact(LANES));
+                let fours = fours.zip(tiers.chunks_exact(LANES).zip(cells.chunks_exact(LANES)));
+                macro_rules! add_fours {
+                    ($slots:expr, $place:expr) => {
+                        for ((p, y), (tiers, cells)) in fours {
+                            for i in 0..LANES {
+                                let slot = &mut $slots[$place(tiers[i] as usize, i)];
+                                slot.add::<T>(p[i], p[i], y[i], 1.0, 1.0);
+                                count(cells[i], 1.0, y[i]);
+                            }
                         }
-                    }
-                    done = p.len() - p.len() % LANES;
+                    };
                 }
+                if is_bare && lanes == LANES {
+                    let slots = &mut slots[..LANES * FEW_TIERS];
+                    add_fours!(slots, |tier, lane| tier % FEW_TIERS * LANES + lane);
+                } else if is_bare {
+                    add_fours!(slots, |tier, _| tier);
+                }
+                let done = if is_bare { p.len() - p.len() % LANES } else { 0 };
                 let len = tiers.len().min(BLOCK);
                 let [key, p, y, counts, weights] = [key, p, y, counts, weights].map(|x| &x[..len]);
                 for i in done..len {
                     let slot = &mut slots[tiers[i] as usize * lanes + (i & (lanes - 1))];
-                    if T::PLAIN {
-                        slot.add::<T>(p[i], p[i], y[i], 1.0, 1.0);
-                    } else {
-                        slot.add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
-                    }
-                    count(cells[i], counts[i] * weights[i]);
+                    slot.add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
+                    count(cells[i], counts[i] * weights[i], y[i]);
                 }
             },
         )

@@ -35,6 +35,12 @@ fn spread(sum: f64, cross: f64, square: f64) -> Spread {
     Spread { centre: 0.0, sum, cross, square }
 }
 
+/// With a count, an outcome of events may be the share of them that had it.
+#[inline(always)]
+fn events(count: f64, y: f64) -> f64 {
+    (count * y).round_ties_even()
+}
+
 pub struct PlainEvents;
 
 impl Terms<4> for PlainEvents {
@@ -55,7 +61,7 @@ pub struct Events;
 impl Terms<8> for Events {
     #[inline(always)]
     fn of(Case { key, p, y, count: c, .. }: Case) -> [f64; 8] {
-        [c, c * y, c * p, c * p * (1.0 - p), c * key, 0.0, 0.0, 0.0]
+        [c, events(c, y), c * p, c * p * (1.0 - p), c * key, 0.0, 0.0, 0.0]
     }
 
     fn moments([n, y, p, bernoulli, key, ..]: [f64; 8]) -> Moments {
@@ -69,8 +75,8 @@ impl Terms<8> for WeightedEvents {
     #[inline(always)]
     fn of(Case { key, p, y, count, weight, .. }: Case) -> [f64; 8] {
         let w = count * weight;
-        let w2 = w * weight;
-        [count, w * y, w * p, count * y, w, w2, w2 * y, w * key]
+        let (w2, events) = (w * weight, events(count, y));
+        [count, events * weight, w * p, events, w, w2, events * weight * weight, w * key]
     }
 
     fn moments([n, y, p, events, weight, weight_squared, w2y, key]: [f64; 8]) -> Moments {

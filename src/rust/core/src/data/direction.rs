@@ -2,9 +2,9 @@
 
 use super::profile::row_totals;
 use super::{Column, Fields, Rows, Sample, BLOCK};
-use crate::outcome::Survival;
+
 use crate::runner::CHUNK_ROWS;
-use crate::{memory, Result, Runner};
+use crate::{math, memory, Result, Runner};
 
 /// Beyond this many blocks, evenly spread ones are enough.
 const MOST_BLOCKS: usize = 32;
@@ -20,8 +20,8 @@ pub struct Sums {
 }
 
 impl Sums {
-    fn add(&mut self, count: f64, p: f64, is_event: bool) {
-        let (weighted, y) = (count * p, f64::from(is_event));
+    fn add(&mut self, count: f64, p: f64, y: f64) {
+        let weighted = count * p;
         self.merge(&Sums {
             n: count,
             p: weighted,
@@ -59,23 +59,29 @@ pub fn of_sample(sample: &Sample) -> Result<Sums> {
     let blocks = sample.span().div_ceil(BLOCK);
     let used = blocks.min(MOST_BLOCKS);
     for start in (0..used).map(|k| k * (blocks - 1) / (used - 1).max(1) * BLOCK) {
-        sample.read(start..sample.span().min(start + BLOCK), |block, _| {
-            let (statuses, counts) = (block.outcome.expect("outcomes"), block.or_ones(block.count));
-            let mut part = Sums::default();
-            for (i, (&risk, &status)) in block.prediction.iter().zip(statuses).enumerate() {
-                let (is_known, is_event) = match (survival, block.time) {
-                    (Some(Survival { horizon, .. }), Some(times)) => {
-                        (status > 0.0 || times[i] >= horizon, status == 1.0 && times[i] <= horizon)
-                    }
-                    _ => (true, status == 1.0),
-                };
-                if is_known && !(risk + status).is_nan() {
-                    part.add(counts[i], risk, is_event);
-                }
-            }
-            sums.merge(&part);
-            Ok(())
-        })?;
+        sample.read(
+            start..sample.span().min(start + BLOCK),
+            #[inline(always)]
+            |block, _| {
+                let (statuses, counts) =
+                    (block.outcome.expect("outcomes"), block.or_ones(block.count));
+                let horizon = survival.map_or(f64::NAN, |at| at.horizon);
+                let times = block.or_ones(block.time);
+                let [n, p, y, pp, py] = math::sums(
+                    [counts, block.prediction, statuses, times],
+                    |[count, p, status, time]| {
+                        let is_lost = (status == 0.0) & (time < horizon);
+                        let is_other = (status > 1.0) | (time > horizon);
+                        let (count, p) =
+                            if is_lost | (p + status).is_nan() { (0.0, 0.0) } else { (count, p) };
+                        let y = if is_other | status.is_nan() { 0.0 } else { status };
+                        [count, count * p, count * y, count * p * p, count * p * y]
+                    },
+                );
+                sums.merge(&Sums { n, p, y, pp, py });
+                Ok(())
+            },
+        )?;
     }
     Ok(sums)
 }
@@ -99,7 +105,7 @@ pub fn of_classes(
                     column.read(&rows, &mut scores).iter().zip(&totals).zip(truth)
                 {
                     if !(total + y).is_nan() {
-                        sums.add(1.0, score - total / columns.len() as f64, y == code);
+                        sums.add(1.0, score - total / columns.len() as f64, f64::from(y == code));
                     }
                 }
             }

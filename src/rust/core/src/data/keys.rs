@@ -1,5 +1,7 @@
 //! Numbering the distinct values of a column, and listing the rows of each.
 
+use std::hash::Hash;
+
 use rustc_hash::FxHashMap;
 
 use crate::runner::{split, CHUNK_ROWS};
@@ -7,14 +9,14 @@ use crate::scale::example_positions;
 use crate::{memory, Result, Runner};
 
 /// Writes a code from 1 for each row's key, and returns a row that has each code.
-pub fn number(
+pub fn number<K: Hash + Eq + Sync>(
     codes: &mut [i32],
-    key: impl Fn(usize) -> u64 + Sync,
+    key: impl Fn(usize) -> K + Sync,
     runner: Runner,
 ) -> Result<Vec<u32>> {
     let mut known = FxHashMap::default();
     let mut rows = Vec::new();
-    let mut learn = |known: &mut FxHashMap<u64, i32>, row: usize| -> Result<i32> {
+    let mut learn = |known: &mut FxHashMap<K, i32>, row: usize| -> Result<i32> {
         known.try_reserve(1)?;
         rows.try_reserve(1)?;
         Ok(*known.entry(key(row)).or_insert_with(|| {
@@ -23,19 +25,24 @@ pub fn number(
         }))
     };
     // A few rows show most keys. The threads look those up, and leave 0 for the rest.
-    for row in example_positions(codes.len(), codes.len() / 24) {
+    for (seen, row) in example_positions(codes.len(), codes.len() / 24).enumerate() {
+        if seen > 2048 + 16 * known.len() {
+            break;
+        }
         learn(&mut known, row)?;
     }
-    runner.fill(codes, |start, codes| {
-        let code = |row| known.get(&key(row)).copied().unwrap_or(0);
-        codes.iter_mut().zip(start..).for_each(|(out, row)| *out = code(row));
-        Ok(())
-    })?;
-    for (row, code) in codes.iter_mut().enumerate().filter(|(_, code)| **code == 0) {
-        if row % CHUNK_ROWS == 0 {
-            runner.check()?;
+    let stretches = || (0..).step_by(CHUNK_ROWS);
+    let unknown =
+        runner.each(codes.chunks_mut(CHUNK_ROWS).zip(stretches()), |(codes, start)| {
+            let code = |row| known.get(&key(row)).copied().unwrap_or(0);
+            codes.iter_mut().zip(start..).for_each(|(out, row)| *out = code(row));
+            Ok(codes.contains(&0).then_some((codes, start)))
+        })?;
+    for (codes, start) in unknown.into_iter().flatten() {
+        runner.check()?;
+        for (code, row) in codes.iter_mut().zip(start..).filter(|(code, _)| **code == 0) {
+            *code = learn(&mut known, row)?;
         }
-        *code = learn(&mut known, row)?;
     }
     Ok(rows)
 }

@@ -11,6 +11,7 @@ mod sample;
 mod study;
 mod survey;
 pub mod top_label;
+pub mod trials;
 
 pub use cases::{Cases, Clusters};
 pub use column::{blocks, Column, Rows, BLOCK, MISSING_INTEGER};

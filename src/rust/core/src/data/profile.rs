@@ -1,7 +1,7 @@
 //! The facts about a column from which the caller decides its type and whether it is valid.
 
-use super::{Column, Fields, Rows, Sample, BLOCK, MISSING_INTEGER};
-use crate::math::extent;
+use super::{blocks, Column, Fields, Rows, Sample, BLOCK, MISSING_INTEGER};
+use crate::math::{extent, sums};
 use crate::outcome::Outcome;
 use crate::runner::{vectorized, CHUNK_ROWS};
 use crate::{Result, Runner};
@@ -162,26 +162,42 @@ pub fn restrict(
 ) -> Result<()> {
     runner.fill(mask, |start, mask| {
         let mut buffer = Vec::new();
-        for column in columns {
-            let values = column.read(&Rows::Span(start..start + mask.len()), &mut buffer);
-            mask.iter_mut().zip(values).for_each(|(keep, &v)| *keep &= u8::from(accept(v)));
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for column in columns {
+                    let values = column.read(&Rows::Span(start..start + mask.len()), &mut buffer);
+                    mask.iter_mut().zip(values).for_each(|(keep, &v)| *keep &= u8::from(accept(v)));
+                }
+            },
+        );
         Ok(())
     })
 }
 
 /// The cases in the rows of a mask. A row whose count is missing is one case.
-pub fn count_cases(mask: &[u8], counts: Option<Column>) -> f64 {
-    let Some(counts) = counts else {
-        return mask.iter().map(|&keep| usize::from(keep)).sum::<usize>() as f64;
-    };
-    let (mut buffer, mut cases) = (Vec::new(), 0.0);
-    for (rows, mask) in Rows::Span(0..mask.len()).blocks().zip(mask.chunks(BLOCK)) {
-        let counts =
-            counts.read(&rows, &mut buffer).iter().zip(mask).filter(|(_, &keep)| keep != 0);
-        cases += counts.map(|(&count, _)| if count.is_nan() { 1.0 } else { count }).sum::<f64>();
-    }
-    cases
+pub fn count_cases(mask: &[u8], counts: Option<Column>, runner: Runner) -> Result<f64> {
+    let chunks = runner.chunks(mask.len(), CHUNK_ROWS, |chunk| {
+        let Some(counts) = counts else {
+            return Ok(f64::from(mask[chunk].iter().map(|&keep| u32::from(keep)).sum::<u32>()));
+        };
+        let (mut buffer, mut kept, mut cases) = (Vec::new(), [0.0; BLOCK], 0.0);
+        vectorized(
+            #[inline(always)]
+            || {
+                for rows in blocks(chunk) {
+                    let counts = counts.read(&Rows::Span(rows.clone()), &mut buffer);
+                    for ((kept, &count), &keep) in kept.iter_mut().zip(counts).zip(&mask[rows]) {
+                        let count = if count.is_nan() { 1.0 } else { count };
+                        *kept = if keep == 0 { 0.0 } else { count };
+                    }
+                    cases += sums([&kept[..counts.len()]], |count| count)[0];
+                }
+            },
+        );
+        Ok(cases)
+    })?;
+    Ok(chunks.into_iter().sum())
 }
 
 #[cfg(test)]

@@ -38,19 +38,29 @@ pub enum Totals<'a> {
     Masses(&'a mut [f64]),
 }
 
+/// Adds a row's mass to its cell. If its slot is that of the events, `y` is their share.
+#[inline(always)]
+pub fn add_mass(masses: &mut [f64], slot: usize, mass: f64, y: f64) {
+    let events = [0.0, mass][slot % 2] * y;
+    let cell = &mut masses[slot & !1..][..2];
+    (cell[0], cell[1]) = (cell[0] + (mass - events), cell[1] + events);
+}
+
 impl Counter<'_> {
     #[inline(always)]
     fn count(self, block: &Block) {
-        let slots = self.slots[..block.prediction.len()].iter();
-        let masses = block.or_ones(block.count).iter().zip(block.or_ones(block.weight));
+        let slots = &self.slots[..block.prediction.len()];
+        let [counts, weights, y] =
+            [block.count, block.weight, block.outcome].map(|x| block.or_ones(x));
         match self.totals {
-            Totals::Rows(rows) => slots.for_each(|&slot| rows[slot] += 1),
-            Totals::Masses(all) => slots.zip(masses).for_each(|(&at, (c, w))| all[at] += c * w),
+            Totals::Rows(rows) => slots.iter().for_each(|&slot| rows[slot] += 1),
+            Totals::Masses(masses) => (0..slots.len())
+                .for_each(|i| add_mass(masses, slots[i], counts[i] * weights[i], y[i])),
         }
     }
 }
 
-/// For each cell, its others and then its events. A last slot takes the rows that are passed over.
+/// For each cell, its others and then its events. A last cell takes the rows that are passed over.
 struct Counts {
     /// Integers take less of the cache, and add faster when row after row is in the same cell.
     rows: Vec<u32>,
@@ -62,8 +72,8 @@ impl Counts {
     fn new(sample: &Sample, cells: usize) -> Result<Self> {
         let is_plain = sample.columns.is_plain();
         Ok(Counts {
-            rows: memory::filled(0, if is_plain { 2 * cells + 1 } else { 0 })?,
-            masses: memory::filled(0.0, if is_plain { 0 } else { 2 * cells + 1 })?,
+            rows: memory::filled(0, if is_plain { 2 * (cells + 1) } else { 0 })?,
+            masses: memory::filled(0.0, if is_plain { 0 } else { 2 * (cells + 1) })?,
             has_events: !sample.outcome.is_real(),
         })
     }
@@ -81,7 +91,7 @@ impl Counts {
         for i in 0..keys.len() {
             slots[i] = 2 * cell(keys[i]) + (usize::from(outcomes[i] != 0.0) & event);
         }
-        let spare = self.rows.len() + self.masses.len() - 1;
+        let spare = self.rows.len() + self.masses.len() - 2;
         for (slot, &mark) in slots.iter_mut().zip(marks.unwrap_or_default()) {
             *slot = if mark == 0 { spare } else { *slot };
         }
