@@ -78,4 +78,4 @@ bench: dev-install
 	tools/engines/with-spark bench/databases.R
 
 simulations: dev-install
-	for name in promises statistics verdicts repair; do $(DEV) Rscript bench/simulate-$$name.R || exit; done
+	for name in promises statistics verdicts repair along; do $(DEV) Rscript bench/simulate-$$name.R || exit; done

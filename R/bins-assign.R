@@ -2,8 +2,8 @@
 #'
 #' Bins a vector exactly as [calibration_bins()] bins predictions.
 #'
-#' @param x Numbers. If all lie from 0 to 1 they count as probabilities for the
-#'   default range of [bins_width()].
+#' @param x Numbers, dates or times. Numbers that all lie from 0 to 1 count as
+#'   probabilities for the default range of [bins_width()].
 #' @param bins One [binning rule][bins_quantile], or a number of equal-count
 #'   bins.
 #' @return An integer vector as long as `x`, with `NA` where `x` is missing.
@@ -17,10 +17,11 @@ assign_bins <- function(x, bins = 10) {
   if (missing(x)) {
     fail("{.arg x} is missing.", call)
   }
-  x <- read_numbers(list(arg = "x", value = x), source)
+  axis <- temporal_axis(x)
+  x <- read_numbers(list(arg = "x", value = if (is.null(axis)) x else temporal_numbers(x)), source)
   x$columns <- list(x$value)
-  probabilities <- is_probability(x$profile)
-  rules <- as_one_rule(bins, probabilities, call)
+  probabilities <- is.null(axis) && is_probability(x$profile)
+  rules <- rules_on_axis(as_one_rule(bins, probabilities, call), axis, call)
   if (probabilities && rules[[1]]$method == "width") {
     x <- apply_link(expect_probabilities(x, "identity", source), source)
   }

@@ -36,7 +36,9 @@
 #' @param censoring With `Surv()`: `"auto"` lets the chance of being censored
 #'   depend on the prediction. `"km"` takes it to be the same for all, which
 #'   gives the Kaplan-Meier and Aalen-Johansen estimates.
-#' @param along <`data-masked`> A number to bin on in place of the prediction.
+#' @param along <`data-masked`> What to bin on in place of the prediction: numbers,
+#'   dates, times or durations. A factor, text or logical gives a bin for each
+#'   level, whatever `bins` is.
 #' @param interval `"auto"` suits the outcome and allows for skew, unequal
 #'   weights, few clusters and thin follow-up; see [calibins-statistics]. The
 #'   others are the textbook's formulas as they stand: `"wilson"`, `"exact"`
@@ -53,7 +55,7 @@
 #' | `n_bins`, `bin` | the bins asked for, and this bin's number |
 #' | `n`, `weight` | its cases, and their weight if there are weights |
 #' | `n_events`, `n_at_risk` | with `Surv()`: events by the horizon; cases followed to it |
-#' | `along` | the mean of `along` |
+#' | `along` | the mean of `along`, or its level; it keeps its type |
 #' | `predicted`, `observed` | the mean prediction and the mean outcome |
 #' | `conf_low`, `conf_high`, `std_error` | for `observed` |
 #' | `gap` | `observed - predicted` |
@@ -61,7 +63,7 @@
 #' | `expected_sd` | the standard deviation of a calibrated model's count of events |
 #' | `gap_sd` | for numbers, and under any design: that of a calibrated model's `gap` |
 #' | `z` | the gap, on the scale of a standard normal |
-#' | `lower`, `upper` | the edges; for equal-count bins, the least and greatest value |
+#' | `lower`, `upper` | the edges; for equal-count bins, the least and greatest value; levels have none |
 #' | `binning` | the rule |
 #'
 #' It keeps its header and still plots after dplyr verbs and `saveRDS()`; see
@@ -78,6 +80,10 @@
 #'
 #' # Does the model hold at every age?
 #' calibration_bins(test, type, risk, event = "Yes", along = age, bins = 4)
+#'
+#' # A labelled point for each grade
+#' test$grade <- cut(test$risk, c(0, 0.1, 0.25, 0.5, 0.75, 1), LETTERS[1:5])
+#' autoplot(calibration_bins(test, type, risk, event = "Yes", along = grade))
 #' @export
 calibration_bins <- function(
   data = NULL,
@@ -107,7 +113,8 @@ calibration_bins <- function(
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call, bins)
-  new_bins(study, as_rules(bins, bins_probabilities(study), call), interval, level, simultaneous)
+  rules <- along_rules(as_rules(bins, bins_probabilities(study), call), study, !missing(bins))
+  new_bins(study, rules, interval, level, simultaneous)
 }
 
 new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous = FALSE) {
@@ -134,13 +141,24 @@ new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous
     cases = table$n,
     short = if (is_full) FALSE else is_quantile[table$rule] & is_short(table)
   )
+  if (!is.null(study$about$axis)) {
+    table <- bins_on_axis(table, study$about$axis)
+  }
   columns <- bin_columns[bin_columns %in% names(table)]
   new_result(study, table, columns, "calibration_bins", about, facts)
 }
 
+# A level has no edges.
+bins_on_axis <- function(table, axis) {
+  if (are_levels(axis)) {
+    table[c("lower", "upper")] <- NULL
+  }
+  with_axis(table, c("along", "lower", "upper"), axis)
+}
+
 # The distributions of very many groups would take more room than their bins.
 keeps_bars <- function(study) {
-  group_count(study) * length(study$series) <= 200
+  group_count(study) * length(study$series) <= 200 && !are_levels(study$about$axis)
 }
 
 bins_probabilities <- function(study) {
@@ -195,6 +213,9 @@ check_rules <- function(study, rules) {
   cases <- max(study$about$used)
   most <- 0
   for (rule in rules) {
+    if (is.null(study$along) && (is.object(rule$breaks) || is.object(rule$range))) {
+      fail("Edges that are dates or times are for bins {.arg along} those.", study$call)
+    }
     splits <- identical(rule$ties, "split")
     obstacle <- if (!splits) {
       NULL

@@ -27,7 +27,8 @@ obstacles <- function(names, study) {
   found[!is.null(study$database) & !records$from_sums] <- rows_obstacle
   found[!is.null(study$weights) & records$designs == "Simple"] <- "it is not valid with weights"
   is_clustered <- !is.null(study$cluster) || identical(study$survey$structure, "clustered")
-  found[is_clustered & records$designs != "All"] <- "it is not valid with clusters"
+  takes_clusters <- records$designs == "All" | (records$part == "Path" & !is.null(study$along))
+  found[is_clustered & !takes_clusters] <- "it is not valid with clusters"
   reasons <- outcome_obstacles(names, study$outcome)
   replace(found, nzchar(reasons), reasons[nzchar(reasons)])
 }

@@ -51,13 +51,14 @@ as_factor <- function(codes, levels) {
 }
 
 stop_outside_edges <- function(rule, range, call) {
-  edges <- if (rule$method == "breaks") range(rule$breaks) else rule$range
   arg <- if (rule$method == "breaks") "breaks" else "range"
+  edges <- format_places(range(rule[[arg]]), 15)
+  values <- format_places(on_axis(range, temporal_axis(rule[[arg]])), 15)
   fail(
     "{.arg {arg}} must cover every value that is binned.",
     call,
     x = "The edges run from {edges[[1]]} to {edges[[2]]}, but the values from
-         {format_number(range[[1]], 15)} to {format_number(range[[2]], 15)}."
+         {values[[1]]} to {values[[2]]}."
   )
 }
 

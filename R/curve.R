@@ -16,24 +16,49 @@
 #'   is simulated and follows [set.seed()]. It is `NA` with clusters, censoring,
 #'   or a survey design that is more than weights.
 #'
+#' `"cumulative"` smooths nothing. It is the running sum of y - p over n, in order
+#' of prediction or of `along`, so it rises where the model under-predicts and falls
+#' where it over-predicts. Tied cases are one step. A calibrated model's whole curve
+#' stays between `null_low` and `null_high` with the chance `level`. If the curve
+#' leaves that band, the printed sentence says where the drift starts; that place is
+#' an estimate. [calibration_test()] has the tests of the same curve.
+#'
+#' With `along`, `"spline"` and `"lowess"` smooth the outcomes and the predictions
+#' alike, by least squares, and the band is that of the gap between them. Levels and
+#' `Surv()` take only `"cumulative"`.
+#'
 #' A number that is never negative has no negative curve or limit.
 #'
 #' @inheritParams calibration_metrics
-#' @param method `"spline"`, `"lowess"`, `"isotonic"` or `"cox"`.
+#' @param method `"spline"`, `"lowess"`, `"isotonic"`, `"cox"` or `"cumulative"`.
+#' @param along <[`data-masked`][rlang::args_data_masking]> What the curve runs along
+#'   in place of the prediction: numbers, dates, times, durations or levels.
 #' @param simultaneous Widen the band so that all of a model's curves, in one
 #'   group, lie in it everywhere at once? Otherwise it holds at each point.
 #' @param times The samples behind the isotonic band; 0 leaves the band out.
 #' @param at The predictions at which to evaluate the curve, up to 100,000 of them.
 #'   They are probabilities also under `logits = TRUE`. A curve is `NA` beyond the
-#'   predictions that it was fitted to.
+#'   predictions that it was fitted to. With `along`, these are values of that.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, `predicted`, `observed`, `conf_low` and `conf_high`, by default at
 #'   about 200 of the predictions. [autoplot()][autoplot.calibration_curve] draws it.
+#'   With `along`, that column comes first.
+#'
+#'   A cumulative curve has `predicted` or `along`, the cases `n` up to there,
+#'   `cumulative`, `null_low` and `null_high`. It has a row for each value or, if there
+#'   are over 2,000, for up to 1,000 that include its highest and lowest points.
 #' @examples
 #' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 #' risk <- predict(fit, MASS::Pima.te, "response")
 #'
 #' autoplot(calibration_curve(MASS::Pima.te, type, risk, event = "Yes"))
+#'
+#' # Since when is it wrong?
+#' loans <- data.frame(day = as.Date("2025-01-01") + rep(0:364, 20), risk = 0.1)
+#' loans$default <- runif(7300) < ifelse(loans$day < as.Date("2025-08-01"), 0.1, 0.17)
+#' drift <- calibration_curve(loans, default, risk, along = day, method = "cumulative")
+#' drift
+#' autoplot(drift)
 #' @export
 calibration_curve <- function(
   data = NULL,
@@ -53,12 +78,13 @@ calibration_curve <- function(
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
+  along = NULL,
   level = 0.95,
   simultaneous = FALSE
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
-  check_choice(method, smoothers, call)
+  check_choice(method, c(smoothers, "cumulative"), call)
   check_whole(df, 1, 20, call)
   check_whole(times, 0, most_resamples, call)
   check_level(level, call)
@@ -66,11 +92,15 @@ calibration_curve <- function(
   if (simultaneous && method == "lowess") {
     fail("A lowess curve has no band, so {.arg simultaneous} can't be set.", call)
   }
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
   refuse_lazy(study, "a curve")
+  if (method == "cumulative") {
+    return(new_cumulative(study, level, check_at(at, study), simultaneous))
+  }
   check_smoother(method, study$outcome, "method", call)
+  check_smoothing_along(method, study)
   new_curve(study, level, method, df, times, check_at(at, study), simultaneous)
 }
 
@@ -101,7 +131,8 @@ new_curve <- function(
     at = at,
     seed = if (times > 0) draw_seeds() else 0
   )
-  found <- lapply(from_core(core_curve(study, request), call), decode_labels)
+  fit <- \(study, request) lapply(from_core(core_curve(study, request), call), decode_labels)
+  found <- if (is.null(study$along)) fit(study, request) else fit_along(study, request, fit)
   curves <- found$curves
   what <- rep("curve", length(curves$reason))
   if (all(nzchar(curves$reason))) {
@@ -119,10 +150,7 @@ new_curve <- function(
   table <- found$points
   table[c("conf_low", "conf_high")] <- law_limits(table, tails)
   note_missing(curves, what, study)
-  beyond <- sum(is.na(table$observed) & !is.na(table$predicted))
-  if (beyond > 0) {
-    note("The curve is NA at ", count_of(beyond, "point"), " beyond its predictions.")
-  }
+  note_beyond(sum(is.na(table$observed) & !is.na(table[["along"]] %||% table$predicted)), study)
   about <- list(
     method = describe_curve(method, study),
     level = if (is_spline(method) || times > 0) level,
@@ -134,7 +162,14 @@ new_curve <- function(
     reason = curves$reason
   )
   null_band <- if (method == "isotonic") c("null_low", "null_high")
-  columns <- c("predicted", "observed", "conf_low", "conf_high", null_band)
+  columns <- c(
+    if (!is.null(study$along)) "along",
+    "predicted",
+    "observed",
+    "conf_low",
+    "conf_high",
+    null_band
+  )
   new_result(study, table, columns, "calibration_curve", about, lapply(facts, rep, curves$points))
 }
 
@@ -142,10 +177,17 @@ check_at <- function(at, study) {
   if (is.null(at)) {
     return(NULL)
   }
-  is_probability <- study$outcome$is_probability
+  axis <- study$about$axis
+  if (are_levels(axis)) {
+    fail("{.arg at} can't be used with levels, each of which has its point.", study$call)
+  }
+  if (is_temporal_value(at)) {
+    at <- as_axis_numbers(at, axis, "at", study$call)
+  }
+  is_probability <- study$outcome$is_probability && is.null(study$along)
   is_valid <- is_plain_numeric(at) && is_whole_between(length(at), 1, 1e5) && all(is.finite(at))
   if (!is_valid || (is_probability && any(at < 0 | at > 1))) {
-    wanted <- if (is_probability) "probabilities" else "finite numbers"
+    wanted <- if (is_probability) "probabilities" else paste("finite", axis_noun(axis))
     stop_setting(at, "at", paste("up to 100,000", wanted), study$call)
   }
   unique(as.double(at))
@@ -163,7 +205,13 @@ tube_tails <- function(tails, arc) {
 }
 
 describe_curve <- function(method, study) {
-  if (is_spline(method)) {
+  if (!is.null(study$along)) {
+    paste(
+      if (is_spline(method)) "least-squares natural spline" else "lowess",
+      "along",
+      valid_text(study$about$along)
+    )
+  } else if (is_spline(method)) {
     paste(study$outcome$splines(study$about)[[method]], "natural spline")
   } else {
     paste(method, "regression")

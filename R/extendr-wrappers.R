@@ -63,6 +63,8 @@ core_resample <- function(input, request, seeds) .Call(wrap__core_resample, inpu
 
 core_curve <- function(input, settings) .Call(wrap__core_curve, input, settings)
 
+core_cumulative <- function(input, settings) .Call(wrap__core_cumulative, input, settings)
+
 core_benefit <- function(input, thresholds) .Call(wrap__core_benefit, input, thresholds)
 
 core_summed_benefit <- function(input, tallies, ends, thresholds) .Call(wrap__core_summed_benefit, input, tallies, ends, thresholds)

@@ -260,3 +260,9 @@ brownian_p_values <- function(law, of_range) {
     pmin.int(simulated, pmax.int(tails(law$value), simulated * (simulated > 1e-3)))
   )
 }
+
+# The distance from the origin that Brownian motion on [0, 1] passes with the chance `tail`.
+brownian_reach <- function(tail) {
+  beyond <- \(x) brownian_p_values(list(value = x, shortfall = 0, simulated = NA), FALSE) - tail
+  if (beyond(0.2) <= 0) 0.2 else stats::uniroot(beyond, c(0.2, 40), tol = 1e-10)$root
+}

@@ -1,4 +1,4 @@
-# Arrow data is read through DuckDB, which knows nothing of factor levels or of haven's labels.
+# Arrow data is read through DuckDB, which knows nothing of factor levels, haven's labels or zones.
 
 # The `table` in DuckDB, and the `types` of its columns that have labels.
 open_arrow <- function(data, call) {
@@ -16,7 +16,10 @@ open_arrow <- function(data, call) {
 
 labelled_types <- function(data) {
   first <- \(data, n) as.list(dplyr::collect(utils::head(data, n)))
-  types <- Filter(\(column) inherits(column, c("factor", "haven_labelled")), first(data, 0))
+  types <- Filter(
+    \(column) inherits(column, c("factor", "haven_labelled", "POSIXct")),
+    first(data, 0)
+  )
   # Levels are stored with the rows, not in the schema.
   factors <- names(Filter(is.factor, types))
   if (length(factors) > 0) {

@@ -126,6 +126,10 @@ unary_term <- function(name, term, engine) {
     as.double = new_term(number(), double()),
     as.integer = new_term(remote_truncate(known()), integer()),
     as.Date = term_as_date(term, engine),
+    # SQLite's times are text or seconds as they stand.
+    as.POSIXct = if (engine$is_sqlite && !is_date(term$type)) {
+      new_term(term$call, .POSIXct(double(), "UTC"))
+    },
     floor = ,
     ceiling = ,
     round = new_term(

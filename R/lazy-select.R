@@ -17,6 +17,11 @@ select_remote <- function(engine, table, mask, fields, trials) {
   values[sprintf("z%d", seq_along(fields$logits))] <- fields$logits
   by <- set_names(fields$by %||% list(), sprintf("k%d", seq_along(fields$by)))
   terms <- lapply(c(values, by), term)
+  if (!is.null(values$along)) {
+    along <- \() along_term(values$along, terms$along, engine, table, mask)
+    terms$along <- blame_expressions(along(), engine, values["along"])
+    values$along$axis <- terms$along$axis
+  }
   select <- function(...) {
     chosen <- utils::modifyList(lapply(terms, `[[`, "call"), list(...))
     # Spark already tries the query as it is rendered.
@@ -33,6 +38,12 @@ select_remote <- function(engine, table, mask, fields, trials) {
     paste("SELECT * FROM", sql_subquery(c(events, others)), collapse = " UNION ALL ")
   } else {
     select()
+  }
+  if (isTRUE(terms$along$is_levels)) {
+    coded <- code_remote_levels(query, names(terms), values$along, terms$along, engine)
+    query <- coded$query
+    values$along$axis <- coded$axis
+    terms$along <- new_term(NULL, double())
   }
   types <- blame_expressions(column_types(engine, query), engine, c(values, by))
   for (alias in names(values)) {

@@ -36,8 +36,9 @@
 #' @param df The most degrees of freedom of the spline. Each needs five cases of
 #'   the rarer outcome, and fewer are used if the fit has no maximum.
 #' @param threshold An event is predicted when the probability is at least this.
-#' @param along <[`data-masked`][rlang::args_data_masking]> A number to bin on in
-#'   place of the prediction. It affects only the metrics that come from bins.
+#' @param along <[`data-masked`][rlang::args_data_masking]> What to bin on in place of
+#'   the prediction, as in [calibration_bins()]. It affects only the metrics that
+#'   come from bins.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, `metric`, `estimate`, `conf_low`, `conf_high`, `std_error` (the
 #'   one behind the interval, on the metric's own scale) and `if_calibrated`.
@@ -77,7 +78,7 @@ calibration_metrics <- function(
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
-  rules <- as_one_rule(bins, bins_probabilities(study), call)
+  rules <- along_rules(as_one_rule(bins, bins_probabilities(study), call), study, !missing(bins))
   offered <- offered_metrics(metrics, study)
   metrics <- choose_statistics(metrics, obstacles(offered, study), "metrics", call)
 

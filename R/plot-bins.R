@@ -6,6 +6,9 @@
 #' unless you add `facet_wrap(~class)`. Where bins differ in size, so do their
 #' points. `autolayer()` adds the same marks to another plot, in that plot's view.
 #'
+#' Bins `along` numbers or dates have those on the x axis, and a dashed line of the
+#' predictions. Levels are labelled points, or with `view = "gap"` the x axis.
+#'
 #' The result is an ordinary ggplot with no theme or palette of its own, and
 #' works with `coord_flip()` and `plotly::ggplotly()`. A lone model is drawn in the
 #' theme's ink, with the key below the panel; a colour scale of yours undoes both.
@@ -57,7 +60,7 @@ autoplot.calibration_bins <- function(
   call <- current_env()
   check_no_dots(..., .call = call)
   check_flag(distribution, call)
-  result <- bins_to_plot(object, interval, call)
+  result <- place_levels(bins_to_plot(object, interval, call), view)
   n <- result$data$n
   histogram <- if (distribution) plot_distribution(result, call)
   canvas <- plot_canvas(result, view, scale, square, call, room_below = distribution)
@@ -65,6 +68,7 @@ autoplot.calibration_bins <- function(
   plot <- canvas +
     histogram$layer +
     bin_layers(result, interval, view, sized) +
+    level_guide(result) +
     (if (sized) size_scale(n)) +
     ggplot2::labs(
       caption = plot_caption(
@@ -89,7 +93,7 @@ autolayer.calibration_bins <- function(object, ..., interval = "bars") {
   result <- bins_to_plot(object, interval, call)
   joining_layers(
     result,
-    \(result, view) bin_layers(result, interval, view, FALSE),
+    \(result, view) bin_layers(place_levels(result, view), interval, view, FALSE),
     layer_caption(
       result,
       "Points",
@@ -149,7 +153,8 @@ bin_layers <- function(result, interval, view, sized) {
       ),
       inherit.aes = FALSE,
       check.aes = FALSE
-    )
+    ),
+    level_labels(result, view)
   )
 }
 

@@ -11,7 +11,8 @@ plot_result <- function(object, call) {
   result$abouts <- table_abouts(result)
   result$by <- by_columns(result$calls)
   is_along <- vapply(result$calls, \(about) !is.null(about$along), NA)
-  result$x <- if (all(is_along)) "along" else "predicted"
+  result$has_levels <- all(is_along) && are_levels(result$data[["along"]])
+  result$x <- if (all(is_along) && !result$has_levels) "along" else "predicted"
   result$colour <- if ("class" %in% setdiff(result$keys, c(result$by, result$labels))) {
     "class"
   } else {
@@ -19,7 +20,13 @@ plot_result <- function(object, call) {
   }
   result$panels <- panel_names(result)
   data <- result$data
-  data$.series <- unbroken_runs(result)
+  data$.series <- if (result$has_levels && result$class == "calibration_bins") {
+    seq_len(nrow(data))
+  } else {
+    unbroken_runs(result)
+  }
+  places <- intersect(c("along", "lower", "upper"), names(data))
+  data[places] <- lapply(data[places], as_plottable)
   if (result$colour == "class" && anyNA(data$class)) {
     data$class <- addNA(data$class)
     levels(data$class)[is.na(levels(data$class))] <- "no class"
@@ -31,7 +38,7 @@ plot_result <- function(object, call) {
   for (name in Filter(\(name) is.character(data[[name]]), result$labels)) {
     data[[name]] <- factor(data[[name]], unique(data[[name]]))
   }
-  order <- order(data$.series, data[[result$x]] %||% seq_len(nrow(data)))
+  order <- order(data$.series, (if (!result$has_levels) data[[result$x]]) %||% seq_len(nrow(data)))
   result[c("data", "facts", "series")] <- lapply(
     list(data, result$facts, result$series),
     vec_slice,
@@ -42,7 +49,7 @@ plot_result <- function(object, call) {
 
 # A line or ribbon must not bridge rows that were left out, since it would make up their values.
 unbroken_runs <- function(result) {
-  if (!result$class %in% c("calibration_bins", "calibration_curve", "calibration_benefit")) {
+  if (!result$class %in% paste0("calibration_", c("bins", "curve", "cumulative", "benefit"))) {
     return(result$series)
   }
   row <- result$facts$row
@@ -199,6 +206,7 @@ along_reference <- function(result, label) {
     exec(
       ggplot2::geom_point,
       mapping[names(mapping) != "linetype"],
+      data[!joined | result$class == "calibration_bins", ],
       shape = 4,
       show.legend = FALSE,
       !!!colour
@@ -266,12 +274,17 @@ axis_titles <- function(result, view) {
     vapply(result$abouts, title, "")
   }
   x <- if (result$x == "along") {
-    wrap_text(paste(unique(own("along", \(about) valid_text(about$along))), collapse = " or "), 50)
+    wrap_text(paste(unique(own("along", along_title)), collapse = " or "), 50)
   } else {
     labelled(shared(titles[1, ], "Predicted"), lone_model_title(result))
   }
   y <- if (view == "gap") "Observed - predicted" else shared(titles[2, ], "Observed")
   list(x = x, y = labelled(y, shared(own("truth", \(about) ""), "")))
+}
+
+along_title <- function(about) {
+  has_unit <- inherits(about$axis, "difftime") && !inherits(about$axis, "hms")
+  paste0(valid_text(about$along), if (has_unit) paste0(" (", units(about$axis), ")"))
 }
 
 # A lone model has no legend to show its label in.

@@ -46,8 +46,14 @@ autoplot.calibration_curve <- function(
       alt = paste0(
         "Calibration curve of ",
         describe_subject(result),
-        ". It is furthest from the diagonal at a prediction of ",
-        format_number(data$predicted[worst]),
+        if (result$x == "along") {
+          paste(". It is furthest from the predictions at", format_places(data$along[worst]))
+        } else {
+          paste(
+            ". It is furthest from the diagonal at a prediction of",
+            format_number(data$predicted[worst])
+          )
+        },
         ", where it is ",
         format_number(data$observed[worst]),
         "."

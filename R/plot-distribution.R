@@ -3,6 +3,9 @@
 
 # The `layer` and its line in the `caption`, or NULL if there is nothing to draw.
 plot_distribution <- function(result, call) {
+  if (result$has_levels || (result$x == "along" && result$class != "calibration_bins")) {
+    fail("{.arg distribution} is not for levels, or for a curve {.arg along} a variable.", call)
+  }
   if (result$x != "along" && any(per_row(result, \(about) !is.null(about$along), NA))) {
     fail(
       "{.arg distribution} can't mix bins of predictions with bins {.arg along} a variable.",
@@ -34,6 +37,7 @@ plot_distribution <- function(result, call) {
   ]]
   data$.mirrored <- !are_numbers(result)[whose]
   data[c(".lower", ".upper", ".events", ".others")] <- vctrs::vec_rbind(!!!cells)
+  data <- with_axis(data, c(".lower", ".upper"), temporal_axis(result$data[[result$x]]))
   from_bins <- if (!all(is_stored) && result$class == "calibration_bins") {
     "spread evenly over each bin"
   }
@@ -127,6 +131,8 @@ bin_cells <- function(result, rows, call) {
   if (!all(c("lower", "upper") %in% names(data))) {
     fail("{.arg distribution} needs the columns {.field lower} and {.field upper}.", call)
   }
+  places <- c("lower", "upper", result$x)
+  data[places] <- lapply(data[places], as.double)
   or_else <- \(x, other) ifelse(is.finite(x), x, other)
   column <- \(name) data[[name]] %||% rep(NA_real_, nrow(data))
   # An open end is drawn as far beyond the bin's mean as its other edge is short of it.

@@ -75,7 +75,8 @@ describe_lines <- function(about) {
 # `.series` numbers the runs of neighbouring bins.
 binnings_behind <- function(result) {
   firsts <- which(!duplicated(result$series))
-  none <- list(.rule = integer(), .lower = numeric(), .upper = numeric(), .centre = numeric())
+  place <- vctrs::vec_ptype(result$data$lower)
+  none <- list(.rule = integer(), .lower = place, .upper = place, .centre = place)
   none <- vctrs::data_frame(!!!none, .gap = numeric(), .bin = integer(), .series = integer())
   pieces <- lapply(split(firsts, result$facts$call[firsts]), function(firsts) {
     about <- result$calls[[result$facts$call[[firsts[[1]]]]]]
@@ -86,6 +87,8 @@ binnings_behind <- function(result) {
     found <- vctrs::vec_group_loc(about$family[names(keys)])
     bins <- found$loc[vctrs::vec_match(keys, found$key)]
     binnings <- vec_slice(about$family[names(none)[1:5]], unlist(bins))
+    # They take whatever type the stretches now have.
+    binnings[2:4] <- lapply(binnings[2:4], \(x) on_axis(as.double(x), temporal_axis(place)))
     vctrs::data_frame(
       binnings,
       .bin = unlist(bins),

@@ -22,8 +22,9 @@ averaged <- function(pool, value) {
   task <- group_ids(facts[c("call", "group", "series")])
   offset <- facts$row - vctrs::vec_rank(vctrs::data_frame(task = task, row = facts$row))
   skips <- diff(task) == 0 & diff(offset) != 0
+  measured <- pool$data[measured_columns(pool)]
   list(
-    columns = lapply(pool$data[measured_columns(pool)], mean),
+    columns = lapply(measured, \(x) on_axis(mean(x), temporal_axis(x))),
     is_used = is_used,
     follows_gap = c(FALSE, skips),
     facts = lapply(pool$facts[c("cases", "events")], mean)

@@ -53,6 +53,9 @@ check_poolable <- function(pool) {
     fail("Some rows of {.arg x} come from a plain data frame, so their outcome is not known.", call)
   }
   made <- unique(unlist(lapply(pool$calls, `[[`, "columns")))
+  if (pool$class == "calibration_curve" && "along" %in% made) {
+    fail("Curves {.arg along} a variable can't be pooled. Pool bins along it.", call)
+  }
   lost <- setdiff(intersect(c("conf_low", "conf_high", "std_error"), made), names(pool$data))
   if (length(lost) > 0) {
     fail("The table has lost columns that pooling needs: {list_values(lost)}.", call)
@@ -64,7 +67,7 @@ check_poolable <- function(pool) {
     fail("Simultaneous intervals can't be pooled. Leave out {.arg simultaneous}.", call)
   }
   pairs <- vctrs::vec_unique(vctrs::data_frame(lead = pool$lead, own = pool$facts$call))
-  shared <- c("outcome", "type", "event", "along", "level", "rules")
+  shared <- c("outcome", "type", "event", "along", "axis", "level", "rules")
   shared <- c(shared, if (pool$class == "calibration_curve") "method")
   for (name in shared) {
     differs <- \(lead, own) !identical(pool$calls[[lead]][[name]], pool$calls[[own]][[name]])
@@ -101,7 +104,8 @@ members_in_line <- function(pool) {
 
 # The columns of numbers that the call made and the table still has, but for its position.
 measured_columns <- function(pool) {
-  columns <- intersect(pool$about$columns, names(Filter(is.numeric, pool$data)))
+  is_measured <- \(x) is.numeric(x) || is_temporal_value(x)
+  columns <- intersect(pool$about$columns, names(Filter(is_measured, pool$data)))
   setdiff(columns, c("bin", "n_bins", "threshold"))
 }
 

@@ -46,7 +46,7 @@ resolve <- function(fields, settings, source) {
     }
   }
   plan <- outcome$read(fields, settings, source)
-  along <- if (!is.null(fields$along)) read_numbers(fields$along, source)
+  along <- if (!is.null(fields$along)) read_along(fields$along, source)
   names(plan$models) <- labels_of(plan$models)
   check_model_labels(names(plan$models), source$call)
   for (field in list(design$weights, design$counts, along)) {

@@ -44,7 +44,7 @@ bound_origin <- function(x, pieces) {
 
   class <- result_class(pieces[[1]])
   value <- result_classes[[class]]$value
-  if (!identical(x[[value]], unlist(lapply(pieces, `[[`, value)))) {
+  if (!identical(as.vector(x[[value]]), unlist(lapply(pieces, `[[`, value)))) {
     found <- match_rows(x, vctrs::vec_rbind(!!!lapply(pieces, plain_tibble)), class)
     rows <- vec_slice(rows, found)
     piece <- piece[found]

@@ -2,20 +2,32 @@
 
 # A table keeps its class while it has the `essential` columns. `position` places a row in its
 # series, and `value` is the number by which it is most easily recognised. A missing value is called
-# by the `noun`, or else by its position.
+# by the `noun`, or else by its position. With `shows_along`, any column `along` is essential too.
+# A class may have a `parent`.
 result_classes <- list(
   calibration_bins = list(
     title = "Calibration bins",
     value = "predicted",
     essential = c("bin", "n", "predicted", "observed", "conf_low", "conf_high", "binning"),
-    position = "bin"
+    position = "bin",
+    shows_along = TRUE
   ),
   calibration_curve = list(
     title = "Calibration curve",
     value = "predicted",
     essential = c("predicted", "observed"),
     position = "predicted",
-    noun = "curve"
+    noun = "curve",
+    shows_along = TRUE
+  ),
+  calibration_cumulative = list(
+    title = "Cumulative calibration curve",
+    value = "cumulative",
+    essential = "cumulative",
+    position = "n",
+    noun = "curve",
+    shows_along = TRUE,
+    parent = "calibration_curve"
   ),
   calibration_metrics = list(
     title = "Calibration metrics",
@@ -99,6 +111,7 @@ bin_columns <- c(
 )
 
 measure_columns <- c(
+  "cumulative",
   c("null_low", "null_high", "metric", "estimate", "if_calibrated", "test", "statistic", "df"),
   c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference"),
   c("width", "events", "apparent", "optimism"),
@@ -112,7 +125,7 @@ about <- function(x) {
 }
 
 result_class <- function(x) {
-  class(x)[[match("calibins_result", class(x)) - 1]]
+  class(x)[[which.max(class(x) %in% names(result_classes))]]
 }
 
 plain_tibble <- function(x) {

@@ -3,7 +3,7 @@
 # After the columns that say whose row it is, those that are given room first. Pairs go together.
 telling_columns <- c(
   c("metric", "test", "bin", "along", "predicted", "observed", "estimate", "difference", "z"),
-  list(c("threshold", "net_benefit")),
+  list(c("threshold", "net_benefit"), "cumulative"),
   list("p_value", "verdict", "n", c("conf_low", "conf_high"), c("gap_min", "gap_max")),
   list(c("pred_low", "pred_high"), "tau"),
   c("treat_all", "if_recalibrated", "if_calibrated", "reference", "n_bins", "gap")

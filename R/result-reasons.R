@@ -6,6 +6,8 @@ reasons <- c(
   one_decision = "every prediction is on one side of the threshold",
   constant_predictions = "the predictions are constant",
   certain_predictions = "nearly all predictions are exactly 0 or 1",
+  constant_along = "`along` is constant",
+  few_along = "`along` takes too few different values for this method",
   collinear = "the predictions take too few different values for this method",
   separation = "the predictions separate the outcomes, so the fit has no maximum",
   short_follow_up = "follow-up ends before the horizon",

@@ -17,7 +17,7 @@ new_result <- function(study, table, columns, class, about = list(), facts = lis
 }
 
 has_essentials <- function(columns, class, about) {
-  is_along <- class == "calibration_bins" && !is.null(about$along)
+  is_along <- !is.null(about$along) && isTRUE(result_classes[[class]]$shows_along)
   all(c("model", result_classes[[class]]$essential, if (is_along) "along") %in% names(columns))
 }
 
@@ -30,7 +30,7 @@ as_result <- function(columns, class, about, origin, rows = nrow(columns)) {
     row.names = .set_row_names(force(rows)),
     groups = groups,
     class = c(
-      if (keeps_class) c(class, "calibins_result"),
+      if (keeps_class) c(class, result_classes[[class]]$parent, "calibins_result"),
       if (!is.null(groups)) "grouped_df",
       "tbl_df",
       "tbl",

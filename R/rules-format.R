@@ -14,7 +14,13 @@ rule_count <- function(rule) {
 }
 
 rule_kind <- function(rule) {
-  switch(rule$method, quantile = "equal-count", width = "equal-width", breaks = "custom")
+  switch(
+    rule$method,
+    quantile = "equal-count",
+    width = "equal-width",
+    breaks = "custom",
+    levels = "level"
+  )
 }
 
 rule_details <- function(rule) {
@@ -25,9 +31,10 @@ rule_details <- function(rule) {
       width = if (is.null(rule$range)) {
         "over the data's range"
       } else {
-        paste("from", paste(format_number(rule$range, 7), collapse = " to "))
+        paste("from", paste(format_places(rule$range, 7), collapse = " to "))
       },
-      breaks = paste("with edges", list_values(signif(rule$breaks, 7)))
+      breaks = paste("with edges", list_edges(rule$breaks)),
+      levels = ""
     ),
     ends = switch(
       rule$ties %||% rule$closed,
@@ -40,6 +47,14 @@ rule_details <- function(rule) {
   )
 }
 
+list_edges <- function(edges, most = 8) {
+  if (!is_temporal_value(edges)) {
+    return(list_values(signif(edges, 7), most))
+  }
+  shown <- format_places(utils::head(edges, most), 7)
+  list_values(c(shown, character(length(edges) - length(shown))), most, FALSE)
+}
+
 join_details <- function(details) {
   paste(details[nzchar(details)], collapse = ", ")
 }
@@ -50,6 +65,9 @@ describe_rules <- function(rules) {
   details <- vapply(rules, \(rule) join_details(rule_details(rule)), "")
   alike <- split(seq_along(rules), vctrs::vec_group_id(paste(kinds, details)))
   phrase <- function(i) {
+    if (rules[[i[[1]]]]$method == "levels") {
+      return("a bin for each level")
+    }
     counts <- paste(vapply(rules[i], rule_count, ""), collapse = ", ")
     noun <- if (counts == "1") "bin," else "bins,"
     paste(counts, kinds[[i[[1]]]], noun, details[[i[[1]]]])

@@ -25,12 +25,17 @@
 #'   each group. The default is 0 to 1 for probabilities and `"data"` otherwise.
 #' @param closed `"right"` for bins (a, b], the first being \[a, b\]; `"left"`
 #'   for the mirror image.
-#' @param breaks The edges, in increasing order. The ends may be infinite.
+#' @param breaks The edges, in increasing order. The ends may be infinite. For bins
+#'   `along` dates or times, these and `range` may be dates or times too. Beside
+#'   times, a date is its midnight in their zone.
 #' @return An object of class `calibins_rule`.
 #' @examples
 #' bins_quantile(c(5, 10))
 #' bins_width(20, min_n = 30)
 #' bins_breaks(c(0, 0.05, 0.2, 1), closed = "left")
+#'
+#' # Calendar months
+#' bins_breaks(seq(as.Date("2025-01-01"), by = "month", length.out = 13), closed = "left")
 #' @export
 bins_quantile <- function(n = 10, ties = "keep", min_n = 1) {
   call <- current_env()
@@ -44,11 +49,12 @@ bins_width <- function(n = 10, range = NULL, closed = "right", min_n = 1) {
   call <- current_env()
   check_choice(closed, c("right", "left"), call)
   if (!is.null(range) && !identical(range, "data")) {
-    valid <- is_plain_numeric(range) && length(range) == 2
-    if (!valid || range[[1]] >= range[[2]] || any(abs(range) > largest_number)) {
-      stop_setting(range, "range", "two increasing finite numbers or \"data\"", call)
+    ends <- if (is_temporal_value(range)) temporal_numbers(range) else range
+    valid <- is_plain_numeric(ends) && length(ends) == 2
+    if (!valid || ends[[1]] >= ends[[2]] || any(abs(ends) > largest_number)) {
+      stop_setting(range, "range", "two increasing finite numbers or dates, or \"data\"", call)
     }
-    range <- as.double(range)
+    range <- on_axis(as.double(ends), temporal_axis(range))
   }
   n <- check_bin_count(n, "n", call)
   new_rule("width", min_n, call, n = n, range = range, closed = closed)
@@ -63,11 +69,12 @@ bins_breaks <- function(breaks, closed = "right", min_n = 1) {
   if (length(breaks) > most_bins + 1) {
     fail("{.arg breaks} makes more than the limit of 10 million bins.", call)
   }
-  if (!is_plain_numeric(breaks) || length(breaks) < 2 || is.unsorted(breaks, strictly = TRUE)) {
-    stop_setting(breaks, "breaks", "two or more strictly increasing numbers", call)
+  edges <- if (is_temporal_value(breaks)) temporal_numbers(breaks) else breaks
+  if (!is_plain_numeric(edges) || length(edges) < 2 || is.unsorted(edges, strictly = TRUE)) {
+    stop_setting(breaks, "breaks", "two or more strictly increasing numbers or dates", call)
   }
-  n <- length(breaks) - 1
-  new_rule("breaks", min_n, call, n = n, breaks = as.double(breaks), closed = closed)
+  breaks <- on_axis(as.double(edges), temporal_axis(breaks))
+  new_rule("breaks", min_n, call, n = length(breaks) - 1, breaks = breaks, closed = closed)
 }
 
 most_bins <- 1e7
@@ -109,7 +116,7 @@ as_rules <- function(bins, probabilities, call) {
   }
   if (rule$method == "width") {
     range <- rule$range %||% if (probabilities) c(0, 1)
-    rule$range <- if (is.numeric(range)) range
+    rule$range <- if (is.double(range)) range
   }
   lapply(unique.default(rule[["n"]]), function(n) {
     rule[["n"]] <- if (is.numeric(n)) as.double(n)
@@ -123,4 +130,25 @@ as_one_rule <- function(bins, probabilities, call) {
     fail("{.arg bins} must be one rule with one number of bins.", call)
   }
   rules
+}
+
+# The rules with their edges on an axis (axis.R). Levels have only one rule, whatever `is_given`.
+rules_on_axis <- function(rules, axis, call, is_given = FALSE) {
+  if (are_levels(axis)) {
+    if (is_given) {
+      note("`bins` is not used, because each level of `along` is a bin.")
+    }
+    n <- as.double(length(axis))
+    return(list(list(method = "levels", min_n = 1, n = n, breaks = 0:n + 0.5, closed = "right")))
+  }
+  lapply(rules, function(rule) {
+    for (arg in intersect(c("breaks", "range"), names(rule))) {
+      rule[[arg]] <- on_axis(as_axis_numbers(rule[[arg]], axis, arg, call), axis)
+    }
+    rule
+  })
+}
+
+along_rules <- function(rules, study, is_given) {
+  if (is.null(study$along)) rules else rules_on_axis(rules, study$about$axis, study$call, is_given)
 }

@@ -18,6 +18,8 @@
 #' against a small gap that runs through many.
 #'
 #' @inheritParams calibration_bins
+#' @param along <[`data-masked`][rlang::args_data_masking]> Numbers, dates or times to bin
+#'   on in place of the prediction.
 #' @param bins The bin counts to try. The largest sets the finest stretch.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, the stretch's `lower` and `upper` ends, its cases `n`, the least
@@ -57,6 +59,14 @@ calibration_sensitivity <- function(
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
+  axis <- study$about$axis
+  if (are_levels(axis)) {
+    fail(
+      "Each level of {.arg along} is a bin, so there are no other binnings to try.",
+      call,
+      i = "To judge all levels at once, use {.code calibration_bins(simultaneous = TRUE)}."
+    )
+  }
   counts <- which(tabulate(bins) > 0)
   rules <- varied_rules(rev(counts))
   binned <- bin_table(study, rules)
@@ -69,7 +79,9 @@ calibration_sensitivity <- function(
   binned$model <- model_ids(binned, study)
   table <- decode_labels(from_core(core_judge_stretches(binned, 1 - level), call))
   table$verdict <- as_factor(match(table$verdict, verdicts), verdicts)
+  table <- with_axis(table, c("lower", "upper"), axis)
   shown <- binned[c("rule", "lower", "upper", "centre", "gap")]
+  shown <- with_axis(shown, c("lower", "upper", "centre"), axis)
   about <- list(
     method = paste0(length(rules), " binnings, of ", list_values(counts), " bins"),
     family = vctrs::new_data_frame(c(
@@ -128,7 +140,7 @@ describe_verdicts <- function(rows, about, is_whole) {
   } else {
     "the gaps can't be tested, because their errors are unknown."
   }
-  ranges <- paste(format_number(rows$lower), "to", format_number(rows$upper))
+  ranges <- paste(format_places(rows$lower), "to", format_places(rows$upper))
   where <- function(verdict, template) {
     found <- ranges[rows$verdict %in% verdict]
     if (length(found) > 0) sprintf(template, scale, paste(found, collapse = " and from "))

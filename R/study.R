@@ -31,6 +31,7 @@ new_study <- function(plan, cases, used, groups, rows, cluster = NULL, database 
     cluster = cluster$label,
     along = plan$along$label
   )
+  about$axis <- plan$along$axis
   list(
     outcome = plan$outcome,
     type = plan$type,

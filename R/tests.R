@@ -9,14 +9,17 @@
 #' | `hosmer_lemeshow` | gaps in the bins | |
 #' | `spiegelhalter` | predictions too extreme or too timid | every design, censoring |
 #' | `likelihood_ratio` | an intercept other than 0 or a slope other than 1 | |
-#' | `kuiper` | a gap over any stretch of predictions | weights, strata, censoring, numbers |
+#' | `kuiper` | a gap over any stretch of predictions | weights, strata, censoring, numbers; with `along`, clusters |
 #' | `kolmogorov_smirnov` | a gap from the lowest prediction up | the same |
 #' | `jeffreys`, `binomial` | more events than predicted | `binomial`: a `correlation` |
 #'
 #' The last two are the one-sided tests with which banks check a rating grade. They
 #' are given only by name, usually with `by = grade`.
 #'
-
+#' With `along`, `hosmer_lemeshow` bins on that, and `kuiper` and
+#' `kolmogorov_smirnov` sum in its order, so they find a drift in time.
+#' [calibration_curve()] shows that sum, with `method = "cumulative"`.
+#'
 #' A test that is not valid for the outcome or the design is left out. With
 #' weights, clusters or censoring, the rest are `NA` unless 25 effective events
 #' are expected; for numbers, unless 25 or half of the outcomes are not zero.
@@ -28,6 +31,8 @@
 #'   given only by name.
 #' @param in_sample Were these cases used to fit the model, by logistic
 #'   regression? Only then does Hosmer-Lemeshow lose two degrees of freedom.
+#' @param along <[`data-masked`][rlang::args_data_masking]> Numbers, dates, times or
+#'   levels that order the cases in place of the prediction.
 #' @param correlation For `"binomial"`, the correlation between cases' latent normal
 #'   values, as in the asset correlation of Basel's one-factor model. From 0 to below 1.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
@@ -59,15 +64,16 @@ calibration_test <- function(
   cluster = NULL,
   logits = FALSE,
   horizon = NULL,
-  censoring = "auto"
+  censoring = "auto",
+  along = NULL
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
   options <- request_options(call, in_sample = in_sample)
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
-  rules <- as_one_rule(bins, bins_probabilities(study), call)
+  rules <- along_rules(as_one_rule(bins, bins_probabilities(study), call), study, !missing(bins))
   offered <- names_in_role("Test")
   offered <- offered[!is.null(tests) | recorded(offered, "is_default")]
   tests <- choose_statistics(tests, obstacles(offered, study), "tests", call)
@@ -87,9 +93,30 @@ calibration_test <- function(
     correlated,
     paste(format_number(correlation), "for binomial")
   )
-  about <- list(rules = rules, remarks = if (correlation > 0) remarks)
+  remarks <- vctrs::vec_rbind(if (correlation > 0) remarks, remark_on_along(table$test, study))
+  about <- list(rules = rules, remarks = if (nrow(remarks) > 0) remarks)
 
   new_result(study, table, columns, "calibration_test", about, statistic_facts(table))
+}
+
+remark_on_along <- function(tests, study) {
+  if (is.null(study$along)) {
+    return(NULL)
+  }
+  follows <- recorded(tests, "part") %in% c("Bins", "Path")
+  if (!any(follows) || any(uses_part(tests, "Count"))) {
+    note(
+      "`along` does not affect ",
+      list_values(unique(tests[!follows]), quote = FALSE),
+      ". To test each grade or period on its own, use `by`."
+    )
+  }
+  text <- paste0(
+    valid_text(study$about$along),
+    ", for ",
+    list_values(unique(tests[follows]), quote = FALSE)
+  )
+  new_remarks("Along", which(follows), text)
 }
 
 check_correlation <- function(correlation, tests, call) {

@@ -37,6 +37,9 @@
 #' `difftime(end, start, units = "hours")`. Dates that are stored as text need
 #' `as.Date()`.
 #'
+#' `along` takes dates and times, and up to 1,000 levels. SQLite has no such types, so
+#' write `along = as.Date(day)` or `as.POSIXct(time)`. Times have the driver's zone.
+#'
 #' Keys that are equal in the engine are one group. Under a collation that ignores
 #' case, `"a"` and `"A"` are.
 #'

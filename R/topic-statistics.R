@@ -30,6 +30,9 @@
 #' their mean is first given a gamma distribution's. An estimate whose skewness is
 #' under 0.05 keeps Student's interval.
 #'
+#' A level of `along` borrows from the levels with the nearest mean predictions, and
+#' keeps the skew that it would have alone if that is more.
+#'
 #' An outcome that is never negative has no negative limit. If every outcome in a
 #' group is zero, nothing tells how large the others are: the upper limit is
 #' infinite, and `z` is `NA`.
@@ -129,6 +132,21 @@
 #' variance comes from the data is `NA` unless that can be trusted. Under a design
 #' or censoring it needs 25 effective events to be expected. For numbers, 25
 #' outcomes must differ from zero, and 10 after weighting, or else half of them.
+#'
+#' @section Along a variable:
+#' With `along`, `hosmer_lemeshow` is the sum of the bins' squared `z`, and loses one
+#' degree of freedom in sample. The running sum follows `along`, and the band of the
+#' cumulative curve is where `kolmogorov_smirnov` does not reject.
+#'
+#' With clusters the sum is set against normal paths that have the covariance of the
+#' clusters' totals, in 64 stretches. That is cautious when clusters are few. With
+#' `Surv()`, each of up to 50 stretches has its own baseline of censoring, because
+#' recent cases are followed for less time, and one with censored cases is a single
+#' step. One in which fewer than three reach the horizon adds nothing.
+#'
+#' A drift is placed where a gap that is constant over one stretch, and zero elsewhere,
+#' fits best by least squares; or one that changes once. Each change must earn its
+#' place, so a small drift may be said to have no clear start.
 #'
 #' @references
 #' Arrieta-Ibarra et al. (2022) Metrics of calibration for probabilistic

@@ -7,8 +7,8 @@
 assign_bins(x, bins = 10)
 }
 \arguments{
-\item{x}{Numbers. If all lie from 0 to 1 they count as probabilities for the
-default range of \code{\link[=bins_width]{bins_width()}}.}
+\item{x}{Numbers, dates or times. Numbers that all lie from 0 to 1 count as
+probabilities for the default range of \code{\link[=bins_width]{bins_width()}}.}
 
 \item{bins}{One \link[=bins_quantile]{binning rule}, or a number of equal-count
 bins.}

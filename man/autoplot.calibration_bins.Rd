@@ -47,6 +47,9 @@ unless you add \code{facet_wrap(~class)}. Where bins differ in size, so do their
 points. \code{autolayer()} adds the same marks to another plot, in that plot's view.
 }
 \details{
+Bins \code{along} numbers or dates have those on the x axis, and a dashed line of the
+predictions. Levels are labelled points, or with \code{view = "gap"} the x axis.
+
 The result is an ordinary ggplot with no theme or palette of its own, and
 works with \code{coord_flip()} and \code{plotly::ggplotly()}. A lone model is drawn in the
 theme's ink, with the key below the panel; a colour scale of yours undoes both.

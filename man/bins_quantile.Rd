@@ -31,7 +31,9 @@ each group. The default is 0 to 1 for probabilities and \code{"data"} otherwise.
 \item{closed}{\code{"right"} for bins (a, b], the first being [a, b]; \code{"left"}
 for the mirror image.}
 
-\item{breaks}{The edges, in increasing order. The ends may be infinite.}
+\item{breaks}{The edges, in increasing order. The ends may be infinite. For bins
+\code{along} dates or times, these and \code{range} may be dates or times too. Beside
+times, a date is its midnight in their zone.}
 }
 \value{
 An object of class \code{calibins_rule}.
@@ -56,4 +58,7 @@ others keep their numbers. Equal-count bins are numbered without gaps.
 bins_quantile(c(5, 10))
 bins_width(20, min_n = 30)
 bins_breaks(c(0, 0.05, 0.2, 1), closed = "left")
+
+# Calendar months
+bins_breaks(seq(as.Date("2025-01-01"), by = "month", length.out = 13), closed = "left")
 }

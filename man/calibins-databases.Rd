@@ -47,6 +47,9 @@ A difference of dates is in days. One of times needs its unit, as in
 \code{difftime(end, start, units = "hours")}. Dates that are stored as text need
 \code{as.Date()}.
 
+\code{along} takes dates and times, and up to 1,000 levels. SQLite has no such types, so
+write \code{along = as.Date(day)} or \code{as.POSIXct(time)}. Times have the driver's zone.
+
 Keys that are equal in the engine are one group. Under a collation that ignores
 case, \code{"a"} and \code{"A"} are.
 }

@@ -38,6 +38,9 @@ Fewer than 60 widely spread outcomes of one sign seldom show their skew, so
 their mean is first given a gamma distribution's. An estimate whose skewness is
 under 0.05 keeps Student's interval.
 
+A level of \code{along} borrows from the levels with the nearest mean predictions, and
+keeps the skew that it would have alone if that is more.
+
 An outcome that is never negative has no negative limit. If every outcome in a
 group is zero, nothing tells how large the others are: the upper limit is
 infinite, and \code{z} is \code{NA}.
@@ -147,6 +150,23 @@ A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000. A test whose
 variance comes from the data is \code{NA} unless that can be trusted. Under a design
 or censoring it needs 25 effective events to be expected. For numbers, 25
 outcomes must differ from zero, and 10 after weighting, or else half of them.
+}
+
+\section{Along a variable}{
+
+With \code{along}, \code{hosmer_lemeshow} is the sum of the bins' squared \code{z}, and loses one
+degree of freedom in sample. The running sum follows \code{along}, and the band of the
+cumulative curve is where \code{kolmogorov_smirnov} does not reject.
+
+With clusters the sum is set against normal paths that have the covariance of the
+clusters' totals, in 64 stretches. That is cautious when clusters are few. With
+\code{Surv()}, each of up to 50 stretches has its own baseline of censoring, because
+recent cases are followed for less time, and one with censored cases is a single
+step. One in which fewer than three reach the horizon adds nothing.
+
+A drift is placed where a gap that is constant over one stretch, and zero elsewhere,
+fits best by least squares; or one that changes once. Each change must earn its
+place, so a small drift may be said to have no clear start.
 }
 
 \examples{

@@ -71,7 +71,9 @@ risk. Several times take one column of \code{estimate} each.}
 depend on the prediction. \code{"km"} takes it to be the same for all, which
 gives the Kaplan-Meier and Aalen-Johansen estimates.}
 
-\item{along}{<\code{data-masked}> A number to bin on in place of the prediction.}
+\item{along}{<\code{data-masked}> What to bin on in place of the prediction: numbers,
+dates, times or durations. A factor, text or logical gives a bin for each
+level, whatever \code{bins} is.}
 
 \item{interval}{\code{"auto"} suits the outcome and allows for skew, unequal
 weights, few clusters and thin follow-up; see \link{calibins-statistics}. The
@@ -91,7 +93,7 @@ A tibble of class \code{calibration_bins} with a row for each bin:\tabular{ll}{
    \code{n_bins}, \code{bin} \tab the bins asked for, and this bin's number \cr
    \code{n}, \code{weight} \tab its cases, and their weight if there are weights \cr
    \code{n_events}, \code{n_at_risk} \tab with \code{Surv()}: events by the horizon; cases followed to it \cr
-   \code{along} \tab the mean of \code{along} \cr
+   \code{along} \tab the mean of \code{along}, or its level; it keeps its type \cr
    \code{predicted}, \code{observed} \tab the mean prediction and the mean outcome \cr
    \code{conf_low}, \code{conf_high}, \code{std_error} \tab for \code{observed} \cr
    \code{gap} \tab \code{observed - predicted} \cr
@@ -99,7 +101,7 @@ A tibble of class \code{calibration_bins} with a row for each bin:\tabular{ll}{
    \code{expected_sd} \tab the standard deviation of a calibrated model's count of events \cr
    \code{gap_sd} \tab for numbers, and under any design: that of a calibrated model's \code{gap} \cr
    \code{z} \tab the gap, on the scale of a standard normal \cr
-   \code{lower}, \code{upper} \tab the edges; for equal-count bins, the least and greatest value \cr
+   \code{lower}, \code{upper} \tab the edges; for equal-count bins, the least and greatest value; levels have none \cr
    \code{binning} \tab the rule \cr
 }
 
@@ -125,4 +127,8 @@ autoplot(cal)
 
 # Does the model hold at every age?
 calibration_bins(test, type, risk, event = "Yes", along = age, bins = 4)
+
+# A labelled point for each grade
+test$grade <- cut(test$risk, c(0, 0.1, 0.25, 0.5, 0.75, 1), LETTERS[1:5])
+autoplot(calibration_bins(test, type, risk, event = "Yes", along = grade))
 }

@@ -22,6 +22,7 @@ calibration_curve(
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
+  along = NULL,
   level = 0.95,
   simultaneous = FALSE
 )
@@ -41,7 +42,7 @@ case, such as \code{plogis(lp)}.}
 
 \item{...}{Must be empty.}
 
-\item{method}{\code{"spline"}, \code{"lowess"}, \code{"isotonic"} or \code{"cox"}.}
+\item{method}{\code{"spline"}, \code{"lowess"}, \code{"isotonic"}, \code{"cox"} or \code{"cumulative"}.}
 
 \item{df}{The most degrees of freedom of the spline. Each needs five cases of
 the rarer outcome, and fewer are used if the fit has no maximum.}
@@ -50,7 +51,7 @@ the rarer outcome, and fewer are used if the fit has no maximum.}
 
 \item{at}{The predictions at which to evaluate the curve, up to 100,000 of them.
 They are probabilities also under \code{logits = TRUE}. A curve is \code{NA} beyond the
-predictions that it was fitted to.}
+predictions that it was fitted to. With \code{along}, these are values of that.}
 
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
@@ -80,6 +81,9 @@ risk. Several times take one column of \code{estimate} each.}
 depend on the prediction. \code{"km"} takes it to be the same for all, which
 gives the Kaplan-Meier and Aalen-Johansen estimates.}
 
+\item{along}{<\code{\link[rlang:args_data_masking]{data-masked}}> What the curve runs along
+in place of the prediction: numbers, dates, times, durations or levels.}
+
 \item{level}{The confidence level.}
 
 \item{simultaneous}{Widen the band so that all of a model's curves, in one
@@ -89,6 +93,11 @@ group, lie in it everywhere at once? Otherwise it holds at each point.}
 A tibble with the \code{by} columns, \code{model}, \code{class} or \code{horizon} where
 they apply, \code{predicted}, \code{observed}, \code{conf_low} and \code{conf_high}, by default at
 about 200 of the predictions. \link[=autoplot.calibration_curve]{autoplot()} draws it.
+With \code{along}, that column comes first.
+
+A cumulative curve has \code{predicted} or \code{along}, the cases \code{n} up to there,
+\code{cumulative}, \code{null_low} and \code{null_high}. It has a row for each value or, if there
+are over 2,000, for up to 1,000 that include its highest and lowest points.
 }
 \description{
 Estimates the mean outcome as a smooth or rising function of the prediction,
@@ -110,6 +119,17 @@ is simulated and follows \code{\link[=set.seed]{set.seed()}}. It is \code{NA} wi
 or a survey design that is more than weights.
 }
 
+\code{"cumulative"} smooths nothing. It is the running sum of y - p over n, in order
+of prediction or of \code{along}, so it rises where the model under-predicts and falls
+where it over-predicts. Tied cases are one step. A calibrated model's whole curve
+stays between \code{null_low} and \code{null_high} with the chance \code{level}. If the curve
+leaves that band, the printed sentence says where the drift starts; that place is
+an estimate. \code{\link[=calibration_test]{calibration_test()}} has the tests of the same curve.
+
+With \code{along}, \code{"spline"} and \code{"lowess"} smooth the outcomes and the predictions
+alike, by least squares, and the band is that of the gap between them. Levels and
+\code{Surv()} take only \code{"cumulative"}.
+
 A number that is never negative has no negative curve or limit.
 }
 \examples{
@@ -117,4 +137,11 @@ fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 risk <- predict(fit, MASS::Pima.te, "response")
 
 autoplot(calibration_curve(MASS::Pima.te, type, risk, event = "Yes"))
+
+# Since when is it wrong?
+loans <- data.frame(day = as.Date("2025-01-01") + rep(0:364, 20), risk = 0.1)
+loans$default <- runif(7300) < ifelse(loans$day < as.Date("2025-08-01"), 0.1, 0.17)
+drift <- calibration_curve(loans, default, risk, along = day, method = "cumulative")
+drift
+autoplot(drift)
 }

@@ -85,8 +85,9 @@ risk. Several times take one column of \code{estimate} each.}
 depend on the prediction. \code{"km"} takes it to be the same for all, which
 gives the Kaplan-Meier and Aalen-Johansen estimates.}
 
-\item{along}{<\code{\link[rlang:args_data_masking]{data-masked}}> A number to bin on in
-place of the prediction. It affects only the metrics that come from bins.}
+\item{along}{<\code{\link[rlang:args_data_masking]{data-masked}}> What to bin on in place of
+the prediction, as in \code{\link[=calibration_bins]{calibration_bins()}}. It affects only the metrics that
+come from bins.}
 
 \item{level}{The confidence level.}
 }

@@ -68,7 +68,8 @@ risk. Several times take one column of \code{estimate} each.}
 depend on the prediction. \code{"km"} takes it to be the same for all, which
 gives the Kaplan-Meier and Aalen-Johansen estimates.}
 
-\item{along}{<\code{data-masked}> A number to bin on in place of the prediction.}
+\item{along}{<\code{\link[rlang:args_data_masking]{data-masked}}> Numbers, dates or times to bin
+on in place of the prediction.}
 
 \item{level}{The confidence level.}
 }

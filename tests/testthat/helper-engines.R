@@ -91,6 +91,12 @@ test_engine <- function(engine, copy) {
     )
     same(calibration_bins, flag, p, bins = 4, interval = "exact")
   })
+  check("levels of `along` are bins", {
+    same(calibration_bins, y, p, along = site)
+    same(calibration_bins, amount, forecast, along = factor(k), weights = w, by = order)
+    same(calibration_bins, y, p, along = age > 50)
+    same(calibration_test, y, p, along = answer, tests = "hosmer_lemeshow")
+  })
   check("groups, weights, counts and along", {
     same(calibration_bins, y, tied, by = c(site, order), counts = k, bins = 3)
     same(
@@ -179,6 +185,8 @@ test_engine <- function(engine, copy) {
     if (engine == "SQLite") {
       same_keys(as.Date(end) - as.Date(start) <= 30, local, remote)
       same_keys(start > as.Date("2020-02-10"), local, remote)
+      same(calibration_bins, y, p, along = as.Date(start), local = local, remote = remote)
+      same(calibration_bins, y, p, along = as.POSIXct(opened), local = local, remote = remote)
       same_keys(difftime(closed, opened, units = "hours"), local, remote)
       expect_refusal(calibration_bins(remote, end - start <= 30, p), "on text.*as.Date")
     } else {
@@ -190,6 +198,12 @@ test_engine <- function(engine, copy) {
       test_dates(same_keys, local, remote)
       same(calibration_bins, end - start <= 30, p, bins = 2, local = local, remote = remote)
       same(calibration_bins, y, p, along = as.numeric(start), local = local, remote = remote)
+      months <- bins_breaks(as.Date(c("2020-01-01", "2020-02-01", "2020-03-01")), "left")
+      same(calibration_bins, y, p, along = start, bins = months, local = local, remote = remote)
+      same(calibration_bins, y, p, along = end - start, local = local, remote = remote)
+      times <- calibration_bins(remote, y, p, along = opened)$along
+      expect_s3_class(times, "POSIXct")
+      expect_equal(as.double(times), as.double(calibration_bins(local, y, p, along = opened)$along))
     }
   })
   check("tiny predictions and huge log-odds raise no error", {

@@ -167,7 +167,7 @@ fuzz_arguments <- function(name) {
     weights = \() quote(w),
     counts = \() quote(k),
     cluster = \() pick(quote(g), quote(k)),
-    along = \() pick(quote(k), quote(w)),
+    along = \() pick(quote(k), quote(w), quote(g), quote(.Date(k)), quote(.POSIXct(w, "UTC"))),
     bins = \() if (name == "calibration_sensitivity") pick(2, c(3, 50)) else fuzz_rule(),
     level = \() pick(0.5, 1 - 1e-12, 1e-9),
     simultaneous = \() TRUE,
@@ -175,7 +175,9 @@ fuzz_arguments <- function(name) {
     logits = \() TRUE,
     interval = \() pick("wilson", "exact", "t", "normal"),
     smoother = \() pick("lowess", "isotonic"),
-    method = \() pick("lowess", "isotonic", "isotonic", "beta", "intercept", "multinomial"),
+    method = \() {
+      pick("lowess", "isotonic", "isotonic", "cumulative", "beta", "intercept", "multinomial")
+    },
     df = \() pick(1, 20),
     threshold = \() pick(0, 1),
     metrics = \() sample(calibins:::metric_names(), 2),
@@ -206,7 +208,10 @@ fuzz_arguments <- function(name) {
 
 check_invariants <- function(x) {
   numbers <- Filter(is.double, as.list(x)[setdiff(names(x), attr(x, "about")$by)])
-  ordered <- \(a, b) is.null(x[[a]]) || all(x[[a]] <= x[[b]] + 1e-9 * abs(x[[b]]), na.rm = TRUE)
+  ordered <- function(a, b) {
+    high <- as.double(x[[b]])
+    is.null(x[[a]]) || all(as.double(x[[a]]) <= high + 1e-9 * abs(high), na.rm = TRUE)
+  }
   stopifnot(
     nrow(x) > 0,
     "NaN in a result" = !any(vapply(numbers, \(column) any(is.nan(column)), NA)),
@@ -217,7 +222,7 @@ check_invariants <- function(x) {
     all(x[["p_value"]] >= 0 & x[["p_value"]] <= 1, na.rm = TRUE)
   )
   about <- attr(x, "about")
-  if (!is.null(x[["n"]])) {
+  if (!is.null(x[["n"]]) && !inherits(x, c("calibration_cumulative", "calibration_quantiles"))) {
     copies <- if (about$type == "classwise") nlevels(x$class) else max(length(about$horizon), 1)
     stopifnot(
       "every case is counted once" = sum(x$n) / copies / max(nlevels(x[["binning"]]), 1) ==

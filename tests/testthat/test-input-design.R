@@ -184,6 +184,6 @@ test_that("designs that make no sense name their cause", {
     calibration_bins(d, y, p, weights = w, bins = bins_quantile(5, "split")),
     "weights"
   )
-  expect_refusal(calibration_bins(d, y, p, along = site), "`along`.*numbers")
+  expect_refusal(calibration_bins(d, y, p, along = complex(real = age)), "`along`.*numbers")
   expect_refusal(calibration_bins(d, y, p, horizon = 5), "Surv")
 })

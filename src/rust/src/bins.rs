@@ -53,7 +53,7 @@ static FIELDS: &[Field] = &[
     ("n", |row| row.bin.moments.n),
     ("weight", |row| row.bin.moments.weight),
     ("kish_size", |row| row.bin.moments.kish_size()),
-    ("along", |row| row.bin.moments.key / row.bin.moments.weight),
+    ("along", |row| row.bin.moments.mean_key()),
     ("predicted", |row| row.predicted),
     ("observed", |row| row.observed),
     ("std_error", |row| row.std_error),

@@ -4,6 +4,7 @@
 mod bars;
 mod benefit;
 mod bins;
+mod cumulative;
 mod curves;
 mod frame;
 mod input;
@@ -32,6 +33,7 @@ extendr_module! {
     use sensitivity;
     use statistics;
     use curves;
+    use cumulative;
     use benefit;
     use verdict;
     use recalibrate;

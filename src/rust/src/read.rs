@@ -216,6 +216,7 @@ impl<'a> Value<'a> {
             method,
             min_n: self.get("min_n").number(),
             shifted: self.optional("shifted").is_some(),
+            of_levels: is("method", "levels"),
         }
     }
 }

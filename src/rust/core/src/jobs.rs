@@ -8,6 +8,7 @@ use crate::binning::{self, members, Rule};
 use crate::compare::{Comparison, Pair};
 use crate::curve::{self, Curve, CurveRequest};
 use crate::data::{Column, Fields, Sample, Study, Task, BLOCK, MISSING_INTEGER};
+use crate::metrics::cumulative::{self, Cumulative, CumulativeRequest};
 use crate::metrics::{self, Report, Request};
 use crate::moments::Moments;
 use crate::outcome::Outcome;
@@ -95,6 +96,19 @@ pub fn curves<B: Default + Send>(
 ) -> Result<Vec<B>> {
     Tasks::of_values(study, runner)?.run(runner, |task, sample, batch, runner| {
         let found = curve::fit(sample, request, runner)?;
+        found.map_or(Ok(()), |(cases, curve)| emit(batch, (task, cases), curve))
+    })
+}
+
+/// The running sums of y − p. Each task comes with its number of cases.
+pub fn cumulative_curves<B: Default + Send>(
+    study: &Study,
+    request: &CumulativeRequest,
+    runner: Runner,
+    emit: impl Fn(&mut B, (Task, f64), Attempt<Cumulative>) -> Result<()> + Sync,
+) -> Result<Vec<B>> {
+    Tasks::of_values(study, runner)?.run(runner, |task, sample, batch, runner| {
+        let found = cumulative::curve(sample, request, runner)?;
         found.map_or(Ok(()), |(cases, curve)| emit(batch, (task, cases), curve))
     })
 }

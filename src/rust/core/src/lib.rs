@@ -64,11 +64,12 @@ pub use failure::{Attempt, Failure, Reason, Result};
 pub use inference::law::{Bounds, Law, OfRate, Scale};
 pub use inference::{Beta, Design, Link, Structure};
 pub use jobs::{
-    assign_bins, bins, bins_and_bars, comparisons, curves, decision_curves, profile_and_bin,
-    resample, statistics, verdict_bins, Extent,
+    assign_bins, bins, bins_and_bars, comparisons, cumulative_curves, curves, decision_curves,
+    profile_and_bin, resample, statistics, verdict_bins, Extent,
 };
 pub use metrics::binned::{total_bins, ShownBin, Totals};
 pub use metrics::catalogue::{Outcomes, Record, CATALOGUE};
+pub use metrics::cumulative::{Cumulative, CumulativeRequest, Drift, Mark};
 pub use metrics::scores::{Expected, Score, ScoreSums};
 pub use metrics::{Estimate, Report, Request};
 pub use model::Solver;

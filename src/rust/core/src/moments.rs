@@ -185,6 +185,11 @@ impl Moments {
         spread.centre + spread.sum / self.weight
     }
 
+    /// The mean of the values that the bins are cut on. Rounding must not move a day into the last.
+    pub fn mean_key(&self) -> f64 {
+        (self.key / self.weight).max(self.min).min(self.max)
+    }
+
     pub fn total(&self, spread: Spread) -> f64 {
         spread.centre * self.weight + spread.sum
     }

@@ -42,7 +42,7 @@ pub fn summed_bins(
 ) -> Result<()> {
     rules.iter().enumerate().try_for_each(|(index, rule)| {
         let binning = binning(tiers, rule, index)?;
-        let rows = &table::rows(&binning, setting, None, Runner::SERIAL)?;
+        let rows = &table::rows((&binning, rule), setting, None, Runner::SERIAL)?;
         emit(BinTable { task, rule: index, asked: binning.asked, rows, bars: &[] })
     })
 }

@@ -45,11 +45,13 @@ pub struct Rule<'a> {
     pub min_n: f64,
     /// Moves every cut by half a bin, which leaves a half bin at each end.
     pub shifted: bool,
+    /// Whether each bin is a level of a factor, so that their order says nothing of their cases.
+    pub of_levels: bool,
 }
 
 impl<'a> Rule<'a> {
     pub fn new(method: Method<'a>) -> Self {
-        Rule { method, min_n: 1.0, shifted: false }
+        Rule { method, min_n: 1.0, shifted: false, of_levels: false }
     }
 
     /// So many bins of equal weight, with ties kept together.

@@ -5,7 +5,7 @@ mod auc;
 pub mod binned;
 pub mod catalogue;
 mod count;
-mod cumulative;
+pub mod cumulative;
 mod decomposition;
 mod fitted;
 mod means;
@@ -201,7 +201,7 @@ fn of_bins(observed: &Observed, request: &Request, runner: Runner) -> Result<Att
         Setting { design: cases.design(), details: request.details, ..Setting::of(&sample) };
     let members =
         setting.needs_rows().then(|| Members::new(cases, &binning, runner)).transpose()?;
-    let rows = table::rows(&binning, setting, members.as_ref(), runner)?;
+    let rows = table::rows((&binning, &request.rule), setting, members.as_ref(), runner)?;
     binned::statistics(&rows, setting, members.as_ref(), request, runner)
 }
 
@@ -222,8 +222,8 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
         Part::Count => count::tests(&means, runner).map(Ok),
         Part::Bins => {
             let setting = Setting { details: request.details, ..summed.setting };
-            let rows =
-                table::rows(summed.binning.as_ref().expect("binned"), setting, None, runner)?;
+            let binning = summed.binning.as_ref().expect("binned");
+            let rows = table::rows((binning, &request.rule), setting, None, runner)?;
             binned::statistics(&rows, setting, None, request, runner)
         }
         _ => panic!("`{name}` needs the rows"),

@@ -55,6 +55,7 @@ pub struct Followed {
 }
 
 /// The precision of one bin's estimates.
+#[derive(Clone)]
 pub struct BinPrecision {
     pub observed: Precision,
     pub gap: Precision,

@@ -1,6 +1,7 @@
 //! The bin table: estimates from the moments, and from the rows where the design or censoring needs
 //! them, each with what its interval and its z rest on.
 
+mod levels;
 mod members;
 
 pub use members::{gap_correlations, Members};
@@ -88,7 +89,7 @@ fn plain_rows(binning: &Binning, setting: Setting) -> Result<Vec<BinRow>> {
 
 /// The rows of one binning. The `members` are needed if the setting needs rows.
 pub fn rows(
-    binning: &Binning,
+    (binning, rule): (&Binning, &Rule),
     setting: Setting,
     members: Option<&Members>,
     runner: Runner,
@@ -98,7 +99,9 @@ pub fn rows(
         return Ok(rows);
     }
     let found = members.map(|members| members.revise(&mut rows, runner)).transpose()?;
-    if setting.details {
+    if setting.details && rule.of_levels {
+        levels::guard(&mut rows, found.as_deref(), setting.outcome, setting.design)?;
+    } else if setting.details {
         setting.outcome.guard_bins(&mut rows, found.as_deref(), setting.design)?;
     }
     Ok(rows)
@@ -133,7 +136,7 @@ pub fn tabulate(
     for (rule, binning) in binnings.iter().enumerate() {
         let cases = cases.as_ref().filter(|cases| setting.needs_rows() && !cases.is_empty());
         let members = cases.map(|cases| Members::new(cases, binning, runner)).transpose()?;
-        let rows = &rows(binning, setting, members.as_ref(), runner)?;
+        let rows = &rows((binning, &rules[rule]), setting, members.as_ref(), runner)?;
         let bars = if rule == 0 { &bars[..] } else { &[] };
         emit(BinTable { task, rule, asked: binning.asked, rows, bars })?;
     }

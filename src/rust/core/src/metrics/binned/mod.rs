@@ -109,7 +109,7 @@ pub(super) fn statistics(
         if request.wants("hosmer_lemeshow") {
             found.push((
                 "hosmer_lemeshow",
-                hosmer_lemeshow(rows, &noises, request.in_sample, runner)?,
+                hosmer_lemeshow((rows, setting), &noises, request.in_sample, runner)?,
             ));
         }
         if let Some(members) =
@@ -132,16 +132,22 @@ pub(super) fn statistics(
     Ok(Ok(found))
 }
 
-/// Σ (O − E)² / (E (1 − E / n))
+/// Σ (O − E)² / (E (1 − E / n)). Along another variable a bin's predictions differ widely, so its
+/// variance is Σ p (1 − p), and a fit has settled only the bins' total.
 fn hosmer_lemeshow(
-    rows: &[BinRow],
+    (rows, setting): (&[BinRow], Setting),
     noises: &[Noise],
     in_sample: bool,
     runner: Runner,
 ) -> Result<Attempt<Estimate>> {
-    let (mut statistic, mut df, mut is_sparse) = (0.0, if in_sample { -2.0 } else { 0.0 }, false);
+    let fitted = if setting.binned_on_prediction { 2.0 } else { 1.0 };
+    let (mut statistic, mut df, mut is_sparse) =
+        (0.0, if in_sample { -fitted } else { 0.0 }, false);
     for row in rows {
-        let variance = row.bin.moments.n * row.predicted * (1.0 - row.predicted);
+        let variance = match setting.binned_on_prediction {
+            true => row.bin.moments.n * row.predicted * (1.0 - row.predicted),
+            false => row.bin.moments.bernoulli,
+        };
         // A bin of certain predictions that came true says nothing.
         if variance > 0.0 || row.gap != 0.0 {
             statistic += (row.bin.moments.n * row.gap).powi(2) / variance;

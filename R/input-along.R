@@ -1,0 +1,67 @@
+# The field `along`, as numbers with their `axis` (axis.R).
+
+# A database has turned its values into numbers already.
+read_along <- function(field, source) {
+  value <- field$value
+  if (is.data.frame(value) && ncol(value) == 1) {
+    field$value <- value <- value[[1]]
+  }
+  if (is_temporal_value(value)) {
+    field[c("value", "axis")] <- list(temporal_numbers(value), temporal_axis(value))
+  } else if (are_levels(value) && is.null(field$columns)) {
+    field[c("value", "axis")] <- code_levels(field, source$call)
+  } else if (
+    is.atomic(value) && !is.numeric(value) && !are_levels(value) && !is_numeric_class(value)
+  ) {
+    fail(
+      "{field_name(field)} must hold numbers, dates, times or levels, not {describe(value)}.",
+      source$call
+    )
+  }
+  field <- read_numbers(field, source)
+  check_calendar(field, source$call)
+  field
+}
+
+# R can neither print nor draw dates much further out.
+check_calendar <- function(field, call) {
+  day <- if (inherits(field$axis, "Date")) {
+    1
+  } else if (inherits(field$axis, "POSIXct")) {
+    86400
+  } else {
+    Inf
+  }
+  if (max(-field$profile$min, field$profile$max) > 1e5 * 365.25 * day) {
+    fail(
+      "{field_name(field)} has {axis_noun(field$axis)} more than 100,000 years away.",
+      call,
+      i = "Was it converted from numbers in another unit, such as seconds for days?"
+    )
+  }
+}
+
+# Each value's number among the levels, and those. A factor keeps the levels that it does not use.
+code_levels <- function(field, call) {
+  found <- read_keys(field, call)
+  keys <- found$keys
+  levels <- if (is.factor(keys)) {
+    structure(seq_len(nlevels(keys)), levels = levels(keys), class = oldClass(keys))
+  } else {
+    as.vector(keys[!is.na(keys)])
+  }
+  if (
+    is.character(levels) &&
+      length(levels) > 20 &&
+      all(grepl(date_pattern, levels, perl = TRUE, useBytes = TRUE))
+  ) {
+    note(
+      field_name(field),
+      " is text, so each value is a level. If it holds dates, convert it with `as.Date()`."
+    )
+  }
+  codes <- if (is.factor(keys)) as.integer(keys) else match(keys, levels)
+  list(codes[found$lookup][found$codes], levels)
+}
+
+date_pattern <- "^[0-9]{4}-[0-9]{2}-[0-9]{2}"

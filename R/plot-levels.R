@@ -1,0 +1,94 @@
+# Bins that are the levels of `along`: labelled points, or in the view of gaps an axis of levels.
+
+place_levels <- function(result, view) {
+  if (result$has_levels) {
+    levels <- result$data$along
+    text <- valid_text(replace(as.character(levels), is.na(as.character(levels)), "NA"))
+    order <- order(if (is.factor(levels)) levels else result$data[["bin"]] %||% seq_along(levels))
+    result$data$along <- wrap_levels(factor(text, unique(text[order])))
+    result$x <- if (identical(view, "gap")) "along" else "predicted"
+  }
+  result
+}
+
+# Every level keeps its label.
+level_guide <- function(result) {
+  if (result$has_levels && result$x == "along") {
+    is_crowded <- sum(nchar(levels(result$data$along)) + 2) > 60
+    ggplot2::guides(x = if (is_crowded) ggplot2::guide_axis(angle = 45) else ggplot2::guide_axis())
+  }
+}
+
+level_labels <- function(result, view) {
+  if (result$has_levels && result$x != "along") {
+    mapping <- plot_mapping(result, view, "y", "colour")
+    mapping$label <- quo(as.character(.data$along))
+    ggplot2::layer(
+      geom = geom_point_label,
+      stat = "identity",
+      position = "identity",
+      data = result$data,
+      mapping = mapping,
+      params = list(size = 3.2, hjust = -0.5, na.rm = TRUE),
+      inherit.aes = FALSE,
+      show.legend = FALSE
+    )
+  }
+}
+
+# Text beside its point. Where it goes depends on the size of the panel, so that is left to grid.
+geom_point_label <- ggplot2::ggproto(
+  NULL,
+  ggplot2::GeomText,
+  draw_panel = function(data, panel_params, coord, na.rm = FALSE) {
+    # nolint: object_name_linter.
+    grid::gTree(points = coord$transform(data, panel_params), cl = "calibins_labels")
+  }
+)
+
+#' @exportS3Method grid::makeContent
+makeContent.calibins_labels <- function(x) {
+  # nolint: object_name_linter.
+  points <- x$points
+  font <- grid::gpar(fontsize = points$size[[1]] * ggplot2::.pt, fontfamily = points$family[[1]])
+  whole <- grid::unit(1, "npc")
+  panel <- c(grid::convertWidth(whole, "in", TRUE), grid::convertHeight(whole, "in", TRUE))
+  labels <- as.character(points$label)
+  lines <- lengths(strsplit(labels, "\n", fixed = TRUE))
+  sizes <- cbind(vapply(labels, text_width, 0, font), lines * font$fontsize / 72)
+  at <- cbind(points$x * panel[[1]], points$y * panel[[2]])
+  centres <- spread_labels(at, sizes, panel)
+  nearest <- pmin(pmax(at, centres - sizes / 2), centres + sizes / 2)
+  is_far <- sqrt(rowSums((nearest - at)^2)) > 0.13
+  font$col <- points$colour
+  leaders <- if (any(is_far)) {
+    ends <- cbind(at, nearest)[is_far, , drop = FALSE]
+    pen <- grid::gpar(col = points$colour[is_far], lwd = 0.5, lty = "dotted")
+    grid::segmentsGrob(ends[, 1], ends[, 2], ends[, 3], ends[, 4], "in", gp = pen)
+  }
+  text <- grid::textGrob(labels, centres[, 1], centres[, 2], default.units = "in", gp = font)
+  grid::setChildren(x, grid::gList(leaders, text))
+}
+
+# The centres of boxes of these `sizes`, each at the nearest free place around the point that it is
+# `at`. All are in inches, with a column for x and for y.
+spread_labels <- function(at, sizes, panel) {
+  angles <- c(0, 4, -1, 1, 3, -3, 2, -2) * pi / 4
+  directions <- cbind(cos(angles), sin(angles))[rep(1:8, 10), ]
+  distances <- rep(0.08 + 0.1 * 0:9, each = 8)
+  # The points are boxes too.
+  taken <- cbind(at, 0.1, 0.1)
+  for (i in seq_len(nrow(at))) {
+    centre <- \(k) {
+      at[i, k] + directions[, k] * distances + sign(round(directions[, k], 6)) * sizes[i, k] / 2
+    }
+    meets <- \(k) {
+      abs(outer(centre(k), taken[, k], `-`)) <
+        rep((sizes[i, k] + taken[, k + 2]) / 2 + 0.01, each = 80)
+    }
+    leaves <- \(k) abs(centre(k) - panel[[k]] / 2) > (panel[[k]] - sizes[i, k]) / 2
+    best <- which.min(rowSums(meets(1) & meets(2)) + 10 * (leaves(1) | leaves(2)))
+    taken <- rbind(taken, c(centre(1)[[best]], centre(2)[[best]], sizes[i, ]))
+  }
+  taken[-seq_len(nrow(at)), 1:2, drop = FALSE]
+}

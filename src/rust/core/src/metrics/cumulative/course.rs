@@ -1,0 +1,142 @@
+//! The cases in the order in which their residuals are summed, and where the sum is read.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::data::Cases;
+use crate::failure::{require, Attempt, Reason};
+use crate::observed::Observed;
+use crate::ranked::Ranked;
+use crate::survival::FollowUp;
+use crate::{memory, sort, Result, Runner};
+
+/// Censoring gets a baseline in up to so many stretches, with about so many cases in each that
+/// reach the horizon.
+const FOLLOWED_STRETCHES: f64 = 50.0;
+const REACHING_PER_STRETCH: f64 = 40.0;
+/// With fewer of those, a stretch's weights rest on next to nothing.
+const FEWEST_REACHING: f64 = 3.0;
+
+pub struct Course<'a> {
+    pub observed: &'a Observed<'a>,
+    /// Given if the order is that of the predictions.
+    pub ranked: Option<&'a Ranked<'a>>,
+    /// The sum is read where these change.
+    keys: Cow<'a, [f64]>,
+    /// In place of the weights of the whole sample's follow-up.
+    refollowed: Option<Vec<f64>>,
+    /// The cases in stretches whose follow-up ends before the horizon. They add nothing.
+    pub unfollowed: f64,
+}
+
+/// The cases in order of `along`, if they have it.
+pub fn reorder<'a>(cases: &Cases<'a>, runner: Runner) -> Result<Option<Observed<'a>>> {
+    let in_order = |along| Observed::new(cases.take(&sort::order(along, runner)?, runner)?, runner);
+    cases.fields.along.as_deref().map(in_order).transpose()
+}
+
+impl<'a> Course<'a> {
+    pub fn by_prediction(ranked: &'a Ranked<'a>) -> Self {
+        let keys = ranked.cases.as_given().into();
+        Course { observed: ranked, ranked: Some(ranked), keys, refollowed: None, unfollowed: 0.0 }
+    }
+
+    /// Of what [`reorder`] gave.
+    pub fn along(observed: &'a Observed<'a>, runner: Runner) -> Result<Self> {
+        let keys = Cow::Borrowed(&observed.cases.fields.key()[..]);
+        let mut course = Course { observed, ranked: None, keys, refollowed: None, unfollowed: 0.0 };
+        if let Some((at, whole)) =
+            observed.cases.outcome.survival().zip(observed.follow_up.as_ref())
+        {
+            let count =
+                (whole.followed.at_risk / REACHING_PER_STRETCH).clamp(2.0, FOLLOWED_STRETCHES);
+            course.refollow(at.horizon, count as usize, runner)?;
+        }
+        Ok(course)
+    }
+
+    /// Recent cases are censored sooner, so that more of those that are known had the event. Each
+    /// stretch therefore stands for itself, as a bin does, and is read only at its end.
+    fn refollow(&mut self, horizon: f64, count: usize, runner: Runner) -> Result<()> {
+        let cases = &self.observed.cases;
+        let (mut weights, mut keys) =
+            (memory::filled(0.0, cases.len())?, memory::collect(self.keys.iter().copied())?);
+        for rows in self.stretches(count)? {
+            let own = cases.take(&memory::collect(rows.start as u32..rows.end as u32)?, runner)?;
+            let follow_up = FollowUp::new(&own, horizon, runner)?;
+            let is_whole = follow_up.weights().iter().all(|&weight| weight > 0.0);
+            let reaches =
+                follow_up.check().is_ok() && follow_up.followed.at_risk >= FEWEST_REACHING;
+            if is_whole || reaches {
+                weights[rows.clone()].copy_from_slice(follow_up.weights());
+            } else {
+                self.unfollowed += own.total_count();
+            }
+            if !is_whole {
+                keys[rows.clone()].fill(self.keys[rows.end - 1]);
+            }
+        }
+        (self.keys, self.refollowed) = (keys.into(), Some(weights));
+        Ok(())
+    }
+
+    pub fn cases(&self) -> &'a Cases<'a> {
+        &self.observed.cases
+    }
+
+    /// Fails if no stretch is followed to the horizon.
+    pub fn check_followed(&self) -> Attempt<()> {
+        require(self.unfollowed < self.cases().total_count(), Reason::ShortFollowUp)
+    }
+
+    /// How many cases' outcomes one case stands for.
+    #[inline(always)]
+    pub fn stands_for(&self, row: usize) -> f64 {
+        self.refollowed.as_ref().map_or_else(|| self.observed.stands_for(row), |own| own[row])
+    }
+
+    /// Gives each row's y − p, for all the outcomes that it stands for.
+    #[inline(always)]
+    pub fn residuals(&self) -> impl Fn(usize) -> f64 + '_ {
+        let (y, p) = (self.observed.outcomes(), self.cases().predictions());
+        move |row| self.stands_for(row) * (y[row] - p[row])
+    }
+
+    /// Each row's influence on the sum over these `rows`.
+    pub fn influences(&self, rows: &Range<usize>) -> Result<Vec<f64>> {
+        let (y, p) = (self.observed.outcomes(), self.cases().predictions());
+        let term = |row| if rows.contains(&row) { y[row] - p[row] } else { 0.0 };
+        match &self.refollowed {
+            Some(own) => memory::collect((0..y.len()).map(|row| own[row] * term(row))),
+            None => self.observed.influences(term),
+        }
+    }
+
+    /// The rows of each step.
+    #[inline(always)]
+    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+        let mut end = 0;
+        self.keys.chunk_by(|a, b| a == b).map(move |run| {
+            end += run.len();
+            end - run.len()..end
+        })
+    }
+
+    /// The runs, joined into about `count` stretches with as many cases each.
+    pub fn stretches(&self, count: usize) -> Result<Vec<Range<usize>>> {
+        let cases = self.cases();
+        let is_few = self.runs().nth(count).is_none();
+        let size = if is_few { 0.0 } else { cases.total_count() / count as f64 };
+        let (mut stretches, mut through, mut last) = (Vec::<Range<usize>>::new(), 0.0, f64::NAN);
+        for run in self.runs() {
+            let own: f64 = run.clone().map(|row| cases.count(row)).sum();
+            let number = ((through + own / 2.0) / size).floor();
+            match stretches.last_mut().filter(|_| !is_few && number == last) {
+                Some(stretch) => stretch.end = run.end,
+                None => memory::push(&mut stretches, run)?,
+            }
+            (through, last) = (through + own, number);
+        }
+        Ok(stretches)
+    }
+}
