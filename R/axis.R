@@ -41,7 +41,7 @@ temporal_numbers <- function(x) {
   as.double(unclass(if (inherits(x, "POSIXlt")) as.POSIXct(x) else x))
 }
 
-# The values of a setting as numbers on the axis. A date starts at midnight in the zone of the times.
+# A setting as numbers on the axis. A date starts at midnight in the zone of the times.
 as_axis_numbers <- function(x, axis, arg, call) {
   own <- temporal_axis(x)
   if (is.null(own)) {

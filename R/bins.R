@@ -63,8 +63,10 @@
 #' | `expected_sd` | the standard deviation of a calibrated model's count of events |
 #' | `gap_sd` | for numbers, and under any design: that of a calibrated model's `gap` |
 #' | `z` | the gap, on the scale of a standard normal |
-#' | `lower`, `upper` | the edges; for equal-count bins, the least and greatest value; levels have none |
+#' | `lower`, `upper` | the edges; for equal-count bins, the least and greatest value |
 #' | `binning` | the rule |
+#'
+#' Levels have no `lower` and `upper`.
 #'
 #' It keeps its header and still plots after dplyr verbs and `saveRDS()`; see
 #' [calibins-results]. `attr(x, "about")$dropped` counts each model's cases with

@@ -52,13 +52,17 @@ as_factor <- function(codes, levels) {
 
 stop_outside_edges <- function(rule, range, call) {
   arg <- if (rule$method == "breaks") "breaks" else "range"
-  edges <- format_places(range(rule[[arg]]), 15)
-  values <- format_places(on_axis(range, temporal_axis(rule[[arg]])), 15)
+  span <- \(x) paste(format_places(on_axis(x, temporal_axis(rule[[arg]])), 15), collapse = " to ")
   fail(
     "{.arg {arg}} must cover every value that is binned.",
     call,
-    x = "The edges run from {edges[[1]]} to {edges[[2]]}, but the values from
-         {values[[1]]} to {values[[2]]}."
+    x = paste0(
+      "The edges run from ",
+      span(range(rule[[arg]])),
+      ", but the values from ",
+      span(range),
+      "."
+    )
   )
 }
 

@@ -69,6 +69,10 @@ core_benefit <- function(input, thresholds) .Call(wrap__core_benefit, input, thr
 
 core_summed_benefit <- function(input, tallies, ends, thresholds) .Call(wrap__core_summed_benefit, input, tallies, ends, thresholds)
 
+core_summarise_draws <- function(draws, outcomes, probs, threads) .Call(wrap__core_summarise_draws, draws, outcomes, probs, threads)
+
+core_forecast_bins <- function(input, forecasts, rule) .Call(wrap__core_forecast_bins, input, forecasts, rule)
+
 core_verdict_bins <- function(input, settings, columns) .Call(wrap__core_verdict_bins, input, settings, columns)
 
 core_summed_verdict_bins <- function(input, tiers, ends, settings, columns) .Call(wrap__core_summed_verdict_bins, input, tiers, ends, settings, columns)

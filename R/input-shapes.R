@@ -13,6 +13,10 @@ reshape_estimate <- function(field, rows, call) {
     field$was_list <- length(part) > 0
     value <- if (length(part) > 0) value[[part[[1]]]] else value
   }
+  if (inherits(value, "draws_array")) {
+    # Its chains come one after the other.
+    value <- matrix(value, ncol = dim(value)[[3]], dimnames = list(draw = NULL, variable = NULL))
+  }
   if (length(dim(value)) == 3 && is.atomic(value)) {
     if (dim(value)[[3]] != 1) {
       fail(
@@ -32,7 +36,9 @@ reshape_estimate <- function(field, rows, call) {
 
 size_hint <- function(field, rows) {
   times <- NROW(field$value) / rows
-  if (!isTRUE(times > 1 && times %% 1 == 0) || !is.null(dim(field$value))) {
+  if (inherits(field$value, "draws")) {
+    "For a posterior's draws, give `posterior::as_draws_matrix()` of just the predictions."
+  } else if (!isTRUE(times > 1 && times %% 1 == 0) || !is.null(dim(field$value))) {
     NULL
   } else if (field$arg == "truth") {
     "Join a 0/1 column for each class with `cbind()`, not `c()`."

@@ -30,7 +30,7 @@ expression_type <- function(engine, query) {
 
 most_remote_levels <- 1000
 
-# The `query` with its `aliases`, in which `along` has become the number of its level, and the `axis`.
+# The `query` of these `aliases`, with `along` as the number of its level; and the `axis`.
 code_remote_levels <- function(query, aliases, field, term, engine) {
   from <- list(engine = engine, from = sql_subquery(query))
   # A cast in MySQL would change the collation.

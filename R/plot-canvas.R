@@ -38,7 +38,11 @@ plot_result <- function(object, call) {
   for (name in Filter(\(name) is.character(data[[name]]), result$labels)) {
     data[[name]] <- factor(data[[name]], unique(data[[name]]))
   }
-  order <- order(data$.series, (if (!result$has_levels) data[[result$x]]) %||% seq_len(nrow(data)))
+  order <- order(
+    data$.series,
+    if (result$class == "calibration_quantiles") data$prob else data$.series,
+    (if (!result$has_levels) data[[result$x]]) %||% seq_len(nrow(data))
+  )
   result[c("data", "facts", "series")] <- lapply(
     list(data, result$facts, result$series),
     vec_slice,

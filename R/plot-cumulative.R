@@ -84,7 +84,8 @@ cumulative_to_plot <- function(object, interval, call) {
   data <- result$data
   if (is.null(data[[result$x]]) || anyNA(data[[result$x]])) {
     fail(
-      "The curves must all run along the predictions, or all {.arg along} a variable, and keep that column.",
+      "The curves must all run along the predictions, or all {.arg along} a variable, and keep that
+       column.",
       call
     )
   }

@@ -40,6 +40,9 @@ check_remote_truth <- function(fields, truth, settings, engine, table, mask) {
   if (!is.null(fields$cluster) || !is.null(settings$horizon) || is_call(truth, "Surv")) {
     fail("Can't allow for clusters or censoring: {rows_obstacle}.", call)
   }
+  if (!is.null(chosen_outcome(fields, settings))) {
+    fail("Can't check quantiles or draws: {rows_obstacle}.", call)
+  }
   if (!is_call(truth, "cbind")) {
     return(FALSE)
   }

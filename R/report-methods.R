@@ -6,18 +6,18 @@ report_methods <- function(report) {
     c(methods_of_data(report), methods_of_design(report$study), methods_of_censoring(report$study)),
     c(methods_of_plot(report), methods_of_metrics(report)),
     c(methods_of_benefit(report), methods_of_verdict(report), methods_of_claims(report)),
-    sprintf(
-      "The analysis used calibins %s%s in R %s.",
-      getNamespaceVersion("calibins"),
-      if (!is.null(report$study$survey)) {
-        paste(" and survey", getNamespaceVersion("survey"))
-      } else {
-        ""
-      },
-      getRversion()
-    )
+    methods_of_software(report$study)
   )
   vapply(paragraphs, paste, "", collapse = " ")
+}
+
+methods_of_software <- function(study) {
+  sprintf(
+    "The analysis used calibins %s%s in R %s.",
+    getNamespaceVersion("calibins"),
+    if (!is.null(study$survey)) paste(" and survey", getNamespaceVersion("survey")) else "",
+    getRversion()
+  )
 }
 
 about_of <- function(result) {

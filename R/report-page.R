@@ -1,6 +1,15 @@
 # A report as HTML. Text enters only through `page_text()`, and htmltools escapes it.
 
-report_page <- function(report, title, results, remarks) {
+report_texts <- function(report) {
+  list(
+    subject = report_subject(report),
+    conclusion = report_conclusion(report),
+    methods = report_methods(report),
+    omissions = report_omissions(report)
+  )
+}
+
+report_page <- function(texts, title, results, remarks) {
   tags <- htmltools::tags
   style <- readLines(system.file("report.css", package = "calibins", mustWork = TRUE))
   head <- htmltools::tagList(
@@ -13,13 +22,13 @@ report_page <- function(report, title, results, remarks) {
     tags$title(page_text(title)),
     tags$style(htmltools::HTML(paste(style, collapse = "\n")))
   )
-  omissions <- report_omissions(report)
+  omissions <- texts$omissions
   body <- tags$main(
-    tags$header(tags$h1(page_text(title)), paragraphs(report_subject(report), "quiet")),
-    page_section("Conclusion", conclusion_html(report_conclusion(report))),
+    tags$header(tags$h1(page_text(title)), paragraphs(texts$subject, "quiet")),
+    page_section("Conclusion", conclusion_html(texts$conclusion)),
     if (length(remarks) > 0) page_section("Remarks", tags$ul(lapply(remarks, tags$li))),
     results,
-    page_section("Methods", paragraphs(report_methods(report))),
+    page_section("Methods", paragraphs(texts$methods)),
     if (length(omissions) > 0) page_section("Left out", paragraphs(omissions))
   )
   # htmltools would move the contents of a `head` tag out of the text.

@@ -38,6 +38,9 @@
 #' @param thresholds The risks at which one would treat, as in [calibration_benefit()].
 #'   By default events and `Surv()` get 99 that suit the size of the predictions, and
 #'   classes get no net benefit.
+#' @param probs,draws For forecasts of a distribution, as in [calibration_quantiles()]. The
+#'   page then has their coverage, rank histogram and scores. A `quantile_pred` column
+#'   needs neither.
 #' @return `file`, invisibly.
 #' @examplesIf rlang::is_installed(c("htmltools", "base64enc"))
 #' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
@@ -60,6 +63,8 @@ calibration_report <- function(
   title = "Calibration report",
   bins = 10,
   thresholds = NULL,
+  probs = NULL,
+  draws = FALSE,
   by = NULL,
   event = NULL,
   type = "auto",
@@ -86,18 +91,39 @@ calibration_report <- function(
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
 
+  settings$choose_outcome <- forecast_chooser(probs, draws, call, is_sure = FALSE)
+
   remarks <- new_remark_log()
   withCallingHandlers(calibins_message = remarks$keep, {
     study <- read_study(data, quosures, settings, call)
     # A warning from the user's own expressions is not about the analyses.
-    report <- withCallingHandlers(
-      analyse_study(study, bins, thresholds, tolerance, level),
-      warning = remarks$keep
-    )
-    results <- results_html(report, report_figures(report))
+    page <- if (has_forecasts(study)) {
+      check_forecast_settings(
+        c(settings, list(tolerance = tolerance, thresholds = thresholds)),
+        call
+      )
+      forecast_report(study, bins, level)
+    } else {
+      report <- withCallingHandlers(
+        analyse_study(study, bins, thresholds, tolerance, level),
+        warning = remarks$keep
+      )
+      list(results = results_html(report, report_figures(report)), texts = report_texts(report))
+    }
   })
-  write_whole(report_page(report, title, results, remarks$all()), path, overwrite, call)
+  write_whole(report_page(page$texts, title, page$results, remarks$all()), path, overwrite, call)
   invisible(file)
+}
+
+check_forecast_settings <- function(settings, call) {
+  given <- c(
+    names(Filter(length, settings[c("tolerance", "thresholds", "event", "horizon")])),
+    if (settings$logits) "logits",
+    if (!settings$type %in% c("auto", "continuous")) "type"
+  )
+  if (length(given) > 0) {
+    fail("{.arg {given}} can't be used with quantiles or draws.", call)
+  }
 }
 
 # `keep` is a handler that records a message or warning, and lets it through only the first time.

@@ -23,6 +23,11 @@ new_settings <- function(
   mget(c("event", "type", "logits", "horizon", "censoring"))
 }
 
+# An export that reads `estimate` in its own way has the setting `choose_outcome`.
+chosen_outcome <- function(fields, settings) {
+  if (!is.null(settings$choose_outcome)) settings$choose_outcome(fields)
+}
+
 outcome_of_type <- function(type) {
   Find(\(outcome) type %in% outcome$types, outcomes())
 }
@@ -33,7 +38,8 @@ resolve <- function(fields, settings, source) {
   design <- read_design(fields, source)
   source <- design$source
   truth <- fields$truth$value
-  outcome <- if (is.object(truth)) Find(\(outcome) inherits(truth, outcome$class), outcomes())
+  outcome <- chosen_outcome(fields, settings) %||%
+    if (is.object(truth)) Find(\(outcome) inherits(truth, outcome$class), outcomes())
   if (is.null(outcome)) {
     if (!is.null(settings$horizon)) {
       fail("{.arg horizon} needs a {.fn Surv} outcome as {.arg truth}.", source$call)

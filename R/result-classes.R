@@ -29,6 +29,13 @@ result_classes <- list(
     shows_along = TRUE,
     parent = "calibration_curve"
   ),
+  calibration_quantiles = list(
+    title = "Calibration of quantiles",
+    value = "predicted",
+    essential = c("prob", "bin", "n", "predicted", "observed", "conf_low", "conf_high"),
+    position = "prob",
+    shows_along = TRUE
+  ),
   calibration_metrics = list(
     title = "Calibration metrics",
     value = "estimate",
@@ -111,7 +118,7 @@ bin_columns <- c(
 )
 
 measure_columns <- c(
-  "cumulative",
+  c("cumulative", "prob", "below", "at_or_below", "pinball"),
   c("null_low", "null_high", "metric", "estimate", "if_calibrated", "test", "statistic", "df"),
   c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference"),
   c("width", "events", "apparent", "optimism"),

@@ -2,7 +2,18 @@
 
 # After the columns that say whose row it is, those that are given room first. Pairs go together.
 telling_columns <- c(
-  c("metric", "test", "bin", "along", "predicted", "observed", "estimate", "difference", "z"),
+  c(
+    "metric",
+    "test",
+    "prob",
+    "bin",
+    "along",
+    "predicted",
+    "observed",
+    "estimate",
+    "difference",
+    "z"
+  ),
   list(c("threshold", "net_benefit"), "cumulative"),
   list("p_value", "verdict", "n", c("conf_low", "conf_high"), c("gap_min", "gap_max")),
   list(c("pred_low", "pred_high"), "tau"),

@@ -9,7 +9,7 @@
 #' | `hosmer_lemeshow` | gaps in the bins | |
 #' | `spiegelhalter` | predictions too extreme or too timid | every design, censoring |
 #' | `likelihood_ratio` | an intercept other than 0 or a slope other than 1 | |
-#' | `kuiper` | a gap over any stretch of predictions | weights, strata, censoring, numbers; with `along`, clusters |
+#' | `kuiper` | a gap over any stretch of predictions | weights, strata, censoring, numbers |
 #' | `kolmogorov_smirnov` | a gap from the lowest prediction up | the same |
 #' | `jeffreys`, `binomial` | more events than predicted | `binomial`: a `correlation` |
 #'
@@ -17,8 +17,8 @@
 #' are given only by name, usually with `by = grade`.
 #'
 #' With `along`, `hosmer_lemeshow` bins on that, and `kuiper` and
-#' `kolmogorov_smirnov` sum in its order, so they find a drift in time.
-#' [calibration_curve()] shows that sum, with `method = "cumulative"`.
+#' `kolmogorov_smirnov` sum in its order, so they find a drift in time. They then
+#' allow for clusters too. [calibration_curve()] shows that sum, with `method = "cumulative"`.
 #'
 #' A test that is not valid for the outcome or the design is left out. With
 #' weights, clusters or censoring, the rest are `NA` unless 25 effective events

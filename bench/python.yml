@@ -6,3 +6,5 @@ dependencies:
   - pip
   - pip:
       - dcurves
+      - numba
+      - scoringrules

@@ -101,10 +101,12 @@ A tibble of class \code{calibration_bins} with a row for each bin:\tabular{ll}{
    \code{expected_sd} \tab the standard deviation of a calibrated model's count of events \cr
    \code{gap_sd} \tab for numbers, and under any design: that of a calibrated model's \code{gap} \cr
    \code{z} \tab the gap, on the scale of a standard normal \cr
-   \code{lower}, \code{upper} \tab the edges; for equal-count bins, the least and greatest value; levels have none \cr
+   \code{lower}, \code{upper} \tab the edges; for equal-count bins, the least and greatest value \cr
    \code{binning} \tab the rule \cr
 }
 
+
+Levels have no \code{lower} and \code{upper}.
 
 It keeps its header and still plots after dplyr verbs and \code{saveRDS()}; see
 \link{calibins-results}. \code{attr(x, "about")$dropped} counts each model's cases with

@@ -16,6 +16,8 @@ calibration_report(
   title = "Calibration report",
   bins = 10,
   thresholds = NULL,
+  probs = NULL,
+  draws = FALSE,
   by = NULL,
   event = NULL,
   type = "auto",
@@ -59,6 +61,10 @@ plot and the ECE. The verdict has its own bins.}
 \item{thresholds}{The risks at which one would treat, as in \code{\link[=calibration_benefit]{calibration_benefit()}}.
 By default events and \code{Surv()} get 99 that suit the size of the predictions, and
 classes get no net benefit.}
+
+\item{probs, draws}{For forecasts of a distribution, as in \code{\link[=calibration_quantiles]{calibration_quantiles()}}. The
+page then has their coverage, rank histogram and scores. A \code{quantile_pred} column
+needs neither.}
 
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}

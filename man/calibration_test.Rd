@@ -98,7 +98,7 @@ than noise. On large samples every real model fails; use
    \code{hosmer_lemeshow} \tab gaps in the bins \tab  \cr
    \code{spiegelhalter} \tab predictions too extreme or too timid \tab every design, censoring \cr
    \code{likelihood_ratio} \tab an intercept other than 0 or a slope other than 1 \tab  \cr
-   \code{kuiper} \tab a gap over any stretch of predictions \tab weights, strata, censoring, numbers; with \code{along}, clusters \cr
+   \code{kuiper} \tab a gap over any stretch of predictions \tab weights, strata, censoring, numbers \cr
    \code{kolmogorov_smirnov} \tab a gap from the lowest prediction up \tab the same \cr
    \code{jeffreys}, \code{binomial} \tab more events than predicted \tab \code{binomial}: a \code{correlation} \cr
 }
@@ -108,8 +108,8 @@ The last two are the one-sided tests with which banks check a rating grade. They
 are given only by name, usually with \code{by = grade}.
 
 With \code{along}, \code{hosmer_lemeshow} bins on that, and \code{kuiper} and
-\code{kolmogorov_smirnov} sum in its order, so they find a drift in time.
-\code{\link[=calibration_curve]{calibration_curve()}} shows that sum, with \code{method = "cumulative"}.
+\code{kolmogorov_smirnov} sum in its order, so they find a drift in time. They then
+allow for clusters too. \code{\link[=calibration_curve]{calibration_curve()}} shows that sum, with \code{method = "cumulative"}.
 
 A test that is not valid for the outcome or the design is left out. With
 weights, clusters or censoring, the rest are \code{NA} unless 25 effective events

@@ -13,6 +13,8 @@ reference:
       - calibration_compare
       - calibration_verdict
       - calibration_benefit
+      - calibration_quantiles
+      - summary.calibration_quantiles
   - title: Plan, validate, pool and report
     contents: [calibration_size, calibration_validate, calibration_pool, calibration_report]
   - title: Plots

@@ -43,6 +43,7 @@ run <- function() {
     calibration_metrics(survey::svydesign(~id, weights = ~w, data = d), y, p, metrics = "slope"),
     calibration_metrics(multi, y, good, type = "confidence", metrics = "brier"),
     calibration_test(d, y, p),
+    calibration_quantiles(d, amount, outer(forecast, 1:20 - 10, `+`), draws = TRUE, bins = 2),
     calibration_curve(d, y, p, along = age, method = "cumulative"),
     calibration_bins(multi, y, log(good), logits = TRUE),
     calibration_curve(d, survival::Surv(w, y), p, horizon = 1),

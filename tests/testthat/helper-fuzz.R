@@ -161,7 +161,9 @@ fuzz_arguments <- function(name) {
     k = spoil(stats::rpois(n, 2) * pick(1, 1, 1e12))
   )
   is_column <- vapply(columns, \(x) vctrs::vec_is(x) && NROW(x) == n, NA)
-  two <- name == "calibration_compare" || (name != "recalibrate" && stats::runif(1) < 0.3)
+  two <- name %in%
+    c("calibration_compare", "calibration_quantiles") ||
+    (name != "recalibrate" && stats::runif(1) < 0.3)
   optional <- list(
     by = \() quote(g),
     weights = \() quote(w),
@@ -192,7 +194,11 @@ fuzz_arguments <- function(name) {
   ]
   settings <- c(
     lapply(optional, \(make) make()),
-    made[intersect(names(made), c("event", "type", "horizon"))]
+    if (name == "calibration_quantiles") {
+      pick(list(probs = pick(c(0.1, 0.9), c(1 - 1e-16, 1e-300))), list(draws = TRUE))
+    } else {
+      made[intersect(names(made), c("event", "type", "horizon"))]
+    }
   )
   list(
     data = rarely(odd_value(n), vctrs::new_data_frame(columns[is_column], n = as.integer(n)), 0.01),
@@ -228,6 +234,11 @@ check_invariants <- function(x) {
       "every case is counted once" = sum(x$n) / copies / max(nlevels(x[["binning"]]), 1) ==
         sum(about$used)
     )
+  }
+  if (inherits(x, "calibration_quantiles")) {
+    stopifnot(ordered("below", "at_or_below"), ordered("conf_low", "observed"), x$pinball >= 0)
+    stopifnot(sum(x$n[x$prob == x$prob[[1]]]) == sum(about$used))
+    summary(x)
   }
   if (inherits(x, "calibration_bins")) {
     stopifnot(all(is.finite(x$predicted)), all(x$std_error >= 0 & x$std_error < Inf, na.rm = TRUE))
@@ -279,7 +290,7 @@ fuzz_once <- function(seed) {
     "calibration_curve",
     "calibration_sensitivity",
     "calibration_compare",
-    pick("calibration_benefit", "calibration_verdict"),
+    pick("calibration_benefit", "calibration_verdict", "calibration_quantiles"),
     "recalibrate",
     pick("assign_bins", "assign_bins", "small"),
     "disguise",

@@ -6,6 +6,7 @@ mod benefit;
 mod bins;
 mod cumulative;
 mod curves;
+mod forecasts;
 mod frame;
 mod input;
 mod interrupts;
@@ -35,6 +36,7 @@ extendr_module! {
     use curves;
     use cumulative;
     use benefit;
+    use forecasts;
     use verdict;
     use recalibrate;
 }

@@ -8,6 +8,7 @@ use crate::binning::{self, members, Rule};
 use crate::compare::{Comparison, Pair};
 use crate::curve::{self, Curve, CurveRequest};
 use crate::data::{Column, Fields, Sample, Study, Task, BLOCK, MISSING_INTEGER};
+use crate::forecast::{self, CheckedBin, Forecast};
 use crate::metrics::cumulative::{self, Cumulative, CumulativeRequest};
 use crate::metrics::{self, Report, Request};
 use crate::moments::Moments;
@@ -137,6 +138,20 @@ pub fn verdict_bins<B: Default + Send>(
             table::tabulate((task, sample), rules, false, runner, |table| keep(table.rows))
         };
         verdict::bins(task, tolerance, tabulate, |table| emit(batch, table))
+    })
+}
+
+/// The checks of a forecast for each series, with the cases whose quantiles cross.
+pub fn forecast_bins<B: Default + Send>(
+    study: &Study,
+    forecasts: &[Forecast],
+    rule: Rule,
+    runner: Runner,
+    emit: impl Fn(&mut B, Task, &[CheckedBin], f64) -> Result<()> + Sync,
+) -> Result<Vec<B>> {
+    Tasks::new(study, runner)?.run(runner, |task, sample, batch, runner| {
+        let found = forecast::tabulate(sample, &forecasts[task.series], rule, runner)?;
+        found.map_or(Ok(()), |(bins, crossing)| emit(batch, task, &bins, crossing))
     })
 }
 

@@ -28,6 +28,7 @@ mod data;
 mod distribution;
 mod failure;
 mod fit;
+mod forecast;
 mod inference;
 mod jobs;
 mod math;
@@ -61,11 +62,14 @@ pub use data::{
 };
 pub use distribution::Bar;
 pub use failure::{Attempt, Failure, Reason, Result};
+pub use forecast::{
+    summarise_draws, summary_len, Check, CheckedBin, CheckedValues, Forecast, Share, Source,
+};
 pub use inference::law::{Bounds, Law, OfRate, Scale};
 pub use inference::{Beta, Design, Link, Structure};
 pub use jobs::{
     assign_bins, bins, bins_and_bars, comparisons, cumulative_curves, curves, decision_curves,
-    profile_and_bin, resample, statistics, verdict_bins, Extent,
+    forecast_bins, profile_and_bin, resample, statistics, verdict_bins, Extent,
 };
 pub use metrics::binned::{total_bins, ShownBin, Totals};
 pub use metrics::catalogue::{Outcomes, Record, CATALOGUE};
