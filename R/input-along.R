@@ -6,7 +6,9 @@ read_along <- function(field, source) {
   if (is.data.frame(value) && ncol(value) == 1) {
     field$value <- value <- value[[1]]
   }
-  if (is_temporal_value(value)) {
+  if (NCOL(value) > 1) {
+    fail("{field_name(field)} must be a vector, not {describe(value)}.", source$call)
+  } else if (is_temporal_value(value)) {
     field[c("value", "axis")] <- list(temporal_numbers(value), temporal_axis(value))
   } else if (are_levels(value) && is.null(field$columns)) {
     field[c("value", "axis")] <- code_levels(field, source$call)

@@ -25,6 +25,13 @@ has_forecasts <- function(study) {
 }
 
 read_forecasts <- function(fields, probs, draws, source) {
+  if (NCOL(fields$truth$value) > 1) {
+    fail(
+      "For quantiles and draws, {field_name(fields$truth)} must be one number for each case, and
+       not censored.",
+      source$call
+    )
+  }
   truth <- read_numbers(fields$truth, source)
   models <- lapply(forecast_fields(fields$estimate, source$call), function(field) {
     if (draws) {

@@ -72,7 +72,9 @@ metrics_layer <- function(result, style) {
     lines <- Map(c, gsub("\n", " ", blocks[[colour]], fixed = TRUE), lines)
   }
   blocks$.text <- vapply(lines, paste, "", collapse = "\n")
-  mapping <- aes(x = -Inf, y = Inf, label = .data$.text)
+  mapping <- aes(y = Inf, label = .data$.text)
+  # A scale of dates would refuse a number that was mapped.
+  corner <- if (!"x" %in% names(style)) list(x = -Inf)
   if (count_distinct(blocks[[colour]]) > 1) {
     mapping$colour <- quo(!!sym(colour))
   }
@@ -82,6 +84,7 @@ metrics_layer <- function(result, style) {
     blocks,
     inherit.aes = FALSE,
     show.legend = FALSE,
+    !!!corner,
     !!!style
   )
   # Text that the user has placed stays there.

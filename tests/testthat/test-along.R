@@ -52,6 +52,7 @@ test_that("dates outlast verbs, binding and pooling", {
   bound <- dplyr::bind_rows(a = x, b = dplyr::filter(x, along > as.Date("2025-02-15")), .id = "run")
   expect_s3_class(ggplot2::layer_scales(autoplot(bound))$x, "ScaleContinuousDate")
   expect_equal(sum(summary(x)$n), nrow(d))
+  expect_silent(ggplot2::ggplot_build(autoplot(x) + autolayer(calibration_metrics(d, y, p))))
   pooled <- calibration_pool(x, site, method = "imputations")
   expect_equal(pooled$along, .Date(as.vector(tapply(as.double(x$along), x$bin, mean))))
 })

@@ -196,6 +196,7 @@ test_that("crossing quantiles are counted, and bad input is refused", {
   expect_refusal(calibration_quantiles(d, amount, c(ends, centre), probs = probs), "mixes")
   expect_refusal(of_draws(d, amount, centre), "at least two")
   expect_refusal(of_draws(d, site, draws), "numbers")
+  expect_refusal(of_draws(d, survival::Surv(w, y), draws), "not censored")
   skip_if_not_installed("dbplyr")
   skip_if_not_installed("RSQLite")
   expect_refusal(
