@@ -91,7 +91,8 @@ read_quantiles <- function(field, probs, source) {
   chosen <- match(signif(probs, 7), signif(own, 7))
   if (anyNA(chosen) || length(chosen) == 0) {
     fail(
-      "{.arg probs} must be among the levels of {field_name(field)}, which are {list_values(own, 30)}.",
+      "{.arg probs} must be among the levels of {field_name(field)}, which are
+       {list_values(own, 30)}.",
       call
     )
   }

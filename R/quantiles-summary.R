@@ -11,10 +11,14 @@
 #' | column | meaning |
 #' | --- | --- |
 #' | `nominal`, `n` | the share of outcomes that it should hold, and the cases |
-#' | `coverage`, `conf_low`, `conf_high` | the share that it does hold. If outcomes lie on its ends, the value nearest `nominal` between the shares without and with them. For draws it comes from the ranks. |
+#' | `coverage`, `conf_low`, `conf_high` | the share that it does hold |
 #' | `width` | its mean width |
-#' | `interval_score` | the mean of the width plus 2 / (1 - `nominal`) times any distance by which it misses |
-#' | `crps` | for draws, the mean continuous ranked probability score of their empirical distribution |
+#' | `interval_score` | the mean of the width plus 2 / (1 - `nominal`) times any miss |
+#' | `crps` | for draws, the mean continuous ranked probability score |
+#'
+#' If outcomes lie on an interval's ends, `coverage` is the value nearest `nominal`
+#' between the shares without and with them. For draws it comes from the ranks, and
+#' the `crps` is that of their empirical distribution.
 #'
 #' It sums the rows that it is given. A part of the bins has no limits.
 #' @references Gneiting and Raftery (2007) Strictly proper scoring rules, prediction,

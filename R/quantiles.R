@@ -41,7 +41,7 @@
 #' | column | meaning |
 #' | --- | --- |
 #' | the `by` columns, `model`, `prob`, `bin` | what the row belongs to |
-#' | `n`, `weight`, `along` | its cases; where they apply, their weight, and their mean or level of `along` |
+#' | `n`, `weight`, `along` | its cases, and any weight and mean or level of `along` |
 #' | `predicted` | the mean quantile |
 #' | `below`, `at_or_below` | the shares of outcomes that are below it, and at or below it |
 #' | `observed`, `conf_low`, `conf_high` | the share to set against `prob` |
@@ -56,7 +56,7 @@
 #' # Right on average, but too wide for small stones and too narrow for large ones
 #' stones <- ggplot2::diamonds[seq(1, 53940, 10), ]
 #' draws <- as.matrix(simulate(lm(price ~ carat, stones), 50, seed = 1))
-#' autoplot(calibration_quantiles(stones, price, draws, draws = TRUE, probs = c(0.1, 0.9), along = carat))
+#' autoplot(calibration_quantiles(stones, price, draws, draws = TRUE, along = carat))
 #' @export
 calibration_quantiles <- function(
   data = NULL,

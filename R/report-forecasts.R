@@ -56,9 +56,9 @@ forecast_results <- function(report, whole, binned) {
 }
 
 forecast_guide <- paste(
-  "A right forecast has a tenth of the outcomes below its 10% quantile, and so on, so its points lie",
-  "on the dashed lines and its histogram is flat. A U says that the forecasts are too narrow, and a",
-  "hump that they are too wide."
+  "A right forecast has a tenth of the outcomes below its 10% quantile, and so on, so its points",
+  "lie on the dashed lines and its histogram is flat. A U says that the forecasts are too narrow,",
+  "and a hump that they are too wide."
 )
 
 forecast_tables <- function(report, whole) {
@@ -221,7 +221,10 @@ forecast_methods <- function(report, whole, binned) {
       count_of(count_distinct(whole$prob), "quantile")
     ),
     if (is.null(about$crps)) {
-      "Where outcomes equal a quantile, the share below it is the value nearest its probability between the shares without and with them."
+      paste(
+        "Where outcomes equal a quantile, the share below it is the value nearest its",
+        "probability between the shares without and with them."
+      )
     } else {
       paste0(
         "The shares come from the outcomes' ",
@@ -239,7 +242,7 @@ forecast_methods <- function(report, whole, binned) {
       if (!is.null(design)) paste(", on an effective size for cases that are", design),
       "."
     ),
-    "The conclusion uses Clopper and Pearson's, widened by Sidak's rule to hold for all the checks at once."
+    "The conclusion uses Clopper and Pearson's, widened by Sidak's rule to hold for all at once."
   )
   c(paste(analysis, collapse = " "), methods_of_software(report$study))
 }

@@ -62,7 +62,7 @@ the quantile, as in \code{\link[=calibration_bins]{calibration_bins()}}. Unless 
 A tibble of class \code{calibration_quantiles}, with a row for each quantile and bin:\tabular{ll}{
    column \tab meaning \cr
    the \code{by} columns, \code{model}, \code{prob}, \code{bin} \tab what the row belongs to \cr
-   \code{n}, \code{weight}, \code{along} \tab its cases; where they apply, their weight, and their mean or level of \code{along} \cr
+   \code{n}, \code{weight}, \code{along} \tab its cases, and any weight and mean or level of \code{along} \cr
    \code{predicted} \tab the mean quantile \cr
    \code{below}, \code{at_or_below} \tab the shares of outcomes that are below it, and at or below it \cr
    \code{observed}, \code{conf_low}, \code{conf_high} \tab the share to set against \code{prob} \cr
@@ -100,5 +100,5 @@ summary(x)
 # Right on average, but too wide for small stones and too narrow for large ones
 stones <- ggplot2::diamonds[seq(1, 53940, 10), ]
 draws <- as.matrix(simulate(lm(price ~ carat, stones), 50, seed = 1))
-autoplot(calibration_quantiles(stones, price, draws, draws = TRUE, probs = c(0.1, 0.9), along = carat))
+autoplot(calibration_quantiles(stones, price, draws, draws = TRUE, along = carat))
 }

@@ -18,12 +18,16 @@ its upper end.}
 A tibble with a row for each group, model and interval:\tabular{ll}{
    column \tab meaning \cr
    \code{nominal}, \code{n} \tab the share of outcomes that it should hold, and the cases \cr
-   \code{coverage}, \code{conf_low}, \code{conf_high} \tab the share that it does hold. If outcomes lie on its ends, the value nearest \code{nominal} between the shares without and with them. For draws it comes from the ranks. \cr
+   \code{coverage}, \code{conf_low}, \code{conf_high} \tab the share that it does hold \cr
    \code{width} \tab its mean width \cr
-   \code{interval_score} \tab the mean of the width plus 2 / (1 - \code{nominal}) times any distance by which it misses \cr
-   \code{crps} \tab for draws, the mean continuous ranked probability score of their empirical distribution \cr
+   \code{interval_score} \tab the mean of the width plus 2 / (1 - \code{nominal}) times any miss \cr
+   \code{crps} \tab for draws, the mean continuous ranked probability score \cr
 }
 
+
+If outcomes lie on an interval's ends, \code{coverage} is the value nearest \code{nominal}
+between the shares without and with them. For draws it comes from the ranks, and
+the \code{crps} is that of their empirical distribution.
 
 It sums the rows that it is given. A part of the bins has no limits.
 }
