@@ -63,7 +63,7 @@ code_levels <- function(field, call) {
     )
   }
   codes <- if (is.factor(keys)) as.integer(keys) else match(keys, levels)
-  list(codes[found$lookup][found$codes], levels)
+  list(recode(as.vector(found$codes), codes[found$lookup], call), levels)
 }
 
 date_pattern <- "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
