@@ -144,6 +144,8 @@
 #' recent cases are followed for less time, and one with censored cases is a single
 #' step. One in which fewer than three reach the horizon adds nothing.
 #'
+#' A stratified survey's sum in order of prediction is read at 25 places.
+#'
 #' A drift is placed where a gap that is constant over one stretch, and zero elsewhere,
 #' fits best by least squares; or one that changes once. Each change must earn its
 #' place, so a small drift may be said to have no clear start.

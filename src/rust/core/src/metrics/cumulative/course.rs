@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::data::Cases;
 use crate::failure::{require, Attempt, Reason};
+use crate::inference::Structure;
 use crate::observed::Observed;
 use crate::ranked::Ranked;
 use crate::survival::FollowUp;
@@ -16,6 +17,9 @@ const FOLLOWED_STRETCHES: f64 = 50.0;
 const REACHING_PER_STRETCH: f64 = 40.0;
 /// With fewer of those, a stretch's weights rest on next to nothing.
 const FEWEST_REACHING: f64 = 3.0;
+
+/// A survey is asked for the covariance of so many stretches.
+pub const SURVEY_STRETCHES: usize = 25;
 
 pub struct Course<'a> {
     pub observed: &'a Observed<'a>,
@@ -36,9 +40,21 @@ pub fn reorder<'a>(cases: &Cases<'a>, runner: Runner) -> Result<Option<Observed<
 }
 
 impl<'a> Course<'a> {
-    pub fn by_prediction(ranked: &'a Ranked<'a>) -> Self {
+    /// Read after every run of equal predictions.
+    pub fn by_ties(ranked: &'a Ranked<'a>) -> Self {
         let keys = ranked.cases.as_given().into();
         Course { observed: ranked, ranked: Some(ranked), keys, refollowed: None, unfollowed: 0.0 }
+    }
+
+    /// The same, but a stratified sample is read only where its covariance is known.
+    pub fn by_prediction(ranked: &'a Ranked<'a>) -> Result<Self> {
+        let mut course = Course::by_ties(ranked);
+        if ranked.cases.design().structure == Structure::Stratified {
+            let ends = ranked.stretch_ends(SURVEY_STRETCHES);
+            let stretch = |row| ends.partition_point(|&end| end <= row) as f64;
+            course.keys = memory::collect((0..ranked.len()).map(stretch))?.into();
+        }
+        Ok(course)
     }
 
     /// Of what [`reorder`] gave.

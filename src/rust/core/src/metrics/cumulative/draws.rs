@@ -6,7 +6,7 @@ use ndarray::Array2;
 use rand::Rng;
 use rand_distr::{ChiSquared, StandardNormal};
 
-use super::course::Course;
+use super::course::{Course, SURVEY_STRETCHES};
 use super::noise::OVERSHOOT;
 use super::path::Path;
 use crate::data::keys::Partition;
@@ -83,7 +83,7 @@ pub fn of_normal_steps(
     runner: Runner,
 ) -> Result<(f64, Option<Draws>)> {
     let (cases, residual) = (course.cases(), course.residuals());
-    let stretches = course.stretches(if cases.survey.is_some() { 25 } else { 64 })?;
+    let stretches = course.stretches(if cases.survey.is_some() { SURVEY_STRETCHES } else { 64 })?;
     let square = |row: usize| cases.count(row) * (cases.weight(row) * residual(row)).powi(2);
     let squares: Vec<f64> = stretches.iter().map(|rows| rows.clone().map(square).sum()).collect();
     let covariance = match (cases.survey, &cases.clusters) {
@@ -92,7 +92,8 @@ pub fn of_normal_steps(
         (None, None) => Array2::from_diag(&ndarray::arr1(&squares)),
     } * inflation;
     let (trace, independent) = (covariance.diag().sum(), squares.iter().sum::<f64>());
-    let variance = trace.max(covariance.sum());
+    let is_clustered = cases.design().structure == Structure::Clustered;
+    let variance = if is_clustered { trace.max(covariance.sum()) } else { trace };
     // What the drawn paths miss between the ends of their stretches, and the real one does not.
     let unseen = (squares.iter().map(|own| own * own.sqrt()).sum::<f64>() - roughness).max(0.0);
     let shortfall = OVERSHOOT * unseen / independent * (trace / independent / variance).sqrt();
@@ -100,7 +101,7 @@ pub fn of_normal_steps(
     // Only a census has no variance, and there every gap is real.
     let Some(root) = Cholesky::new(&regular) else { return Ok((variance, None)) };
     // A survey's covariance is about the sample's own mean, so few clusters make it Student's.
-    let has_df = cases.survey.is_some() && cases.design().structure == Structure::Clustered;
+    let has_df = cases.survey.is_some() && is_clustered;
     let whole = has_df.then(|| Linearizer::whole(cases, |row| Term::of_mean(residual(row))));
     let scatter =
         whole.transpose()?.and_then(|whole| Some((ChiSquared::new(whole.df).ok()?, whole.df)));

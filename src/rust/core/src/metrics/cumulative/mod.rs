@@ -27,7 +27,7 @@ pub fn tests(ranked: &Ranked, runner: Runner) -> Result<Attempt<Found>> {
     let reordered = course::reorder(&ranked.cases, runner)?;
     let course = match &reordered {
         Some(observed) => Course::along(observed, runner)?,
-        None => Course::by_prediction(ranked),
+        None => Course::by_prediction(ranked)?,
     };
     let noise = attempt!(Noise::new(&course, runner)?);
     let (sizes, simulated) = (noise.sizes(), noise.simulated_tails());
@@ -64,7 +64,7 @@ pub fn curve(
     let found = match course::reorder(&cases, runner)? {
         Some(observed) => of_course(Course::along(&observed, runner)?)?,
         None => {
-            of_course(Course::by_prediction(&Sorted::new(&cases, runner)?.into_ranked(runner)?))?
+            of_course(Course::by_prediction(&Sorted::new(&cases, runner)?.into_ranked(runner)?)?)?
         }
     };
     Ok(Some((cases.total_count(), found)))

@@ -41,7 +41,12 @@ impl Noise {
         attempt!(check(course));
         let (cases, Walk { path, squares, roughness, variance, skew }) =
             (course.cases(), walk(course));
-        let step = if variance > 0.0 { roughness / squares / variance.sqrt() } else { 0.0 };
+        // Brownian motion stands in only where no path can be drawn, and then for every step.
+        let stratified =
+            course.ranked.filter(|_| cases.design().structure == Structure::Stratified);
+        let finest =
+            stratified.map_or(roughness, |ranked| walk(&Course::by_ties(ranked)).roughness);
+        let step = if variance > 0.0 { finest / squares / variance.sqrt() } else { 0.0 };
         let step = if step.is_nan() { 0.0 } else { step };
         let is_coarse = variance > 0.0 && (step > 0.3 || (cases.is_binomial() && variance < 15.0));
         let mut noise = Noise {
