@@ -120,7 +120,7 @@
 #' @section Tests:
 #' | test | statistic | reference distribution |
 #' | --- | --- | --- |
-#' | `hosmer_lemeshow` | The sum over bins of (O - E)^2 / (E (1 - E / n)) | Chi-square on the bins formed, less 2 in sample. Simulated if a bin's variance is under 1 on new data. |
+#' | `hosmer_lemeshow` | The sum over bins of (O - E)^2 / (E (1 - E / n)) | Chi-square on the bins formed, less 2 in sample. From the bins' binomial laws if a bin's variance is under 1 on new data. |
 #' | `spiegelhalter` | The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) | Normal, two-sided; t under any design or censoring |
 #' | `likelihood_ratio` | Of the logistic line against intercept 0 and slope 1 | Chi-square on 2. One impossible outcome makes the p-value 0. |
 #' | `kuiper`, `kolmogorov_smirnov` | The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) | Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. |
@@ -128,7 +128,8 @@
 #' | `binomial` | The same | The chance of d or more, at the mean prediction; with `correlation`, averaged over one normal factor (Vasicek 2002). Predictions that vary within the group make both tests cautious. |
 
 #'
-#' A simulated Hosmer-Lemeshow p-value is no smaller than 1 in 10,000. A test whose
+#' That Hosmer-Lemeshow p-value is no smaller than 1e-9. With over 1,000 bins it is
+#' simulated, and no smaller than 1 in 252. A test whose
 #' variance comes from the data is `NA` unless that can be trusted. Under a design
 #' or censoring it needs 25 effective events to be expected. For numbers, 25
 #' outcomes must differ from zero, and 10 after weighting, or else half of them.

@@ -26,8 +26,17 @@ fn the_sample_counts_as_one_of_the_draws() {
         assert_eq!(simulated(&far, name), 1.0 / 4001.0);
         assert_eq!(simulated(&near, name), 2001.0 / 4001.0);
     }
-    assert_eq!(simulated(&far, "hosmer_lemeshow"), 1.0 / 10_001.0);
-    assert_eq!(simulated(&near, "hosmer_lemeshow"), 5001.0 / 10_001.0);
+}
+
+#[test]
+fn a_sparse_table_has_the_mid_p_value_of_its_binomials() {
+    let found = |events| simulated(&tosses(20, 0.01, events), "hosmer_lemeshow");
+    let chances = [0.99f64.powi(20), 0.2 * 0.99f64.powi(19), 0.019 * 0.99f64.powi(18)];
+    for events in 0..3 {
+        let expected = 1.0 - chances[..events].iter().sum::<f64>() - chances[events] / 2.0;
+        assert!((found(events) - expected).abs() < 1e-9, "{events}");
+    }
+    assert_eq!(found(20), 1e-9);
 }
 
 #[test]

@@ -35,14 +35,23 @@ struct Errors {
 
 impl Errors {
     fn of(gaps: &[Gap]) -> Self {
-        let mut errors = Errors::default();
-        for &Gap { share, gap, variance } in gaps {
-            errors.mean += share * gap.abs();
-            errors.largest = errors.largest.max(gap.abs());
-            errors.square += share * gap * gap;
-            errors.debiased += share * (gap * gap - variance);
+        let of_one = |&Gap { share, gap, variance }: &Gap| Errors {
+            mean: share * gap.abs(),
+            largest: gap.abs(),
+            square: share * gap * gap,
+            debiased: share * (gap * gap - variance),
+        };
+        gaps.iter().map(of_one).fold(Errors::default(), Errors::merge)
+    }
+
+    #[inline(always)]
+    fn merge(self, other: Errors) -> Errors {
+        Errors {
+            mean: self.mean + other.mean,
+            largest: crate::math::larger(other.largest, self.largest),
+            square: self.square + other.square,
+            debiased: self.debiased + other.debiased,
         }
-        errors
     }
 
     fn debiased_root(&self) -> f64 {
@@ -161,7 +170,7 @@ fn hosmer_lemeshow(
     attempt!(require(df >= 1.0, Reason::TooFewBins));
     // The chi-square fails when a bin expects almost no events.
     let simulated = match is_sparse && statistic.is_finite() && !in_sample {
-        true => noise::simulated_p_value(noises, statistic, runner)?,
+        true => noise::p_value(noises, statistic, runner)?,
         false => f64::NAN,
     };
     Ok(Ok(Estimate::new(statistic, f64::NAN, Law::ChiSquare { df, simulated })))

@@ -1,10 +1,13 @@
 //! The gaps that a calibrated model's bins would show.
 
+use rand::Rng;
+
 use super::{Errors, Gap};
-use crate::inference::total::{fixed_random, Total};
+use crate::inference::total::fixed_random;
 use crate::metrics::tail_share;
 use crate::outcome::BinRow;
-use crate::{memory, Result, Runner};
+use crate::runner::vectorized;
+use crate::{math, Result, Runner};
 
 /// How a bin's gap varies if the model is calibrated.
 #[derive(Clone, Copy)]
@@ -62,69 +65,130 @@ impl Noise {
         }
     }
 
-    fn total(&self) -> Total {
-        let (mean, chance) = self.binomial();
+    /// The gaps that the bin may show, in order, each with its chance.
+    fn outcomes(&self) -> Vec<(Gap, f64)> {
+        let Noise { share, sd, chance, size } = *self;
+        let (mean, rarer) = self.binomial();
         if mean.is_nan() {
-            return Total::Normal { mean: 0.0, sd: self.sd };
+            let gap = |(z, chance)| (Gap { share, gap: z * sd, variance: sd * sd }, chance);
+            return normal_points().map(gap).collect();
         }
-        let trials = (mean / chance).round().min(1e8).max(mean.ceil()).max(1.0);
-        Total::of_events(trials, (mean / trials).min(1.0))
+        let trials = (mean / rarer).round().min(1e8).max(mean.ceil()).max(1.0);
+        let gap = |(count, own): (f64, f64)| {
+            let rate = count / size;
+            let variance =
+                if size > 1.0 { (rate * (1.0 - rate) / (size - 1.0)).abs() } else { sd * sd };
+            (Gap { share, gap: rate - chance, variance }, own)
+        };
+        binomial_points(trials, (mean / trials).min(1.0)).into_iter().map(gap).collect()
     }
 }
 
-/// Shows `visit` the gaps of `times` samples from a calibrated model.
-fn simulate(
-    bins: &[Noise],
-    times: usize,
-    runner: Runner,
-    mut visit: impl FnMut(&[Gap]),
-) -> Result<()> {
-    let totals = memory::collect(bins.iter().map(Noise::total))?;
-    let (random, mut gaps) = (&mut fixed_random(), memory::with_capacity(bins.len())?);
-    for _ in 0..times {
-        runner.check()?;
-        gaps.clear();
-        gaps.extend(bins.iter().zip(&totals).map(|(&Noise { share, sd, chance, size }, total)| {
-            let drawn = total.draw(random);
-            if (size * chance).is_nan() {
-                return Gap { share, gap: drawn, variance: sd * sd };
-            }
-            let rate = drawn / size;
-            let variance =
-                if size > 1.0 { (rate * (1.0 - rate) / (size - 1.0)).abs() } else { sd * sd };
-            Gap { share, gap: rate - chance, variance }
-        }));
-        visit(&gaps);
+/// The standard normal law, as evenly spaced values and their chances.
+fn normal_points() -> impl Iterator<Item = (f64, f64)> {
+    const STEP: f64 = 0.125;
+    let density = |z: f64| math::exp(-z * z / 2.0) / std::f64::consts::TAU.sqrt();
+    (-48..=48).map(move |k| f64::from(k) * STEP).map(move |z| (z, STEP * density(z)))
+}
+
+/// The counts that are at all likely, and their chances. A large variance makes the law normal.
+fn binomial_points(trials: f64, chance: f64) -> Vec<(f64, f64)> {
+    let (mean, variance) = (trials * chance, trials * chance * (1.0 - chance));
+    if variance >= 30.0 {
+        return normal_points().map(|(z, own)| (mean + z * variance.sqrt(), own)).collect();
     }
-    Ok(())
+    if chance > 0.5 {
+        let mirrored = binomial_points(trials, 1.0 - chance).into_iter().rev();
+        return mirrored.map(|(count, own)| (trials - count, own)).collect();
+    }
+    let none = (0.0, (trials * (-chance).ln_1p()).exp());
+    let next = |&(count, own): &(f64, f64)| {
+        let next = own * (trials - count) / (count + 1.0) * chance / (1.0 - chance);
+        (next > 1e-12 || (count < mean + 1.0 && next > 0.0)).then_some((count + 1.0, next))
+    };
+    std::iter::successors(Some(none), next).collect()
+}
+
+/// Samples from a calibrated model, each built up from the `terms` of its bins' gaps by `add`.
+///
+/// They are a Latin hypercube: across the samples, each bin shows just its own quantiles, dealt out
+/// with a random stride. A few of those are as good as many independent ones.
+fn simulate<T: Copy + Default>(
+    bins: &[Noise],
+    terms: impl Fn(&Noise, Gap) -> T,
+    add: impl Fn(T, T) -> T,
+    runner: Runner,
+) -> Result<Vec<T>> {
+    // Primes, so that every stride reaches every sample.
+    let times = if bins.len() <= 60 { 3001 } else { 251 };
+    let (random, mut samples) = (&mut fixed_random(), vec![T::default(); times]);
+    for bin in bins {
+        runner.check()?;
+        let (stride, mut sample) = (random.random_range(1..times), random.random_range(0..times));
+        let (mut through, mut dealt) = (random.random::<f64>(), 0);
+        for (gap, chance) in bin.outcomes() {
+            through += chance * times as f64;
+            let (own, end) = (terms(bin, gap), (through as usize).min(times));
+            for _ in dealt..end {
+                samples[sample] = add(samples[sample], own);
+                sample = (sample + stride).min((sample + stride).wrapping_sub(times));
+            }
+            dealt = end;
+        }
+    }
+    Ok(samples)
 }
 
 /// What a calibrated model would be expected to score: the largest gap, the root mean square, and
 /// the debiased root.
 pub(super) fn expected_errors(bins: &[Noise], runner: Runner) -> Result<[f64; 3]> {
-    let times = (120_000 / bins.len().max(1)).clamp(10, 12_000);
-    let mut sums = [0.0; 3];
-    simulate(bins, times, runner, |gaps| {
-        let errors = Errors::of(gaps);
-        sums = [
-            sums[0] + errors.largest,
-            sums[1] + errors.square.sqrt(),
-            sums[2] + errors.debiased_root(),
-        ];
-    })?;
-    Ok(sums.map(|sum| sum / times as f64))
+    let samples = simulate(bins, |_, gap| Errors::of(&[gap]), Errors::merge, runner)?;
+    let scores = |errors: &Errors| [errors.largest, errors.square.sqrt(), errors.debiased_root()];
+    let sums = samples.iter().map(scores).fold([0.0; 3], math::plus);
+    Ok(sums.map(|sum| sum / samples.len() as f64))
 }
 
-/// The chance that a calibrated model's Hosmer-Lemeshow statistic is as large as this one.
-pub(super) fn simulated_p_value(bins: &[Noise], statistic: f64, runner: Runner) -> Result<f64> {
-    let times = (2_000_000 / bins.len().max(1)).clamp(200, 10_000);
-    let mut tail = 0.0;
-    simulate(bins, times, runner, |gaps| {
-        let term = |(bin, gap): (&Noise, &Gap)| {
-            bin.size * gap.gap * gap.gap / (bin.chance * (1.0 - bin.chance))
-        };
-        let drawn: f64 = bins.iter().zip(gaps).map(term).filter(|term| !term.is_nan()).sum();
-        tail += tail_share(drawn, statistic);
-    })?;
-    Ok((tail + 1.0) / (times + 1) as f64)
+/// The chance that a calibrated model's Hosmer-Lemeshow statistic is as large as this one. A tie
+/// counts half, which keeps a discrete test's size.
+pub(super) fn p_value(bins: &[Noise], statistic: f64, runner: Runner) -> Result<f64> {
+    let term = |bin: &Noise, gap: Gap| {
+        let term = bin.size * gap.gap * gap.gap / (bin.chance * (1.0 - bin.chance));
+        if term.is_nan() {
+            0.0
+        } else {
+            term
+        }
+    };
+    if bins.len() > 1000 || statistic <= 0.0 {
+        let samples = simulate(bins, term, |a, b| a + b, runner)?;
+        let tail: f64 = samples.iter().map(|&drawn| tail_share(drawn, statistic)).sum();
+        return Ok((tail + 1.0) / (samples.len() + 1) as f64);
+    }
+    // The bins' laws are convolved on a grid that has the statistic as a point. A term between two
+    // points is shared between them, which keeps its mean.
+    let at = 1024.max(8 * bins.len());
+    let len = at + bins.len().min(100) + 2;
+    let (mut chances, mut next, mut beyond) = (vec![0.0; len], vec![0.0; len], 0.0);
+    chances[0] = 1.0;
+    for bin in bins {
+        runner.check()?;
+        next.fill(0.0);
+        for (gap, chance) in bin.outcomes() {
+            let steps = (term(bin, gap) / statistic * at as f64).min(len as f64);
+            for (shift, part) in [(0, 1.0 - steps.fract()), (1, steps.fract())] {
+                let (shift, own) = ((steps as usize + shift).min(len), chance * part);
+                let (kept, lost) = chances.split_at(len - shift);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        next[shift..].iter_mut().zip(kept).for_each(|(out, x)| *out += own * x);
+                        beyond += own * math::sums([lost], |x| x)[0];
+                    },
+                );
+            }
+        }
+        std::mem::swap(&mut chances, &mut next);
+    }
+    // The least likely counts were left out.
+    Ok((chances[at] / 2.0 + chances[at + 1..].iter().sum::<f64>() + beyond).clamp(1e-9, 1.0))
 }
