@@ -26,6 +26,11 @@ impl Pool {
 #[inline(always)]
 pub fn pool(items: impl Iterator<Item = Pool>, pools: &mut Vec<Pool>) -> Result<()> {
     pools.clear();
+    pool_more(items, pools)
+}
+
+#[inline(always)]
+fn pool_more(items: impl Iterator<Item = Pool>, pools: &mut Vec<Pool>) -> Result<()> {
     for mut item in items {
         while let Some(last) =
             pools.last().filter(|last| last.total * item.mass >= item.total * last.mass)
@@ -69,8 +74,23 @@ pub fn value_at(pools: &[Pool], item: usize) -> f64 {
 }
 
 pub fn fit_means(means: &[f64], masses: &[f64], pools: &mut Vec<Pool>) -> Result<()> {
-    let items = means.iter().zip(masses).enumerate();
-    pool(items.map(|(k, (mean, &mass))| Pool { total: mean * mass, mass, end: k + 1 }), pools)
+    const RUN: usize = 64;
+    // Items that do not rise are joined first, without a branch, which leaves
+    // the pooling far fewer items.
+    let mut joined = [Pool { total: 0.0, mass: 0.0, end: 0 }; RUN];
+    pools.clear();
+    for start in (0..means.len()).step_by(RUN) {
+        let (mut last, mut sums, mut before) = (0, [0.0; 2], f64::INFINITY);
+        for k in start..means.len().min(start + RUN) {
+            let rises = usize::from(means[k] > before);
+            let kept = [1.0, 0.0][rises];
+            sums = [sums[0] * kept + means[k] * masses[k], sums[1] * kept + masses[k]];
+            (last, before) = (last + rises, means[k]);
+            joined[last % RUN] = Pool { total: sums[0], mass: sums[1], end: k + 1 };
+        }
+        pool_more(joined[..=last].iter().copied(), pools)?;
+    }
+    Ok(())
 }
 
 /// The band in which the fit to a calibrated model lies.
