@@ -8,20 +8,36 @@ use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason};
 use crate::inference::law::{Law, OfRate, Scale};
 use crate::inference::{bessel, Link};
+use crate::math::plus;
 use crate::ranked::Ranked;
 use crate::variance::{Linearizer, Term};
 use crate::{memory, survival, Result, Runner};
 
+/// Shows `visit` each run of ties: its end, the `masses` of its events and non-events, and theirs
+/// before it. Returns their totals.
+#[inline(always)]
+fn each_run(
+    ranked: &Ranked,
+    masses: impl Fn(usize) -> [f64; 2],
+    mut visit: impl FnMut(usize, [f64; 2], [f64; 2]),
+) -> [f64; 2] {
+    let (keys, mut own, mut below) = (ranked.cases.as_given(), [0.0; 2], [0.0; 2]);
+    for (row, key) in keys.iter().enumerate() {
+        own = plus(own, masses(row));
+        if keys.get(row + 1) != Some(key) {
+            visit(row + 1, own, below);
+            (own, below) = ([0.0; 2], plus(below, own));
+        }
+    }
+    below
+}
+
 /// Of the pairs of an event and a non-event: the mass in order, and the mass of each kind.
 #[inline(always)]
-fn pairs(ranked: &Ranked, masses: impl Fn(usize) -> (f64, f64)) -> (f64, f64, f64) {
-    let (mut ordered, mut events, mut others) = (0.0, 0.0, 0.0);
-    for run in ranked.runs() {
-        let (yes, no) =
-            run.map(&masses).fold((0.0, 0.0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
-        ordered += yes * (others + no / 2.0);
-        (events, others) = (events + yes, others + no);
-    }
+fn pairs(ranked: &Ranked, masses: impl Fn(usize) -> [f64; 2]) -> (f64, f64, f64) {
+    let mut ordered = 0.0;
+    let add = |_, [yes, no]: [f64; 2], [_, others]: [f64; 2]| ordered += yes * (others + no / 2.0);
+    let [events, others] = each_run(ranked, masses, add);
     (ordered, events, others)
 }
 
@@ -29,7 +45,7 @@ pub fn auc(ranked: &Ranked, means: &Means) -> Result<Attempt<Estimate>> {
     let (cases, y, known) = (&ranked.cases, ranked.outcomes(), ranked.known_masses());
     let split = |row: usize| {
         let mass = known.map_or(1.0, |masses| masses[row]);
-        (mass * y[row], mass * (1.0 - y[row]))
+        [mass * y[row], mass * (1.0 - y[row])]
     };
     let (ordered, events, others) = pairs(ranked, split);
     attempt!(require(events > 0.0 && others > 0.0, Reason::OneOutcome));
@@ -43,22 +59,28 @@ pub fn auc(ranked: &Ranked, means: &Means) -> Result<Attempt<Estimate>> {
     let correction =
         |size: f64| if is_plain { (bessel(size) / bessel(events + others)).sqrt() } else { 1.0 };
     let factors = (correction(events) / events, correction(others) / others);
-    let mut influences = memory::with_capacity(cases.len())?;
-    let (mut events_below, mut others_below) = (0.0, 0.0);
-    for run in ranked.runs() {
-        let (yes, no) =
-            run.clone().map(split).fold((0.0, 0.0), |sum, more| (sum.0 + more.0, sum.1 + more.1));
-        let of_event = factors.0 * ((others_below + no / 2.0) / others - value);
-        let of_other = factors.1 * (1.0 - (events_below + yes / 2.0) / events - value);
-        influences.extend(run.map(|row| y[row] * of_event + (1.0 - y[row]) * of_other));
-        (events_below, others_below) = (events_below + yes, others_below + no);
-    }
+    let slopes = [factors.0 / others, factors.1 / events];
+    let of_run = |[yes, no]: [f64; 2], [events_below, others_below]: [f64; 2]| {
+        [
+            slopes[0] * (others_below + no / 2.0 - value * others),
+            slopes[1] * ((1.0 - value) * events - events_below - yes / 2.0),
+        ]
+    };
     let (error, df, size, influences) = if is_plain {
-        let squares: f64 =
-            influences.iter().enumerate().map(|(row, u)| cases.count(row) * u * u).sum();
+        let mut squares = 0.0;
+        each_run(ranked, split, |_, own, below| {
+            let [of_event, of_other] = of_run(own, below);
+            squares += own[0] * of_event * of_event + own[1] * of_other * of_other;
+        });
         let size = events.min(others);
         ((squares * bessel(events + others)).sqrt(), size - 1.0, size, None)
     } else {
+        let mut influences: Vec<f64> = memory::with_capacity(cases.len())?;
+        each_run(ranked, split, |end, own, below| {
+            let [of_event, of_other] = of_run(own, below);
+            let outcomes = &y[influences.len()..end];
+            influences.extend(outcomes.iter().map(|y| y * of_event + (1.0 - y) * of_other));
+        });
         let influences = ranked.influences(|row| influences[row])?;
         // The estimate rests on the cases of the rarer outcome, who may be few.
         let sizes = [1.0, 0.0].map(|outcome| kish_size(ranked, outcome));
@@ -135,10 +157,10 @@ fn if_calibrated(ranked: &Ranked) -> f64 {
     let (p, masses) = (ranked.cases.predictions(), ranked.masses());
     let mass = |row: usize| masses.map_or(1.0, |masses| masses[row]);
     let (ordered, events, others) =
-        pairs(ranked, |row| (mass(row) * p[row], mass(row) * (1.0 - p[row])));
+        pairs(ranked, |row| [mass(row) * p[row], mass(row) * (1.0 - p[row])]);
     // No case is paired with itself.
-    let own: f64 = (0..p.len())
-        .map(|row| mass(row) * ranked.cases.weight(row) * p[row] * (1.0 - p[row]))
-        .sum();
+    let [own] = ranked
+        .cases
+        .sums([p; 2], |count, weight, [p, _]| [count * weight * weight * p * (1.0 - p)]);
     (ordered - own / 2.0) / (events * others - own)
 }
