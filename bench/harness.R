@@ -47,7 +47,8 @@ save_results <- function(name) {
 }
 
 # Times our call beside each peer's, once `agree(ours, theirs)` has held for all.
-race <- function(work, ours, peers, agree, must = NA, aim = NA) {
+# `elsewhere` has the seconds of further peers.
+race <- function(work, ours, peers, agree, must = NA, aim = NA, elsewhere = NULL) {
   answer <- ours()
   times <- vapply(
     names(peers),
@@ -61,7 +62,29 @@ race <- function(work, ours, peers, agree, must = NA, aim = NA) {
     },
     0
   )
-  record_race(work, ours, times, must, aim)
+  record_race(work, ours, c(times, elsewhere), must, aim)
+}
+
+# The seconds that each of Python's tools takes for a `job`, once its answer has proved `expected`.
+python_times <- function(job, d, expected) {
+  columns <- withr::local_tempfile()
+  writeBin(c(d$y, d$p), columns)
+  lines <- system2(".env-python/bin/python", c("bench/peer_arrays.py", job, columns), TRUE)
+  found <- utils::read.table(text = lines, row.names = 1)
+  stopifnot(apply(found[-1], 1, \(answer) isTRUE(close_to(answer, expected))))
+  stats::setNames(found[[1]], paste(rownames(found), "(Python)"))
+}
+
+# Times a call against another, of ours or a peer's.
+versus <- function(work, f, baseline, must = NA, aim = NA) {
+  own <- seconds(\() suppressMessages(f()))
+  record(
+    work = work,
+    calibins_ms = 1000 * own,
+    times_baseline = own / seconds(baseline),
+    must = must,
+    aim = aim
+  )
 }
 
 # `times` has the seconds that each peer took.

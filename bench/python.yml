@@ -6,5 +6,9 @@ dependencies:
   - pip
   - pip:
       - dcurves
+      - fast-histogram
       - numba
+      - polars
+      - pyarrow
+      - rapidstats
       - scoringrules

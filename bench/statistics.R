@@ -6,13 +6,30 @@ library(survival)
 d <- simulate_events(1e6)
 value <- \(x, metric) x$estimate[match(metric, x$metric)]
 
+by_parts <- function() {
+  slope <- coef(rms::lrm.fit(qlogis(d$p), d$y, compstats = FALSE))[[2]]
+  smooth <- lowess(d$p, d$y, iter = 0)
+  ici <- mean(abs(smooth$y - smooth$x))
+  c(Brier = mean((d$y - d$p)^2), Slope = slope, `C (ROC)` = ModelMetrics::auc(d$y, d$p), ici)
+}
 race(
   "all default metrics",
   \() calibration_metrics(d, y, p),
-  list(val.prob = \() rms::val.prob(d$p, d$y, pl = FALSE)),
-  \(a, b) close_to(value(a, c("brier", "slope", "auc")), b[c("Brier", "Slope", "C (ROC)")], 1e-4),
-  must = 20,
-  aim = 50
+  list(
+    val.prob = \() rms::val.prob(d$p, d$y, pl = FALSE),
+    `lrm.fit, lowess and a fast AUC` = by_parts
+  ),
+  \(a, b) close_to(value(a, c("brier", "slope", "auc")), b[c("Brier", "Slope", "C (ROC)")], 1e-4)
+)
+auc <- \() calibration_metrics(d, y, p, metrics = "auc")
+race(
+  "the AUC; ours has an interval",
+  auc,
+  list(ModelMetrics = \() ModelMetrics::auc(d$y, d$p)),
+  \(a, b) close_to(a$estimate, b),
+  must = 4,
+  aim = 8,
+  elsewhere = python_times("auc", d, auc()$estimate)
 )
 race(
   "spline curve",
@@ -150,16 +167,6 @@ race(
 )
 save_results("statistics")
 
-versus <- function(work, f, baseline, must, aim = NA) {
-  own <- seconds(f)
-  record(
-    work = work,
-    calibins_ms = 1000 * own,
-    times_baseline = own / seconds(baseline),
-    must = must,
-    aim = aim
-  )
-}
 versus(
   "sensitivity, against one calibration_bins()",
   \() calibration_sensitivity(d, y, p),

@@ -65,5 +65,6 @@ dependencies:
   - r-collapse
   - r-jsonlite
   - r-lintr
+  - r-modelmetrics
   - r-prodlim
   - r-remotes
