@@ -72,10 +72,10 @@ check: dist
 
 bench: dev-install
 	tools/make-environment bench/python.yml .env-python
-	for name in bins cliffs memory statistics forecasts databases scaling; do $(DEV) Rscript bench/$$name.R || exit; done
+	for name in bins cliffs memory statistics segments forecasts databases scaling; do $(DEV) Rscript bench/$$name.R || exit; done
 	cargo bench $(CARGO) --package calibins-core --bench kernels --quiet >vignettes/figures/kernels.csv
 	tools/engines/with-postgres bench/databases.R
 	tools/engines/with-spark bench/databases.R
 
 simulations: dev-install
-	for name in promises statistics verdicts repair along quantiles; do $(DEV) Rscript bench/simulate-$$name.R || exit; done
+	for name in promises statistics verdicts segments repair along quantiles; do $(DEV) Rscript bench/simulate-$$name.R || exit; done

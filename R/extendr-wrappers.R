@@ -77,6 +77,8 @@ core_verdict_bins <- function(input, settings, columns) .Call(wrap__core_verdict
 
 core_summed_verdict_bins <- function(input, tiers, ends, settings, columns) .Call(wrap__core_summed_verdict_bins, input, tiers, ends, settings, columns)
 
+core_segments <- function(input, request, columns) .Call(wrap__core_segments, input, request, columns)
+
 core_recalibrate <- function(input, columns, settings) .Call(wrap__core_recalibrate, input, columns, settings)
 
 core_predict <- function(columns, name, of_logits, maps, groups, threads) .Call(wrap__core_predict, columns, name, of_logits, maps, groups, threads)

@@ -12,6 +12,7 @@ standard_dialect <- list(
   row = "(%s)",
   join = "JOIN",
   remainder = "MOD",
+  row_number = "ROW_NUMBER() OVER ()",
   # Text that is equal only for identical values, whatever their collation.
   spelling = "CAST(%s AS TEXT)",
   infinity = "CAST('Infinity' AS DOUBLE PRECISION)",
@@ -86,6 +87,7 @@ dialects <- list(
   Spark = list(
     double = "DOUBLE",
     text = "STRING",
+    row_number = "MONOTONICALLY_INCREASING_ID()",
     spelling = "CAST(%s AS STRING)",
     infinity = "CAST('Infinity' AS DOUBLE)",
     has_fmod = TRUE,

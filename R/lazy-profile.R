@@ -1,12 +1,14 @@
 # A `database` is a query and what one scan of it has found:
 #
 # engine, from   as in lazy-engine.R, and the query
+# with_columns   function(calls, has_zeros), which gives `from` with more columns, or all its rows
 # values, by     the fields under their aliases, with their `type`, `raw` name and `sql` as a double
 # is_trials      has each of the user's rows become two?
 # spellings      the keys of `by` as text
 # profile        the facts about each group as the engine sees them
 #
-# A study's also has the outcome's `labels`, the `groups` of the profile's rows, and `checksums`.
+# A study's also has the outcome's `labels`, the `groups` of the profile's rows, `checksums`, and
+# the types of the table's columns as `mask`.
 
 # For each group as the engine sees them: its rows, and each column's range, sum and missing values.
 # `fractions` is 1 if the only one is 0.5, and 2 if there are others.

@@ -121,8 +121,8 @@ sql_indicator <- function(condition, engine) {
 }
 
 # A subquery with those columns, the value `x` that is binned, any weight `w` and count `c`, and the
-# groups' keys as text.
-remote_rows <- function(study, series, with_losses = FALSE) {
+# groups' keys as text. `more` are further columns.
+remote_rows <- function(study, series, with_losses = FALSE, more = NULL) {
   database <- study$database
   model <- study$models[[series$model]]
   own <- if (is_classifier(study)) {
@@ -146,7 +146,7 @@ remote_rows <- function(study, series, with_losses = FALSE) {
   )
   # A checksum of a column that is summed anyway costs nothing.
   checked <- vapply(checked_columns(database, model), remote_column, "", database = database)
-  columns <- c(columns, checked[!checked %in% columns])
+  columns <- c(columns, checked[!checked %in% columns], more)
   last <- rev(columns)
   list(
     columns = names(columns),

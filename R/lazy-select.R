@@ -28,17 +28,20 @@ select_remote <- function(engine, table, mask, fields, trials) {
     chosen <- set_names(chosen, paste0("cb_", names(chosen)))
     blame_expressions(render_query(engine, table, chosen), engine, c(values, by))
   }
-  query <- if (trials) {
+  select_rows <- function(...) {
+    if (!trials) {
+      return(select(...))
+    }
     # A row of events and a row of non-events. If either count is missing, so is one case.
-    events <- select(truth = 1, counts = expr((!!ends[[1]] + 0 * !!ends[[2]]) * !!times))
+    events <- select(truth = 1, counts = expr((!!ends[[1]] + 0 * !!ends[[2]]) * !!times), ...)
     others <- select(
       truth = 0,
-      counts = call("coalesce", expr((!!ends[[2]] + 0 * !!ends[[1]]) * !!times), 0)
+      counts = call("coalesce", expr((!!ends[[2]] + 0 * !!ends[[1]]) * !!times), 0),
+      ...
     )
     paste("SELECT * FROM", sql_subquery(c(events, others)), collapse = " UNION ALL ")
-  } else {
-    select()
   }
+  query <- select_rows()
   if (isTRUE(terms$along$is_levels)) {
     coded <- code_remote_levels(query, names(terms), values$along, terms$along, engine)
     query <- coded$query
@@ -62,8 +65,20 @@ select_remote <- function(engine, table, mask, fields, trials) {
   }
   amounts <- vapply(values[intersect(c("weights", "counts"), names(values))], `[[`, "", "sql")
   present <- sprintf("COALESCE(%s, 1) <> 0", amounts)
-  query <- paste("SELECT * FROM", sql_subquery(query), "WHERE", sql_and(present))
-  list(engine = engine, from = sql_subquery(query), values = values, by = by, is_trials = trials)
+  as_from <- \(query) {
+    sql_subquery(paste("SELECT * FROM", sql_subquery(query), "WHERE", sql_and(present)))
+  }
+  list(
+    engine = engine,
+    from = as_from(query),
+    with_columns = function(calls, has_zeros = FALSE) {
+      query <- do.call(select_rows, calls, quote = TRUE)
+      if (has_zeros) sql_subquery(query) else as_from(query)
+    },
+    values = values,
+    by = by,
+    is_trials = trials
+  )
 }
 
 # The table itself has been read already, so a failure here comes from an expression.

@@ -20,6 +20,7 @@ database_study <- function(data, quosures, settings, call) {
   }
   groups <- read_groups(remote_keys(database), names(plan$models), call)
   database$labels <- plan$labels
+  database$mask <- mask
   database$groups <- groups$lookup[groups$codes] %||% 1L
   if (!is.null(groups)) {
     check_spellings(database)

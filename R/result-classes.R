@@ -67,6 +67,12 @@ result_classes <- list(
     essential = c("verdict", "largest_gap", "cases_needed"),
     position = "verdict"
   ),
+  calibration_segments = list(
+    title = "Miscalibrated segments",
+    value = "predicted",
+    essential = c("segment", "n", "predicted", "observed", "conf_low", "conf_high"),
+    position = "segment"
+  ),
   calibration_compare = list(
     title = "Model comparison",
     value = "difference",
@@ -121,7 +127,7 @@ measure_columns <- c(
   c("cumulative", "prob", "below", "at_or_below", "pinball"),
   c("null_low", "null_high", "metric", "estimate", "if_calibrated", "test", "statistic", "df"),
   c("p_value", "gap_min", "gap_max", "verdict", "reference", "difference"),
-  c("width", "events", "apparent", "optimism"),
+  c("width", "events", "apparent", "optimism", "segment", "n_confirmed"),
   c("n_studies", "tau", "pred_low", "pred_high", "p_heterogeneity"),
   c("threshold", "net_benefit", "treat_all", "treated", "if_recalibrated"),
   c("largest_gap", "cases_needed")

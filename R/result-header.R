@@ -3,7 +3,12 @@
 #' @exportS3Method tibble::tbl_sum
 tbl_sum.calibins_result <- function(x, ...) {
   usual <- NextMethod()
-  abouts <- table_abouts(read_result(x))
+  # A search that found nothing still says what it searched.
+  abouts <- if (identical(about(x)$found, 0L) && nrow(x) == 0) {
+    list(about(x))
+  } else {
+    table_abouts(read_result(x))
+  }
   line <- \(describe) describe_tables(abouts, describe)
   c(
     set_names(usual[[1]], result_classes[[result_class(x)]]$title),

@@ -3,6 +3,7 @@
 # After the columns that say whose row it is, those that are given room first. Pairs go together.
 telling_columns <- c(
   c(
+    "segment",
     "metric",
     "test",
     "prob",
@@ -111,6 +112,7 @@ whole_shaft <- function(x) {
 # Only the tiny values are scientific. Their decimal marks line up with the others'.
 mixed_shaft <- function(x, is_tiny) {
   digits <- getOption("pillar.sigfig", 3)
+  is_tiny <- is_tiny | (x != 0 & abs(x) < 1e-6) %in% TRUE
   text <- formatC(x, digits, 1, "fg")
   text[is_tiny] <- formatC(x[is_tiny], digits - 1, 1, "e")
   text <- trimws(text)

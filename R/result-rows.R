@@ -179,6 +179,10 @@ explain_missing_rows <- function(result, rows, reasons) {
 # The cases behind the rows of each model, rule, class and horizon. The dropped cases are known
 # only for all of a model's data, so they are given only when the rows cover it.
 count_cases <- function(about, facts, class) {
+  if (class == "calibration_segments") {
+    # All the cases were searched, whichever rows came of it.
+    return(list(about$used, about$dropped))
+  }
   adds_up <- class %in% c("calibration_bins", "calibration_sensitivity")
   once <- if (adds_up) facts$row else group_ids(facts[c("group", "series")])
   facts <- vec_slice(facts, !duplicated(once))

@@ -12,6 +12,9 @@
 #' | `oe_ratio`, `mean_gap`, the binned errors, `brier`, `scaled_brier`, `mse`, `log_loss`, and the metrics at a threshold | the other metrics |
 #' | `hosmer_lemeshow`, `spiegelhalter`, `jeffreys`, `binomial` | the other tests |
 #'
+#' [calibration_segments()] works too. It alone fetches rows, and of a large table
+#' only a sample.
+#'
 #' The limits are 10,000 groups, 10,000 outcome labels, and 100,000 bins for each
 #' model over all its groups and rules.
 #'

@@ -19,6 +19,9 @@ and the result is the same as in memory. Only read access is needed.
 }
 
 
+\code{\link[=calibration_segments]{calibration_segments()}} works too. It alone fetches rows, and of a large table
+only a sample.
+
 The limits are 10,000 groups, 10,000 outcome labels, and 100,000 bins for each
 model over all its groups and rules.
 }

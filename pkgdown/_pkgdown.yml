@@ -15,6 +15,7 @@ reference:
       - calibration_benefit
       - calibration_quantiles
       - summary.calibration_quantiles
+      - calibration_segments
   - title: Plan, validate, pool and report
     contents: [calibration_size, calibration_validate, calibration_pool, calibration_report]
   - title: Plots

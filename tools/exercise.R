@@ -55,6 +55,7 @@ run <- function() {
     calibration_sensitivity(d, y, p, bins = 2),
     calibration_benefit(d, y, p, thresholds = 0.3),
     calibration_verdict(d, y, p, tolerance = 0.1),
+    calibration_segments(d, y, p / 9, c(q, site), min_n = 2),
     calibration_benefit(table, y, p, thresholds = 0.3),
     calibration_verdict(table, y, p, tolerance = 0.1),
     calibration_bins(table, y, p, bins = 2),

@@ -1,6 +1,7 @@
 # One suite for every database engine. `copy` puts a data frame in the engine
 # and returns the lazy table.
 test_engine <- function(engine, copy) {
+  test_engine_segments(engine, copy)
   d <- events(3000)
   d$tied <- round(d$p, 1)
   d$spike <- pmax(d$p - 0.4, 0)

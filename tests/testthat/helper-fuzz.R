@@ -187,6 +187,8 @@ fuzz_arguments <- function(name) {
     at = \() pick(0:1, 0.3, stats::runif(5)),
     thresholds = \() pick(0, c(0.5, 1e-300), 1 - 1e-16),
     recalibrated = \() TRUE,
+    depth = \() pick(1, 3),
+    min_n = \() pick(1, 1, 5),
     relative = \() TRUE
   )
   optional <- optional[
@@ -207,6 +209,9 @@ fuzz_arguments <- function(name) {
       list(truth = quote(y), estimate = if (two) quote(c(p, q)) else quote(p)),
       lapply(settings, \(value) rarely(odd_value(n), value, 0.02)),
       if ("times" %in% names(formals(name))) list(times = 20),
+      if (name == "calibration_segments") {
+        list(features = pick(quote(everything()), quote(c(g, k)), quote(c(w, q)), odd_value(n)))
+      },
       if (name == "calibration_verdict") list(tolerance = pick(0.1, 0.9, 1e-300))
     )
   )
@@ -219,7 +224,7 @@ check_invariants <- function(x) {
     is.null(x[[a]]) || all(as.double(x[[a]]) <= high + 1e-9 * abs(high), na.rm = TRUE)
   }
   stopifnot(
-    nrow(x) > 0,
+    nrow(x) > 0 || inherits(x, "calibration_segments"),
     "NaN in a result" = !any(vapply(numbers, \(column) any(is.nan(column)), NA)),
     ordered("conf_low", "conf_high"),
     ordered("lower", "upper"),
@@ -228,7 +233,8 @@ check_invariants <- function(x) {
     all(x[["p_value"]] >= 0 & x[["p_value"]] <= 1, na.rm = TRUE)
   )
   about <- attr(x, "about")
-  if (!is.null(x[["n"]]) && !inherits(x, c("calibration_cumulative", "calibration_quantiles"))) {
+  counts_apart <- c("calibration_cumulative", "calibration_quantiles", "calibration_segments")
+  if (!is.null(x[["n"]]) && !inherits(x, counts_apart)) {
     copies <- if (about$type == "classwise") nlevels(x$class) else max(length(about$horizon), 1)
     stopifnot(
       "every case is counted once" = sum(x$n) / copies / max(nlevels(x[["binning"]]), 1) ==
@@ -290,7 +296,12 @@ fuzz_once <- function(seed) {
     "calibration_curve",
     "calibration_sensitivity",
     "calibration_compare",
-    pick("calibration_benefit", "calibration_verdict", "calibration_quantiles"),
+    pick(
+      "calibration_benefit",
+      "calibration_verdict",
+      "calibration_quantiles",
+      "calibration_segments"
+    ),
     "recalibrate",
     pick("assign_bins", "assign_bins", "small"),
     "disguise",

@@ -15,6 +15,7 @@ mod pages;
 mod read;
 mod recalibrate;
 mod reserve;
+mod segments;
 mod sensitivity;
 mod statistics;
 mod study;
@@ -38,5 +39,6 @@ extendr_module! {
     use benefit;
     use forecasts;
     use verdict;
+    use segments;
     use recalibrate;
 }

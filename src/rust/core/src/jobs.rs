@@ -13,6 +13,7 @@ use crate::metrics::cumulative::{self, Cumulative, CumulativeRequest};
 use crate::metrics::{self, Report, Request};
 use crate::moments::Moments;
 use crate::outcome::Outcome;
+use crate::segments::{self as search, Search, Segment};
 use crate::table::{self, BinTable};
 use crate::tasks::Tasks;
 use crate::verdict::{self, Tolerance};
@@ -152,6 +153,18 @@ pub fn forecast_bins<B: Default + Send>(
     Tasks::new(study, runner)?.run(runner, |task, sample, batch, runner| {
         let found = forecast::tabulate(sample, &forecasts[task.series], rule, runner)?;
         found.map_or(Ok(()), |(bins, crossing)| emit(batch, task, &bins, crossing))
+    })
+}
+
+/// The segments that a search of some units proposes, with what the other units show of them.
+pub fn segments<B: Default + Send>(
+    study: &Study,
+    request: &Search,
+    runner: Runner,
+    emit: impl Fn(&mut B, Task, Vec<Segment>) -> Result<()> + Sync,
+) -> Result<Vec<B>> {
+    Tasks::new(study, runner)?.run(runner, |task, sample, batch, runner| {
+        emit(batch, task, search::of_sample(sample, task.series, request, runner)?)
     })
 }
 

@@ -42,6 +42,7 @@ mod ranked;
 mod recalibrate;
 mod runner;
 mod scale;
+mod segments;
 mod sensitivity;
 mod sort;
 mod strips;
@@ -69,7 +70,7 @@ pub use inference::law::{Bounds, Law, OfRate, Scale};
 pub use inference::{Beta, Design, Link, Structure};
 pub use jobs::{
     assign_bins, bins, bins_and_bars, comparisons, cumulative_curves, curves, decision_curves,
-    forecast_bins, profile_and_bin, resample, statistics, verdict_bins, Extent,
+    forecast_bins, profile_and_bin, resample, segments, statistics, verdict_bins, Extent,
 };
 pub use metrics::binned::{total_bins, ShownBin, Totals};
 pub use metrics::catalogue::{Outcomes, Record, CATALOGUE};
@@ -85,6 +86,7 @@ pub use recalibrate::{
     apply_repairs, fit_repairs, Change, Map, Method as Repair, Reading, RepairRequest,
 };
 pub use runner::Runner;
+pub use segments::{Bound, Condition, Feature, Kind as FeatureKind, Search, Segment, Test};
 pub use sensitivity::{judge_stretches, Finding, Stretch, TestedBin};
 pub use summed::{
     mark_straddling, summed_bars, summed_bins, summed_statistics, summed_verdict_bins, Summed,

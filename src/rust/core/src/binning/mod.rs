@@ -19,6 +19,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
+pub use locate::Locator;
 pub use merge::Binning;
 pub use rule::{Closed, Count, Method, Ranks, Rule, Ties};
 pub use tally::stretches;
@@ -26,7 +27,7 @@ pub use tally::stretches;
 use crate::data::{profile, Sample};
 use crate::distribution::FineCounts;
 use crate::{memory, Result, Runner};
-use locate::Locator;
+
 use select::Histogram;
 
 /// The bins of one sample under each rule.
