@@ -145,10 +145,7 @@ count_remote_cases <- function(texts, series, study, columns) {
   all <- c(columns$features, unlist(columns$estimates, recursive = FALSE))
   env <- Find(\(column) !is.null(column$field$quosure), all)$env %||% base_env()
   marks <- lapply(texts, function(text) {
-    test <- parse_expr(text)
-    # As dplyr::filter() would have it, unless it has functions that only this package translates.
-    is_plain <- all(setdiff(all.names(test), all.vars(test)) %in% segment_functions)
-    test <- if (is_plain) new_quosure(test, env) else remote_call(text, env, database)
+    test <- remote_test(parse_expr(text), env, database)
     if (text == "TRUE") 1L else remote_cases(call("(", test), 1L, 0L)
   })
   aliases <- paste0("s", seq_along(marks))
@@ -174,8 +171,25 @@ count_remote_cases <- function(texts, series, study, columns) {
   do.call(cbind, found[aliases])[match(seq_len(group_count(study)), found$id), , drop = FALSE]
 }
 
-# Those that segments-text.R writes.
-segment_functions <- c(
-  c("(", "!", "&", "|", "-", "<", "<=", "==", "!=", ">=", ">", "%in%", "c", "is.na"),
-  c("as.Date", "local", "as.POSIXct", ".POSIXct", "[[")
-)
+# A segment for dbplyr, as dplyr::filter() would pass it, unless a feature is an expression.
+remote_test <- function(test, env, database) {
+  if (is_call(test, c("&", "|", "!", "("))) {
+    return(as.call(c(test[[1]], lapply(as.list(test)[-1], remote_test, env, database))))
+  }
+  if (!is.call(test)) {
+    return(test)
+  }
+  if (!is_call(test, c("<", "<=", "==", "!=", ">=", ">", "%in%", "is.na"))) {
+    return(remote_call(deparse1(test), env, database))
+  }
+  if (is.call(test[[2]])) {
+    test[[2]] <- call("(", remote_call(deparse1(test[[2]]), env, database))
+  }
+  # Labels come from the data, and dbplyr does not escape a backslash where the engine needs it.
+  labels <- if (is_call(test, c("==", "!=", "%in%"))) eval(test[[3]], base_env())
+  if (is.character(labels)) {
+    listed <- dbplyr::sql(paste0("(", sql_list(sql_text(database$engine, labels)), ")"))
+    test <- call(if (is_call(test, "!=")) "%NOT IN%" else "%IN%", test[[2]], listed)
+  }
+  new_quosure(test, base_env())
+}
