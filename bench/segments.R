@@ -52,7 +52,9 @@ race(
   "segments of depth 2, 1 million rows by 30 features",
   \() search(2),
   list(rpart = by_tree, `DuckDB grouping sets` = by_grouping_sets),
-  \(ours, theirs) setequal(all.vars(str2lang(ours$segment[[1]])), theirs),
+  \(ours, theirs) {
+    identical(intersect(features, all.vars(str2lang(ours$segment[[1]]))) %in% theirs, c(TRUE, TRUE))
+  },
   must = 10,
   aim = 30
 )
