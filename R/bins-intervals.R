@@ -38,7 +38,8 @@ choose_interval <- function(name, study, simultaneous) {
   interval <- study$outcome$intervals[[name]]
   if (is.null(interval)) {
     fail(
-      "{.code interval = \"{name}\"} is for events, but the outcome is a number.",
+      "{.code interval = \"{name}\"} is for events, but the outcome is
+       {if (study$outcome$is_rate) study$outcome$noun else 'a number'}.",
       study$call,
       i = "Use {.val t} or {.val normal}."
     )

@@ -47,7 +47,7 @@ summary.calibration_bins <- function(object, ...) {
   shown <- list(
     series = result$series,
     n = n,
-    weight = own("weight", n),
+    weight = own("exposure", own("weight", n)),
     predicted = predicted,
     gap = gap,
     gap_sd = gap_sd,
@@ -69,7 +69,7 @@ summary.calibration_bins <- function(object, ...) {
 
 summary_columns <- c(
   c("gap", "observed_total", "expected_total"),
-  c("weight", "expected_sd", "gap_sd", "z", "std_error")
+  c("weight", "exposure", "expected_sd", "gap_sd", "z", "std_error")
 )
 
 check_summary_columns <- function(result, call) {
@@ -78,7 +78,7 @@ check_summary_columns <- function(result, call) {
     spread <- made(c("expected_sd", "gap_sd"))
     c(
       c("gap", "observed_total", "expected_total"),
-      made("weight"),
+      made(c("weight", "exposure")),
       if (length(spread) > 0) spread[[1]] else c("z", "std_error")
     )
   }

@@ -24,9 +24,14 @@
 #' @param type `"auto"`, `"binary"`, `"continuous"`, or for classes:
 #'   `"classwise"` (each class against the rest, which `"auto"` picks),
 #'   `"confidence"` (the largest probability against being right) or
-#'   `"top_label"` (confidence, by predicted class).
-#' @param weights <`data-masked`> Sampling weights or exposures. Their scale
-#'   changes only the totals.
+#'   `"top_label"` (confidence, by predicted class). Three are never guessed:
+#'   `"count"`, `"amount"` (any number that is never negative) and `"ordinal"` (each
+#'   level of an ordered factor, or a higher one). See `vignette("outcomes")`.
+#' @param weights <`data-masked`> Sampling weights. Their scale changes only the
+#'   totals.
+#' @param exposure <`data-masked`> For counts and amounts, what `truth` and
+#'   `estimate` are both totals over, such as years at risk. Results are per unit of
+#'   it, and equal-count bins hold equal exposure. The default is 1 for each case.
 #' @param counts <`data-masked`> How many identical cases each row stands for.
 #' @param cluster <`data-masked`> Rows with the same value are not independent.
 #' @param logits Does `estimate` hold log-odds, raw scores or a logit for each
@@ -42,7 +47,8 @@
 #' @param interval `"auto"` suits the outcome and allows for skew, unequal
 #'   weights, few clusters and thin follow-up; see [calibins-statistics]. The
 #'   others are the textbook's formulas as they stand: `"wilson"`, `"exact"`
-#'   (Clopper-Pearson), `"t"`, or `"normal"` (the mean plus and minus z standard
+#'   (Clopper-Pearson, or for counts as in [poisson.test()]), `"t"`,
+#'   or `"normal"` (the mean plus and minus z standard
 #'   errors, not clipped).
 #' @param level The confidence level.
 #' @param simultaneous Widen the intervals so that all of a model's bins, in one
@@ -54,6 +60,7 @@
 #' | the `by` columns, `model`, `class`, `horizon` | what the bin belongs to |
 #' | `n_bins`, `bin` | the bins asked for, and this bin's number |
 #' | `n`, `weight` | its cases, and their weight if there are weights |
+#' | `exposure` | their total exposure, if that is given; means are then per unit of it |
 #' | `n_events`, `n_at_risk` | with `Surv()`: events by the horizon; cases followed to it |
 #' | `along` | the mean of `along`, or its level; it keeps its type |
 #' | `predicted`, `observed` | the mean prediction and the mean outcome |
@@ -99,6 +106,7 @@ calibration_bins <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -112,7 +120,7 @@ calibration_bins <- function(
   check_level(level, call)
   check_flag(simultaneous, call)
   check_choice(interval, c("auto", "wilson", "exact", "t", "normal"), call)
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call, bins)
   rules <- along_rules(as_rules(bins, bins_probabilities(study), call), study, !missing(bins))
@@ -175,6 +183,7 @@ bin_table <- function(study, rules, interval = NULL, with_bars = FALSE) {
     c("n", "predicted", "observed", "std_error", "observed_total", "expected_total"),
     c("lower", "upper"),
     if (!is.null(study$weights)) "weight",
+    if (!is.null(study$exposure)) "exposure",
     if (!is.null(study$along)) "along",
     own,
     if (with_bars) "bars",
@@ -184,7 +193,12 @@ bin_table <- function(study, rules, interval = NULL, with_bars = FALSE) {
   )
   table <- study$bins %||% count_bins(study, rules, columns)
   if (!is.null(study$weights)) {
-    totals <- c("weight", "observed_total", "expected_total")
+    totals <- c(
+      "weight",
+      if (!is.null(study$exposure)) "exposure",
+      "observed_total",
+      "expected_total"
+    )
     table[totals] <- lapply(table[totals], `*`, study$weight_unit)
   }
   table[["gap"]] <- table[["gap"]] %||% (table$observed - table$predicted)
@@ -225,6 +239,8 @@ check_rules <- function(study, rules) {
       "a database table, which has no row order"
     } else if (!is.null(study$weights)) {
       "weights, where a case can't be divided"
+    } else if (!is.null(study$exposure)) {
+      "an exposure, where a case can't be divided"
     } else if (study$is_trials) {
       "`cbind(events, non_events)`, whose cases have no order"
     }

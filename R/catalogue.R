@@ -20,11 +20,17 @@ uses_part <- function(names, part) {
   recorded(names, "part") == part
 }
 
+# The intercept of a rate is the log of O / E, and needs no fit.
+is_log_ratio <- function(names, study) {
+  study$outcome$is_rate & uses_part(names, "Offset")
+}
+
 # For each of the statistics, why it does not apply to the input, or "".
 obstacles <- function(names, study) {
   records <- records(names)
   found <- set_names(character(length(names)), names)
-  found[!is.null(study$database) & !records$from_sums] <- rows_obstacle
+  from_sums <- records$from_sums | is_log_ratio(names, study)
+  found[!is.null(study$database) & !from_sums] <- rows_obstacle
   found[!is.null(study$weights) & records$designs == "Simple"] <- "it is not valid with weights"
   is_clustered <- !is.null(study$cluster) || identical(study$survey$structure, "clustered")
   takes_clusters <- records$designs == "All" | (records$part == "Path" & !is.null(study$along))

@@ -21,10 +21,11 @@
 #' @param estimate Two or more models, as in [calibration_bins()]. The first is
 #'   the reference.
 #' @param metrics Any of `squared_error`, `oe_ratio`, `mean_gap`, `intercept`,
-#'   `slope`, `joint_intercept`, `brier`, `scaled_brier`, `mse`, `log_loss`,
+#'   `slope`, `joint_intercept`, `brier`, `scaled_brier`, `mse`, `log_loss`, `deviance`, `gini`,
 #'   `auc`, `concordance`, and at the `threshold` `net_benefit`, `accuracy`,
 #'   `sensitivity`, `specificity`, `ppv` and `npv`. The default is those of
-#'   `squared_error`, `brier`, `mse`, `log_loss` and `auc` that suit the outcome.
+#'   `squared_error`, `brier`, `mse`, `log_loss`, `deviance`, `auc` and `gini` that suit
+#'   the outcome.
 #' @param times The number of resamples, up to 1 million.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, `reference`, `metric`, `difference` (the model's less the
@@ -48,12 +49,14 @@ calibration_compare <- function(
   times = 1000,
   bins = 10,
   threshold = 0.5,
+  power = NULL,
   by = NULL,
   event = NULL,
   type = "auto",
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -64,8 +67,8 @@ calibration_compare <- function(
   check_whole(times, 20, most_resamples, call)
   check_level(level, call)
   options <- request_options(call, threshold = threshold)
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
-  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure)
+  settings <- new_settings(call, event, type, logits, horizon, censoring, power)
   study <- read_study(data, quosures, settings, call)
   refuse_lazy(study, "a bootstrap")
   rules <- as_one_rule(bins, bins_probabilities(study), call)
@@ -100,6 +103,7 @@ calibration_compare <- function(
 
   study <- revise_study(study, about = count_pairs(study, table))
   facts <- c(statistic_facts(table), threshold_facts(table, threshold, study))
+  method <- join_details(c(method, describe_power(metrics, study)))
   about <- list(level = level, rules = rules, method = method)
   columns <- c("reference", "metric", "difference", "conf_low", "conf_high", "p_value")
   new_result(study, table, columns, "calibration_compare", about, facts)
@@ -198,7 +202,9 @@ bootstrap_limits <- function(table, resampled, units, study, level) {
   widen <- sqrt(1 + 1 / units$df) * critical / critical_value(tail_probability(level))
   usable <- colMeans(!is.na(resampled)) >= 0.9 &
     units$count >= if (is.null(study$cluster)) 5 else 2
-  skew <- ifelse(recorded(table$name, "is_of_squares") & is.finite(units$skew), units$skew, 0)
+  skew <- ifelse(recorded(table$name, "is_of_squares"), units$skew, 0)
+  skew <- ifelse(uses_part(table$name, "Mean(Deviance)"), units$skew_of_deviance, skew)
+  skew[!is.finite(skew)] <- 0
   # The resamples of binned error are skewed by squaring their own noise, which says nothing.
   shows <- !uses_part(table$name, "Bins")
   limits <- matrix(NA_real_, 3, length(table$value))

@@ -23,8 +23,10 @@ check_smoothing_along <- function(method, study) {
 # What `fit(study, request)` would give, with the column `along` among the points.
 fit_along <- function(study, request, fit) {
   along <- as.double(study$along)
-  predictions <- lapply(study$series, \(series) as.double(column_values(series$estimate)))
-  gaps <- Map(\(series, p) series_outcomes(series) - p, study$series, predictions)
+  exposure <- if (!is.null(study$exposure)) as.double(study$exposure)
+  as_rate <- \(x) if (is.null(exposure)) x else x / replace(exposure, which(exposure == 0), NA)
+  predictions <- lapply(study$series, \(series) as_rate(as.double(column_values(series$estimate))))
+  gaps <- Map(\(series, p) as_rate(series_outcomes(series)) - p, study$series, predictions)
   # The core takes its residuals from the "prediction", which must therefore be next to nothing.
   size <- max(vapply(gaps, \(x) max(abs(x), 0, na.rm = TRUE), 0), 1e-100)
   ends <- range(along, finite = TRUE)
@@ -37,6 +39,9 @@ fit_along <- function(study, request, fit) {
     series
   }
   numbers <- revise_study(study, outcome = outcomes()$numbers, along = NULL, bounds = c(-Inf, Inf))
+  if (!is.null(exposure)) {
+    numbers <- revise_study(numbers, weights = exposure * (study$weights %||% 1), exposure = NULL)
+  }
   smooth <- \(values) {
     fit(revise_study(numbers, series = Map(as_numbers, study$series, values)), request)
   }
@@ -58,7 +63,8 @@ fit_along <- function(study, request, fit) {
 
 series_outcomes <- function(series) {
   truth <- column_values(series$truth)
-  as.double(if (is.null(series$event_code)) truth else truth == series$event_code)
+  is_event <- if (isTRUE(series$or_higher)) `>=` else `==`
+  as.double(if (is.null(series$event_code)) truth else is_event(truth, series$event_code))
 }
 
 note_beyond <- function(points, study) {

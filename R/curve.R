@@ -75,6 +75,7 @@ calibration_curve <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -92,7 +93,7 @@ calibration_curve <- function(
   if (simultaneous && method == "lowess") {
     fail("A lowess curve has no band, so {.arg simultaneous} can't be set.", call)
   }
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
   refuse_lazy(study, "a curve")

@@ -21,6 +21,8 @@ core_probabilities <- function(columns, threads) .Call(wrap__core_probabilities,
 
 core_class_log_odds <- function(columns, threads) .Call(wrap__core_class_log_odds, columns, threads)
 
+core_upper_tails <- function(columns, logits, threads) .Call(wrap__core_upper_tails, columns, logits, threads)
+
 core_directions <- function(study) .Call(wrap__core_directions, study)
 
 core_summed_direction <- function(sums) .Call(wrap__core_summed_direction, sums)

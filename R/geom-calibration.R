@@ -2,7 +2,7 @@
 #'
 #' Bins `x`, the prediction, within each group and panel, and draws the mean of
 #' `y`, the outcome, with its interval. The `weight` aesthetic gives sampling
-#' weights.
+#' weights, and `exposure` the exposure of counts and amounts.
 #'
 #' The bins are computed from the values as they are in the data. A transformed
 #' scale or an axis limit changes where the bins are drawn, never what they
@@ -12,7 +12,7 @@
 #' @inheritParams calibration_bins
 #' @param bins One [binning rule][bins_quantile], or a number of equal-count
 #'   bins.
-#' @param type `"auto"`, `"binary"` or `"continuous"`.
+#' @param type `"auto"`, `"binary"`, `"continuous"`, `"count"` or `"amount"`.
 #' @param se Draw the interval?
 #' @param geom The geom that draws the bins, such as `"point"` or `"ribbon"`.
 #' @param na.rm Drop rows with a missing value without a message?
@@ -141,7 +141,7 @@ with_raw_values <- function(layer, call) {
 stat_calibration_bins <- ggplot2::ggproto(
   "StatCalibration",
   ggplot2::Stat,
-  optional_aes = c("x", "y", "weight"),
+  optional_aes = c("x", "y", "weight", "exposure"),
   extra_params = c("na.rm", "settings"),
   compute_layer = function(self, data, params, layout) {
     if (nrow(data) == 0) {
@@ -159,7 +159,7 @@ stat_calibration_bins <- ggplot2::ggproto(
     is_constant <- \(x) all(vctrs::vec_equal(x, vec_slice(x, own_first), na_equal = TRUE))
     aesthetics <- Filter(
       is_constant,
-      data[setdiff(names(data), c(keys, "estimate", "truth", "truth_name", "weight"))]
+      data[setdiff(names(data), c(keys, "estimate", "truth", "truth_name", "weight", "exposure"))]
     )
 
     scales <- layout$get_scales(bins$PANEL[[1]])
@@ -188,6 +188,7 @@ layer_bins <- function(data, settings) {
       !!data$estimate,
       by = c("PANEL", "group"),
       weights = !!data[["weight"]],
+      exposure = !!data[["exposure"]],
       !!!settings
     )),
     calibins_error = function(cnd) {

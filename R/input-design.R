@@ -33,7 +33,7 @@ read_amounts <- function(field, source, whole) {
     hint <- if (field$arg == "truth") {
       "Use {.fn round} on a share times its trials, and {.fn Surv} for times."
     } else {
-      "Sampling weights and exposures go in {.arg weights}."
+      "Sampling weights go in {.arg weights}, and time at risk in {.arg exposure}."
     }
     stop_values(field, "must be whole numbers", 0, Inf, source, whole = TRUE, hints = hint)
   }

@@ -139,7 +139,7 @@ default_event <- function(truth, labels, models, call) {
       call,
       x = "Its values are {list_values(levels, quote = FALSE)}.",
       i = "Set codes for missing values to {.code NA}, name the {.arg event}, or for counts use
-           {.code type = \"continuous\"}.",
+           {.code type = \"count\"} or {.code type = \"continuous\"}.",
       i = top_label_hint
     )
   }

@@ -11,7 +11,7 @@
 # by_position, has_all_classes, names_event, is_named_survival      for remarks and `predict()`
 #
 # In memory it also gets the mask of its `usable` rows, the cases `used`, any `logits`, and as a
-# classifier its `top` class.
+# classifier its `top` class. Ordered classes get their `tails`.
 
 # Each vector, matrix or data frame in `estimate`, with its columns as numbers.
 read_estimates <- function(fields, source) {

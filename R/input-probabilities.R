@@ -45,18 +45,20 @@ apply_link <- function(model, source) {
     return(model)
   }
   n <- length(model$columns)
-  as_columns <- function(values) {
-    values <- from_core(values, source$call)
-    dim(values) <- if (n > 1) c(length(values) / n, n)
-    if (n > 1) lapply(seq_len(n), \(j) list(values, j)) else list(values)
-  }
   model$logits <- if (link == "softmax") {
-    as_columns(core_class_log_odds(model$columns, source$threads))
+    as_columns(core_class_log_odds(model$columns, source$threads), n, source$call)
   } else {
     model$columns
   }
-  model$columns <- as_columns(core_probabilities(model$logits, source$threads))
+  model$columns <- as_columns(core_probabilities(model$logits, source$threads), n, source$call)
   model
+}
+
+# The `n` columns that the core has written end to end.
+as_columns <- function(values, n, call) {
+  values <- from_core(values, call)
+  dim(values) <- if (n > 1) c(length(values) / n, n)
+  if (n > 1) lapply(seq_len(n), \(j) list(values, j)) else list(values)
 }
 
 # Each of these says, from a profile, what numbers that are not probabilities may be.

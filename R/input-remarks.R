@@ -42,6 +42,8 @@ remark_on_direction <- function(model, z, study) {
   if (z < if (is_named) 0 else -3.5) {
     way_out <- if (study$type == "classwise") {
       "check the names of its columns"
+    } else if (study$type == "ordinal") {
+      "check the order of the levels"
     } else if (isTRUE(study$about$logits)) {
       "change its sign"
     } else {

@@ -126,7 +126,9 @@ one_hot_classes <- function(own, predicted, n) {
 
 check_sizes <- function(fields, call) {
   rows <- fields$rows
-  singles <- fields[names(fields) %in% c("truth", "weights", "counts", "cluster", "along")]
+  singles <- fields[
+    names(fields) %in% c("truth", "weights", "counts", "cluster", "along", "exposure")
+  ]
   # Curves become a value for each row once the horizon is known.
   is_later <- \(field) {
     inherits(fields$truth$value, "Surv") && field$arg == "estimate" && is_curves(field)

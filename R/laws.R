@@ -26,18 +26,21 @@ nan_to_na <- function(x) {
 
 law_limits <- function(table, tails) {
   table$tails <- rep_len(tails, length(table$law))
-  by_law(table, 2, function(name, law) {
+  ends <- by_law(table, 2, function(name, law) {
     of_rate <- \(ends) lapply(ends, \(end) (end - law$origin) / law$unit)
     switch(
       name,
       student = student_limits(law, law$tails),
       stretched = stretched_limits(law, critical_value(law$tails, law$df)),
       binomial = of_rate(wilson_limits(law$rate, law$size, critical_value(law$tails, law$df))),
+      poisson = of_rate(poisson_limits(law, law$tails)),
       betas = of_rate(beta_limits(law, law$tails)),
       root_mean_square = root_mean_square_limits(law, critical_value(law$tails, law$df)),
       mean_absolute = mean_absolute_limits(law, critical_value(law$tails, law$df))
     )
   })
+  logged <- which(table[["is_logarithm"]] == 1)
+  lapply(ends, \(end) replace(end, logged, log(end[logged])))
 }
 
 law_p_values <- function(table, correlation = 0) {
@@ -185,6 +188,15 @@ beta_limits <- function(law, tails) {
     limit(law$low_events, law$low_others),
     limit(law$high_events, law$high_others, lower.tail = FALSE)
   ))
+}
+
+# Garwood's limits for a `rate` over an exposure of `size`. A `skew` may stretch the upper one.
+poisson_limits <- function(law, tails) {
+  size <- law$size * df_discount(tails, law$df)
+  events <- law$rate * size
+  reach <- skewed_reach(critical_value(tails, law$df), sqrt(law$rate / law$size), law$skew)
+  high <- stats::qgamma(tails, events + 1, lower.tail = FALSE) / size
+  list(stats::qgamma(tails, events) / size, pmax.int(high, law$rate + reach))
 }
 
 # The log of the chance, under a true rate of `null`, of an estimate at least as far `above` it, or

@@ -97,11 +97,12 @@ series_tiers <- function(study, index, rules, cells, tick) {
 first_parents <- function(study, series, cells) {
   database <- study$database
   key <- study$along %||% series$estimate
-  centres <- if (study$outcome$is_binary) list(y = 0, p = 0) else group_centres(database, series)
+  centres <- if (is_centred(study)) group_centres(database, series) else list(y = 0, p = 0)
+  prefix <- if (is.null(study$along) && !is.null(study$exposure)) "rate_"
   vctrs::data_frame(
     group = seq_len(group_count(study)),
-    min = if (is.null(key)) 0 else group_fact(database, key, "min", min),
-    max = if (is.null(key)) 1 else group_fact(database, key, "max", max),
+    min = if (is.null(key)) 0 else group_fact(database, key, paste0(prefix, "min"), min),
+    max = if (is.null(key)) 1 else group_fact(database, key, paste0(prefix, "max"), max),
     cells = cells,
     logarithmic = FALSE,
     y_centre = centres$y,
@@ -118,7 +119,7 @@ next_parents <- function(open, straddles, study, depth) {
   wide <- open$max - open$min > pmin(abs(open$min), abs(open$max))
   open$logarithmic <- open$crowded & wide & (!few | depth > 1) & !open$from_log
   open$y_total <- open$y_centre * open$weight + open$y_sum
-  if (!study$outcome$is_binary) {
+  if (is_centred(study)) {
     open$y_centre <- open$y_total / open$weight
     open$r_centre <- open$r_centre + open$r_sum / open$weight
   }
@@ -238,19 +239,20 @@ cell_aggregates <- function(study) {
   c(
     aggregates,
     spreads[!duplicated(names(spreads))],
-    sql_powers(study, 1, 2:3, "(y - p - r_centre)"),
+    sql_exposed(study, 1, 2, "(y - p - r_centre)"),
+    sql_exposed(study, 2, 3, "(y - p - r_centre)"),
     sql_powers(study, 3, 0:3, "(y - p - r_centre)"),
-    y_min = "MIN(y)",
-    y_max = "MAX(y)",
-    r_min = "MIN(y - p)",
-    r_max = "MAX(y - p)"
+    sql_sampling(study),
+    if (is_centred(study)) {
+      c(y_min = "MIN(y)", y_max = "MAX(y)", r_min = "MIN(y - p)", r_max = "MAX(y - p)")
+    }
   )
 }
 
 # Sums about a far centre lose a cell's variance, so it is marked to be summed again about its own.
 judge_precision <- function(cells, study, centred) {
   cells$imprecise <- logical(nrow(cells))
-  for (prefix in if (!study$outcome$is_binary) c("y_", "r_")) {
+  for (prefix in if (is_centred(study)) c("y_", "r_")) {
     column <- \(name) paste0(prefix, name)
     range <- cells[[column("max")]] - cells[[column("min")]]
     far <- abs(cells[[column("min")]] - cells[[column("centre")]]) > 1000 * range

@@ -59,6 +59,10 @@ profile_aggregates <- function(database, careful) {
           "THEN CASE WHEN x = 0.5 THEN 1 ELSE 2 END END)"
         )
       }
+      if (!is.null(database$values$exposure) && grepl("^p[0-9]+$", alias)) {
+        rate <- sprintf("(x / NULLIF(%s, 0))", database$values$exposure$sql)
+        facts[c("rate_min", "rate_max")] <- paste0(c("MIN", "MAX"), rate)
+      }
       x <- if (careful || is.logical(field$type)) field$sql else field$raw
       facts <- gsub("\\bx\\b", x, facts)
       if (engine$is_sqlite) {

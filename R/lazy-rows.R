@@ -46,7 +46,7 @@ remote_is_level <- function(code, database) {
 # The conditions under which a row has all that a model needs.
 remote_usable <- function(database, model) {
   labels <- database$labels
-  shared <- c(if (is.null(labels$sql)) "truth", "weights", "counts", "along")
+  shared <- c(if (is.null(labels$sql)) "truth", "weights", "counts", "along", "exposure")
   aliases <- c(intersect(shared, names(database$values)), unlist(model$columns))
   aliases <- Filter(\(alias) has_remote_missing(database, alias), aliases)
   c(
@@ -78,6 +78,42 @@ event_columns <- function(study, series, with_losses) {
       sql_indicator(remote_is_level(series$event_code, database), database$engine)
     }
   )
+}
+
+# The same for an ordered class, or any higher one.
+ordinal_columns <- function(study, series, with_losses) {
+  database <- study$database
+  engine <- database$engine
+  model <- study$models[[series$model]]
+  is_above <- seq_along(model$columns) >= match(series$class, model$classes)
+  chances <- vapply(model$columns[is_above], remote_prediction, "", study)
+  log_total <- \(columns) sql_log_sum_exp(remote_logits(database, columns), engine)
+  is_level <- vapply(model$codes[is_above], remote_is_level, "", database)
+  c(
+    p = sprintf("%s(%s, 1)", engine$least, paste(rev(chances), collapse = " + ")),
+    z = if (with_losses && has_remote_logits(study)) {
+      paste(log_total(model$columns[is_above]), "-", log_total(model$columns[!is_above]))
+    },
+    y = sql_indicator(paste(is_level, collapse = " OR "), engine)
+  )
+}
+
+# The columns of totals as rates, as in the core's data/exposure.rs: the `weight` times any exposure
+# as `w`, and the two apart as `s` and `e`.
+rate_columns <- function(study, totals, weight) {
+  exposure <- remote_column(study$database, study$exposure)
+  if (is.null(exposure)) {
+    return(c(totals, w = weight, s = weight))
+  }
+  rates <- set_names(sprintf("(%s / NULLIF(%s, 0))", totals, exposure), names(totals))
+  rounded <- c("p", if (study$type != "count") "y")
+  rates[rounded] <- sql_rounded_rate(rates[rounded])
+  c(rates, w = paste(c(weight, exposure), collapse = " * "), s = weight, e = exposure)
+}
+
+sql_rounded_rate <- function(rate) {
+  scaled <- sprintf("(%s * 1e8)", rate)
+  sprintf("((%1$s * 32769 - (%1$s * 32769 - %1$s)) / 1e8)", scaled)
 }
 
 # A classifier's confidence `p`, whether it is right as `y`, and its `top` class. The losses need
@@ -127,6 +163,8 @@ remote_rows <- function(study, series, with_losses = FALSE, more = NULL) {
   model <- study$models[[series$model]]
   own <- if (is_classifier(study)) {
     classifier_columns(study, model, with_losses)
+  } else if (study$type == "ordinal") {
+    ordinal_columns(study, series, with_losses)
   } else {
     event_columns(study, series, with_losses)
   }
@@ -138,10 +176,10 @@ remote_rows <- function(study, series, with_losses = FALSE, more = NULL) {
   if (!is.null(weight) && study$weight_unit != 1) {
     weight <- paste(weight, "/", sql_number(study$weight_unit))
   }
+  own <- if (study$outcome$is_rate) rate_columns(study, own, weight) else c(own, w = weight)
   columns <- c(
     x = remote_column(database, study$along) %||% own[["p"]],
     own[names(own) != "top"],
-    w = weight,
     c = remote_column(database, study$counts)
   )
   # A checksum of a column that is summed anyway costs nothing.

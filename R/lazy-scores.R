@@ -15,6 +15,7 @@ sql_score <- function(name, y, threshold, study) {
     event_loss = ,
     other_loss = ,
     squared_gap = sprintf("(%s)", sql_product(engine, c(gap, gap))),
+    deviance = sql_deviance(study$about$power, engine),
     spiegelhalter = sprintf("(%s * (1 - 2 * p))", gap),
     log_loss = if (has_remote_logits(study)) {
       sql_softplus(sprintf("((1 - 2 * %s) * z)", y), engine)
@@ -27,6 +28,23 @@ sql_score <- function(name, y, threshold, study) {
     net_benefit = if_treated(sprintf("(%1$s - %2$s) / (1 - %2$s)", y, sql_number(threshold)), 0),
     stop("There is no SQL for the score ", name)
   )
+}
+
+# As in the core's metrics/deviance.rs.
+sql_deviance <- function(power, engine) {
+  ln <- engine$ln
+  formula <- switch(
+    as.character(power),
+    `0` = sql_product(engine, c("(y - p)", "(y - p)")),
+    `1` = sprintf("2 * (CASE WHEN y > 0 THEN y * %s(y / p) ELSE 0 END - y + p)", ln),
+    `2` = sprintf("2 * (y / p - 1 - %s(y / p))", ln),
+    sprintf(
+      "2 * POWER(p, %2$s) * (POWER(y / p, %2$s) / %1$s / %2$s - y / p / %1$s + 1 / %2$s)",
+      sprintf("(%s)", sql_number(1 - power)),
+      sprintf("(%s)", sql_number(2 - power))
+    )
+  )
+  sprintf("(CASE WHEN y = p THEN 0 ELSE %s(%s, 0) END)", engine$greatest, formula)
 }
 
 # The `score`, and which cases are `counted` toward its mean if not all.
@@ -56,10 +74,15 @@ class_score_terms <- function(name) {
 score_aggregates <- function(study, name, threshold) {
   own <- (if (is_classifier(study)) class_score_terms(name)) %||%
     score_terms(name, "y", threshold, study)
-  centred <- !study$outcome$is_binary && name %in% c("outcome", "prediction", "gap")
+  centred <- is_centred(study) && name %in% c("outcome", "prediction", "gap")
   distance <- if (centred) sprintf("(%s - %s_centre)", own$score, name) else own$score
   powers <- Map(\(j, k) sql_powers(study, j, 0:k, distance, own$counted), 0:3, c(0, 3, 2, 3))
   aggregates <- c(n = sql_power(study, 0), unlist(powers))
+  if (study$outcome$is_rate) {
+    exposed <- c(sql_exposed(study, 1, 0:2, distance), sql_exposed(study, 2, 0:3, distance))
+    names(exposed) <- c(paste0("e1d", 0:2), paste0("e2d", 0:3))
+    aggregates <- c(aggregates, exposed, sql_sampling(study)[c("w1s1", "w1s2")])
+  }
   may_be_infinite <- name == "log_loss" && !has_remote_logits(study)
   if (!is.null(own$expected)) {
     aggregates <- c(
@@ -91,7 +114,8 @@ score_aggregates <- function(study, name, threshold) {
 
 # What `core_summed_statistics()` needs for a request.
 lazy_sums <- function(study, request) {
-  names <- unique(unlist(recorded(request$names, "scores")))
+  scored <- replace(request$names, is_log_ratio(request$names, study), "oe_ratio")
+  names <- unique(unlist(recorded(scored, "scores")))
   tiers <- if (any(uses_part(request$names, "Bins"))) lazy_tiers(study, list(request$rule))
   scores <- if (length(names) > 0) lazy_scores(study, names, request$threshold)
   list(
@@ -104,8 +128,17 @@ lazy_sums <- function(study, request) {
 
 lazy_scores <- function(study, names, threshold) {
   aggregates <- unlist(lapply(names, \(name) score_aggregates(study, name, threshold)))
-  event <- if (study$outcome$is_binary) "y" else "0"
-  weighting <- c(sql_weighting(study), sql_spread(study, "y", event))
+  event <- sql_event(study)
+  weighting <- c(
+    sql_weighting(study),
+    sql_sampling(study)["outcomes"],
+    n = sql_power(study, 0),
+    weight = sql_sampled(study, 1),
+    weight_squared = sql_sampled(study, 2),
+    y_sum = sql_sampled(study, 1, event),
+    y_cross = sql_sampled(study, 2, event),
+    y_square = sql_sampled(study, 2, event)
+  )
   aggregates[paste("weighting", names(weighting))] <- weighting
   names <- c(names, "weighting")
   centres <- function(series) {
@@ -115,7 +148,7 @@ lazy_scores <- function(study, names, threshold) {
   with_losses <- any(names %in% class_loss_scores)
   scans <- scan_series(study, aggregates, centres, with_losses = with_losses)
   moments <- lapply(scans, function(found) {
-    own <- if (!study$outcome$is_binary) centres(study$series[[found$series[[1]]]])
+    own <- if (is_centred(study)) centres(study$series[[found$series[[1]]]])
     vctrs::vec_rbind(!!!lapply(names, score_moments, found, own))
   })
   vctrs::vec_rbind(!!!moments)

@@ -12,7 +12,7 @@ select_remote <- function(engine, table, mask, fields, trials) {
     fields$truth$quosure <- quo(1)
     fields$counts <- fields$truth
   }
-  singles <- fields[intersect(c("truth", "weights", "counts", "along"), names(fields))]
+  singles <- fields[intersect(c("truth", "weights", "counts", "along", "exposure"), names(fields))]
   values <- c(singles, set_names(fields$estimate, paste0("p", seq_along(fields$estimate))))
   values[sprintf("z%d", seq_along(fields$logits))] <- fields$logits
   by <- set_names(fields$by %||% list(), sprintf("k%d", seq_along(fields$by)))
@@ -64,7 +64,11 @@ select_remote <- function(engine, table, mask, fields, trials) {
     by[[alias]]$is_factor <- terms[[alias]]$is_factor
   }
   amounts <- vapply(values[intersect(c("weights", "counts"), names(values))], `[[`, "", "sql")
-  present <- sprintf("COALESCE(%s, 1) <> 0", amounts)
+  present <- c(
+    sprintf("COALESCE(%s, 1) <> 0", amounts),
+    # An outcome without exposure stays, to be refused.
+    sprintf("(COALESCE(%s, 1) <> 0 OR COALESCE(%s, 0) <> 0)", values$exposure$sql, values$truth$sql)
+  )
   as_from <- \(query) {
     sql_subquery(paste("SELECT * FROM", sql_subquery(query), "WHERE", sql_and(present)))
   }

@@ -23,6 +23,7 @@ database_source <- function(database) {
     # The query has left those rows out.
     without_zeros = \(weights, counts) source,
     directions = \(study) vapply(study$series, remote_direction, 0, study),
+    knows_order = FALSE,
     present = NULL,
     threads = thread_count(call),
     call = call
@@ -78,7 +79,7 @@ remote_levels <- function(database, field) {
     fail(
       "{field_name(field)} has more than 10,000 different labels.",
       engine$call,
-      i = "If it is a count, use {.code type = \"continuous\"}."
+      i = "If it is a count, use {.code type = \"count\"} or {.code type = \"continuous\"}."
     )
   }
   values <- if (is_text) as.character(values) else as.double(values)

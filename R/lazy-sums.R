@@ -4,7 +4,11 @@
 sql_power <- function(study, j, factors = NULL) {
   term <- sql_product(
     study$database$engine,
-    c(if (!is.null(study$counts)) "c", if (!is.null(study$weights)) rep("w", j), factors)
+    c(
+      if (!is.null(study$counts)) "c",
+      if (!is.null(study$weights %||% study$exposure)) rep("w", j),
+      factors
+    )
   )
   if (term == "1") "COUNT(*)" else sprintf("SUM(%s)", term)
 }
@@ -37,18 +41,65 @@ sql_weighting <- function(study) {
   if (is.null(study$weights)) {
     return(NULL)
   }
-  event <- if (study$outcome$is_binary) "y" else "(CASE WHEN y <> 0 THEN 1 ELSE 0 END)"
+  event <- sql_event(study)
+  gap <- c(exposure_factor(study), "(y - p)")
+  size <- c(exposure_factor(study), "ABS(y - p)")
   c(
-    events = sql_power(study, 0, event),
-    events_weighted = sql_power(study, 1, event),
+    events = sql_sampled(study, 0, event),
+    events_weighted = sql_sampled(study, 1, event),
     if (!study$outcome$is_binary) {
       c(
-        sizes = sql_power(study, 0, "ABS(y - p)"),
-        sizes_square = sql_power(study, 0, c("(y - p)", "(y - p)")),
-        sizes_weighted = sql_power(study, 1, "ABS(y - p)")
+        sizes = sql_sampled(study, 0, size),
+        sizes_square = sql_sampled(study, 0, c(gap, gap)),
+        sizes_weighted = sql_sampled(study, 1, size)
       )
     }
   )
+}
+
+sql_event <- function(study) {
+  if (study$outcome$is_binary) "y" else "(CASE WHEN y <> 0 THEN 1 ELSE 0 END)"
+}
+
+# As `sql_power()`, with the sampling weight apart from any exposure.
+sql_sampled <- function(study, j, factors = NULL) {
+  sql_power(study, 0, c(rep(sampling_factor(study), j), factors))
+}
+
+sampling_factor <- function(study) {
+  if (!is.null(study$weights)) {
+    if (study$outcome$is_rate) "s" else "w"
+  }
+}
+
+# Without sampling weights it is the weight, whose sums are wanted anyway.
+exposure_factor <- function(study) {
+  if (!is.null(study$exposure)) {
+    if (is.null(study$weights)) "w" else "e"
+  }
+}
+
+# For a rate, the sums of the core's `Sampling`.
+sql_sampling <- function(study) {
+  if (study$outcome$is_rate) {
+    c(
+      s1 = sql_sampled(study, 1),
+      s2 = sql_sampled(study, 2),
+      w1s1 = sql_weighted(study, sampling_factor(study)),
+      w1s2 = sql_weighted(study, rep(sampling_factor(study), 2)),
+      outcomes = sql_power(study, 0, c(exposure_factor(study), "y"))
+    )
+  }
+}
+
+# For a rate, the sums of w e^j d^k.
+sql_exposed <- function(study, j, k, distance) {
+  sql_powers(study, 1, k, distance, rep(exposure_factor(study), j))
+}
+
+# Sums of numbers are taken about a centre. Those of rates and of events are precise about zero.
+is_centred <- function(study) {
+  !study$outcome$is_binary && !study$outcome$is_rate
 }
 
 # Some engines refuse the log of 0, so impossible outcomes are counted apart.

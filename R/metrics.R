@@ -11,10 +11,12 @@
 #' | `ece`, `mce`, `rmsce`, `rmsce_debiased` | every outcome; from the bins |
 #' | `ici`, `e50`, `e90`, `emax` | every outcome; from the curve |
 #' | `miscalibration`, `discrimination`, `uncertainty` | every outcome; from the isotonic fit |
-#' | `intercept`, `brier`, `scaled_brier`, `log_loss`, `auc` | events and `Surv()` |
+#' | `intercept` | events, `Surv()`, counts and amounts |
+#' | `brier`, `scaled_brier`, `log_loss`, `auc` | events and `Surv()` |
 #' | `accuracy`, `sensitivity`, `specificity` | events and `Surv()` |
 #' | `concordance`, `ppv`, `npv`, `net_benefit` | the same, but only by name |
-#' | `mse` | numbers |
+#' | `mse` | numbers, counts and amounts |
+#' | `deviance`, `gini` | counts and amounts, whose isotonic decomposition is of the `deviance` |
 #'
 #' Under `type = "confidence"` or `"top_label"`, `accuracy`, `brier` (from 0 to 2)
 #' and `log_loss` are the classifier's own, over all its classes. `auc`,
@@ -36,6 +38,9 @@
 #' @param df The most degrees of freedom of the spline. Each needs five cases of
 #'   the rarer outcome, and fewer are used if the fit has no maximum.
 #' @param threshold An event is predicted when the probability is at least this.
+#' @param power For counts and amounts, the Tweedie power of the `deviance`: 0 for the
+#'   squared error, 1 for Poisson's, 2 for the gamma's, or any from 1 to 4. The default
+#'   is 1 for counts and 1.5 for amounts.
 #' @param along <[`data-masked`][rlang::args_data_masking]> What to bin on in place of
 #'   the prediction, as in [calibration_bins()]. It affects only the metrics that
 #'   come from bins.
@@ -59,12 +64,14 @@ calibration_metrics <- function(
   smoother = "spline",
   df = 4,
   threshold = 0.5,
+  power = NULL,
   by = NULL,
   event = NULL,
   type = "auto",
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -75,8 +82,8 @@ calibration_metrics <- function(
   check_no_dots(..., .call = call)
   check_level(level, call)
   options <- request_options(call, smoother, df, threshold)
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
-  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure, along)
+  settings <- new_settings(call, event, type, logits, horizon, censoring, power)
   study <- read_study(data, quosures, settings, call)
   rules <- along_rules(as_one_rule(bins, bins_probabilities(study), call), study, !missing(bins))
   offered <- offered_metrics(metrics, study)
@@ -96,6 +103,7 @@ new_metrics <- function(study, table, request, rules, level) {
     table["events"]
   )
   methods <- describe_smoother(request$smoother, request$names, study)
+  methods[uses_power(request$names, study)] <- describe_power(request$names, study)
   facts$method <- methods[match(table$name, request$names)]
   columns <- c("metric", "estimate", "conf_low", "conf_high", "std_error", "if_calibrated")
   about <- list(level = level, rules = rules)

@@ -10,7 +10,7 @@ events_outcome <- function() {
     is_binary = TRUE,
     opposite = "another level",
     describe = describe_events,
-    statistics = c("Risks", "Events"),
+    statistics = c("Risks", "Events", "Linked"),
     splines = \(about) c(spline = "logistic"),
     repairs = c("logistic", "intercept", "beta", "isotonic"),
     columns = \(study) if (is_simple(study)) "expected_sd" else c(gap_columns, "size"),
@@ -23,7 +23,13 @@ events_outcome <- function() {
 }
 
 read_events <- function(fields, settings, source) {
-  read <- if (is.null(fields$trials)) read_labelled else trial_reading
+  read <- if (!is.null(fields$trials)) {
+    trial_reading
+  } else if (settings$type == "ordinal") {
+    read_ordinal
+  } else {
+    read_labelled
+  }
   reading <- read(fields, settings, source)
   of_classes <- length(reading$models[[1]]$columns) > 1
   reading$models <- lapply(
@@ -33,6 +39,9 @@ read_events <- function(fields, settings, source) {
     source,
     if (of_classes) class_hints else event_hints(reading$labels$levels)
   )
+  if (reading$type == "ordinal" && !settings$logits) {
+    lapply(reading$models, check_level_totals, source)
+  }
   reading
 }
 
@@ -40,10 +49,15 @@ describe_events <- function(about) {
   classes <- switch(
     about$type,
     classwise = if (is.null(about$event)) "each class against the rest",
+    ordinal = if (is.null(about$event)) "each level or higher" else "that level or higher",
     confidence = "whether the most probable class is right",
     top_label = "whether the most probable class is right, by that class"
   )
-  c(classes, describe_event(about))
+  if (about$type == "ordinal") {
+    c(describe_event(about), classes)
+  } else {
+    c(classes, describe_event(about))
+  }
 }
 
 # A count of few events has a long tail, which its mid-p value allows for.

@@ -14,7 +14,7 @@ survival_outcome <- function() {
     is_probability = TRUE,
     opposite = "survival",
     describe = describe_survival,
-    statistics = "Risks",
+    statistics = c("Risks", "Linked"),
     splines = function(about) {
       c(
         spline = "complementary log-log",

@@ -7,7 +7,8 @@
 # read            function(fields, settings, source), which gives its `new_reading()`
 # is_probability  are its predictions probabilities?
 # is_binary       is each case's outcome known, and 0 or 1?
-# opposite        what a model that ranks backwards may predict, or NULL for no such remark
+# is_rate         is it a total over an exposure?
+# opposite         what a model that ranks backwards may predict, or NULL for no such remark
 # describe        function(about), which gives its phrases for a header
 # statistics      the `outcomes` of the core's catalogue that it is among
 # splines         function(about), which names the regression behind each spline that it has
@@ -35,6 +36,7 @@ new_outcome <- function(
   class = character(),
   types = character(),
   is_binary = FALSE,
+  is_rate = FALSE,
   opposite = NULL,
 
   distance = \(table, distance) distance,

@@ -1,7 +1,13 @@
 # Every type of outcome, under its name.
 outcomes <- function() {
   if (is.null(the$outcomes)) {
-    all <- list(events_outcome(), numbers_outcome(), survival_outcome())
+    all <- list(
+      events_outcome(),
+      numbers_outcome(),
+      survival_outcome(),
+      counts_outcome(),
+      amounts_outcome()
+    )
     the$outcomes <- set_names(all, vapply(all, `[[`, "", "name"))
   }
   the$outcomes

@@ -21,7 +21,7 @@
 #' Events point up and non-events down, each on its own scale, so that rare events
 #' can be seen. With `Surv()`, the events are those seen by the horizon, and the
 #' censored are among the others. Numbers have one histogram. Cases count by their
-#' weight, and after `filter()` only those of the rows that are left.
+#' weight and their exposure, and after `filter()` only those of the rows that are left.
 #'
 #' A result stores a histogram of about 100 cells for each model and group, never
 #' the cases. It is exact on a linear axis, and interpolated within cells on others
@@ -32,12 +32,13 @@
 #' @param ... Must be empty.
 #' @param interval `"ribbon"`, `"bars"` or `"none"`. A bin without neighbours
 #'   gets a bar in place of a ribbon.
-#' @param view `"calibration"`, or `"gap"` for observed minus predicted, which
-#'   is easier to read when the intervals are tiny.
+#' @param view `"calibration"`; `"gap"` for observed minus predicted, which is
+#'   easier to read when the intervals are tiny; or `"ratio"` for observed over expected.
 #' @param distribution Show a histogram of the predictions, or of `along`, by
 #'   outcome? See below.
-#' @param scale `"linear"`, or for rare events `"sqrt"` or `"logit"`. The logit
-#'   scale bends at its ends, so that rates of 0 and 1 stay on it.
+#' @param scale `"linear"`, or for rare events and skewed predictions `"sqrt"`, `"log"`
+#'   or `"logit"`. The last two bend at their ends, so that rates of 0 and 1 stay on
+#'   them. A ratio follows only `"log"`.
 #' @param square Give both axes the same limits and length?
 #' @return A ggplot, or for `autolayer()` a list of layers.
 #' @examples

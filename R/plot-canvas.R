@@ -65,7 +65,7 @@ unbroken_runs <- function(result) {
 }
 
 check_view <- function(view, call) {
-  check_choice(view, c("calibration", "gap"), call)
+  check_choice(view, c("calibration", "gap", "ratio"), call)
 }
 
 wrap_levels <- function(x) {
@@ -97,7 +97,10 @@ panel_names <- function(result) {
 }
 
 plot_mapping <- function(result, view, ...) {
-  vertical <- \(name) if (view == "gap") expr(!!sym(name) - !!sym("predicted")) else sym(name)
+  vertical <- function(name) {
+    against <- \(operator) call(operator, sym(name), sym("predicted"))
+    switch(view, gap = against("-"), ratio = against("/"), sym(name))
+  }
   colour <- sym(result$colour)
   all <- list(
     x = sym(result$x),
@@ -144,7 +147,14 @@ line_layer <- function(result, view, width) {
 plot_canvas <- function(result, view, scale, square, call, room_below = FALSE) {
   data <- result$data
   check_view(view, call)
-  check_choice(scale, c("linear", "sqrt", "logit"), call)
+  check_choice(scale, c("linear", "sqrt", "log", "logit"), call)
+  if (view == "ratio" && any(data$predicted <= 0, na.rm = TRUE)) {
+    fail(
+      "{.code view = \"ratio\"} needs predictions that are positive.",
+      call,
+      i = "Use {.code view = \"gap\"}, or filter out the rows whose {.field predicted} is not."
+    )
+  }
   check_flag(square, call)
   diagonal <- view == "calibration" && result$x == "predicted"
   many <- vctrs::vec_unique_count(data[[result$colour]]) > 20
@@ -169,8 +179,9 @@ reference_layers <- function(result, view) {
   data <- result$data
   label <- "Perfect calibration"
   one <- data.frame(.label = label)
-  layers <- if (view == "gap") {
-    ggplot2::geom_hline(aes(yintercept = 0, linetype = .data$.label), one, colour = "red")
+  layers <- if (view != "calibration") {
+    level <- if (view == "ratio") 1 else 0
+    ggplot2::geom_hline(aes(yintercept = !!level, linetype = .data$.label), one, colour = "red")
   } else if (result$x == "along") {
     along_reference(result, label)
   } else {
@@ -220,7 +231,9 @@ along_reference <- function(result, label) {
 
 plot_facets <- function(result, view, free) {
   names <- result$panels
-  if (view != "gap" && result$x == "along" && vctrs::vec_unique_count(result$data$model) > 1) {
+  if (
+    view == "calibration" && result$x == "along" && vctrs::vec_unique_count(result$data$model) > 1
+  ) {
     # The models share their observed means, which would hide each other.
     names <- union(names, "model")
   }
@@ -282,7 +295,12 @@ axis_titles <- function(result, view) {
   } else {
     labelled(shared(titles[1, ], "Predicted"), lone_model_title(result))
   }
-  y <- if (view == "gap") "Observed - predicted" else shared(titles[2, ], "Observed")
+  y <- switch(
+    view,
+    gap = "Observed - predicted",
+    ratio = "Observed / expected",
+    shared(titles[2, ], "Observed")
+  )
   list(x = x, y = labelled(y, shared(own("truth", \(about) ""), "")))
 }
 
@@ -308,6 +326,13 @@ own_axis_titles <- function(about) {
     about$type,
     unknown = c("Predicted", "Observed"),
     continuous = c("Predicted value", "Observed mean"),
+    count = ,
+    amount = if (is.null(about$exposure)) {
+      paste(c("Predicted", "Observed mean"), about$type)
+    } else {
+      paste(c("Predicted", "Observed"), about$type, "per unit of exposure")
+    },
+    ordinal = c("Predicted chance of the level or higher", "Observed proportion"),
     confidence = ,
     top_label = c("Confidence", "Accuracy"),
     survival = paste0(

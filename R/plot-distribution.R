@@ -70,6 +70,8 @@ describe_histogram <- function(about) {
   )
   if (outcome_of(about)$is_probability) {
     paste0(sides[[1]], " up, ", sides[[2]], " down, scaled separately")
+  } else if (!is.null(about$exposure)) {
+    paste0("by exposure (", valid_text(about$exposure), ")")
   } else {
     "all cases"
   }
@@ -139,7 +141,7 @@ bin_cells <- function(result, rows, call) {
   centre <- data[[result$x]]
   lower <- or_else(data$lower, pmin(2 * centre - data$upper, centre))
   upper <- or_else(data$upper, pmax(2 * centre - lower, centre))
-  mass <- or_else(column("weight"), data$n)
+  mass <- or_else(column("exposure"), or_else(column("weight"), data$n))
   rate <- or_else(column("n_events") / data$n, or_else(data$observed, 0))
   if (!outcome_of(result$calls[[result$facts$call[[rows[[1]]]]]])$is_probability) {
     rate <- 0

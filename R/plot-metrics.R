@@ -44,7 +44,7 @@ metrics_to_plot <- function(object, metrics, colours, call) {
     if (colours == 1) "intercept",
     "slope",
     "ici",
-    if (colours < 3) c("brier", "mse", "auc")
+    if (colours < 3) c("brier", if ("deviance" %in% present) "deviance" else "mse", "auc", "gini")
   )
   metrics <- metrics %||%
     if (length(present) > 6 && any(usual %in% present)) intersect(usual, present) else present

@@ -6,22 +6,43 @@ plot_scales <- function(result, view, scale, room_below, call) {
   if (scale == "logit" && !is_probability) {
     fail("{.code scale = \"logit\"} is for probabilities, but the outcome is a number.", call)
   }
+  # A smoother may dip below zero, and is then drawn there.
+  means <- c(data$predicted, if (result$class == "calibration_bins") data$observed)
+  if (scale == "log" && any(means < 0, na.rm = TRUE)) {
+    fail(
+      "{.code scale = \"log\"} has no place for negative numbers.",
+      call,
+      i = "Use {.code scale = \"sqrt\"}, which keeps their sign."
+    )
+  }
+  values <- c(data$predicted, data$observed)
   transform <- switch(
     scale,
     sqrt = signed_sqrt(),
-    logit = bent_logit(c(data$predicted, data$observed))
+    log = bent_log(values, data[["conf_low"]]),
+    logit = bent_logit(values)
   )
   y <- list()
   if (room_below) {
     y$expand <- ggplot2::expansion(mult = c(distribution_height + 0.09, 0.05))
-    if (is_probability && view != "gap" && scale == "linear") {
+    is_never_negative <- all(
+      per_row(result, \(about) outcome_of(about)$is_rate, NA) | !are_numbers(result)
+    )
+    if (is_never_negative && view != "gap" && scale == "linear") {
       y$breaks <- \(limits) Filter(\(x) x >= 0, scales::extended_breaks()(limits))
     }
   }
   # ggplot2 3.5 renamed the argument.
   argument <- intersect(c("transform", "trans"), names(formals(ggplot2::scale_x_continuous)))[[1]]
   x <- if (!is.null(transform)) set_names(list(transform), argument)
-  y <- c(y, if (view != "gap") x)
+  if (view == "ratio" && scale == "log") {
+    y[[argument]] <- bent_log(
+      c(1, data$observed / data$predicted),
+      data[["conf_low"]] / data$predicted
+    )
+  } else if (view == "calibration") {
+    y <- c(y, x)
+  }
   if (is.null(x) && vctrs::vec_unique_count(data[result$panels]) > 6) {
     # Narrow panels have room for few labels.
     x <- list(n.breaks = 4, labels = plain_labels)
@@ -38,7 +59,11 @@ are_numbers <- function(result) {
 
 plain_labels <- function(x) {
   # A break that has been transformed and back is off by rounding.
-  formatC(zapsmall(x, 12), format = "fg", digits = 10, width = 1)
+  plain_digits(zapsmall(x, 12))
+}
+
+plain_digits <- function(x) {
+  formatC(x, format = "fg", digits = 10, width = 1)
 }
 
 signed_sqrt <- function() {
@@ -54,6 +79,25 @@ signed_sqrt <- function() {
     if (length(rounded) >= 5) rounded else scales::extended_breaks()(limits)
   }
   scales::trans_new("sqrt", root, square, breaks = breaks, format = plain_labels)
+}
+
+# The logarithm down to below the smallest of the `values`, and of their `lows` within reason. From
+# there it runs straight to 0.
+bent_log <- function(values, lows) {
+  positive <- values[which(values > 0)]
+  least <- if (length(positive) > 0) min(positive) else 1
+  has_zero <- any(c(values, lows) <= 0, na.rm = TRUE)
+  bend <- max(min(least, lows[which(lows > 0)]), least / 10) / if (has_zero) 2 else 5
+  transform <- function(x) {
+    ifelse(is.infinite(x), x, log(pmax(x, bend)) + pmin(pmax(x, 0) / bend - 1, 0))
+  }
+  inverse <- \(x) ifelse(x >= log(bend), exp(x), bend * (x - log(bend) + 1))
+  breaks <- function(limits) {
+    above <- Filter(\(x) x >= bend, scales::log_breaks(6)(pmax(limits, bend * 1:2)))
+    c(if (has_zero) 0, above)
+  }
+  labels <- \(x) plain_digits(replace(x, which(x < bend / 1e6), 0))
+  scales::trans_new("log", transform, inverse, breaks = breaks, format = labels)
 }
 
 # The logit, eased at its ends so that 0 lies just beyond the smallest of the `values`.

@@ -26,7 +26,8 @@ counted_sizes <- function(pool) {
 
 # Whether most studies of each set have under ten events or non-events.
 has_small_studies <- function(pool) {
-  rarer <- pmin(pool$facts$events, pool$facts$cases - pool$facts$events)
+  others <- if (outcome_of(pool$about)$is_rate) Inf else pool$facts$cases - pool$facts$events
+  rarer <- pmin(pool$facts$events, others)
   (mean_by(as.double(rarer < 10), pool$set) > 0.5) %in% TRUE
 }
 

@@ -52,7 +52,7 @@ outcome_bounds <- function(about) {
   if (outcome_of(about)$is_probability) {
     list(least = 0, most = 1)
   } else {
-    list(least = -Inf, most = Inf)
+    list(least = if (outcome_of(about)$is_rate) 0 else -Inf, most = Inf)
   }
 }
 
@@ -63,7 +63,15 @@ imputed_bins <- function(pool) {
   pooled$columns[names(found)] <- found
   # An imputation in which a bin is empty adds nothing to its totals.
   members <- members_in_line(pool)[!duplicated(pool$set)]
-  totals <- c("n", "weight", "n_events", "n_at_risk", "observed_total", "expected_total")
+  totals <- c(
+    "n",
+    "weight",
+    "exposure",
+    "n_events",
+    "n_at_risk",
+    "observed_total",
+    "expected_total"
+  )
   for (name in intersect(totals, names(pooled$columns))) {
     pooled$columns[[name]] <- mean_by(data[[name]], pool$set) * tabulate(pool$set) / members
   }
@@ -80,8 +88,15 @@ imputed_bins <- function(pool) {
 imputed_curves <- function(pool) {
   pool <- on_common_grids(pool)
   pooled <- averaged(pool, "observed")
-  is_logit <- outcome_of(pool$about)$is_probability && !all(is.na(pool$data[["conf_low"]]))
-  scale <- if (is_logit) "logit" else "identity"
+  outcome <- outcome_of(pool$about)
+  link <- if (outcome$is_rate) {
+    "log"
+  } else if (outcome$is_probability) {
+    "logit"
+  } else {
+    "identity"
+  }
+  scale <- if (all(is.na(pool$data[["conf_low"]]))) "identity" else link
   found <- rubin_limits(pool, "observed", scale, outcome_bounds(pool$about), FALSE)
   kept <- intersect(names(found), names(pooled$columns))
   pooled$columns[kept] <- found[kept]

@@ -16,8 +16,12 @@ metric_bounds <- function(metrics) {
   metrics <- bare_metric(metrics)
   is_share <- metrics %in% share_metrics
   list(
-    least = ifelse(is_share | recorded(metrics, "better") %in% "Lower", 0, -Inf),
-    most = ifelse(is_share | metrics == "scaled_brier", 1, Inf)
+    least = ifelse(
+      is_share | recorded(metrics, "better") %in% "Lower",
+      0,
+      ifelse(metrics == "gini", -1, -Inf)
+    ),
+    most = ifelse(is_share | metrics %in% c("scaled_brier", "gini"), 1, Inf)
   )
 }
 

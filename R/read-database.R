@@ -9,7 +9,7 @@ database_study <- function(data, quosures, settings, call) {
   mask <- table_types(engine, table)
   mask[names(opened$types)] <- opened$types
   attr(mask, "deferred") <- TRUE
-  fields <- evaluate_fields(quosures, mask, Inf, grouping, call)
+  fields <- recycle_exposure(evaluate_fields(quosures, mask, Inf, grouping, call))
   trials <- check_remote_truth(fields, quo_squash(quosures$truth), settings, engine, table, mask)
 
   database <- profile_remote(select_remote(engine, table, mask, fields, trials))

@@ -27,7 +27,13 @@ memory_study <- function(fields, settings, source, only_bins = FALSE) {
     list(cases = as.double(fields$rows))
   } else {
     # No amount is zero any more, so this only counts.
-    found <- mask_rows(list(counts %||% plan$weights$value), source$present, counts, source, TRUE)
+    found <- mask_rows(
+      list(counts %||% (plan$weights %||% plan$exposure)$value),
+      source$present,
+      counts,
+      source,
+      TRUE
+    )
     list(mask = source$present, cases = found$cases)
   }
   incomplete <- c(plan$incomplete, if_missing(cluster))
@@ -62,6 +68,7 @@ shape_fields <- function(fields, source) {
   if (has_columns) {
     fields$truth <- read_one_hot(as_surv(fields$truth), fields$estimate, source)
   }
+  fields <- recycle_exposure(fields)
   check_sizes(fields, call)
   if (inherits(fields$weights$value, "hardhat_frequency_weights")) {
     if (!is.null(fields$counts)) {
@@ -83,7 +90,11 @@ shape_fields <- function(fields, source) {
 
 # Gives a model the columns that the core reads, and its own rows among the `shared` ones.
 prepare_model <- function(model, type, shared, counts, source) {
+  logits <- if (identical(model$link, "softmax")) model$columns
   model <- apply_link(model, source)
+  if (type == "ordinal") {
+    model <- with_upper_tails(model, logits, source)
+  }
   if (!is.null(model$codes) && !is.integer(model$truth)) {
     model$truth <- as.integer(model$truth)
   }

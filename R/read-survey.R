@@ -7,7 +7,7 @@ survey_study <- function(design, quosures, settings, call) {
   check_repeated_rows(study, stats::model.frame(design))
   survey <- list(
     structure = survey_structure(design, study),
-    variance = survey_variance(design, study$weight_unit, call)
+    variance = survey_variance(design, study$weight_unit, study$exposure, call)
   )
   remark_on(revise_study(study, survey = survey), source)
 }
@@ -63,7 +63,7 @@ survey_structure <- function(design, study) {
 
 # The function that answers the core's questions (core/src/data/survey.rs). It
 # is called from Rust, so it returns its failures.
-survey_variance <- function(design, weight_unit, call) {
+survey_variance <- function(design, weight_unit, exposure, call) {
   estimate <- if (inherits(design, "svyrep.design")) {
     by_replicates(design)
   } else {
@@ -73,7 +73,10 @@ survey_variance <- function(design, weight_unit, call) {
   problem <- "Can't compute standard errors from the survey design."
   rethrow(estimate(1L, matrix(1), NULL), problem, call)
   function(rows, influences, shares) {
-    influences <- matrix(influences / weight_unit, length(rows))
+    # The core's weights include any exposure, and the design's do not.
+    exposed <- if (is.null(exposure)) 1 else .subset(exposure, rows)
+    influences <- matrix(influences / weight_unit * exposed, length(rows))
+    shares <- if (!is.null(shares)) shares * exposed
     tryCatch(
       suppressWarnings(estimate(rows, influences, shares)),
       error = identity,

@@ -44,7 +44,8 @@ has_decisions <- function(study) {
 
 report_metrics <- function(study) {
   names <- c(
-    c("oe_ratio", "mean_gap", "intercept", "slope", "ece", "brier", "mse", "auc"),
+    c("oe_ratio", "mean_gap", "intercept", "slope", "ece", "brier"),
+    c(if (study$outcome$is_rate) "deviance" else "mse", "auc", "gini"),
     if (is_classifier(study)) c("log_loss", "accuracy") else "scaled_brier"
   )
   names[!nzchar(obstacles(names, study))]
@@ -60,7 +61,7 @@ report_tasks <- function(bins) {
   facts <- read_result(bins)$facts
   task <- group_ids(facts$group, facts$series)
   task <- match(task, unique(task))
-  mass <- as.double(bins[["weight"]] %||% bins$n)
+  mass <- as.double(bins[["exposure"]] %||% bins[["weight"]] %||% bins$n)
   vctrs::data_frame(
     group = facts$group[!duplicated(task)],
     series = facts$series[!duplicated(task)],

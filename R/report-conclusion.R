@@ -29,7 +29,12 @@ report_claims <- function(report) {
     slack <- 1e-12 * if (metric %in% c("mean_gap", "ece")) abs(report$tasks$predicted) else 1
     c("open", below, above)[1 + (found$high < null - slack) + 2 * (found$low > null + slack)]
   }
-  ranked_by <- if (report$study$outcome$is_probability) list("auc", 0.5) else list("slope", 0)
+  outcome <- report$study$outcome
+  ranked_by <- if (outcome$is_probability) {
+    list("auc", 0.5)
+  } else {
+    list(if (outcome$is_rate) "gini" else "slope", 0)
+  }
   claims <- vctrs::data_frame(
     average = side("mean_gap", 0, "too high on average", "too low on average"),
     spread = side("slope", 1, "too extreme", "too timid"),
@@ -110,6 +115,10 @@ say_average <- function(claim, gap, predicted, study) {
   means <- paste0(say_pair(if (is_risk) 100 * round(means, 14) else means, 3), if (is_risk) "%")
   wording <- if (is_classifier(study)) {
     "The classifier was %s confident, and right %s of the time."
+  } else if (!is.null(study$exposure)) {
+    "Per unit of exposure, the prediction was %s, against %s observed."
+  } else if (study$type == "ordinal") {
+    "The mean predicted chance of this level or higher was %s, against %s observed."
   } else {
     "The mean prediction was %s, against %s observed."
   }
@@ -151,13 +160,16 @@ say_spread <- function(claim, slope) {
     backwards = "Higher predictions go with lower outcomes.",
     "The data does not show that the predictions are too extreme or too timid."
   )
-  shown <- format_estimates(vctrs::data_frame(
-    metric = "slope",
-    estimate = slope$value,
-    conf_low = slope$low,
-    conf_high = slope$high
+  paste0(judgement, " The slope is ", say_estimate("slope", slope), ", where 1 is ideal.")
+}
+
+say_estimate <- function(metric, found) {
+  format_estimates(vctrs::data_frame(
+    metric = metric,
+    estimate = found$value,
+    conf_low = found$low,
+    conf_high = found$high
   ))
-  paste0(judgement, " The slope is ", shown, ", where 1 is ideal.")
 }
 
 say_bins <- function(claim, ece, study) {
@@ -172,18 +184,24 @@ say_bins <- function(claim, ece, study) {
 
 say_ranking <- function(claim, found, study) {
   if (is.na(claim)) {
-    return(if (!is.null(found$auc)) "How well it ranks cases could not be judged.")
+    return(if (!is.null(found$auc %||% found$gini)) "How well it ranks cases could not be judged.")
   }
   if (is.null(found$auc)) {
-    return(switch(
+    judgement <- switch(
       claim,
       backwards = "Cases with higher predictions have lower outcomes.",
       open = "The data does not show that cases with higher predictions have higher outcomes.",
       "Cases with higher predictions do have higher outcomes."
-    ))
+    )
+    gini <- if (!is.null(found$gini)) {
+      paste0("The Gini index is ", say_estimate("gini", found$gini), ", where 0 is chance.")
+    }
+    return(paste(c(judgement, gini), collapse = " "))
   }
   pair <- if (is_classifier(study)) {
     "Of a right and a wrong answer, it is more confident of the right one"
+  } else if (study$type == "ordinal") {
+    "Of two cases, one at this level or higher and one below it, it rates the first higher"
   } else {
     "Of two cases, one with the event and one without, it rates the first higher"
   }

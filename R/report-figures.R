@@ -40,6 +40,7 @@ calibration_figure <- function(report, own, style) {
     own(report$bins),
     interval = if (is_crowded) "none" else "bars",
     distribution = !is_crowded,
+    scale = if (report$study$outcome$is_rate) "log" else "linear",
     square = TRUE
   )
   plot + style + if (any(!is.na(curve$observed))) autolayer(curve)

@@ -39,6 +39,8 @@ methods_of_data <- function(report) {
     "right answers"
   } else if (!is.null(study$time)) {
     "events seen by the horizon"
+  } else if (study$type == "ordinal") {
+    "cases at a level or higher"
   } else if (!is.null(study$classes)) {
     "cases in a class"
   } else {
@@ -58,6 +60,15 @@ methods_of_data <- function(report) {
       if (any(about$dropped > 0)) paste(count_span(about$dropped), "more were") else "none was"
     ),
     if (count_distinct(about$used) > 1) "Each model was judged on all the cases that it predicts.",
+    if (!is.null(study$exposure)) {
+      sprintf(
+        "Outcomes and predictions were divided by the exposure %s, and weighted by it.",
+        list_values(about$exposure)
+      )
+    },
+    if (study$type == "ordinal") {
+      "From the second level on, each was checked as the event of that level or a higher one."
+    },
     if (!is.null(study$counts)) "Each row stood for its count of cases.",
     if (length(about$by) > 0) {
       sprintf("Each group of %s was analysed on its own.", list_values(about$by))
@@ -126,6 +137,7 @@ methods_of_plot <- function(report) {
       if (nrow(report$tasks) > 1) " for each set of predictions" else ""
     ),
     if (!has_many_classes(report$study)) paste0("Bins have ", describe_intervals(bins), "."),
+    if (report$study$type == "count") "They are widened where the counts are overdispersed.",
     if (!is.null(report$curve)) {
       curve <- about_of(report$curve)
       sprintf("The curve is a %s, and has a %s.", describe_method(curve), describe_band(curve))
@@ -144,11 +156,30 @@ methods_of_metrics <- function(report) {
       sprintf(
         "The slope is from a %s regression of the outcome on the prediction%s, with %s.",
         regression,
-        if (has("intercept")) " on that scale" else "",
+        if (study$outcome$is_rate) {
+          "'s logarithm"
+        } else if (has("intercept")) {
+          " on that scale"
+        } else {
+          ""
+        },
         if (is_plain) "a Wald interval" else "a sandwich variance"
       )
     },
-    if (has("intercept")) "The intercept is from the same regression with the slope fixed at 1.",
+    if (study$outcome$is_rate) {
+      "The intercept is the logarithm of O/E."
+    } else if (has("intercept")) {
+      "The intercept is from the same regression with the slope fixed at 1."
+    },
+    if (has("deviance")) {
+      sprintf(
+        "The deviance is Tweedie's, of power %s, per unit of exposure.",
+        format_number(study$about$power)
+      )
+    },
+    if (has("gini")) {
+      "The Gini index is twice the area between the concentration curve and the diagonal."
+    },
     "The expected calibration error (ECE) is the mean absolute gap of the bins.",
     if (has("scaled_brier")) "The Brier score is scaled by that of predicting the observed rate.",
     if (is_classifier(study)) "Accuracy, Brier score and log loss are over all classes.",
@@ -228,7 +259,13 @@ report_omissions <- function(report) {
     if (!is.null(study$database)) {
       paste0(
         "The rows stayed in their database, so there is no smooth curve",
-        if (study$outcome$is_probability) ", slope, intercept or AUC." else " or slope."
+        if (study$outcome$is_probability) {
+          ", slope, intercept or AUC."
+        } else if (study$outcome$is_rate) {
+          ", slope or Gini index."
+        } else {
+          " or slope."
+        }
       )
     },
     if (has_many_classes(study)) {

@@ -71,6 +71,7 @@ calibration_report <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -88,7 +89,7 @@ calibration_report <- function(
   thresholds <- if (!is.null(thresholds)) sort(check_thresholds(thresholds, call))
   path <- check_destination(maybe_missing(file, NULL), overwrite, call)
   check_installed(c("htmltools", "base64enc", if (!capabilities("png")) "ragg"), "for a report.")
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
 
   settings$choose_outcome <- forecast_chooser(probs, draws, call, is_sure = FALSE)

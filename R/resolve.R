@@ -7,7 +7,8 @@ new_settings <- function(
   type = "auto",
   logits = FALSE,
   horizon = NULL,
-  censoring = "auto"
+  censoring = "auto",
+  power = NULL
 ) {
   type <- type %||% "auto"
   logits <- logits %||% FALSE
@@ -20,7 +21,10 @@ new_settings <- function(
       fail("{.code logits = TRUE} is for events and classes, not {.code type = \"{type}\"}.", call)
     }
   }
-  mget(c("event", "type", "logits", "horizon", "censoring"))
+  if (!is.null(power)) {
+    check_power(power, type, call)
+  }
+  mget(c("event", "type", "logits", "horizon", "censoring", "power"))
 }
 
 # An export that reads `estimate` in its own way has the setting `choose_outcome`.
@@ -33,9 +37,12 @@ outcome_of_type <- function(type) {
 }
 
 # A plan is an outcome's `new_reading()` with the parts of `read_design()`, and the `outcome`, the
-# field `along`, and `about` as far as it is known. `incomplete` covers all of those.
+# fields `along` and `exposure`, and `about` as far as it is known. `incomplete` covers them all.
 resolve <- function(fields, settings, source) {
   design <- read_design(fields, source)
+  if (!is.null(fields$exposure)) {
+    design[c("exposure", "source")] <- read_exposure(fields, settings, design$source)
+  }
   source <- design$source
   truth <- fields$truth$value
   outcome <- chosen_outcome(fields, settings) %||%
@@ -55,7 +62,7 @@ resolve <- function(fields, settings, source) {
   along <- if (!is.null(fields$along)) read_along(fields$along, source)
   names(plan$models) <- labels_of(plan$models)
   check_model_labels(names(plan$models), source$call)
-  for (field in list(design$weights, design$counts, along)) {
+  for (field in list(design$weights, design$counts, design$exposure, along)) {
     if (!is.null(field) && field$profile$missing) {
       plan$incomplete <- c(plan$incomplete, field_columns(field))
     }

@@ -104,6 +104,7 @@ bin_columns <- c(
   "bin",
   "n",
   "weight",
+  "exposure",
   "n_events",
   "n_at_risk",
   "along",

@@ -119,7 +119,12 @@ describe_design <- function(about) {
 describe_bins <- function(about) {
   if (!is.null(about$rules)) {
     along <- if (!is.null(about$along)) paste("along", valid_text(about$along))
-    paste(c(describe_rules(about$rules), along), collapse = "; ")
+    is_counted <- \(rule) rule$method == "quantile"
+    exposed <- !is.null(about$exposure) && any(vapply(about$rules, is_counted, NA))
+    paste(
+      c(describe_rules(about$rules), if (exposed) "counted by exposure", along),
+      collapse = "; "
+    )
   }
 }
 
@@ -147,7 +152,7 @@ describe_short <- function(about) {
       "there are fewer cases than bins"
     } else {
       others <- c(
-        if (!is.null(about$weights)) "a case is heavy",
+        if (!is.null(about$weights %||% about$exposure)) "a case is heavy",
         if (!is.null(about$by)) "a group is small"
       )
       paste(c("tied values stay together", others), collapse = " or ")

@@ -71,7 +71,7 @@ stored_distribution <- function(table) {
   bars <- attr(table, "bars", exact = TRUE)
   if (length(bars) > 0) {
     rows <- list(group = table$group, series = table$series, rule = table[["rule"]])
-    rows$mass <- table[["weight"]] %||% table[["n"]]
+    rows$mass <- table[["exposure"]] %||% table[["weight"]] %||% table[["n"]]
     rows$events <- table[["observed_total"]]
     list(bars = bars, rows = rows)
   }
@@ -166,7 +166,7 @@ read_origin_from_keys <- function(data, about, class) {
   filled <- names(Filter(\(column) !all(is.na(column)), data))
   about$columns <- union(
     setdiff(intersect(filled, c(bin_columns, measure_columns)), about$by),
-    if (!is.null(about$weights)) "weight"
+    c(if (!is.null(about$weights)) "weight", if (!is.null(about$exposure)) "exposure")
   )
   about$checksum <- hash(data)
   about$stored_rows <- nrow(data)

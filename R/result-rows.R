@@ -153,7 +153,7 @@ narrow_about <- function(result, rows) {
   about$short <- names(about$rules)[present(facts$rule[facts$short])]
   about$rules <- if (!all(is.na(facts$rule))) about$rules[present(facts$rule)]
   if (result$class %in% c("calibration_metrics", "calibration_pool")) {
-    about$method <- if (!all(is.na(facts$method))) present(facts$method)
+    about$method <- if (!all(is.na(facts$method))) join_details(present(facts$method))
   }
   about$df <- present(facts$df)
   about$remarks <- about$remarks[about$remarks$row %in% facts$row, ]

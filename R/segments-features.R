@@ -33,10 +33,13 @@ select_features <- function(quosure, quosures, mask, study) {
 
 # Weights and counts may follow from the outcome, and a cluster is never in both parts of the data.
 without_outcome <- function(fields, quosures, study) {
-  others <- quosures[intersect(c("truth", "weights", "counts", "cluster"), names(quosures))]
+  others <- quosures[intersect(
+    c("truth", "weights", "counts", "cluster", "exposure"),
+    names(quosures)
+  )]
   taken <- c(
     unlist(lapply(others, column_mentions)),
-    unlist(study$about[c("truth", "weights", "cluster")])
+    unlist(study$about[c("truth", "weights", "cluster", "exposure")])
   )
   left_out <- character()
   for (i in seq_along(fields)) {

@@ -83,6 +83,7 @@ calibration_segments <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -93,7 +94,7 @@ calibration_segments <- function(
   check_whole(depth, 1, 3, call)
   check_whole(min_n, 1, 2^53, call)
   check_level(level, call)
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure)
   features <- enquo_given(features)$features %||%
     fail(
       "{.arg features} must be supplied.",

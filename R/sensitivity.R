@@ -44,6 +44,7 @@ calibration_sensitivity <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -56,7 +57,7 @@ calibration_sensitivity <- function(
   if (length(bins) == 0 || !is_whole_between(bins, 2, 1000)) {
     stop_setting(bins, "bins", "whole numbers from 2 to 1,000", call)
   }
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
   axis <- study$about$axis

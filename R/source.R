@@ -11,7 +11,8 @@
 # typical_totals(columns)             a low and a high total of a row, which must be cheap to find
 # without_zeros(weights, counts)      the source less the rows where either field is zero
 # directions(study)     for each series, the standard errors by which its ranking is above chance
-# present               in memory, a mask of the rows that it holds, or NULL for all
+# knows_order           can its labels be an ordered factor?
+# present                 in memory, a mask of the rows that it holds, or NULL for all
 # threads, call         as in a study
 memory_source <- function(call, threads = thread_count(call), present = NULL) {
   totals <- \(columns, rows) from_core(core_total_range(columns, present, rows, threads), call)
@@ -31,6 +32,7 @@ memory_source <- function(call, threads = thread_count(call), present = NULL) {
       memory_source(call, threads, mask_rows(amounts, present, NULL, source, zeros = TRUE)$mask)
     },
     directions = \(study) from_core(core_directions(study), call),
+    knows_order = TRUE,
     present = present,
     threads = threads,
     call = call

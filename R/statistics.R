@@ -58,6 +58,18 @@ compute_statistics <- function(study, request) {
   table
 }
 
+uses_power <- function(names, study) {
+  study$outcome$is_rate & recorded(names, "part") %in% c("Mean(Deviance)", "Decomposition")
+}
+
+# Nothing, unless one of these statistics depends on it.
+describe_power <- function(names, study) {
+  paste("deviance of power", format_number(study$about$power %||% NA, 7))[any(uses_power(
+    names,
+    study
+  ))]
+}
+
 # The `origin_facts` of a table of statistics.
 statistic_facts <- function(table) {
   list(cases = table$cases, rule = rule_behind(table$name), reason = table$reason)

@@ -7,7 +7,7 @@
 # classes       the labels of the series' `class`
 # groups        from `by`: each row's `codes`, each code's group in `lookup`, the groups' `keys`,
 #               their number as `size`, and the keys' names, but for "model", as `by`
-# weights, counts, cluster, along, time      columns that all series share
+# weights, counts, cluster, along, time, exposure       columns that all series share
 # weight_unit   what `weights` in memory have been divided by, and those in a database must be
 # survey        a survey design's `structure` and `variance`
 # database      as in lazy-profile.R, if the rows are in one
@@ -32,6 +32,7 @@ new_study <- function(plan, cases, used, groups, rows, cluster = NULL, database 
     along = plan$along$label
   )
   about$axis <- plan$along$axis
+  about$exposure <- plan$exposure$label
   list(
     outcome = plan$outcome,
     type = plan$type,
@@ -44,6 +45,7 @@ new_study <- function(plan, cases, used, groups, rows, cluster = NULL, database 
     cluster = column(cluster),
     along = column(plan$along),
     time = plan$time,
+    exposure = column(plan$exposure),
     weight_unit = plan$weight_unit,
     survey = NULL,
     database = database,
@@ -70,7 +72,8 @@ revise_study <- function(study, ...) {
 # One series for each model and class or horizon: the numbers of its `model` and `class`, its
 # `horizon`, its columns `estimate`, `logit` and `truth`, the `event_code` of `truth` unless that is
 # 0 or 1, and its `usable` rows. By top label, it has only the rows whose `top_labels` is its class.
-# In a database, a classifier's series has no columns of its own.
+# An ordered class has the event at its code `or_higher`. In a database, its series and a
+# classifier's have no columns of their own.
 as_series <- function(models, type) {
   of_columns <- function(index) {
     model <- models[[index]]
@@ -103,13 +106,28 @@ as_series <- function(models, type) {
     series$top_labels <- model$classes[match(top$labels, model$codes)]
     lapply(model$classes, \(class) c(series, class = class))
   }
-  of_model <- if (type %in% classifier_types) of_top_class else of_columns
+  of_levels <- function(index) {
+    model <- models[[index]]
+    lapply(which(!is.na(model$classes)), function(j) {
+      list(
+        model = index,
+        class = model$classes[[j]],
+        estimate = model$tails$estimate[[j - 1]],
+        logit = model$tails$logit[[j - 1]],
+        truth = model$truth,
+        event_code = model$codes[[j]],
+        or_higher = TRUE,
+        usable = model$usable
+      )
+    })
+  }
+  of_model <- switch(type, confidence = , top_label = of_top_class, ordinal = of_levels, of_columns)
   unlist(lapply(seq_along(models), of_model), recursive = FALSE)
 }
 
 # The types under which the largest probability is set against being right.
 classifier_types <- c("confidence", "top_label")
-class_types <- c("classwise", classifier_types)
+class_types <- c("classwise", classifier_types, "ordinal")
 
 is_classifier <- function(study) {
   study$type %in% classifier_types

@@ -62,6 +62,7 @@ calibration_test <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -70,7 +71,7 @@ calibration_test <- function(
   call <- environment()
   check_no_dots(..., .call = call)
   options <- request_options(call, in_sample = in_sample)
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, along)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
   rules <- along_rules(as_one_rule(bins, bins_probabilities(study), call), study, !missing(bins))

@@ -7,9 +7,9 @@
 #'
 #' | works | is refused |
 #' | --- | --- |
-#' | [calibration_bins()], with every rule, `by`, `weights`, `counts` and `along` | `ties = "split"`, `cluster`, `Surv()` |
+#' | [calibration_bins()], with every rule, `by`, `weights`, `counts`, `exposure` and `along` | `ties = "split"`, `cluster`, `Surv()` |
 #' | [calibration_sensitivity()], [calibration_verdict()], [calibration_benefit()] | curves, quantiles, comparison, recalibration and [calibration_validate()] |
-#' | `oe_ratio`, `mean_gap`, the binned errors, `brier`, `scaled_brier`, `mse`, `log_loss`, and the metrics at a threshold | the other metrics |
+#' | `oe_ratio`, `mean_gap`, the binned errors, `brier`, `scaled_brier`, `mse`, `log_loss`, `deviance`, the `intercept` of counts and amounts, and the metrics at a threshold | the other metrics |
 #' | `hosmer_lemeshow`, `spiegelhalter`, `jeffreys`, `binomial` | the other tests |
 #'
 #' [calibration_segments()] works too. It alone fetches rows, and of a large table

@@ -30,7 +30,7 @@
 #'
 #' Whole numbers other than 0 and 1 beside predictions from 0 to 1 are an error,
 #' since they may be an outcome coded 1/2 or a stray -999. Give `event`, or
-#' `type = "continuous"` if they are counts. So are outcomes of 0, 0.5 and 1, and
+#' `type = "count"` if they are counts. So are outcomes of 0, 0.5 and 1, and
 #' shares beside `counts`, unless `type = "continuous"`. Other numbers are
 #' continuous.
 #'
@@ -46,6 +46,22 @@
 #' `truth` may be a 0/1 column for each class, as in `cbind(home, draw, away)`. If
 #' you have only the predicted class and its confidence, use
 #' `truth = true_class == predicted_class`.
+#'
+#' `type = "ordinal"` needs an ordered factor, and a column for each level with the
+#' chance of that level itself. They are matched by name, or else are in the order of
+#' the levels. From the second level on, each `class` is the event of that level or a
+#' higher one. In a database, levels that are text are in the order of the columns of
+#' `estimate`.
+#'
+#' @section Counts and amounts:
+#' Under `type = "count"` or `"amount"`, `truth` and `estimate` are totals, such as
+#' claims and expected claims, and `exposure` is what they are totals over. Both are
+#' divided by it, and cases count in proportion to it. Unlike a sampling weight, more
+#' exposure makes a case more precise. Rates that agree to about eleven digits are tied.
+#'
+#' A row with no exposure and an outcome of zero is absent. These are errors: an outcome
+#' without exposure, a negative outcome, a count with a fraction, and a prediction that
+#' is not positive.
 #'
 #' @section Times to an event:
 #' With `truth = Surv(time, status)`, `estimate` is the risk by `horizon`, not
@@ -67,8 +83,7 @@
 #' is a group, in which a case that was predicted several times has its mean.
 #'
 #' @section Weights, counts and clusters:
-#' `weights` are sampling weights or exposures: a rate is
-#' `truth = claims / exposure, weights = exposure`. `counts` stand for repeated
+#' `weights` are sampling weights. `counts` stand for repeated
 #' rows, as do `cbind(events, non_events)` and hardhat's frequency weights. Rows
 #' of weight or count zero are absent, whatever they hold.
 #'

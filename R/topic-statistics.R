@@ -37,6 +37,20 @@
 #' group is zero, nothing tells how large the others are: the upper limit is
 #' infinite, and `z` is `NA`.
 #'
+#' @section Counts and amounts:
+#' With an exposure e, y and p stand for the rates y / e and p / e, and every mean is
+#' weighted by e. O and E stay totals. The fits are quasi-Poisson, on the log of the
+#' predicted rate, and `intercept` is log(O / E) with the log of its interval. Amounts
+#' are skewed numbers in all else.
+#'
+#' A count's bins and O/E have Garwood's interval, which is that of [poisson.test()]. Its
+#' z is (O - E) / sqrt(E), or the mid-p deviate where that is smaller. Both allow for
+#' overdispersion once Dean and Lawless's score for it, over all the bins, passes 0.5,
+#' and in full from 1. A bin's variance is then the largest that it or its neighbours
+#' show about their own rates, and its upper limit is stretched by any skew beyond
+#' Poisson's. Bins of one row each can show no overdispersion. Weights and clusters
+#' reduce the effective exposure as they do the effective size of events.
+#'
 #' @section Weights, clusters and surveys:
 #' Intervals for events use an *effective size*. The textbook's is
 #' `observed (1 - observed) / std_error^2`, or Kish's where `observed` is 0 or 1,
@@ -92,10 +106,12 @@
 #' | `ece`, `mce`, `rmsce` | The mean, maximum and root mean square of the bins' absolute gaps | For `ece`, the most that noise can add or take away |
 #' | `rmsce_debiased` | The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) | The values at which the sum of squares, as a scaled chi-square, is plausible |
 #' | `brier`, `mse`, `log_loss` | The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped | t on the log scale; longer above for an `mse` of heavy-tailed errors |
+#' | `deviance` | Tweedie's, of the given `power`, per unit of exposure | t on the log scale, stretched above by the skew |
 #' | `scaled_brier` | 1 - `brier` over that of predicting the observed rate for all | t on the log of that ratio |
-#' | `miscalibration`, `discrimination`, `uncertainty` | The isotonic decomposition: the first - the second + the third = `brier` (Dimitriadis et al. 2021) | none |
+#' | `miscalibration`, `discrimination`, `uncertainty` | The isotonic decomposition: the first - the second + the third = `brier`, `mse` or, for counts and amounts, `deviance` (Dimitriadis et al. 2021) | none |
 #' | `ici`, `e50`, `e90`, `emax` | The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) | none |
 #' | `auc` | The chance that an event has a higher p than a non-event; ties count half | DeLong et al. (1988), on the logit scale |
+#' | `gini` | Twice the area between the diagonal and the concentration curve: the share of outcomes against that of exposure, from the lowest predicted rate up. Ties are pooled, and it is not normalised. | Linearised, and corrected for skew |
 #' | `concordance` | With `Surv()`, the chance that of two cases the one with the event first, by the horizon, has the higher p (Uno et al. 2011); a competing event counts as never (Wolbers et al. 2014). Otherwise the `auc`. | Infinitesimal jackknife, on the logit scale |
 #' | `accuracy`, `sensitivity`, `specificity`, `ppv`, `npv` | An event is predicted when p is at least `threshold` | Wilson |
 #' | `net_benefit` | The mean of (p >= t) (y - (1 - y) t / (1 - t)), at `threshold` t (Vickers and Elkin 2006) | t, with each limit stretched by the skew that one more treated case against it would give |

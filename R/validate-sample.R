@@ -54,9 +54,13 @@ read_sample <- function(data, quosures, settings, call) {
   if (!is.null(dim(fields$truth$value))) {
     fields$truth <- as_surv(fields$truth)
   }
+  fields <- recycle_exposure(fields)
   check_sizes(fields, call)
   if (inherits(data, c("grouped_df", "rowwise_df"))) {
     data <- plain_tibble(data)
+  }
+  if (!is.null(fields$exposure)) {
+    read_exposure(fields, settings, read_design(fields, memory_source(call))$source)
   }
   groups <- lapply(usable_rows(fields, call), \(rows) {
     list(rows = rows, data = vec_slice(data, rows))
@@ -74,6 +78,9 @@ usable_rows <- function(fields, call) {
   is_usable <- stats::complete.cases(if (is.atomic(truth)) bare_values(truth) else truth)
   for (field in fields[names(fields) %in% c("weights", "counts")]) {
     is_usable <- is_usable & read_amounts(field, source, field$arg == "counts")$value > 0
+  }
+  if (!is.null(fields$exposure)) {
+    is_usable <- is_usable & as_numbers(fields$exposure, source)$value > 0
   }
   if (!is.null(fields$cluster)) {
     is_usable <- is_usable & !is.na(read_cluster(fields$cluster, call)$value)

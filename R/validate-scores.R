@@ -12,7 +12,7 @@ stack_pieces <- function(sample, pieces, sets = seq_along(pieces)) {
   part <- \(name) lapply(pieces, .subset2, name)
   rows <- unlist(part("rows"), use.names = FALSE)
   field <- \(arg, value) list(arg = arg, label = arg, value = value)
-  fields <- sample$fields[names(sample$fields) %in% c("truth", "weights", "cluster")]
+  fields <- sample$fields[names(sample$fields) %in% c("truth", "weights", "cluster", "exposure")]
   for (arg in names(fields)) {
     fields[[arg]]$value <- slice_field(fields[[arg]]$value, rows)
   }

@@ -76,12 +76,14 @@ calibration_validate <- function(
   smoother = "spline",
   df = 4,
   threshold = 0.5,
+  power = NULL,
   by = NULL,
   event = NULL,
   type = "auto",
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto"
@@ -92,8 +94,8 @@ calibration_validate <- function(
   check_whole(times, 1, most_resamples, call)
   check_whole(folds, 2, most_resamples, call)
   options <- request_options(call, smoother, df, threshold)
-  quosures <- enquo_given(truth, by, weights, counts, cluster)
-  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  quosures <- enquo_given(truth, by, weights, counts, cluster, exposure)
+  settings <- new_settings(call, event, type, logits, horizon, censoring, power)
   model <- read_model(enquo(model), call)
   sample <- read_sample(maybe_missing(data, NULL), quosures, settings, call)
   seeds <- draw_rounds(if (method == "cv") ceiling(times / folds) else times)
@@ -119,7 +121,7 @@ calibration_validate <- function(
   note_remarks(remarks)
   about <- list(
     rules = rules,
-    method = scheme$describe(length(seeds)),
+    method = join_details(c(scheme$describe(length(seeds)), describe_power(request$names, study))),
     remarks = remarks,
     smoother = describe_curve(smoother, study),
     curves = found$curves

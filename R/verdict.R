@@ -55,6 +55,7 @@ calibration_verdict <- function(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -64,7 +65,7 @@ calibration_verdict <- function(
   check_no_dots(..., .call = call)
   tolerance <- new_tolerance(maybe_missing(tolerance, NULL), relative, call)
   check_level(level, call)
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   new_verdict(read_study(data, quosures, settings, call), tolerance, bins, level)
 }

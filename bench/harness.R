@@ -113,3 +113,10 @@ simulate_events <- function(n) {
     p = stats::plogis(logit)
   )
 }
+
+# Claims over part of a year.
+simulate_counts <- function(n) {
+  years <- stats::runif(n, 0.05, 1)
+  rate <- stats::rlnorm(n, -2, 0.6)
+  data.frame(y = as.double(stats::rpois(n, years * 0.8 * rate^0.9)), p = years * rate, years)
+}

@@ -22,8 +22,11 @@ all_hold <- function(x) {
 
 # The metrics of the population, from one large sample without censoring's or the design's noise.
 true_metrics <- function(population) {
-  scores <- if (identical(population$arguments$type, "continuous")) {
+  type <- c(population$arguments$type, "binary")[[1]]
+  scores <- if (type == "continuous") {
     "mse"
+  } else if (type %in% c("count", "amount")) {
+    c("mse", "deviance", "gini")
   } else {
     c("brier", "scaled_brier", "log_loss", "auc", "concordance", "accuracy", "net_benefit")
   }

@@ -20,6 +20,31 @@ amounts <- function(spread, sigma) {
   }
 }
 
+# Totals over exposures whose logarithms have the deviation `unevenness`. `draw(u, p, e)` gives
+# the outcomes of cases with the means `p`.
+totals <- function(type, rate, unevenness, draw) {
+  function(u) {
+    e <- rlnorm(length(u), -unevenness^2 / 2, unevenness)
+    p <- e * rate * rlnorm(length(u), 0, 0.6)
+    list(
+      data = data.frame(p, y = draw(u, p, e), e),
+      arguments = list(type = type, exposure = quote(e))
+    )
+  }
+}
+poisson_counts <- \(u, p, e) qpois(u, p)
+
+# A Poisson number of gamma claims, each of mean 1000.
+tweedie_amounts <- \(u, p, e) rgamma(length(u), 0.7 * qpois(u, p / 1000), 0.7 / 1000)
+
+# Four ordered levels, of which the upper two are the event.
+ordered_levels <- function(u) {
+  below <- plogis(outer(rnorm(length(u), 0, 1.1), c(-1, 0.5, 2), `+`))
+  data <- data.frame(y = ordered(letters[1 + rowSums(u > below)], letters[1:4]))
+  data$p <- cbind(below, 1) - cbind(0, below)
+  list(data = data, arguments = list(type = "ordinal", event = "c"))
+}
+
 # The risks are by time 1. `leave(x)` draws the times of censoring.
 timed <- function(leave, bend = 0, competing = 0) {
   function(u) {
@@ -48,6 +73,15 @@ outcomes <- list(
   },
   "rare counts" = \(u) with(list(p = exp(rnorm(length(u), -4, 0.8))), numbers(p, qpois(u, p))),
   "skewed down" = \(u) with(list(p = rnorm(length(u))), numbers(p, p + 1 - qlnorm(u, -0.72, 1.2))),
+  "Poisson counts" = totals("count", 2, 0.5, poisson_counts),
+  "rare Poisson counts" = totals("count", 0.03, 0.5, poisson_counts),
+  "counts, very unequal exposures" = totals("count", 0.5, 1.7, poisson_counts),
+  "negative binomial counts" = totals("count", 2, 0.8, \(u, p, e) qnbinom(u, 0.7, mu = p)),
+  "counts in clumps" = totals("count", 0.3, 1.2, \(u, p, e) qnbinom(u, p / 3, mu = p)),
+  "slightly overdispersed counts" = totals("count", 20, 1, \(u, p, e) qnbinom(u, 2 * p, mu = p)),
+  "Tweedie amounts" = totals("amount", 150, 0.5, tweedie_amounts),
+  "amounts, very unequal exposures" = totals("amount", 500, 1.7, tweedie_amounts),
+  "ordered classes" = ordered_levels,
   "censored" = timed(leaving(0.6, 0)),
   "the sick leave" = timed(leaving(0.6, 0.8)),
   "the well leave" = timed(leaving(0.6, -0.6)),

@@ -54,7 +54,7 @@ compared <- function(outcome, design) {
   with_rival <- function(drawn) {
     p <- drawn$data$p
     noise <- rnorm(length(p), 0.2, 0.4)
-    drawn$data$q <- if (identical(drawn$arguments$type, "continuous")) {
+    drawn$data$q <- if (!is.null(drawn$arguments$type)) {
       p * exp(noise)
     } else {
       plogis(qlogis(p) + noise)
@@ -88,7 +88,7 @@ compared <- function(outcome, design) {
 }
 
 pairs <- expand.grid(
-  outcome = c("events", "premiums", "competing risks"),
+  outcome = c("events", "premiums", "competing risks", "counts in clumps", "Tweedie amounts"),
   design = c("plain", "very unequal weights", "10 unequal clusters"),
   stringsAsFactors = FALSE
 )
@@ -97,6 +97,7 @@ jobs <- c(
   job(crossed, seq_len(nrow(grid))),
   job(sampled_on_outcome, 0:1),
   job(surveyed, c("events", "premiums", "competing risks"), c(FALSE, TRUE, FALSE)),
+  job(surveyed, c("negative binomial counts", "Tweedie amounts"), c(TRUE, FALSE)),
   job(compared, pairs$outcome, pairs$design)
 )
 found <- parallel::mclapply(

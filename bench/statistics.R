@@ -31,6 +31,15 @@ race(
   aim = 8,
   elsewhere = python_times("auc", d, auc()$estimate)
 )
+claims <- simulate_counts(1e6)
+race(
+  "all default metrics of counts with exposures",
+  \() calibration_metrics(claims, y, p, type = "count", exposure = years),
+  list(glm = \() glm(y ~ log(p / years), poisson, claims, offset = log(years))),
+  \(a, b) close_to(value(a, c("joint_intercept", "slope")), coef(b)),
+  must = 15,
+  aim = 40
+)
 race(
   "spline curve",
   \() calibration_curve(d, y, p),
@@ -174,6 +183,17 @@ versus(
   5,
   2
 )
+local({
+  claims <- simulate_counts(1e7)
+  events <- simulate_events(1e7)
+  versus(
+    "bins of 10 million counts with exposures, against plain events",
+    \() calibration_bins(claims, y, p, type = "count", exposure = years),
+    \() calibration_bins(events, y, p),
+    2.5,
+    1.5
+  )
+})
 versus(
   "modelling the censoring, against Kaplan-Meier bins",
   \() calibration_bins(timed, outcome, p, horizon = 1),

@@ -25,14 +25,15 @@
 \item{interval}{\code{"ribbon"}, \code{"bars"} or \code{"none"}. A bin without neighbours
 gets a bar in place of a ribbon.}
 
-\item{view}{\code{"calibration"}, or \code{"gap"} for observed minus predicted, which
-is easier to read when the intervals are tiny.}
+\item{view}{\code{"calibration"}; \code{"gap"} for observed minus predicted, which is
+easier to read when the intervals are tiny; or \code{"ratio"} for observed over expected.}
 
 \item{distribution}{Show a histogram of the predictions, or of \code{along}, by
 outcome? See below.}
 
-\item{scale}{\code{"linear"}, or for rare events \code{"sqrt"} or \code{"logit"}. The logit
-scale bends at its ends, so that rates of 0 and 1 stay on it.}
+\item{scale}{\code{"linear"}, or for rare events and skewed predictions \code{"sqrt"}, \code{"log"}
+or \code{"logit"}. The last two bend at their ends, so that rates of 0 and 1 stay on
+them. A ratio follows only \code{"log"}.}
 
 \item{square}{Give both axes the same limits and length?}
 }
@@ -62,7 +63,7 @@ For several models in a narrow figure, add \code{theme(legend.position = "bottom
 Events point up and non-events down, each on its own scale, so that rare events
 can be seen. With \code{Surv()}, the events are those seen by the horizon, and the
 censored are among the others. Numbers have one histogram. Cases count by their
-weight, and after \code{filter()} only those of the rows that are left.
+weight and their exposure, and after \code{filter()} only those of the rows that are left.
 
 A result stores a histogram of about 100 cells for each model and group, never
 the cases. It is exact on a linear axis, and interpolated within cells on others

@@ -11,11 +11,12 @@
 
 \item{...}{Must be empty.}
 
-\item{view}{\code{"calibration"}, or \code{"gap"} for observed minus predicted, which
-is easier to read when the intervals are tiny.}
+\item{view}{\code{"calibration"}; \code{"gap"} for observed minus predicted, which is
+easier to read when the intervals are tiny; or \code{"ratio"} for observed over expected.}
 
-\item{scale}{\code{"linear"}, or for rare events \code{"sqrt"} or \code{"logit"}. The logit
-scale bends at its ends, so that rates of 0 and 1 stay on it.}
+\item{scale}{\code{"linear"}, or for rare events and skewed predictions \code{"sqrt"}, \code{"log"}
+or \code{"logit"}. The last two bend at their ends, so that rates of 0 and 1 stay on
+them. A ratio follows only \code{"log"}.}
 
 \item{square}{Give both axes the same limits and length?}
 }

@@ -37,7 +37,7 @@ the levels, and so is an \code{event} that contradicts the column's name.
 
 Whole numbers other than 0 and 1 beside predictions from 0 to 1 are an error,
 since they may be an outcome coded 1/2 or a stray -999. Give \code{event}, or
-\code{type = "continuous"} if they are counts. So are outcomes of 0, 0.5 and 1, and
+\code{type = "count"} if they are counts. So are outcomes of 0, 0.5 and 1, and
 shares beside \code{counts}, unless \code{type = "continuous"}. Other numbers are
 continuous.
 }
@@ -55,6 +55,24 @@ columns, or long data with \code{by = model}. With \code{event}, only that class
 \code{truth} may be a 0/1 column for each class, as in \code{cbind(home, draw, away)}. If
 you have only the predicted class and its confidence, use
 \code{truth = true_class == predicted_class}.
+
+\code{type = "ordinal"} needs an ordered factor, and a column for each level with the
+chance of that level itself. They are matched by name, or else are in the order of
+the levels. From the second level on, each \code{class} is the event of that level or a
+higher one. In a database, levels that are text are in the order of the columns of
+\code{estimate}.
+}
+
+\section{Counts and amounts}{
+
+Under \code{type = "count"} or \code{"amount"}, \code{truth} and \code{estimate} are totals, such as
+claims and expected claims, and \code{exposure} is what they are totals over. Both are
+divided by it, and cases count in proportion to it. Unlike a sampling weight, more
+exposure makes a case more precise. Rates that agree to about eleven digits are tied.
+
+A row with no exposure and an outcome of zero is absent. These are errors: an outcome
+without exposure, a negative outcome, a count with a fraction, and a prediction that
+is not positive.
 }
 
 \section{Times to an event}{
@@ -82,8 +100,7 @@ is a group, in which a case that was predicted several times has its mean.
 
 \section{Weights, counts and clusters}{
 
-\code{weights} are sampling weights or exposures: a rate is
-\verb{truth = claims / exposure, weights = exposure}. \code{counts} stand for repeated
+\code{weights} are sampling weights. \code{counts} stand for repeated
 rows, as do \code{cbind(events, non_events)} and hardhat's frequency weights. Rows
 of weight or count zero are absent, whatever they hold.
 

@@ -46,6 +46,22 @@ group is zero, nothing tells how large the others are: the upper limit is
 infinite, and \code{z} is \code{NA}.
 }
 
+\section{Counts and amounts}{
+
+With an exposure e, y and p stand for the rates y / e and p / e, and every mean is
+weighted by e. O and E stay totals. The fits are quasi-Poisson, on the log of the
+predicted rate, and \code{intercept} is log(O / E) with the log of its interval. Amounts
+are skewed numbers in all else.
+
+A count's bins and O/E have Garwood's interval, which is that of \code{\link[=poisson.test]{poisson.test()}}. Its
+z is (O - E) / sqrt(E), or the mid-p deviate where that is smaller. Both allow for
+overdispersion once Dean and Lawless's score for it, over all the bins, passes 0.5,
+and in full from 1. A bin's variance is then the largest that it or its neighbours
+show about their own rates, and its upper limit is stretched by any skew beyond
+Poisson's. Bins of one row each can show no overdispersion. Weights and clusters
+reduce the effective exposure as they do the effective size of events.
+}
+
 \section{Weights, clusters and surveys}{
 
 Intervals for events use an \emph{effective size}. The textbook's is
@@ -106,10 +122,12 @@ the estimate is 0 or 1.
    \code{ece}, \code{mce}, \code{rmsce} \tab The mean, maximum and root mean square of the bins' absolute gaps \tab For \code{ece}, the most that noise can add or take away \cr
    \code{rmsce_debiased} \tab The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) \tab The values at which the sum of squares, as a scaled chi-square, is plausible \cr
    \code{brier}, \code{mse}, \code{log_loss} \tab The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped \tab t on the log scale; longer above for an \code{mse} of heavy-tailed errors \cr
+   \code{deviance} \tab Tweedie's, of the given \code{power}, per unit of exposure \tab t on the log scale, stretched above by the skew \cr
    \code{scaled_brier} \tab 1 - \code{brier} over that of predicting the observed rate for all \tab t on the log of that ratio \cr
-   \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab The isotonic decomposition: the first - the second + the third = \code{brier} (Dimitriadis et al. 2021) \tab none \cr
+   \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab The isotonic decomposition: the first - the second + the third = \code{brier}, \code{mse} or, for counts and amounts, \code{deviance} (Dimitriadis et al. 2021) \tab none \cr
    \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) \tab none \cr
    \code{auc} \tab The chance that an event has a higher p than a non-event; ties count half \tab DeLong et al. (1988), on the logit scale \cr
+   \code{gini} \tab Twice the area between the diagonal and the concentration curve: the share of outcomes against that of exposure, from the lowest predicted rate up. Ties are pooled, and it is not normalised. \tab Linearised, and corrected for skew \cr
    \code{concordance} \tab With \code{Surv()}, the chance that of two cases the one with the event first, by the horizon, has the higher p (Uno et al. 2011); a competing event counts as never (Wolbers et al. 2014). Otherwise the \code{auc}. \tab Infinitesimal jackknife, on the logit scale \cr
    \code{accuracy}, \code{sensitivity}, \code{specificity}, \code{ppv}, \code{npv} \tab An event is predicted when p is at least \code{threshold} \tab Wilson \cr
    \code{net_benefit} \tab The mean of (p >= t) (y - (1 - y) t / (1 - t)), at \code{threshold} t (Vickers and Elkin 2006) \tab t, with each limit stretched by the skew that one more treated case against it would give \cr

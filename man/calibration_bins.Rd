@@ -16,6 +16,7 @@ calibration_bins(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -52,14 +53,20 @@ is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 \item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, or for classes:
 \code{"classwise"} (each class against the rest, which \code{"auto"} picks),
 \code{"confidence"} (the largest probability against being right) or
-\code{"top_label"} (confidence, by predicted class).}
+\code{"top_label"} (confidence, by predicted class). Three are never guessed:
+\code{"count"}, \code{"amount"} (any number that is never negative) and \code{"ordinal"} (each
+level of an ordered factor, or a higher one). See \code{vignette("outcomes")}.}
 
-\item{weights}{<\code{data-masked}> Sampling weights or exposures. Their scale
-changes only the totals.}
+\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
+totals.}
 
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 
 \item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
+
+\item{exposure}{<\code{data-masked}> For counts and amounts, what \code{truth} and
+\code{estimate} are both totals over, such as years at risk. Results are per unit of
+it, and equal-count bins hold equal exposure. The default is 1 for each case.}
 
 \item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
 class? Results are still probabilities.}
@@ -78,7 +85,8 @@ level, whatever \code{bins} is.}
 \item{interval}{\code{"auto"} suits the outcome and allows for skew, unequal
 weights, few clusters and thin follow-up; see \link{calibins-statistics}. The
 others are the textbook's formulas as they stand: \code{"wilson"}, \code{"exact"}
-(Clopper-Pearson), \code{"t"}, or \code{"normal"} (the mean plus and minus z standard
+(Clopper-Pearson, or for counts as in \code{\link[=poisson.test]{poisson.test()}}), \code{"t"},
+or \code{"normal"} (the mean plus and minus z standard
 errors, not clipped).}
 
 \item{level}{The confidence level.}
@@ -92,6 +100,7 @@ A tibble of class \code{calibration_bins} with a row for each bin:\tabular{ll}{
    the \code{by} columns, \code{model}, \code{class}, \code{horizon} \tab what the bin belongs to \cr
    \code{n_bins}, \code{bin} \tab the bins asked for, and this bin's number \cr
    \code{n}, \code{weight} \tab its cases, and their weight if there are weights \cr
+   \code{exposure} \tab their total exposure, if that is given; means are then per unit of it \cr
    \code{n_events}, \code{n_at_risk} \tab with \code{Surv()}: events by the horizon; cases followed to it \cr
    \code{along} \tab the mean of \code{along}, or its level; it keeps its type \cr
    \code{predicted}, \code{observed} \tab the mean prediction and the mean outcome \cr

@@ -13,12 +13,14 @@ calibration_compare(
   times = 1000,
   bins = 10,
   threshold = 0.5,
+  power = NULL,
   by = NULL,
   event = NULL,
   type = "auto",
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -39,10 +41,11 @@ the reference.}
 \item{...}{Must be empty.}
 
 \item{metrics}{Any of \code{squared_error}, \code{oe_ratio}, \code{mean_gap}, \code{intercept},
-\code{slope}, \code{joint_intercept}, \code{brier}, \code{scaled_brier}, \code{mse}, \code{log_loss},
+\code{slope}, \code{joint_intercept}, \code{brier}, \code{scaled_brier}, \code{mse}, \code{log_loss}, \code{deviance}, \code{gini},
 \code{auc}, \code{concordance}, and at the \code{threshold} \code{net_benefit}, \code{accuracy},
 \code{sensitivity}, \code{specificity}, \code{ppv} and \code{npv}. The default is those of
-\code{squared_error}, \code{brier}, \code{mse}, \code{log_loss} and \code{auc} that suit the outcome.}
+\code{squared_error}, \code{brier}, \code{mse}, \code{log_loss}, \code{deviance}, \code{auc} and \code{gini} that suit
+the outcome.}
 
 \item{times}{The number of resamples, up to 1 million.}
 
@@ -50,6 +53,10 @@ the reference.}
 bins.}
 
 \item{threshold}{An event is predicted when the probability is at least this.}
+
+\item{power}{For counts and amounts, the Tweedie power of the \code{deviance}: 0 for the
+squared error, 1 for Poisson's, 2 for the gamma's, or any from 1 to 4. The default
+is 1 for counts and 1.5 for amounts.}
 
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
@@ -60,14 +67,20 @@ is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 \item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, or for classes:
 \code{"classwise"} (each class against the rest, which \code{"auto"} picks),
 \code{"confidence"} (the largest probability against being right) or
-\code{"top_label"} (confidence, by predicted class).}
+\code{"top_label"} (confidence, by predicted class). Three are never guessed:
+\code{"count"}, \code{"amount"} (any number that is never negative) and \code{"ordinal"} (each
+level of an ordered factor, or a higher one). See \code{vignette("outcomes")}.}
 
-\item{weights}{<\code{data-masked}> Sampling weights or exposures. Their scale
-changes only the totals.}
+\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
+totals.}
 
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 
 \item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
+
+\item{exposure}{<\code{data-masked}> For counts and amounts, what \code{truth} and
+\code{estimate} are both totals over, such as years at risk. Results are per unit of
+it, and equal-count bins hold equal exposure. The default is 1 for each case.}
 
 \item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
 class? Results are still probabilities.}

@@ -14,12 +14,14 @@ calibration_metrics(
   smoother = "spline",
   df = 4,
   threshold = 0.5,
+  power = NULL,
   by = NULL,
   event = NULL,
   type = "auto",
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -57,6 +59,10 @@ the rarer outcome, and fewer are used if the fit has no maximum.}
 
 \item{threshold}{An event is predicted when the probability is at least this.}
 
+\item{power}{For counts and amounts, the Tweedie power of the \code{deviance}: 0 for the
+squared error, 1 for Poisson's, 2 for the gamma's, or any from 1 to 4. The default
+is 1 for counts and 1.5 for amounts.}
+
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
 
@@ -66,14 +72,20 @@ is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 \item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, or for classes:
 \code{"classwise"} (each class against the rest, which \code{"auto"} picks),
 \code{"confidence"} (the largest probability against being right) or
-\code{"top_label"} (confidence, by predicted class).}
+\code{"top_label"} (confidence, by predicted class). Three are never guessed:
+\code{"count"}, \code{"amount"} (any number that is never negative) and \code{"ordinal"} (each
+level of an ordered factor, or a higher one). See \code{vignette("outcomes")}.}
 
-\item{weights}{<\code{data-masked}> Sampling weights or exposures. Their scale
-changes only the totals.}
+\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
+totals.}
 
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 
 \item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
+
+\item{exposure}{<\code{data-masked}> For counts and amounts, what \code{truth} and
+\code{estimate} are both totals over, such as years at risk. Results are per unit of
+it, and equal-count bins hold equal exposure. The default is 1 for each case.}
 
 \item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
 class? Results are still probabilities.}
@@ -111,10 +123,12 @@ same predictions. Noise alone gives a perfect model an \code{ece} of about 0.03 
    \code{ece}, \code{mce}, \code{rmsce}, \code{rmsce_debiased} \tab every outcome; from the bins \cr
    \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab every outcome; from the curve \cr
    \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab every outcome; from the isotonic fit \cr
-   \code{intercept}, \code{brier}, \code{scaled_brier}, \code{log_loss}, \code{auc} \tab events and \code{Surv()} \cr
+   \code{intercept} \tab events, \code{Surv()}, counts and amounts \cr
+   \code{brier}, \code{scaled_brier}, \code{log_loss}, \code{auc} \tab events and \code{Surv()} \cr
    \code{accuracy}, \code{sensitivity}, \code{specificity} \tab events and \code{Surv()} \cr
    \code{concordance}, \code{ppv}, \code{npv}, \code{net_benefit} \tab the same, but only by name \cr
-   \code{mse} \tab numbers \cr
+   \code{mse} \tab numbers, counts and amounts \cr
+   \code{deviance}, \code{gini} \tab counts and amounts, whose isotonic decomposition is of the \code{deviance} \cr
 }
 
 

@@ -46,8 +46,8 @@ one more draw, or else their noise would make a right forecast look wrong.}
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
 
-\item{weights}{<\code{data-masked}> Sampling weights or exposures. Their scale
-changes only the totals.}
+\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
+totals.}
 
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 

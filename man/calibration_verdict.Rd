@@ -18,6 +18,7 @@ calibration_verdict(
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
   censoring = "auto",
@@ -56,14 +57,20 @@ is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 \item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, or for classes:
 \code{"classwise"} (each class against the rest, which \code{"auto"} picks),
 \code{"confidence"} (the largest probability against being right) or
-\code{"top_label"} (confidence, by predicted class).}
+\code{"top_label"} (confidence, by predicted class). Three are never guessed:
+\code{"count"}, \code{"amount"} (any number that is never negative) and \code{"ordinal"} (each
+level of an ordered factor, or a higher one). See \code{vignette("outcomes")}.}
 
-\item{weights}{<\code{data-masked}> Sampling weights or exposures. Their scale
-changes only the totals.}
+\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
+totals.}
 
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 
 \item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
+
+\item{exposure}{<\code{data-masked}> For counts and amounts, what \code{truth} and
+\code{estimate} are both totals over, such as years at risk. Results are per unit of
+it, and equal-count bins hold equal exposure. The default is 1 for each case.}
 
 \item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
 class? Results are still probabilities.}

@@ -107,7 +107,7 @@ bins.}
 \item{event}{The level of \code{truth} that \code{estimate} is the probability of. It
 is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 
-\item{type}{\code{"auto"}, \code{"binary"} or \code{"continuous"}.}
+\item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, \code{"count"} or \code{"amount"}.}
 
 \item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
 class? Results are still probabilities.}
@@ -115,7 +115,8 @@ class? Results are still probabilities.}
 \item{interval}{\code{"auto"} suits the outcome and allows for skew, unequal
 weights, few clusters and thin follow-up; see \link{calibins-statistics}. The
 others are the textbook's formulas as they stand: \code{"wilson"}, \code{"exact"}
-(Clopper-Pearson), \code{"t"}, or \code{"normal"} (the mean plus and minus z standard
+(Clopper-Pearson, or for counts as in \code{\link[=poisson.test]{poisson.test()}}), \code{"t"},
+or \code{"normal"} (the mean plus and minus z standard
 errors, not clipped).}
 
 \item{level}{The confidence level.}
@@ -145,7 +146,7 @@ A ggplot2 layer.
 \description{
 Bins \code{x}, the prediction, within each group and panel, and draws the mean of
 \code{y}, the outcome, with its interval. The \code{weight} aesthetic gives sampling
-weights.
+weights, and \code{exposure} the exposure of counts and amounts.
 }
 \details{
 The bins are computed from the values as they are in the data. A transformed

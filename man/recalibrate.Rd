@@ -47,8 +47,8 @@ is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 
 \item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"} or \code{"classwise"}.}
 
-\item{weights}{<\code{data-masked}> Sampling weights or exposures. Their scale
-changes only the totals.}
+\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
+totals.}
 
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 

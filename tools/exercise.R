@@ -46,6 +46,8 @@ run <- function() {
     calibration_quantiles(d, amount, outer(forecast, 1:20 - 10, `+`), draws = TRUE, bins = 2),
     calibration_curve(d, y, p, along = age, method = "cumulative"),
     calibration_bins(multi, y, log(good), logits = TRUE),
+    calibration_bins(multi, ordered(y), good, type = "ordinal", bins = 2),
+    calibration_metrics(d, y, p * w, type = "count", exposure = w),
     calibration_curve(d, survival::Surv(w, y), p, horizon = 1),
     calibration_bins(d, survival::Surv(w, y), c(p / 2, p), horizon = c(0.5, 1), bins = 1),
     calibration_bins(multi, as.integer(y), unname(good), bins = 2),

@@ -27,6 +27,17 @@ classes <- function(n = 500, seed = 2, labels = c("a", "b", "c")) {
   data
 }
 
+# Counts `y` and amounts `cost` over the exposure `e`, whose true means are `p`. `q` is a worse model.
+claims <- function(n = 2000, seed = 3) {
+  d <- events(n, seed)[c("site", "w", "k", "id", "age")]
+  d$e <- stats::rlnorm(n, 0, 0.8)
+  d$p <- d$e * stats::rlnorm(n, -0.7, 0.6)
+  d$q <- d$p * stats::rlnorm(n, 0.1, 0.4)
+  d$y <- stats::rpois(n, d$p)
+  d$cost <- stats::rgamma(n, 2 * d$y, 2)
+  d
+}
+
 repeated <- function(data) {
   data[rep(seq_len(nrow(data)), data$k), ]
 }

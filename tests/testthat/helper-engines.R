@@ -52,6 +52,44 @@ test_engine <- function(engine, copy) {
   check("every rule is exact on every shape", {
     same(calibration_bins, y, c(p, tied, spike, tiny), bins = rules)
   })
+  check("counts and amounts are rates over their exposure", {
+    local <- claims(600)
+    local$tariff <- local$e * round(local$p / local$e + 0.05, 1)
+    local[1:2, c("e", "y", "cost", "p")] <- 0
+    local$e[3] <- NA
+    remote <- copy(local, "claims")
+    both <- \(f, ...) same(f, ..., local = local, remote = remote)
+    both(calibration_bins, y, c(p, tariff + (e == 0)), type = "count", exposure = e, by = site)
+    both(calibration_bins, cost, p, type = "amount", exposure = e, weights = w, along = age)
+    judge <- \(...) calibration_verdict(..., tolerance = 0.2)
+    both(judge, y, q, type = "count", exposure = 2)
+    metrics <- c("oe_ratio", "intercept", "deviance", "ece")
+    score <- \(...) both(calibration_metrics, ..., exposure = e, metrics = metrics)
+    score(y, p, type = "count", weights = w, counts = k)
+    score(cost, p, type = "amount")
+    expect_refusal(
+      calibration_bins(remote, y + 1, q, type = "count", exposure = e),
+      "positive wherever the outcome"
+    )
+  })
+  check("ordered classes are in the order of their columns", {
+    local <- transform(multi, y = ordered(y, c("b", "c", "a")))
+    for (logits in c(FALSE, TRUE)) {
+      run <- function(data) {
+        metrics <- c("oe_ratio", "ece", "log_loss")
+        calibration_metrics(
+          data,
+          y,
+          c(b, c, a),
+          type = "ordinal",
+          logits = logits,
+          metrics = metrics
+        )
+      }
+      testthat::expect_message(found <- run(multi_table), "\"b\", \"c\", \"a\"")
+      testthat::expect_equal(as.list(found)[-1], as.list(run(local))[-1])
+    }
+  })
   check("few distinct predictions each get a bin", {
     same(calibration_bins, y, c(tied, ifelse(id == 1, 0.5, tied / 1e6)), bins = c(11, 22))
   })

@@ -101,6 +101,20 @@ fuzz_outcome <- function(n) {
       p = (p + pick(0, 2, 1e9)) * scale,
       q = q * scale
     ),
+    list(
+      y = stats::rpois(n, pick(0, 0.1, 3, 1e6)) * pick(1, 1, scale),
+      p = (p + pick(0, 0.01, 0.01)) * pick(1, scale),
+      q = q + 0.01,
+      type = pick("count", "amount"),
+      exposure = pick(NULL, 2, quote(e), quote(e), quote(e), quote(w)),
+      power = pick(NULL, NULL, 0, 1.2, 2, 4)
+    ),
+    list(
+      y = ordered(sample(c("a", "b", "c"), n, TRUE), c("a", "b", "c")),
+      p = (classes + 1e-300) / rowSums(classes + 1e-300),
+      q = matrix(1 / 3, n, 3),
+      type = "ordinal"
+    ),
     list(y = cbind(stats::rpois(n, 1), stats::rpois(n, 2)), p = p, q = q),
     list(
       y = sample(c("a", "b", "c"), n, TRUE),
@@ -158,6 +172,7 @@ fuzz_arguments <- function(name) {
     w = spoil(
       stats::rexp(n)^pick(1, 1, 60) * pick(1, 1e-300, 1e200) * stats::rbinom(n, 1, pick(1, 0.6))
     ),
+    e = spoil(stats::rexp(n)^pick(1, 1, 8) * pick(1, 1, 1e-12, 1e12)),
     k = spoil(stats::rpois(n, 2) * pick(1, 1, 1e12))
   )
   is_column <- vapply(columns, \(x) vctrs::vec_is(x) && NROW(x) == n, NA)
@@ -200,7 +215,8 @@ fuzz_arguments <- function(name) {
       pick(list(probs = pick(c(0.1, 0.9), c(1 - 1e-16, 1e-300))), list(draws = TRUE))
     } else {
       made[intersect(names(made), c("event", "type", "horizon"))]
-    }
+    },
+    made[intersect(names(made), intersect(c("exposure", "power"), names(formals(name))))]
   )
   list(
     data = rarely(odd_value(n), vctrs::new_data_frame(columns[is_column], n = as.integer(n)), 0.01),
@@ -215,6 +231,10 @@ fuzz_arguments <- function(name) {
       if (name == "calibration_verdict") list(tolerance = pick(0.1, 0.9, 1e-300))
     )
   )
+}
+
+is_risk <- function(outcome) {
+  outcome %in% c("events", "survival")
 }
 
 check_invariants <- function(x) {
@@ -235,7 +255,11 @@ check_invariants <- function(x) {
   about <- attr(x, "about")
   counts_apart <- c("calibration_cumulative", "calibration_quantiles", "calibration_segments")
   if (!is.null(x[["n"]]) && !inherits(x, counts_apart)) {
-    copies <- if (about$type == "classwise") nlevels(x$class) else max(length(about$horizon), 1)
+    copies <- if (about$type %in% c("classwise", "ordinal")) {
+      nlevels(x$class)
+    } else {
+      max(length(about$horizon), 1)
+    }
     stopifnot(
       "every case is counted once" = sum(x$n) / copies / max(nlevels(x[["binning"]]), 1) ==
         sum(about$used)
@@ -248,7 +272,7 @@ check_invariants <- function(x) {
   }
   if (inherits(x, "calibration_bins")) {
     stopifnot(all(is.finite(x$predicted)), all(x$std_error >= 0 & x$std_error < Inf, na.rm = TRUE))
-    stopifnot(about$outcome == "numbers" || all(x$observed >= 0 & x$observed <= 1, na.rm = TRUE))
+    stopifnot(!is_risk(about$outcome) || all(x$observed >= 0 & x$observed <= 1, na.rm = TRUE))
     summary(x)
   }
 }
@@ -259,7 +283,7 @@ use_result <- function(x, data) {
     values <- c(predict(x, new), x$fitted)
     stopifnot(
       !any(is.nan(values) | is.infinite(values)),
-      x$outcome == "numbers" || all(values >= 0 & values <= 1, na.rm = TRUE)
+      !is_risk(x$outcome) || all(values >= 0 & values <= 1, na.rm = TRUE)
     )
     augment(x, new)
     tidy(x)
@@ -270,8 +294,8 @@ use_result <- function(x, data) {
   if (stats::runif(1) < 0.015 && !inherits(x, c("calibration_test", "calibration_verdict"))) {
     options <- if (inherits(x, "calibration_bins")) {
       list(
-        scale = pick("linear", "sqrt", "logit"),
-        view = pick("calibration", "gap"),
+        scale = pick("linear", "sqrt", "log", "logit"),
+        view = pick("calibration", "gap", "ratio"),
         distribution = pick(TRUE, FALSE),
         square = pick(TRUE, FALSE)
       )

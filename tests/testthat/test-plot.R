@@ -15,7 +15,7 @@ test_that("the marks are the table's numbers, in a panel for each rule", {
     x$conf_high - x$predicted
   )
   expect_match(get_alt_text(plot), "Of 30 bins")
-  expect_refusal(autoplot(x, scale = "log"), "`scale`")
+  expect_refusal(autoplot(x, scale = "probit"), "`scale`")
 })
 
 test_that("no theme or palette is forced", {

@@ -57,6 +57,21 @@ test_that("skewed numbers keep their rates, with and without weights", {
   expect_gt(mean(calibration_test(d, y, 0.55 * p, by = sample)$p_value < 0.05), 0.8)
 })
 
+test_that("counts and amounts keep their rates over very unequal exposures", {
+  exposed <- function(n) {
+    e <- rlnorm(n, -1, 1.5)
+    p <- e * rlnorm(n, 0, 0.6)
+    data.frame(e, p, y = rnbinom(n, 1, mu = p), w = rlnorm(n))
+  }
+  d <- stacked(400, exposed)
+  expect_promises_kept(d, type = "count", exposure = e)
+  d$p <- d$p / 10
+  d$y <- rpois(nrow(d), d$p)
+  expect_promises_kept(d, type = "count", exposure = e, weights = w)
+  d$y <- rgamma(nrow(d), rpois(nrow(d), 5 * d$p), 5)
+  expect_promises_kept(d, type = "amount", exposure = e)
+})
+
 test_that("unequal weights and few unequal clusters keep their rates", {
   expect_promises_kept(stacked(2000, rare), weights = w)
   expect_promises_kept(stacked(1000, in_clusters), cluster = id)

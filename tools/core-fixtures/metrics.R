@@ -283,6 +283,19 @@ count_facts <- function(d) {
   c(of_test("jeffreys"), of_test("binomial"))
 }
 
+# Amounts over an exposure, which is one of the columns of weights.
+rate_facts <- function(d) {
+  exposure <- d$rows$weight_by_y
+  mass <- d$w * exposure
+  y <- d$y / exposure
+  p <- signif(d$p / exposure, 11)
+  deviances <- 4 * (y / sqrt(p) - 2 * sqrt(y) + sqrt(p))
+  # Half the mean difference in outcomes, of the higher prediction less the lower, over their mean.
+  gini <- sum(outer(mass, mass) * outer(y, y, `-`) * sign(outer(p, p, `-`))) /
+    (2 * sum(mass) * sum(mass * y))
+  c(facts("deviance", value = weighted.mean(deviances, mass)), facts("gini", value = gini))
+}
+
 metrics_fixture <- function() {
   test <- function(d) {
     df <- max(bins_of(d)) - 2 * d$has("in_sample")
@@ -296,6 +309,7 @@ metrics_fixture <- function() {
   c(
     across(c(scenarios, "survival.plain.modelled.waves"), metric_facts),
     across(c("events.plain", "events.plain.in_sample", "rare.plain.in_sample"), test),
-    across(c("events.plain", "rare.plain"), count_facts)
+    across(c("events.plain", "rare.plain"), count_facts),
+    across(c("amounts.plain.exposed", "amounts.weighted.exposed"), rate_facts)
   )
 }

@@ -51,7 +51,8 @@ impl Layout {
 
 static FIELDS: &[Field] = &[
     ("n", |row| row.bin.moments.n),
-    ("weight", |row| row.bin.moments.weight),
+    ("weight", |row| row.bin.moments.sampling_weights()[0]),
+    ("exposure", |row| row.bin.moments.weight),
     ("kish_size", |row| row.bin.moments.kish_size()),
     ("along", |row| row.bin.moments.mean_key()),
     ("predicted", |row| row.predicted),

@@ -121,8 +121,14 @@ impl Frame {
 
     pub fn estimate(&mut self, estimate: &Attempt<Estimate>) -> Result<&mut Self> {
         let unknown = Estimate::bare(f64::NAN);
-        let &Estimate { value, if_calibrated, law, .. } = estimate.as_ref().unwrap_or(&unknown);
-        self.reason(estimate)?.numbers([("value", value), ("std_error", law.std_error(value))])?;
+        let &Estimate { value, if_calibrated, law, is_logarithm, .. } =
+            estimate.as_ref().unwrap_or(&unknown);
+        let mut std_error = law.std_error(value);
+        if is_logarithm {
+            std_error = law.std_error(value.exp()) / value.exp();
+            self.integer("is_logarithm", 1)?;
+        }
+        self.reason(estimate)?.numbers([("value", value), ("std_error", std_error)])?;
         self.numbers([("if_calibrated", if_calibrated)])?.law(law)
     }
 
@@ -137,7 +143,7 @@ impl Frame {
                 .label(
                     "scale",
                     match scale {
-                        Scale::Log => "log",
+                        Scale::Log | Scale::Link(Link::Log) => "log",
                         Scale::LogOfRest => "log_of_rest",
                         Scale::Link(Link::Identity) => "identity",
                         Scale::Link(Link::Logit) => "logit",
@@ -154,6 +160,10 @@ impl Frame {
             Law::Binomial { rate, size, df, of } => self
                 .label("law", "binomial")?
                 .numbers([("rate", rate), ("size", size)])?
+                .numbers(of_rate(of, df)),
+            Law::Poisson { rate, size, df, skew, of } => self
+                .label("law", "poisson")?
+                .numbers([("rate", rate), ("size", size), ("skew", skew)])?
                 .numbers(of_rate(of, df)),
             Law::Betas { low, high, df, of, .. } => self
                 .label("law", "betas")?

@@ -1,6 +1,6 @@
 //! The passes over the rows that R's input checks need.
 
-use calibins_core::scan::{direction, logits, profile, top_label, trials};
+use calibins_core::scan::{direction, logits, ordinal, profile, top_label, trials};
 use calibins_core::Runner;
 use extendr_api::prelude::*;
 
@@ -160,6 +160,18 @@ fn core_class_log_odds(columns: Robj, threads: i32) -> Robj {
     reply(|| Ok(vector(columns[0].len() * columns.len(), threads, write)?.0))
 }
 
+// For each ordered class from the second on, its chance or a higher one's. `logits` give log-odds.
+#[extendr]
+fn core_upper_tails(columns: Robj, logits: bool, threads: i32) -> Robj {
+    let columns = Value::new(&columns).columns();
+    let write = |out: &mut [f64]| {
+        run(threads, 4 * out.len(), |runner| {
+            ordinal::write_upper_tails(&columns, logits, out, runner)
+        })
+    };
+    reply(|| Ok(vector(columns[0].len() * (columns.len() - 1), threads, write)?.0))
+}
+
 // For each series, the standard errors by which its ranking is above chance.
 #[extendr]
 fn core_directions(study: Robj) -> Robj {
@@ -209,6 +221,7 @@ extendr_module! {
     fn core_class_losses;
     fn core_probabilities;
     fn core_class_log_odds;
+    fn core_upper_tails;
     fn core_directions;
     fn core_summed_direction;
     fn core_class_directions;

@@ -87,6 +87,7 @@ fn core_compare(input: Robj, request: Robj) -> Robj {
                         ("count", found.units),
                         ("df", found.df),
                         ("skew", skew),
+                        ("skew_of_deviance", found.skew_of_deviance),
                     ])?;
                     add_report(out, task, &found.differences, &request)
                 },

@@ -1,8 +1,8 @@
 //! The study of `new_study()` in R, as the core's.
 
 use calibins_core::{
-    memory, Answer, Censoring, Column, Failure, Fields, Grouping, Losses, Numbers, Outcome,
-    Question, Result, Runner, Sample, Structure, Study, Survey, Survival,
+    memory, Amounts, Answer, Censoring, Column, Counts, Failure, Fields, Grouping, Losses, Numbers,
+    Outcome, Question, Result, Runner, Sample, Structure, Study, Survey, Survival,
 };
 use extendr_api::prelude::*;
 
@@ -22,6 +22,8 @@ pub fn outcome(input: &Value, horizon: Option<Value>) -> Outcome {
     match input.get("outcome").get("name").text().as_str() {
         "events" => Outcome::EVENTS,
         "numbers" => Outcome::Numbers(Numbers { bounds: input.get("bounds").bounds() }),
+        "counts" => Outcome::Counts(Counts { power: input.get("about").get("power").number() }),
+        "amounts" => Outcome::Amounts(Amounts { power: input.get("about").get("power").number() }),
         "survival" => Outcome::Survival(Survival {
             horizon: horizon.expect("a horizon").number(),
             censoring: match input.get("about").get("censoring").text().as_str() {
@@ -37,15 +39,20 @@ pub fn outcome(input: &Value, horizon: Option<Value>) -> Outcome {
 impl<'a> Input<'a> {
     pub fn new(input: &'a Robj) -> Self {
         let input = Value::new(input);
-        let [along, weight, count, time] = ["along", "weights", "counts", "time"]
-            .map(|name| input.optional(name).map(|x| x.column()));
+        let [along, weight, count, time, exposure] =
+            ["along", "weights", "counts", "time", "exposure"]
+                .map(|name| input.optional(name).map(|x| x.column()));
         let cluster = input.optional("cluster").map(|codes| codes.integers());
         let series = input.get("series").items().into_iter().map(|series| {
             let mut truth = series.optional("truth").map(|truth| truth.column());
             if let (Some(Column::Integers(codes)), Some(level)) =
                 (truth, series.optional("event_code"))
             {
-                truth = Some(Column::Indicator { codes, level: level.integers()[0] });
+                let level = level.integers()[0];
+                truth = Some(match series.optional("or_higher") {
+                    Some(_) => Column::AtLeast { codes, level },
+                    None => Column::Indicator { codes, level },
+                });
             }
             let predictions = Fields::new(series.get("estimate").column());
             let logit = series.optional("logit").map(|logits| logits.column());
@@ -57,7 +64,7 @@ impl<'a> Input<'a> {
                 usable: series.optional("usable").map(|mask| mask.bytes()),
                 losses: series.optional("losses").map(|values| Losses::new(values.doubles())),
                 only: series.optional("top_labels").map(only),
-                ..Sample::new(outcome(&input, series.optional("horizon")), columns)
+                ..Sample::new(outcome(&input, series.optional("horizon")), columns).over(exposure)
             }
         });
         let groups = input.optional("groups").map(|groups| Grouping {

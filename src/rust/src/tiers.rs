@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use calibins_core::{
     mark_straddling, memory, summed_bars, summed_bins, summed_statistics, Design, Expected,
-    Moments, Paired, Result, Score, ScoreSums, Setting, Spread, Summed, Task,
+    Moments, Paired, Result, Sampling, Score, ScoreSums, Setting, Spread, Summed, Task,
 };
 use extendr_api::prelude::*;
 
@@ -36,6 +36,7 @@ pub fn moments(tiers: &Value) -> Result<Vec<Moments>> {
     let outcome = columns(tiers, ["y_centre", "y_sum", "y_cross", "y_square"]);
     let residual = columns(tiers, ["r_centre", "r_sum", "r_cross", "r_square"]);
     let cubes = columns(tiers, ["w3d0", "w3d1", "w3d2", "w3d3"]);
+    let sampling = columns(tiers, ["s1", "s2", "w1s1", "w1s2", "outcomes"]);
     let spread = |[centre, sum, cross, square]: [f64; 4]| Spread { centre, sum, cross, square };
     memory::collect((0..tiers.get("n").doubles().len()).map(|i| {
         let ([n, weight, weight_squared, key], [min, max, expected, bernoulli]) =
@@ -44,7 +45,9 @@ pub fn moments(tiers: &Value) -> Result<Vec<Moments>> {
         let ([count, weighted_count], [sum, square, weighted]) = (events(i), magnitudes(i));
         let (events, sizes) =
             (Paired::of_events(count, weighted_count), Paired { sum, square, weighted });
+        let [s1, s2, w1s1, w1s2, outcomes] = sampling(i);
         Moments {
+            sampling: Sampling { weights: [s1, s2], exposed: [w1s1, w1s2], outcomes },
             n,
             weight,
             weight_squared,
@@ -64,16 +67,22 @@ pub fn moments(tiers: &Value) -> Result<Vec<Moments>> {
 }
 
 fn score_sums(scores: &Value) -> Result<Vec<(Score, ScoreSums)>> {
-    let power = |j: usize| {
-        columns(scores, [0, 1, 2, 3].map(|k| format!("w{j}d{k}")).each_ref().map(String::as_str))
+    let power = |prefix: &str| {
+        columns(
+            scores,
+            [0, 1, 2, 3].map(|k| format!("{prefix}d{k}")).each_ref().map(String::as_str),
+        )
     };
-    let powers = [0, 1, 2, 3].map(power);
+    let (powers, exposed) = (["w0", "w1", "w2", "w3"].map(power), ["e1", "e2"].map(power));
+    let sampled = columns(scores, ["w1s1", "w1s2"]);
     let others = columns(scores, ["n", "centre", "null_weight", "null_total", "null_variance"]);
     memory::collect(scores.get("score").texts().iter().enumerate().map(|(i, name)| {
         let score = Score::named(name).expect("a score's name");
         let [cases, centre, weight, total, variance] = others(i);
         let powers = powers.each_ref().map(|power| power(i));
-        (score, ScoreSums { cases, centre, powers, expected: Expected { weight, total, variance } })
+        let (expected, exposed) =
+            (Expected { weight, total, variance }, exposed.each_ref().map(|power| power(i)));
+        (score, ScoreSums { cases, centre, powers, expected, exposed, sampled: sampled(i) })
     }))
 }
 

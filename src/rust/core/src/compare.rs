@@ -10,7 +10,7 @@ use crate::inference::law::{Law, UNBOUNDED};
 use crate::inference::total::{seeded_random, Random};
 use crate::metrics::catalogue::Part;
 use crate::metrics::scores::Score;
-use crate::metrics::{self, Estimate, Report, Request};
+use crate::metrics::{self, deviance, Estimate, Report, Request};
 use crate::model::stretches::{cumulants_of_total, Stretches};
 use crate::observed::Observed;
 use crate::ranked::Sorted;
@@ -41,6 +41,8 @@ pub struct Comparison {
     pub df: f64,
     /// The third cumulant over the second, of the difference in squared errors.
     pub skew_of_squares: f64,
+    /// For a rate, the same of the difference in deviance.
+    pub skew_of_deviance: f64,
 }
 
 impl<'a> Pair<'a> {
@@ -61,8 +63,9 @@ impl<'a> Pair<'a> {
     }
 
     /// A sample that lacks its large values, or its heavy events, shows no skew or leans the other
-    /// way, so the skew is the one that the predictions imply.
-    fn skew_of_squares(&self, runner: Runner) -> Result<f64> {
+    /// way, so the skew is the one that the predictions imply. The loss is the deviance of
+    /// this `power`, or else the squared error.
+    fn skew_of_loss(&self, power: Option<f64>, runner: Runner) -> Result<f64> {
         let [(cases, rows), (rival, rivals_rows)] =
             self.models.each_ref().map(|model| (model.cases(), &model.rows));
         if cases.outcome.survival().is_some() || cases.losses.is_some() {
@@ -72,7 +75,13 @@ impl<'a> Pair<'a> {
         rivals_rows.iter().zip(rival.predictions()).for_each(|(&row, &p)| by_row[row as usize] = p);
         let (p, mass) = (cases.predictions(), cases.total_mass());
         let gap = |i: usize| by_row[rows[i] as usize] - p[i];
-        let leverages = memory::collect((0..p.len()).map(|i| -2.0 * gap(i) / mass))?;
+        let change = |i: usize| match power {
+            Some(power) => {
+                deviance::line(by_row[rows[i] as usize], power)[1] - deviance::line(p[i], power)[1]
+            }
+            None => 2.0 * gap(i),
+        };
+        let leverages = memory::collect((0..p.len()).map(|i| -change(i) / mass))?;
         let ranked = self.models[0].ranked(runner)?;
         if cases.outcome.is_real() {
             let (mut second, mut third) = (by_row, memory::filled(0.0, p.len())?);
@@ -113,7 +122,11 @@ impl<'a> Pair<'a> {
             differences: Report { estimates, certain, ..first },
             units: cases.units(),
             df: Linearizer::whole(&cases, |_| Term::of_mean(0.0))?.df,
-            skew_of_squares: self.skew_of_squares(runner)?,
+            skew_of_squares: self.skew_of_loss(None, runner)?,
+            skew_of_deviance: match cases.outcome.power() {
+                Some(power) => self.skew_of_loss(Some(power), runner)?,
+                None => 0.0,
+            },
         })
     }
 

@@ -78,8 +78,8 @@ pub use metrics::cumulative::{Cumulative, CumulativeRequest, Drift, Mark};
 pub use metrics::scores::{Expected, Score, ScoreSums};
 pub use metrics::{Estimate, Report, Request};
 pub use model::Solver;
-pub use moments::{Moments, Paired, Spread};
-pub use outcome::{BinRow, Censoring, Events, Numbers, Outcome, Survival};
+pub use moments::{Moments, Paired, Sampling, Spread};
+pub use outcome::{Amounts, BinRow, Censoring, Counts, Events, Numbers, Outcome, Survival};
 pub use recalibrate::classes::Method as ClassRepair;
 pub use recalibrate::scalar::Method as ScalarRepair;
 pub use recalibrate::{
@@ -96,7 +96,7 @@ pub use verdict::Tolerance;
 
 /// Passes over columns that are not yet a study, from which the caller decides how to read them.
 pub mod scan {
-    pub use crate::data::{direction, keys, logits, profile, top_label, trials};
+    pub use crate::data::{direction, keys, logits, ordinal, profile, top_label, trials};
 }
 
 /// For `benches/kernels.rs`, which times these against the standard library.

@@ -3,6 +3,8 @@
 //! Threads, bin counts, `min_n` and database engines all produce these and merge them. Below, a
 //! row stands for `c` cases of weight `w`, and every sum is also multiplied by `c`.
 
+use crate::math;
+
 /// Sums of a variable's distance `d` from a centre. A centre near the data keeps the variance
 /// accurate under a large offset.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +43,31 @@ impl Paired {
     }
 }
 
+/// For a rate, whose weight w is a sampling weight s times an exposure e.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sampling {
+    /// Σ s and Σ s²
+    pub weights: [f64; 2],
+    /// Σ w s and Σ w s²
+    pub exposed: [f64; 2],
+    /// Σ e y
+    pub outcomes: f64,
+}
+
+impl Sampling {
+    fn is_given(&self) -> bool {
+        self.weights[0] > 0.0
+    }
+
+    fn plus(self, other: Sampling) -> Self {
+        Sampling {
+            weights: math::plus(self.weights, other.weights),
+            exposed: math::plus(self.exposed, other.exposed),
+            outcomes: self.outcomes + other.outcomes,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Moments {
     pub n: f64,
@@ -64,8 +91,10 @@ pub struct Moments {
     pub residual: Spread,
     /// Σ w³ dᵏ for k from 0 to 3, where d is the residual's distance from its centre.
     pub cubes: [f64; 4],
-    /// Σ w d² and Σ w d³
+    /// Σ w d² and Σ w d³. For a rate, Σ s t² and Σ s t³, where t is the total e (y − p).
     pub powers: [f64; 2],
+    /// Only for a rate, whose `events` and `sizes` are of its totals and sampling weights.
+    pub sampling: Sampling,
 }
 
 /// The cases between two cuts.
@@ -93,6 +122,7 @@ impl Default for Moments {
             sizes: Paired::default(),
             powers: [0.0; 2],
             cubes: [0.0; 4],
+            sampling: Sampling::default(),
             outcome: Spread::default(),
             residual: Spread::default(),
         }
@@ -156,7 +186,12 @@ impl Moments {
         let residual = self.merged(other, |moments| moments.residual);
         let [own, more] =
             [&*self, other].map(|part| part.powers_about(residual.centre - part.residual.centre));
-        self.powers = [2, 3].map(|k| own[0][k] + more[0][k]);
+        if self.sampling.is_given() {
+            self.powers = math::plus(self.powers, other.powers);
+            self.sampling = self.sampling.plus(other.sampling);
+        } else {
+            self.powers = [2, 3].map(|k| own[0][k] + more[0][k]);
+        }
         self.cubes = std::array::from_fn(|k| own[1][k] + more[1][k]);
         self.residual = residual;
     }
@@ -177,6 +212,14 @@ impl Moments {
 
     /// Σ w d² and Σ w d³, likewise.
     pub fn moments_of_cases(&self) -> [f64; 2] {
+        if self.sampling.is_given() {
+            // They are about zero, and lose in proportion what the weighted terms lose to their mean.
+            let (step, [second, third]) = (-self.residual.centre, self.moments_of_terms());
+            let share = self.powers[0] / self.centred(self.residual, 0.0).square;
+            let lost = self.powers_about(step)[1][3] - third;
+            let found = [share * second, self.powers[1] - lost * share * share];
+            return if share.is_finite() { found } else { [0.0; 2] };
+        }
         let [_, _, second, third] = self.powers_about(self.residual.sum / self.weight)[0];
         [second.max(0.0), third]
     }
@@ -198,6 +241,31 @@ impl Moments {
     pub fn sum_of_squares(&self, spread: Spread) -> f64 {
         let step = spread.sum / self.weight;
         (spread.square - step * (2.0 * spread.cross - step * self.weight_squared)).max(0.0)
+    }
+
+    /// The total of the sampling weights, and that of their squares.
+    pub fn sampling_weights(&self) -> [f64; 2] {
+        if self.sampling.is_given() {
+            self.sampling.weights
+        } else {
+            [self.weight, self.weight_squared]
+        }
+    }
+
+    /// The sampling weight that a unit of weight belongs to, on average.
+    pub fn typical_weight(&self) -> f64 {
+        (if self.sampling.is_given() { self.sampling.exposed[0] } else { self.weight_squared })
+            / self.weight
+    }
+
+    /// The same for a unit of variance.
+    pub fn skewing_weight(&self) -> f64 {
+        let [second, third] = self.sampling.exposed;
+        if self.sampling.is_given() {
+            third / second
+        } else {
+            self.cubes[0] / self.weight_squared
+        }
     }
 
     /// Kish's effective sample size.

@@ -99,8 +99,11 @@ impl<'a> Observed<'a> {
         Ok(cases)
     }
 
-    /// The cases that had the event, or NaN if the outcome is a number.
+    /// The cases that had the event, the total of counts, or NaN for any other number.
     pub fn events(&self) -> f64 {
+        if self.cases.outcome.is_count() {
+            return self.cases.unweighted_total().round();
+        }
         if self.cases.outcome.is_real() {
             return f64::NAN;
         }
@@ -108,7 +111,7 @@ impl<'a> Observed<'a> {
     }
 
     pub fn weighting(&self) -> Weighting {
-        if self.cases.fields.weight.is_none() {
+        if self.cases.sampling_weights().is_none() {
             return Weighting::Unweighted;
         }
         Weighting::of(&self.cases.weighting_moments(self.outcomes()))

@@ -2,7 +2,7 @@
 //! a fine histogram, and one gathers only the cells that hold a cut.
 
 use super::{just_below, Rule};
-use crate::data::{Block, Rows, Sample, BLOCK};
+use crate::data::{Block, Column, Rows, Sample, BLOCK};
 use crate::runner::{unrolled, CHUNK_ROWS};
 use crate::scale::{example_positions, Scale};
 use crate::sort::{self, Keyed};
@@ -18,6 +18,8 @@ pub struct Histogram {
     cumulative: Vec<f64>,
     occupied: Vec<bool>,
     cases: f64,
+    /// Where keys are dear to compute again, the first position of each chunk and its rows' cells.
+    noted: Vec<(usize, Vec<u16>)>,
 }
 
 /// The values in one cell with their weights. The commonest value is kept as a single entry, so a
@@ -43,17 +45,25 @@ impl Histogram {
         let mut cumulative = memory::filled(0.0, cells)?;
         let mut cases = 0.0;
         let chunk_rows = CHUNK_ROWS.max(span / 8).max(4 * cells);
-        for (rows, weights, more) in runner.chunks(span, chunk_rows, |chunk| {
+        let is_dear = matches!(keys.columns.prediction, Column::Exposed(_)) && span > CHUNK_ROWS;
+        let has_positions = keys.only.is_none() && keys.rows.as_span().is_some();
+        let (notes_cells, mut noted) = (is_dear && has_positions && cells <= 1 << 16, Vec::new());
+        for (rows, weights, more, own) in runner.chunks(span, chunk_rows, |chunk| {
             // Integers add faster when row after row falls in the same cell.
             let plain = keys.columns.is_plain();
             let mut rows = memory::filled(0u32, if plain { cells } else { 0 })?;
             let mut weights = memory::filled(0.0, if plain { 0 } else { cells })?;
             let (mut buffer, mut cases) = ([0; BLOCK], 0.0);
+            let start = chunk.start;
+            let mut noted = memory::with_capacity(if notes_cells { chunk.len() } else { 0 })?;
             keys.read_marked(
                 chunk,
                 #[inline(always)]
                 |block, marks| {
                     let cells = scale.cells_of(block.prediction, &mut buffer);
+                    if notes_cells {
+                        noted.extend(cells.iter().map(|&cell| cell as u16));
+                    }
                     let rows = &mut rows[..];
                     match marks {
                         None if plain => unrolled(cells.len(), |i| rows[cells[i] as usize] += 1),
@@ -68,8 +78,9 @@ impl Histogram {
                     Ok(())
                 },
             )?;
-            Ok((rows, weights, cases))
+            Ok((rows, weights, cases, (start, noted)))
         })? {
+            noted.extend(notes_cells.then_some(own));
             cumulative.iter_mut().zip(&rows).for_each(|(total, &rows)| *total += f64::from(rows));
             cumulative.iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
             cases += more + f64::from(rows.iter().sum::<u32>());
@@ -78,7 +89,7 @@ impl Histogram {
         for cell in 1..cells {
             cumulative[cell] += cumulative[cell - 1];
         }
-        Ok(Histogram { scale, examples, cumulative, occupied, cases })
+        Ok(Histogram { scale, examples, cumulative, occupied, cases, noted })
     }
 
     pub fn cases(&self) -> f64 {
@@ -124,8 +135,13 @@ impl Histogram {
         if wanted.is_empty() {
             return Ok(());
         }
+        // With few values, most rows are wanted.
+        let listed = (!self.noted.is_empty() && !may_be_few)
+            .then(|| self.rows_in(&slots, keys, runner))
+            .transpose()?;
+        let rows = listed.as_deref().map_or(keys.rows.clone(), Rows::Listed);
         let contents = self.gather(
-            &Sample { is_unread: false, ..keys.clone() },
+            &Sample { is_unread: false, rows, ..keys.clone() },
             &slots,
             wanted.len(),
             runner,
@@ -157,6 +173,25 @@ impl Histogram {
             }
         }
         Ok(())
+    }
+
+    /// The rows whose noted cells have a slot.
+    fn rows_in(&self, slots: &[u32], keys: &Sample, runner: Runner) -> Result<Vec<u32>> {
+        let is_wanted = memory::collect(slots.iter().map(|&slot| u8::from(slot > 0)))?;
+        let chunks = runner.each(self.noted.iter(), |(start, cells)| {
+            let (mut rows, mut hits) = (Vec::new(), [0; BLOCK]);
+            for (block, cells) in cells.chunks(BLOCK).enumerate() {
+                let first = keys.rows.get(start + block * BLOCK) as u32;
+                let found = find_wanted(cells, &is_wanted, &mut hits);
+                hits[..found]
+                    .iter()
+                    .try_for_each(|&i| memory::push(&mut rows, first + u32::from(i)))?;
+            }
+            Ok(rows)
+        })?;
+        let mut rows = Vec::new();
+        chunks.iter().try_for_each(|more| memory::append(&mut rows, more))?;
+        Ok(rows)
     }
 
     fn gather(
@@ -242,6 +277,11 @@ impl Contents {
 #[inline(always)]
 fn add_masses(totals: &mut [f64], cells: &[u32], block: &Block, marks: Option<&[u8]>) -> f64 {
     let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
+    if marks.is_none() && block.count.is_none() {
+        let weights = &weights[..cells.len()];
+        unrolled(cells.len(), |i| totals[cells[i] as usize] += weights[i]);
+        return cells.len() as f64;
+    }
     let mut cases = 0.0;
     for (i, ((&cell, &count), &weight)) in cells.iter().zip(counts).zip(weights).enumerate() {
         if marks.is_none_or(|marks| marks[i] != 0) {
@@ -254,10 +294,14 @@ fn add_masses(totals: &mut [f64], cells: &[u32], block: &Block, marks: Option<&[
 
 /// Lists the positions of the cells that are wanted, and returns how many they are.
 #[inline(always)]
-fn find_wanted(cells: &[u32], is_wanted: &[u8], hits: &mut [u16; BLOCK]) -> usize {
+fn find_wanted<T: Copy + Into<u32>>(
+    cells: &[T],
+    is_wanted: &[u8],
+    hits: &mut [u16; BLOCK],
+) -> usize {
     const RUN: usize = 8;
-    let (wanted, mut found) = (|cell: u32| is_wanted[cell as usize], 0);
-    let mut list = |first: usize, cells: &[u32]| {
+    let (wanted, mut found) = (|cell: T| is_wanted[cell.into() as usize], 0);
+    let mut list = |first: usize, cells: &[T]| {
         for (i, &cell) in cells.iter().enumerate() {
             hits[found % BLOCK] = (first + i) as u16;
             found += usize::from(wanted(cell));

@@ -3,7 +3,10 @@
 use std::marker::PhantomData;
 
 use super::locate::Locator;
-use super::terms::{Case, Events, Numbers, PlainEvents, Terms, WeightedEvents, WeightedNumbers};
+use super::terms::{
+    Case, Events, Numbers, PlainEvents, Rates, Terms, WeightedEvents, WeightedNumbers,
+    WeightedRates,
+};
 use crate::data::{Block, Sample, BLOCK};
 use crate::distribution::{add_mass, Counter, FineCounts, Totals};
 use crate::math::smaller;
@@ -31,9 +34,9 @@ impl<const N: usize> Slot<N> {
     const EMPTY: Self = Slot { sums: [0.0; N], extent: [f64::INFINITY; 2], centres: [0.0; 2] };
 
     #[inline(always)]
-    fn add<T: Terms<N>>(&mut self, key: f64, p: f64, y: f64, count: f64, weight: f64) {
+    fn add<T: Terms<N>>(&mut self, key: f64, p: f64, y: f64, [count, weight, sampling]: [f64; 3]) {
         let (event, size) = (f64::from(y != 0.0), (y - p).abs());
-        let mut case = Case { key, p, y, residual: y - p, event, size, count, weight };
+        let mut case = Case { key, p, y, residual: y - p, event, size, count, weight, sampling };
         if T::CENTRED {
             if self.sums[0] == 0.0 {
                 self.centres = [case.y, case.residual];
@@ -102,17 +105,21 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
                 let (p, y) = (block.prediction, block.or_ones(block.outcome));
                 let (key, counts) = (*block.key(), block.or_ones(block.count));
                 let weights = block.or_ones(block.weight);
-                let is_bare = T::PLAIN || (block.is_plain() && block.along.is_none());
+                let is_unsampled = block.is_plain() || (T::EXPOSED && block.count.is_none());
+                let is_bare = T::PLAIN || (is_unsampled && block.along.is_none());
 
                 let fours = p.chunks_exact(LANES).zip(y.chunks_exact(LANES));
                 let fours = fours.zip(tiers.chunks_exact(LANES).zip(cells.chunks_exact(LANES)));
                 macro_rules! add_fours {
                     ($slots:expr, $place:expr) => {
-                        for ((p, y), (tiers, cells)) in fours {
+                        for (((p, y), (tiers, cells)), weights) in
+                            fours.zip(weights.chunks_exact(LANES))
+                        {
                             for i in 0..LANES {
                                 let slot = &mut $slots[$place(tiers[i] as usize, i)];
-                                slot.add::<T>(p[i], p[i], y[i], 1.0, 1.0);
-                                count(cells[i], 1.0, y[i]);
+                                let exposure = if T::EXPOSED { weights[i] } else { 1.0 };
+                                slot.add::<T>(p[i], p[i], y[i], [1.0, exposure, 1.0]);
+                                count(cells[i], exposure, y[i]);
                             }
                         }
                     };
@@ -125,10 +132,11 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
                 }
                 let done = if is_bare { p.len() - p.len() % LANES } else { 0 };
                 let len = tiers.len().min(BLOCK);
-                let [key, p, y, counts, weights] = [key, p, y, counts, weights].map(|x| &x[..len]);
+                let [key, p, y, counts, weights, sampling] =
+                    [key, p, y, counts, weights, block.or_ones(block.sampling)].map(|x| &x[..len]);
                 for i in done..len {
                     let slot = &mut slots[tiers[i] as usize * lanes + (i & (lanes - 1))];
-                    slot.add::<T>(key[i], p[i], y[i], counts[i], weights[i]);
+                    slot.add::<T>(key[i], p[i], y[i], [counts[i], weights[i], sampling[i]]);
                     count(cells[i], counts[i] * weights[i], y[i]);
                 }
             },
@@ -153,6 +161,8 @@ enum Width {
     WeightedEvents(Slots<WeightedEvents, 8>),
     Numbers(Slots<Numbers, 8>),
     WeightedNumbers(Slots<WeightedNumbers, 24>),
+    Rates(Slots<Rates, 16>),
+    WeightedRates(Slots<WeightedRates, 28>),
 }
 
 macro_rules! with_slots {
@@ -163,6 +173,8 @@ macro_rules! with_slots {
             Width::WeightedEvents($slots) => $work,
             Width::Numbers($slots) => $work,
             Width::WeightedNumbers($slots) => $work,
+            Width::Rates($slots) => $work,
+            Width::WeightedRates($slots) => $work,
         }
     };
 }
@@ -171,6 +183,8 @@ impl Tally {
     pub fn new(sample: &Sample, tiers: usize, rows: usize) -> Result<Self> {
         let columns = &sample.columns;
         Ok(Tally(match (sample.outcome.values(), columns.weight.is_some()) {
+            _ if columns.sampling.is_some() => Width::WeightedRates(Slots::new(tiers, rows)?),
+            (Values::Real, _) if sample.outcome.is_rate() => Width::Rates(Slots::new(tiers, rows)?),
             (Values::Real, true) => Width::WeightedNumbers(Slots::new(tiers, rows)?),
             (Values::Real, false) => Width::Numbers(Slots::new(tiers, rows)?),
             (Values::Binary, true) => Width::WeightedEvents(Slots::new(tiers, rows)?),

@@ -1,7 +1,7 @@
 //! What a case adds to the sums of its tier. Each kind of sample has only the sums that it needs,
 //! in a multiple of four so that they fill whole vectors.
 
-use crate::moments::{Moments, Paired, Spread};
+use crate::moments::{Moments, Paired, Sampling, Spread};
 
 /// `count` cases of one weight. For numbers, `y` and `residual` are distances from their centres.
 #[derive(Clone, Copy)]
@@ -15,12 +15,16 @@ pub struct Case {
     pub size: f64,
     pub count: f64,
     pub weight: f64,
+    /// For a rate, the weight without its exposure.
+    pub sampling: f64,
 }
 
 pub trait Terms<const N: usize> {
     /// Whether every row is one case of weight 1, binned on its prediction.
     const PLAIN: bool = false;
     const CENTRED: bool = false;
+    /// Whether any weights are exposures alone.
+    const EXPOSED: bool = false;
 
     /// The first term is the count.
     fn of(case: Case) -> [f64; N];
@@ -108,7 +112,7 @@ impl Terms<24> for WeightedNumbers {
 
     #[inline(always)]
     #[rustfmt::skip]
-    fn of(Case { key, p, y, residual: r, event, size, count, weight }: Case) -> [f64; 24] {
+    fn of(Case { key, p, y, residual: r, event, size, count, weight, .. }: Case) -> [f64; 24] {
         let w = count * weight;
         let w2 = w * weight;
         let w3 = w2 * weight;
@@ -134,6 +138,69 @@ impl Terms<24> for WeightedNumbers {
             cubes,
             powers: [r2, r3],
             ..unweighted(n, key, p, spread(y, w2y, w2y2))
+        }
+    }
+}
+
+pub struct Rates;
+
+impl Terms<16> for Rates {
+    const EXPOSED: bool = true;
+
+    #[inline(always)]
+    #[rustfmt::skip]
+    fn of(Case { key, p, y, residual: r, count, weight, .. }: Case) -> [f64; 16] {
+        let w = count * weight;
+        let w2 = w * weight;
+        let w3 = w2 * weight;
+        [
+            count, w * key, w * p, w * y,
+            w, w * r, w2 * y, w2 * y * y,
+            w2, w2 * r, w2 * r * r, 0.0,
+            w3, w3 * r, w3 * r * r, w3 * r * r * r,
+        ]
+    }
+
+    fn moments(sums: [f64; 16]) -> Moments {
+        let [n, key, p, y, weight, r, w2y, w2y2, weight_squared, w2r, w2r2, _, cubes @ ..] = sums;
+        Moments {
+            weight,
+            weight_squared,
+            residual: spread(r, w2r, w2r2),
+            cubes,
+            powers: [w2r2, cubes[3]],
+            sampling: Sampling { weights: [n; 2], exposed: [weight; 2], outcomes: y },
+            ..unweighted(n, key, p, spread(y, w2y, w2y2))
+        }
+    }
+}
+
+pub struct WeightedRates;
+
+impl Terms<28> for WeightedRates {
+    #[inline(always)]
+    #[rustfmt::skip]
+    fn of(case: Case) -> [f64; 28] {
+        let Case { y, event, count, weight, sampling: s, .. } = case;
+        let (rates, exposure) = (Rates::of(case), weight / s);
+        let (t, cs, w) = (exposure * case.residual, count * s, count * weight);
+        let more = [
+            count * event, cs * event, count * t.abs(), count * t * t,
+            cs * t.abs(), cs * t * t, cs * t * t * t, count * exposure * y,
+            cs, cs * s, w * s, w * s * s,
+        ];
+        std::array::from_fn(|k| if k < 16 { rates[k] } else { more[k - 16] })
+    }
+
+    fn moments(sums: [f64; 28]) -> Moments {
+        let [rates @ .., events, weighted_events, sum, square, weighted, t2, t3, outcomes, s, s2, ws, ws2] =
+            sums;
+        Moments {
+            events: Paired::of_events(events, weighted_events),
+            sizes: Paired { sum, square, weighted },
+            powers: [t2, t3],
+            sampling: Sampling { weights: [s, s2], exposed: [ws, ws2], outcomes },
+            ..Rates::moments(rates)
         }
     }
 }

@@ -41,7 +41,11 @@ pub fn curve(
             centre = centre.clamp(bounds.0, bounds.1);
         }
         let error = columns.dot(&covariance.dot(&columns)).abs().sqrt() * guards.inflation.at(x);
-        let (df, skew) = (1.0 / guards.per_df.at(x), guards.skew.at(x));
+        let (df, mut skew) = (1.0 / guards.per_df.at(x), guards.skew.at(x));
+        if fit.link == Link::Log {
+            // A law's skew is on the scale of the outcome.
+            skew *= fit.link.invert(centre);
+        }
         Point {
             law: Law::Student { centre, error, df, skew, scale: Scale::Link(fit.link), bounds },
             ..Point::new(predicted, fit.link.invert(centre))

@@ -128,6 +128,24 @@ impl<'a> Cases<'a> {
         self.fields.weight.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// The weights apart from any exposure.
+    pub fn sampling_weights(&self) -> Option<&[f64]> {
+        self.fields.sampling_weights(self.outcome.is_rate()).as_deref()
+    }
+
+    /// Gives each row's sampling weight.
+    #[inline(always)]
+    pub fn sampling_weight(&self) -> impl Fn(usize) -> f64 + '_ {
+        let weights = self.sampling_weights();
+        move |row| weights.map_or(1.0, |weights| weights[row])
+    }
+
+    /// For a rate, the total of the outcomes without their sampling weights.
+    pub fn unweighted_total(&self) -> f64 {
+        let (y, sampling) = (self.outcomes(), self.sampling_weight());
+        (0..self.len()).map(|row| self.mass(row) / sampling(row) * y[row]).sum()
+    }
+
     /// What a row adds to a weighted total.
     #[inline(always)]
     pub fn mass(&self, row: usize) -> f64 {
@@ -190,7 +208,7 @@ impl<'a> Cases<'a> {
 
     /// Whether the cases are independent and unweighted, so that a likelihood describes them.
     pub fn is_simple(&self) -> bool {
-        self.fields.weight.is_none() && self.clusters.is_none()
+        self.sampling_weights().is_none() && self.clusters.is_none()
     }
 
     /// Whether a probability and an outcome of 0 or 1 are all that is known of each case.
@@ -203,7 +221,7 @@ impl<'a> Cases<'a> {
 
     pub fn design(&self) -> Design {
         let structure = self.survey.map(|survey| survey.structure);
-        Design::new(self.fields.weight.is_some(), self.clusters.is_some(), structure)
+        Design::new(self.sampling_weights().is_some(), self.clusters.is_some(), structure)
     }
 
     /// Whether the outcomes are independent and unweighted events, whose mean gives their variance.
@@ -213,14 +231,24 @@ impl<'a> Cases<'a> {
 
     /// The moments that show what the weights have to do with these outcomes.
     pub fn weighting_moments(&self, outcomes: &[f64]) -> Moments {
-        let is_numbers = self.outcome.values() == Values::Real;
-        let [n, weight, weight_squared, events, sum, cross, sizes @ ..] =
-            self.sums([outcomes, self.predictions()], |count, weight, [y, p]| {
-                let (mass, event) = (count * weight, if y != 0.0 { 1.0 } else { 0.0 });
-                let size = if is_numbers { (y - p).abs() } else { 0.0 };
-                let [a, b, c] = [count, mass, mass * weight];
-                [a, b, c, a * event, b * event, c * event, a * size, a * size * size, b * size]
-            });
+        let (is_numbers, p) = (self.outcome.values() == Values::Real, self.predictions());
+        let terms = |count: f64, weight: f64, y: f64, size: f64| {
+            let (mass, event) = (count * weight, if y != 0.0 { 1.0 } else { 0.0 });
+            let [a, b, c] = [count, mass, mass * weight];
+            [a, b, c, a * event, b * event, c * event, a * size, a * size * size, b * size]
+        };
+        let [n, weight, weight_squared, events, sum, cross, sizes @ ..] = if self.outcome.is_rate()
+        {
+            let sampling = self.sampling_weight();
+            (0..self.len()).fold([0.0; 9], |sums, row| {
+                let size = (outcomes[row] - p[row]).abs() * self.weight(row) / sampling(row);
+                math::plus(sums, terms(self.count(row), sampling(row), outcomes[row], size))
+            })
+        } else {
+            self.sums([outcomes, p], |count, weight, [y, p]| {
+                terms(count, weight, y, if is_numbers { (y - p).abs() } else { 0.0 })
+            })
+        };
         Moments {
             n,
             weight,

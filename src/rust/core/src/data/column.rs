@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::exposure::Exposed;
+
 /// Rows read at once: few enough that every buffer stays in the first-level cache.
 pub const BLOCK: usize = 256;
 pub const MISSING_INTEGER: i32 = i32::MIN;
@@ -19,6 +21,12 @@ pub enum Column<'a> {
         codes: &'a [i32],
         level: i32,
     },
+    /// 1 where the code is `level` or more, otherwise 0.
+    AtLeast {
+        codes: &'a [i32],
+        level: i32,
+    },
+    Exposed(Exposed<'a>),
 }
 
 #[derive(Clone)]
@@ -81,7 +89,10 @@ impl<'a> Column<'a> {
     pub fn len(&self) -> usize {
         match self {
             Column::Doubles(values) => values.len(),
-            Column::Integers(codes) | Column::Indicator { codes, .. } => codes.len(),
+            Column::Integers(codes)
+            | Column::Indicator { codes, .. }
+            | Column::AtLeast { codes, .. } => codes.len(),
+            Column::Exposed(column) => column.len(),
         }
     }
 
@@ -96,6 +107,8 @@ impl<'a> Column<'a> {
             Column::Doubles(values) => values[row],
             Column::Integers(values) => f64::from(values[row]),
             Column::Indicator { codes, level } => f64::from(u8::from(codes[row] == level)),
+            Column::AtLeast { codes, level } => f64::from(u8::from(codes[row] >= level)),
+            Column::Exposed(ref column) => column.get(row),
         }
     }
 
@@ -118,6 +131,10 @@ impl<'a> Column<'a> {
             Column::Indicator { codes, level } => {
                 rows.convert(codes, out, |v| or_missing(v, f64::from(i32::from(v == level))))
             }
+            Column::AtLeast { codes, level } => {
+                rows.convert(codes, out, |v| or_missing(v, f64::from(i32::from(v >= level))))
+            }
+            Column::Exposed(ref column) => column.append_to(rows, out),
         }
     }
 

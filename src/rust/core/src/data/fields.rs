@@ -11,7 +11,10 @@ pub struct Fields<T> {
     pub outcome: Option<T>,
     /// What to bin on, where that is not the prediction.
     pub along: Option<T>,
+    /// For a rate, the sampling weight times the exposure.
     pub weight: Option<T>,
+    /// For a rate, the sampling weight alone.
+    pub sampling: Option<T>,
     pub count: Option<T>,
     pub time: Option<T>,
     /// The hazard of being censored, relative to the other cases'.
@@ -30,6 +33,7 @@ impl<T> Fields<T> {
             outcome: None,
             along: None,
             weight: None,
+            sampling: None,
             count: None,
             time: None,
             censoring: None,
@@ -60,6 +64,7 @@ impl<T> Fields<T> {
             outcome: optional!(outcome),
             along: optional!(along),
             weight: optional!(weight),
+            sampling: optional!(sampling),
             count: optional!(count),
             time: optional!(time),
             censoring: optional!(censoring),
@@ -75,6 +80,7 @@ impl<T> Fields<T> {
             outcome: self.outcome.as_ref().map(&mut change),
             along: self.along.as_ref().map(&mut change),
             weight: self.weight.as_ref().map(&mut change),
+            sampling: self.sampling.as_ref().map(&mut change),
             count: self.count.as_ref().map(&mut change),
             time: self.time.as_ref().map(&mut change),
             censoring: self.censoring.as_ref().map(&mut change),
@@ -86,6 +92,15 @@ impl<T> Fields<T> {
     /// The values that the bins are cut on.
     pub fn key(&self) -> &T {
         self.along.as_ref().unwrap_or(&self.prediction)
+    }
+
+    /// The weights that say how cases were sampled, for an outcome that `is_rate` or not.
+    pub fn sampling_weights(&self, is_rate: bool) -> &Option<T> {
+        if is_rate {
+            &self.sampling
+        } else {
+            &self.weight
+        }
     }
 
     /// Whether every row is one case of weight 1.
@@ -102,6 +117,7 @@ impl<T, E> Fields<Result<T, E>> {
             outcome: self.outcome.transpose()?,
             along: self.along.transpose()?,
             weight: self.weight.transpose()?,
+            sampling: self.sampling.transpose()?,
             count: self.count.transpose()?,
             time: self.time.transpose()?,
             censoring: self.censoring.transpose()?,

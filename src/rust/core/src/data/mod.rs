@@ -3,9 +3,11 @@
 mod cases;
 mod column;
 pub mod direction;
+mod exposure;
 mod fields;
 pub mod keys;
 pub mod logits;
+pub mod ordinal;
 pub mod profile;
 mod sample;
 mod study;

@@ -50,7 +50,8 @@ impl<'a> Sample<'a> {
 
     pub fn design(&self) -> Design {
         let structure = self.survey.map(|survey| survey.structure);
-        Design::new(self.columns.weight.is_some(), self.cluster.is_some(), structure)
+        let is_weighted = self.columns.sampling_weights(self.outcome.is_rate()).is_some();
+        Design::new(is_weighted, self.cluster.is_some(), structure)
     }
 
     pub fn is_filtered(&self) -> bool {

@@ -1,10 +1,11 @@
-//! Binomial regression and least squares, streamed a block at a time.
+//! Binomial and Poisson regression and least squares, streamed a block at a time.
 //!
 //! A row with mass m and columns x has the linear predictor η = xᵀβ, and
 //!
 //! | link | its log-likelihood ℓ |
 //! | --- | --- |
 //! | identity | −(y − η)² / 2 |
+//! | log | y η − exp η |
 //! | logit | y η − ln(1 + exp η) |
 //! | complementary log-log | y ln(1 − exp(−h)) − (1 − y) h, with h = exp η |
 //!
@@ -72,6 +73,13 @@ impl Terms {
             for (((value, residual), variance), (&linear, &y)) in rows {
                 (*value, *residual, *variance) =
                     (-(y - linear) * (y - linear) / 2.0, y - linear, 1.0);
+            }
+            return;
+        }
+        if points.link == Link::Log {
+            for (((value, residual), variance), (&linear, &y)) in rows {
+                let mean = math::exp(linear);
+                (*value, *residual, *variance) = (y * linear - mean, y - mean, mean);
             }
             return;
         }
@@ -185,8 +193,17 @@ impl Points<'_> {
         let mut flat = Array1::zeros(basis.dimension());
         if let Basis::Offset = basis {
             flat[0] = self.bracket_intercept(runner)?;
+        } else if self.link == Link::Log {
+            flat[0] = self.mean_outcome().ln();
         }
         newton::maximize(flat, tolerance, evaluate)
+    }
+
+    fn mean_outcome(&self) -> f64 {
+        let terms =
+            self.y.iter().enumerate().map(|(row, y)| [y * self.mass_of(row), self.mass_of(row)]);
+        let [total, mass] = terms.fold([0.0; 2], math::plus);
+        total / mass
     }
 
     /// An intercept near the best, by bisection: with an offset there is no flat start.

@@ -44,6 +44,7 @@ impl Fit {
                     let pairs = x.iter_mut().zip(linear);
                     match self.link {
                         Link::Logit => pairs.for_each(|(x, &linear)| *x = math::expit(linear)),
+                        Link::Log => pairs.for_each(|(x, &linear)| *x = math::exp(linear)),
                         link => pairs.for_each(|(x, &linear)| *x = link.invert(linear)),
                     }
                 }

@@ -23,13 +23,14 @@ fn log_likelihood(link: Link, y: f64, linear: f64) -> f64 {
         (Link::Logit, true) => -(-linear).exp().ln_1p(),
         (Link::Logit, false) => -linear.exp().ln_1p(),
         (Link::ComplementaryLogLog, true) => (-(-linear.exp()).exp_m1()).ln(),
+        (Link::Log, _) => y * linear - linear.exp(),
         (Link::ComplementaryLogLog, false) => -linear.exp(),
     }
 }
 
 #[test]
 fn each_link_has_its_likelihood_and_that_likelihoods_derivatives() {
-    for link in [Link::Identity, Link::Logit, Link::ComplementaryLogLog] {
+    for link in [Link::Identity, Link::Log, Link::Logit, Link::ComplementaryLogLog] {
         // At −7 the complementary log-log takes a series.
         for (linear, y) in
             [-7.0, -6.0, -2.0, 0.3, 2.0].into_iter().flat_map(|x| [(x, 0.0), (x, 1.0)])

@@ -56,6 +56,14 @@ pub enum Law {
         df: f64,
         of: OfRate,
     },
+    /// A count over an exposure of `size`, and further out above if it has a `skew`.
+    Poisson {
+        rate: f64,
+        size: f64,
+        df: f64,
+        skew: f64,
+        of: OfRate,
+    },
     /// A censored risk, with a distribution for each limit.
     Betas {
         low: Beta,
@@ -118,7 +126,7 @@ impl Law {
     pub fn std_error(&self, value: f64) -> f64 {
         match *self {
             Law::Student { error, scale, .. } => match scale {
-                Scale::Log => error * value,
+                Scale::Log | Scale::Link(Link::Log) => error * value,
                 Scale::LogOfRest => error * (1.0 - value),
                 Scale::Link(Link::Identity) => error,
                 Scale::Link(Link::Logit) => error * value * (1.0 - value),
@@ -126,6 +134,7 @@ impl Law {
             },
             Law::Stretched { error, .. } | Law::MeanAbsolute { error, .. } => error,
             Law::Binomial { rate, size, of, .. } => (rate * (1.0 - rate) / size).sqrt() / of.unit,
+            Law::Poisson { rate, size, of, .. } => (rate / size).sqrt() / of.unit,
             Law::Betas { error, of, .. } => error / of.unit,
             Law::RootMeanSquare { variance, growth, .. } if value > 0.0 => {
                 (variance + value * value * growth).sqrt() / (2.0 * value)

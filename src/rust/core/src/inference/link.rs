@@ -7,6 +7,7 @@ use crate::{math, Result, Runner};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Link {
     Identity,
+    Log,
     Logit,
     ComplementaryLogLog,
 }
@@ -16,6 +17,7 @@ impl Link {
     pub fn apply(self, p: f64) -> f64 {
         match self {
             Link::Identity => p,
+            Link::Log => math::ln(p),
             Link::Logit => math::logit(p),
             Link::ComplementaryLogLog => (-(-p).ln_1p()).ln(),
         }
@@ -25,6 +27,7 @@ impl Link {
     pub fn invert(self, x: f64) -> f64 {
         match self {
             Link::Identity => x,
+            Link::Log => math::exp(x),
             Link::Logit => math::expit(x),
             Link::ComplementaryLogLog => -(-math::exp(x)).exp_m1(),
         }
@@ -37,6 +40,7 @@ impl Link {
                 #[inline(always)]
                 || match self {
                     Link::Logit => x.iter_mut().for_each(|x| *x = math::logit(*x)),
+                    Link::Log => x.iter_mut().for_each(|x| *x = math::ln(*x)),
                     _ => x.iter_mut().for_each(|x| *x = self.apply(*x)),
                 },
             );

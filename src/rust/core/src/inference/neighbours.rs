@@ -90,6 +90,22 @@ impl Neighbourhoods {
         KERNEL.iter().enumerate().filter_map(|(k, weight)| Some(weight * value(run(k)?))).sum()
     }
 
+    /// For each bin, the total near it of these `values` of the bins, in which its own count once.
+    pub fn totals<const N: usize>(&self, values: &[[f64; N]]) -> Result<Vec<[f64; N]>> {
+        let mut of_runs = memory::filled([0.0; N], self.runs.len())?;
+        for (&run, &own) in self.of_bin.iter().zip(values) {
+            of_runs[run as usize] = math::plus(of_runs[run as usize], own);
+        }
+        memory::collect(self.of_bin.iter().map(|&run| {
+            let first = (run as usize).wrapping_sub(KERNEL.len() / 2);
+            let weighted = |(k, weight): (usize, &f64)| {
+                let sums = of_runs.get(first.wrapping_add(k))?;
+                Some(sums.map(|sum| sum * weight / KERNEL[KERNEL.len() / 2]))
+            };
+            KERNEL.iter().enumerate().filter_map(weighted).fold([0.0; N], math::plus)
+        }))
+    }
+
     pub fn is_alone(&self) -> bool {
         self.runs.len() == 1
     }

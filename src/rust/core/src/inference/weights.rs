@@ -79,8 +79,9 @@ fn association<'a>(
     let (mut excess, mut variance, mut total) = (0.0, 0.0, 0.0);
     for part in parts.filter(|part| part.n > 1.0) {
         let Paired { sum, square, weighted } = of(part);
-        let of_weights = (part.weight_squared - part.weight / part.n * part.weight).max(0.0);
-        excess += weighted - sum / part.n * part.weight;
+        let [weight, weight_squared] = part.sampling_weights();
+        let of_weights = (weight_squared - weight / part.n * weight).max(0.0);
+        excess += weighted - sum / part.n * weight;
         variance += of_weights * (square - sum / part.n * sum).max(0.0) / (part.n - 1.0);
         total += weighted;
     }

@@ -18,6 +18,7 @@ pub enum Part {
     Distances,
     Auc,
     Concordance,
+    Gini,
     Path,
 }
 
@@ -48,6 +49,10 @@ pub enum Outcomes {
     Risks,
     Events,
     Numbers,
+    /// Counts and amounts, which are also among the numbers.
+    Rates,
+    /// Risks and rates.
+    Linked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,7 +135,7 @@ pub static CATALOGUE: &[Record] = {
     &[
         metric("oe_ratio", "O/E", Neither, All, InTheLarge),
         metric("mean_gap", "Mean gap", NearerZero, All, InTheLarge),
-        metric("intercept", "Intercept", NearerZero, Risks, Offset),
+        metric("intercept", "Intercept", NearerZero, Linked, Offset),
         metric("slope", "Slope", Neither, All, Line),
         metric("joint_intercept", "Joint intercept", NearerZero, All, Line),
         binned("ece", "ECE"),
@@ -142,6 +147,7 @@ pub static CATALOGUE: &[Record] = {
         metric("scaled_brier", "Scaled Brier", Higher, Risks, ScaledBrier),
         compared(metric("mse", "MSE", Lower, Numbers, Mean(Score::SquaredGap))),
         compared(metric("log_loss", "Log loss", Lower, Risks, Mean(Score::LogLoss))),
+        compared(metric("deviance", "Deviance", Lower, Rates, Mean(Score::Deviance))),
         biased("miscalibration", "Miscalibration", Lower, Decomposition),
         biased("discrimination", "Discrimination", Higher, Decomposition),
         biased("uncertainty", "Uncertainty", Neither, Decomposition),
@@ -150,6 +156,7 @@ pub static CATALOGUE: &[Record] = {
         biased("e90", "E90", Lower, Distances),
         biased("emax", "Emax", Lower, Distances),
         compared(metric("auc", "AUC", Higher, Risks, Auc)),
+        compared(metric("gini", "Gini", Higher, Rates, Gini)),
         by_name(metric("concordance", "Concordance", Higher, Risks, Concordance)),
         metric("accuracy", "Accuracy", Higher, Risks, Mean(Score::Accuracy)),
         metric("sensitivity", "Sensitivity", Higher, Risks, Mean(Score::Sensitivity)),

@@ -1,15 +1,18 @@
 //! The mean squared error as miscalibration − discrimination + uncertainty, by isotonic regression
-//! (Dimitriadis, Gneiting and Jordan's CORP).
+//! (Dimitriadis, Gneiting and Jordan's CORP). For a rate it is the deviance, which the same fit minimizes.
 
 use std::ops::Range;
 
-use super::{Estimate, Found};
+use super::scores::{Score, ScoreSums};
+use super::{deviance, Estimate, Found};
 use crate::curve::isotonic::{self, Pool};
+use crate::data::{blocks, BLOCK, ONES};
 use crate::inference::law::Law;
 use crate::inference::total::fixed_random;
 use crate::math::dot;
 use crate::outcome::{Aim, Values};
 use crate::ranked::Ranked;
+use crate::runner::vectorized;
 use crate::strips::Strips;
 use crate::{Result, Runner};
 
@@ -26,6 +29,53 @@ fn improvement(pools: &[Pool], y: &[f64], p: &[f64], mass: impl Fn(usize) -> f64
     sum.max(0.0)
 }
 
+/// The same for the deviance, given the `lines` of the predictions.
+fn deviance_saved(
+    pools: &[Pool],
+    y: &[f64],
+    lines: &[[f64; 2]],
+    masses: &[f64],
+    power: f64,
+) -> f64 {
+    let own = |pool: &Pool| {
+        let [a, b] = deviance::line(pool.mean(), power);
+        // Imagined totals may be negative.
+        if pool.total > 0.0 {
+            pool.mass * a - pool.total * b
+        } else {
+            0.0
+        }
+    };
+    let before = lines.iter().zip(y).zip(masses).map(|(([a, b], y), mass)| mass * (a - y * b));
+    (before.sum::<f64>() - pools.iter().map(own).sum::<f64>()).max(0.0)
+}
+
+/// The three parts of the deviance, given the isotonic fit and the `mean` outcome.
+fn of_deviance(
+    ranked: &Ranked,
+    pools: &[Pool],
+    mean: f64,
+    power: f64,
+    runner: Runner,
+) -> Result<[f64; 3]> {
+    let y = ranked.outcomes();
+    let sums = ScoreSums::new(&ranked.cases, y, (Score::Deviance, power), false, runner)?;
+    let (means, mut own, mut uncertainty) = ([mean; BLOCK], [0.0; BLOCK], 0.0);
+    vectorized(
+        #[inline(always)]
+        || {
+            for rows in blocks(0..y.len()) {
+                deviance::fill(&y[rows.clone()], &means, power, &mut own);
+                let masses = ranked.masses().map_or(&ONES[..rows.len()], |all| &all[rows]);
+                uncertainty += dot(masses, &own) / sums.weight();
+            }
+        },
+    );
+    let between = |pool: &Pool| pool.mass * deviance::of(pool.mean(), mean, power) / sums.weight();
+    let discrimination: f64 = pools.iter().map(between).sum();
+    Ok([(sums.mean() - uncertainty + discrimination).max(0.0), discrimination, uncertainty])
+}
+
 /// Miscalibration, discrimination and uncertainty.
 pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found> {
     let cases = &ranked.cases;
@@ -37,6 +87,9 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
     let observed = || {
         let pools = isotonic::fit(ranked)?;
         let mean = pools.iter().map(|pool| pool.total).sum::<f64>() / mass;
+        if let Some(power) = cases.outcome.power() {
+            return of_deviance(ranked, &pools, mean, power, runner);
+        }
         let between: f64 = pools.iter().map(|pool| pool.mass * (pool.mean() - mean).powi(2)).sum();
         let uncertainty = match cases.outcome.values() {
             Values::Real => average(&|row| (y[row] - mean).powi(2)),
@@ -51,7 +104,8 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
             return Ok([f64::NAN; 3]);
         };
         let miscalibration =
-            expected_miscalibration(&strips, ranked.runs().count(), runner)? / mass;
+            expected_miscalibration(&strips, ranked.runs().count(), cases.outcome.power(), runner)?
+                / mass;
         if cases.outcome.is_real() {
             return Ok([miscalibration, f64::NAN, f64::NAN]);
         }
@@ -73,7 +127,12 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
 
 /// Strips hide some of the fit's steps, and the loss grows as the root of their width. Fitting strips
 /// four times as wide measures it, and so gives the value for the `distinct` predictions themselves.
-fn expected_miscalibration(strips: &Strips, distinct: usize, runner: Runner) -> Result<f64> {
+fn expected_miscalibration(
+    strips: &Strips,
+    distinct: usize,
+    power: Option<f64>,
+    runner: Runner,
+) -> Result<f64> {
     let extrapolation = 1.0 - (strips.len() as f64 / distinct as f64).sqrt();
     // A strip of one prediction hides nothing, and stays as it is.
     let mut end = 0;
@@ -95,20 +154,32 @@ fn expected_miscalibration(strips: &Strips, distinct: usize, runner: Runner) -> 
     };
     let wide_predictions = widen(&strips.predictions);
     let mut pools = Vec::new();
-    let mut score = |means: &[f64], predictions: &[f64], masses: &[f64]| -> Result<f64> {
-        isotonic::fit_means(means, masses, &mut pools)?;
-        Ok(improvement(&pools, means, predictions, |strip| masses[strip]))
+    let lines_of = |predictions: &[f64]| -> Vec<[f64; 2]> {
+        power
+            .iter()
+            .flat_map(|&power| predictions.iter().map(move |&p| deviance::line(p, power)))
+            .collect()
     };
+    let narrow = (&strips.predictions, &strips.masses, lines_of(&strips.predictions));
+    let broad = (&wide_predictions, &wide_masses, lines_of(&wide_predictions));
+    let mut score =
+        |means: &[f64], (predictions, masses, lines): &(&Vec<f64>, &Vec<f64>, Vec<_>)| {
+            isotonic::fit_means(means, masses, &mut pools)?;
+            Ok(match power {
+                Some(power) => deviance_saved(&pools, means, lines, masses, power),
+                None => improvement(&pools, means, predictions, |strip| masses[strip]),
+            }) as Result<f64>
+        };
     // With more strips the fit has more steps, and varies less from sample to sample.
     let times = (30_000 / (distinct as f64).powf(0.6) as usize).clamp(80, 6000);
     let (random, mut means, mut sum) = (&mut fixed_random(), Vec::new(), 0.0);
     for _ in 0..times {
         runner.check()?;
         strips.draw(random, &mut means);
-        let fine = score(&means, &strips.predictions, &strips.masses)?;
+        let fine = score(&means, &narrow)?;
         sum += fine;
         if extrapolation > 0.0 {
-            sum += extrapolation * (fine - score(&widen(&means), &wide_predictions, &wide_masses)?);
+            sum += extrapolation * (fine - score(&widen(&means), &broad)?);
         }
     }
     Ok(sum / times as f64)

@@ -8,7 +8,7 @@ use crate::failure::attempt;
 use crate::failure::Attempt;
 use crate::fit::Fit;
 use crate::inference::law::{Law, UNBOUNDED};
-use crate::inference::Precision;
+use crate::inference::{material_skew, Precision};
 use crate::model::{Errors, Model, Solver};
 use crate::{Result, Runner};
 
@@ -38,7 +38,14 @@ fn estimates(
             // As in survey::svyglm(), each coefficient after the first costs a degree of freedom.
             precision.df = (precision.df + 1.0 - target.contrast.len() as f64).max(1.0);
         }
-        let law = Law::student(value(target), &precision, precision.lone_skew(), UNBOUNDED);
+        // The log link removes as much of a count's skew as the sample may have missed.
+        let is_count = model.ranked.cases.outcome.is_count();
+        let skew = if is_count {
+            material_skew(precision.skew, precision.error)
+        } else {
+            precision.lone_skew()
+        };
+        let law = Law::student(value(target), &precision, skew, UNBOUNDED);
         let estimate = Estimate::new(value(target), target.null, law);
         (target.name, Ok(Estimate { influences: precision.influences, ..estimate }))
     };

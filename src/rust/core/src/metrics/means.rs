@@ -56,13 +56,18 @@ impl<'a> Means<'a> {
         Means { source: Source::Sums(summed.scores), request, outcome, design, weighting }
     }
 
+    /// The one number that a score's formula may take.
+    fn setting(&self, score: Score) -> f64 {
+        self.outcome.power().filter(|_| score == Score::Deviance).unwrap_or(self.request.threshold)
+    }
+
     pub fn sums(&self, score: Score, runner: Runner) -> Result<ScoreSums> {
         match self.source {
             Source::Sums(all) => Ok(all.iter().find(|(own, _)| *own == score).expect("summed").1),
             Source::Cases(observed) => {
                 let (cases, details) = (&observed.cases, self.request.details);
                 let sum = |y: &[f64], score| {
-                    ScoreSums::new(cases, y, (score, self.request.threshold), details, runner)
+                    ScoreSums::new(cases, y, (score, self.setting(score)), details, runner)
                 };
                 let (y, applied) = self.scoring(observed, score)?;
                 let mut sums = sum(&y, applied)?;
@@ -114,7 +119,7 @@ impl<'a> Means<'a> {
         let nobody = if is_of_decided { Reason::OneDecision } else { Reason::OneOutcome };
         let Some(observed) = self.rows() else { return Ok(self.of_totals(sums).ok_or(nobody)) };
         let (p, y, threshold) =
-            (observed.cases.predictions(), observed.outcomes(), self.request.threshold);
+            (observed.cases.predictions(), observed.outcomes(), self.setting(score));
         let (scored, applied) = self.scoring(observed, score)?;
         let (scores, counts) = (applied.all(&scored, p, threshold)?, score.counts(threshold));
         let mean = self.of_rows(observed, sums, &scores, |row| counts(y[row], p[row]))?;
@@ -280,10 +285,11 @@ impl<'a> Means<'a> {
         }
         let finish = |name, value: f64, of: OfRate, null: f64, factor: f64| -> Result<_> {
             let mut estimate = Estimate::new(value, null, Law::Unknown);
-            if self.request.details && self.request.wants(name) && value.is_finite() {
+            let is_wanted = self.request.wants(name) || (null == 1.0 && self.outcome.is_rate());
+            if self.request.details && is_wanted && value.is_finite() {
                 let precision =
                     self.guarded(self.of_difference(&sums, observed, factor, null == 1.0)?);
-                let typical = self.weighting.typical(sums[0].typical_weight());
+                let typical = self.weighting.typical(sums[0].sampling_weight());
                 let follow_up = self.rows().and_then(|rows| rows.follow_up.as_ref());
 
                 estimate.law = self.outcome.law_of_mean(&MeanOutcome {
@@ -294,6 +300,7 @@ impl<'a> Means<'a> {
                     cases: sums[0].cases,
                     weight: sums[0].weight(),
                     typical,
+                    design: self.design,
                     is_all_zero: observed == 0.0 && sums[0].powers[1][2] == 0.0,
                     steps: follow_up.map(|follow_up| follow_up.steps(typical)),
                 });
@@ -305,10 +312,14 @@ impl<'a> Means<'a> {
             Ok((name, require(value.is_finite(), Reason::NothingExpected).map(|()| estimate)))
         };
         let ratio = observed / expected;
-        Ok(Ok(vec![
+        let mut found = vec![
             finish("oe_ratio", ratio, OfRate { origin: 0.0, unit: expected }, 1.0, ratio)?,
             finish("mean_gap", gap, OfRate { origin: expected, unit: 1.0 }, 0.0, 1.0)?,
-        ]))
+        ];
+        if self.outcome.is_rate() {
+            found.push(("intercept", logarithm(&found[0].1)?));
+        }
+        Ok(Ok(found))
     }
 
     /// The precision of the mean of y − `factor` × p. `sums` are those of y, p and y − p.
@@ -338,6 +349,14 @@ impl<'a> Means<'a> {
             share: if is_survey_ratio { p[row] } else { 1.0 },
         })
     }
+}
+
+fn logarithm(ratio: &Attempt<Estimate>) -> Result<Attempt<Estimate>> {
+    let Estimate { value, law, influences, .. } = attempt!(ratio.clone());
+    attempt!(require(value > 0.0, Reason::OneOutcome));
+    let rescaled = |all: &Vec<f64>| memory::collect(all.iter().map(|one| one / value));
+    let influences = influences.as_deref().map(rescaled).transpose()?.map(Into::into);
+    Ok(Ok(Estimate { influences, is_logarithm: true, ..Estimate::new(value.ln(), 0.0, law) }))
 }
 
 /// Each case's loss, or the one `expected` of it, where its probability alone can't give that.

@@ -7,7 +7,9 @@ pub mod catalogue;
 mod count;
 pub mod cumulative;
 mod decomposition;
+pub mod deviance;
 mod fitted;
+mod gini;
 mod means;
 mod scaled;
 pub mod scores;
@@ -22,6 +24,7 @@ use crate::inference::law::Law;
 use crate::model::Model;
 use crate::moments::Moments;
 use crate::observed::Observed;
+use crate::outcome::Outcome;
 use crate::ranked::Ranked;
 use crate::survival::censoring;
 use crate::table::{self, Members, Setting};
@@ -50,13 +53,15 @@ pub struct Estimate {
     /// Its mean if the model is calibrated, or NaN.
     pub if_calibrated: f64,
     pub law: Law,
+    /// Whether the law is that of the value before its logarithm was taken.
+    pub is_logarithm: bool,
     /// In a survey, each row's influence on it.
     pub influences: Option<std::sync::Arc<Vec<f64>>>,
 }
 
 impl Estimate {
     pub fn new(value: f64, if_calibrated: f64, law: Law) -> Self {
-        Estimate { value, if_calibrated, law, influences: None }
+        Estimate { value, if_calibrated, law, is_logarithm: false, influences: None }
     }
 
     pub fn bare(value: f64) -> Self {
@@ -68,7 +73,7 @@ pub struct Report {
     /// One for each record of the request.
     pub estimates: Vec<Attempt<Estimate>>,
     pub cases: f64,
-    /// Those that had the event, or NaN for a number.
+    /// Those that had the event, the total of counts, or NaN for any other number.
     pub events: f64,
     /// The cases predicted as exactly 0 or 1, if some fit left them out, and those of them whose
     /// outcome was then impossible.
@@ -110,13 +115,21 @@ impl Request<'_> {
     /// Computes each part once, and picks the records' statistics from them.
     fn collect(
         &self,
+        outcome: Outcome,
         runner: Runner,
         compute: impl Fn(Part, &'static str) -> Result<Attempt<Found>> + Sync,
     ) -> Result<Vec<Attempt<Estimate>>> {
+        // The intercept of a rate is ln(O / E), and needs no fit.
+        let part = |record: &Record| match record.part {
+            Part::Offset if outcome.is_rate() => Part::InTheLarge,
+            part => part,
+        };
         let first =
-            |record: &Record| self.records.iter().position(|other| other.part == record.part);
+            |record: &Record| self.records.iter().position(|other| part(other) == part(record));
         let parts = runner.each(self.records.iter().enumerate(), |(position, record)| {
-            (first(record) == Some(position)).then(|| compute(record.part, record.name)).transpose()
+            (first(record) == Some(position))
+                .then(|| compute(part(record), record.name))
+                .transpose()
         })?;
         let pick = |record: &&Record| {
             let found =
@@ -164,7 +177,7 @@ fn of_cases(
     let model = needs_model.then(|| Model::new(ranked(), runner)).transpose()?;
     let model = || model.as_ref().expect("made for the parts that need it");
     let means = Means::of_cases(observed, request);
-    let estimates = request.collect(runner, |part, name| {
+    let estimates = request.collect(observed.cases.outcome, runner, |part, name| {
         attempt!(observed.check_followed());
         match part {
             Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
@@ -172,6 +185,7 @@ fn of_cases(
             Part::ScaledBrier => Ok(Ok(vec![(name, scaled::scaled_brier(&means, runner)?)])),
             Part::Count => count::tests(&means, runner).map(Ok),
             Part::Bins => of_bins(observed, request, runner),
+
             Part::Offset => fitted::offset(model(), request, runner),
             Part::Line => fitted::line(model(), request, runner),
             Part::Decomposition => {
@@ -180,6 +194,7 @@ fn of_cases(
             Part::Distances => smoothed::distances(model(), request, runner),
             Part::Auc => Ok(Ok(vec![(name, auc::auc(ranked(), &means)?)])),
             Part::Concordance => Ok(Ok(vec![(name, auc::concordance(ranked(), &means, runner)?)])),
+            Part::Gini => Ok(Ok(vec![(name, gini::gini(ranked(), &means)?)])),
             Part::Path => {
                 attempt!(means.check_enough_events(runner)?);
                 cumulative::tests(ranked(), runner)
@@ -215,7 +230,7 @@ pub struct Sums<'a> {
 pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Report> {
     debug_assert!(summed.setting.outcome.survival().is_none());
     let means = Means::of_sums(summed, request);
-    let estimates = request.collect(runner, |part, name| match part {
+    let estimates = request.collect(summed.setting.outcome, runner, |part, name| match part {
         Part::Mean(score) => Ok(Ok(vec![(name, means.estimate(score, runner)?)])),
         Part::InTheLarge => means.in_the_large(runner),
         Part::ScaledBrier => Ok(Ok(vec![(name, scaled::scaled_brier(&means, runner)?)])),
@@ -226,6 +241,7 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
             let rows = table::rows((binning, &request.rule), setting, None, runner)?;
             binned::statistics(&rows, setting, None, request, runner)
         }
+
         _ => panic!("`{name}` needs the rows"),
     })?;
     let mut all = summed.weighting.unwrap_or_default();
@@ -238,7 +254,11 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
     }
     let cases = summed.scores.first().map_or(all.n, |(_, sums)| sums.cases);
     let events = if summed.setting.design.weighted { all.events.sum } else { all.outcome.sum };
-    let events = if summed.setting.outcome.is_real() { f64::NAN } else { events };
+    let events = match summed.setting.outcome {
+        outcome if outcome.is_count() => all.sampling.outcomes.round(),
+        outcome if outcome.is_real() => f64::NAN,
+        _ => events,
+    };
     Ok(Report { estimates, cases, events, certain: [0.0; 2] })
 }
 

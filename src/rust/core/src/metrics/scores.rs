@@ -1,5 +1,6 @@
 //! Scores that each case has on its own, and their sums.
 
+use super::deviance;
 use crate::data::{blocks, Cases, BLOCK, ONES};
 use crate::inference::{Precision, TermSums};
 use crate::math::{self, dot};
@@ -23,12 +24,15 @@ macro_rules! scores {
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Score {
             $($(#[$doc])* $score,)*
+            /// Its `threshold` is its power.
+            Deviance,
         }
 
         impl Score {
             pub fn named(name: &str) -> Option<Score> {
                 match name {
                     $($name => Some(Score::$score),)*
+                    "deviance" => Some(Score::Deviance),
                     _ => None,
                 }
             }
@@ -36,12 +40,14 @@ macro_rules! scores {
             pub fn name(self) -> &'static str {
                 match self {
                     $(Score::$score => $name,)*
+                    Score::Deviance => "deviance",
                 }
             }
 
             pub fn shape(self) -> Shape {
                 match self {
                     $(Score::$score => Shape::$shape,)*
+                    Score::Deviance => Shape::Loss,
                 }
             }
 
@@ -54,6 +60,7 @@ macro_rules! scores {
                         let (&$y, &$p) = case;
                         *out = $formula;
                     })*
+                    Score::Deviance => deviance::fill(y, p, $threshold, out),
                 }
             }
         }
@@ -137,6 +144,10 @@ pub struct ScoreSums {
     /// For j of 0 only the first is needed, and for j of 2 the first three.
     pub powers: [[f64; 4]; 4],
     pub expected: Expected,
+    /// Only for a rate, whose w is a sampling weight s times an exposure e: Σ w e dᵏ and Σ w e² dᵏ.
+    pub exposed: [[f64; 4]; 2],
+    /// Likewise, Σ w s and Σ w s².
+    pub sampled: [f64; 2],
 }
 
 impl ScoreSums {
@@ -149,7 +160,7 @@ impl ScoreSums {
         runner: Runner,
     ) -> Result<Self> {
         let mut centre = [0.0];
-        if cases.outcome.is_real() {
+        if cases.outcome.is_real() && !cases.outcome.is_rate() {
             score.fill(y, cases.predictions(), threshold, &mut centre);
         }
         let start = ScoreSums { centre: centre[0], ..ScoreSums::default() };
@@ -168,6 +179,9 @@ impl ScoreSums {
         let mut sums = chunks.iter().fold(start, |sums, more| sums.merged(more));
         if cases.fields.weight.is_none() {
             sums.powers = [sums.powers[1]; 4];
+        }
+        if cases.outcome.is_rate() && cases.fields.sampling.is_none() {
+            (sums.exposed, sums.sampled) = ([sums.powers[2], sums.powers[3]], [sums.weight(); 2]);
         }
         Ok(sums)
     }
@@ -211,6 +225,17 @@ impl ScoreSums {
             (0..len.min(BLOCK)).for_each(|i| factors[i] = counts[i] * counted(y[i], p[i]));
             self.powers[0][0] += dot(&factors[..len], &ONES);
         }
+        if let Some(sampling) = block.sampling {
+            let distances = [&ONES, &*first, &*second, &*third];
+            (0..len.min(BLOCK)).for_each(|i| factors[i] = counts[i] * weights[i] * sampling[i]);
+            let more = [dot(&factors[..len], &ONES), dot(&factors[..len], sampling)];
+            self.sampled = math::plus(self.sampled, more);
+            (0..len.min(BLOCK)).for_each(|i| factors[i] = counts[i] * weights[i]);
+            for sums in &mut self.exposed {
+                (0..len.min(BLOCK)).for_each(|i| factors[i] *= weights[i] / sampling[i]);
+                *sums = math::plus(*sums, distances.map(|powers| dot(&factors[..len], powers)));
+            }
+        }
         if !cases.outcome.is_real() {
             (0..len.min(BLOCK)).for_each(|i| factors[i] = counts[i] * weights[i]);
             self.expected.add((score, threshold), p, &factors[..len], [first, second, third]);
@@ -221,6 +246,8 @@ impl ScoreSums {
         self.cases += more.cases;
         let pairs = self.powers.iter_mut().flatten().zip(more.powers.iter().flatten());
         pairs.for_each(|(sum, more)| *sum += more);
+        self.exposed = [0, 1].map(|j| math::plus(self.exposed[j], more.exposed[j]));
+        self.sampled = math::plus(self.sampled, more.sampled);
         self.expected.weight += more.expected.weight;
         self.expected.total += more.expected.total;
         self.expected.variance += more.expected.variance;
@@ -240,19 +267,32 @@ impl ScoreSums {
         self.powers[2][0] / self.weight()
     }
 
+    /// The same of the sampling weights alone.
+    pub fn sampling_weight(&self) -> f64 {
+        if self.sampled[0] > 0.0 {
+            self.sampled[0] / self.weight()
+        } else {
+            self.typical_weight()
+        }
+    }
+
     /// Of the mean, if the cases are independent.
     pub fn precision(&self) -> Precision {
         let weight = self.weight();
-        let central = self.powers.map(|sums| shifted(sums, self.powers[1][1] / weight));
+        let about_mean = |sums| shifted(sums, self.powers[1][1] / weight);
+        let central = self.powers.map(about_mean);
+        let ([of_squares, of_cubes], cubed) = match self.sampled[0] > 0.0 {
+            true => (self.exposed.map(about_mean), self.sampled[1]),
+            false => ([central[1]; 2], self.powers[3][0]),
+        };
         // A comparison keeps the NaN of an infinite score.
-        let square =
-            |j: usize| if central[j][2] < 0.0 { 0.0 } else { central[j][2] / weight / weight };
+        let square = |sums: [f64; 4]| if sums[2] < 0.0 { 0.0 } else { sums[2] / weight / weight };
         let sums = TermSums {
             cases: self.powers[0][0],
-            squares: square(2),
+            squares: square(central[2]),
             cubes: central[3][3] / weight / weight / weight,
-            kish_squares: square(1) * self.typical_weight(),
-            kish_cubes: central[1][3] / weight / weight / weight * (self.powers[3][0] / weight),
+            kish_squares: square(of_squares) * self.sampling_weight(),
+            kish_cubes: of_cubes[3] / weight / weight / weight * (cubed / weight),
             shares: [1, 2, 3].map(|j| self.powers[j][0]),
         };
         Precision::of_cases(&sums, self.cases)

@@ -63,8 +63,40 @@ fn summarize(mut fitted: Vec<f64>, ranked: &Ranked) -> Result<[f64; 4]> {
     let mean = crate::math::dot(masses, &distances) / ranked.cases.total_mass();
     let sized =
         distances.iter().enumerate().map(|(row, &d)| (d, ranked.rank(row + 1) - ranked.rank(row)));
-    let [median, ninetieth] = weighted_quantiles(&mut memory::collect(sized)?, [0.5, 0.9])?;
+    let shares = [0.5, 0.9];
+    let mut values = near_quantiles(sized, ranked.rank(p.len()), shares)?;
+    let [median, ninetieth] = weighted_quantiles(&mut values, shares)?;
     Ok([mean, median, ninetieth, largest])
+}
+
+/// Fewer values with the same quantiles at these `shares`. Those far from any are pooled by their
+/// leading bits, so none may be negative. Their sizes add up to `cases`.
+fn near_quantiles(
+    values: impl ExactSizeIterator<Item = (f64, f64)> + Clone,
+    cases: f64,
+    shares: [f64; 2],
+) -> Result<Vec<(f64, f64)>> {
+    const SHIFT: u32 = 47;
+    const CELLS: usize = 1 << (63 - SHIFT);
+    if values.len() < CELLS {
+        return memory::collect(values);
+    }
+    let (cell, mut sizes) =
+        (|x: f64| (x.to_bits() >> SHIFT) as usize % CELLS, memory::filled(0.0, CELLS)?);
+    values.clone().for_each(|(x, size)| sizes[cell(x)] += size);
+    let (mut kept, mut is_near, mut below) = (Vec::new(), memory::filled(false, CELLS)?, 0.0);
+    for (k, &size) in sizes.iter().enumerate().filter(|(_, &size)| size > 0.0) {
+        is_near[k] =
+            shares.iter().any(|share| (below - 3.0..below + size + 3.0).contains(&(share * cases)));
+        if !is_near[k] {
+            memory::push(&mut kept, (f64::from_bits((k as u64) << SHIFT), size))?;
+        }
+        below += size;
+    }
+    values
+        .filter(|&(x, _)| is_near[cell(x)])
+        .try_for_each(|value| memory::push(&mut kept, value))?;
+    Ok(kept)
 }
 
 /// R's default quantile of values that are not negative, whose bits are in the same order.
@@ -147,7 +179,11 @@ impl Linearized {
         let (link, ends) = (model.link, (model.x[0], model.x[model.x.len() - 1]));
         let x: Vec<f64> =
             strips.predictions.iter().map(|&p| link.apply(p).clamp(ends.0, ends.1)).collect();
-        let slope = |p: &f64| if link == Link::Logit { p * (1.0 - p) } else { 1.0 };
+        let slope = |&p: &f64| match link {
+            Link::Logit => p * (1.0 - p),
+            Link::Log => p,
+            _ => 1.0,
+        };
         let slopes = Array1::from_iter(strips.predictions.iter().map(slope));
         let variances = (&slopes * &ndarray::aview1(&strips.masses)).to_vec();
         let project = |df| glm::projection(&model.spline_basis(df)?, &x, &variances).ok();

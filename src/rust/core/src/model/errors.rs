@@ -178,8 +178,15 @@ impl<'a> Errors<'a> {
             },
         )?;
         let finish =
-            |(_, linearizer, cumulants): (_, Linearizer, _)| self.guarded(linearizer, cumulants);
-        found.into_iter().map(finish).collect()
+            |((_, linearizer, cumulants), contrast): ((_, Linearizer, _), &Array1<f64>)| {
+                let mut precision = self.guarded(linearizer, cumulants)?;
+                if cases.outcome.is_count() && cases.design().is_simple() {
+                    // Counts are never taken to be steadier than Poisson's.
+                    precision.error = precision.error.max(self.fit.contrast(contrast.view()).1);
+                }
+                Ok(precision)
+            };
+        found.into_iter().zip(contrasts).map(finish).collect()
     }
 
     /// Writes the cumulants that these rows' weighted residuals are expected to have: for numbers

@@ -41,7 +41,7 @@ impl Stretches {
     /// Writes the second and third cumulants, k₂ and k₃, of these rows' weighted residuals. A total
     /// Σ w l y then has the skew Σ l³ k₃ / Σ l² k₂.
     pub fn cumulants(&self, cases: &Cases, rows: &Range<usize>, [second, third]: [&mut [f64]; 2]) {
-        let mut start = rows.start;
+        let (mut start, sampling) = (rows.start, cases.sampling_weight());
         for stretch in self.stretches.iter().filter(|stretch| stretch.end > rows.start) {
             let at = |mass: f64, weight: f64| {
                 let variance = mass * stretch.variance.at_weight(weight);
@@ -53,7 +53,7 @@ impl Stretches {
                 third[own].fill(at(1.0, 1.0).1);
             } else {
                 for (i, row) in own.zip(start..) {
-                    (second[i], third[i]) = at(cases.mass(row), cases.weight(row));
+                    (second[i], third[i]) = at(cases.mass(row), sampling(row));
                 }
             }
             start = stretch.end.min(rows.end);

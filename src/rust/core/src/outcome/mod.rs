@@ -1,7 +1,9 @@
 //! The kinds of outcome. As with R's `family` objects, all that sets one apart is in its own file,
 //! and the rest of the crate asks its [`Family`].
 
+mod amounts;
 mod bin;
+mod counts;
 mod events;
 mod numbers;
 mod rate;
@@ -11,7 +13,9 @@ mod tests;
 
 use std::ops::Deref;
 
+pub use amounts::Amounts;
 pub use bin::{BinPrecision, BinRow, Followed, Footing};
+pub use counts::Counts;
 pub use events::Events;
 pub use numbers::Numbers;
 pub use survival::{Censoring, Survival};
@@ -28,6 +32,8 @@ pub enum Outcome {
     Events(Events),
     Numbers(Numbers),
     Survival(Survival),
+    Counts(Counts),
+    Amounts(Amounts),
 }
 
 impl Deref for Outcome {
@@ -38,6 +44,8 @@ impl Deref for Outcome {
             Outcome::Events(family) => family,
             Outcome::Numbers(family) => family,
             Outcome::Survival(family) => family,
+            Outcome::Counts(family) => family,
+            Outcome::Amounts(family) => family,
         }
     }
 }
@@ -53,6 +61,16 @@ pub trait Family {
 
     /// How to judge the cases, if some may be censored.
     fn survival(&self) -> Option<Survival>;
+
+    /// For a total over an exposure, which is analysed as a rate, the power of its Tweedie deviance.
+    fn power(&self) -> Option<f64> {
+        None
+    }
+
+    /// Whether the outcomes count events, and so vary at least as Poisson's do.
+    fn is_count(&self) -> bool {
+        false
+    }
 
     /// Guards each bin against a variance that is too small by chance. `found` is given if the rows
     /// were needed.
@@ -89,6 +107,10 @@ impl Outcome {
         self.values() == Values::Real
     }
 
+    pub fn is_rate(&self) -> bool {
+        self.power().is_some()
+    }
+
     /// Whether every case is seen to have its event, or not to.
     pub fn is_bernoulli(&self) -> bool {
         self.values() == Values::Binary && self.survival().is_none()
@@ -110,6 +132,7 @@ pub struct MeanOutcome<'a> {
     pub cases: f64,
     pub weight: f64,
     pub typical: TypicalWeights,
+    pub design: Design,
     pub is_all_zero: bool,
     /// Given with censoring.
     pub steps: Option<Steps>,

@@ -90,9 +90,8 @@ impl Family for Numbers {
                 Aim::Average => shared[strip],
                 Aim::Tails => near.guarded_variance(strip, p),
             };
-            let (mean, variance) =
-                (mass * p, mass * variance.at_weight(moments.weight_squared / mass));
-            let mut skew = near.skew(strip).at_weight(moments.cubes[0] / moments.weight_squared);
+            let (mean, variance) = (mass * p, mass * variance.at_weight(moments.typical_weight()));
+            let mut skew = near.skew(strip).at_weight(moments.skewing_weight());
             if never_negative && mean > 0.0 && mean < 3.0 * variance.sqrt() {
                 // The gamma distribution that starts at zero.
                 skew = skew.max(2.0 * variance / mean);
@@ -111,6 +110,8 @@ impl Family for Numbers {
 }
 
 impl Numbers {
+    pub(super) const NEVER_NEGATIVE: Numbers = Numbers { bounds: (0.0, f64::INFINITY) };
+
     /// The skew to allow for in a `mean` that has no neighbours to learn from.
     fn lone_skew(&self, skew: f64, error: f64, mean: f64, cases: f64) -> f64 {
         let is_one_signed = self.bounds.0.is_finite() != self.bounds.1.is_finite();
@@ -135,7 +136,7 @@ impl Numbers {
         };
         let df = design_df(Some(&observed), design).unwrap_or(moments.n - 1.0);
         row.textbook = Footing { size: f64::NAN, error: row.std_error, df };
-        let kish_squares = moments.moments_of_cases()[0] * moments.weight_squared / moments.weight;
+        let kish_squares = moments.moments_of_cases()[0] * moments.typical_weight();
         let shortfall = match design.weighted && near.weights_are_ignorable {
             true => kish_squares / moments.moments_of_terms()[0],
             false => 1.0,
@@ -146,8 +147,7 @@ impl Numbers {
             [observed.error, gap.error].map(|error| (error * error + lacking).sqrt());
         row.safe_gap_error = gap_error;
         row.safe = Footing { size: f64::NAN, error, df: observed.df };
-        let skew =
-            near.skew(bin).at_weight(moments.cubes[0] / moments.weight_squared) / moments.weight;
+        let skew = near.skew(bin).at_weight(moments.skewing_weight()) / moments.weight;
         row.skew = match skew.is_infinite() {
             true => skew,
             false if near.is_alone() => self.lone_skew(skew, gap_error, row.observed, moments.n),

@@ -35,13 +35,14 @@ pub struct Linearizer {
     units: f64,
     /// With weight w, influence u and share h: Σ (w u)ᵏ for k of 2 and 3, and Σ (w h)ᵏ from 1 to 3.
     powers: [f64; 5],
-    /// Σ wᵏ for k from 0 to 3, Σ w u² and Σ w u³.
+    /// Σ wᵏ for k from 0 to 3, Σ w u² and Σ w u³. A rate has one w, and otherwise its sampling weight
+    /// beside the weights and its exposure beside the influences.
     weights: [f64; 6],
     totals: Vec<ClusterTotal>,
     seen: Vec<u32>,
     /// What a survey is asked: the rows, their influences and their shares.
     asked: (Vec<u32>, Vec<f64>, Vec<f64>),
-    buffers: [Vec<f64>; 2],
+    buffers: [Vec<f64>; 3],
 }
 
 impl Linearizer {
@@ -92,13 +93,15 @@ impl Linearizer {
         influences: &[f64],
         shares: &[f64],
     ) -> Result<()> {
-        let [first, second] = &mut self.buffers;
-        let [counts, weights] = [(&cases.fields.count, first), (&cases.fields.weight, second)].map(
-            |(field, buffer)| match field {
-                Some(values) => Column::Doubles(values).read(rows, buffer),
-                None => &ONES[..rows.len()],
-            },
-        );
+        let ([first, second, third], fields) = (&mut self.buffers, &cases.fields);
+        let [counts, weights, sampling] =
+            [(&fields.count, first), (&fields.weight, second), (&fields.sampling, third)].map(
+                |(field, buffer)| match field {
+                    Some(values) => Column::Doubles(values).read(rows, buffer),
+                    None => &ONES[..rows.len()],
+                },
+            );
+        let is_rate = cases.outcome.is_rate();
         let powers = |count: f64, total: f64, part: f64| {
             let (square, share) = (count * total * total, count * part);
             [square, square * total, share, share * part, share * part * part]
@@ -111,13 +114,25 @@ impl Linearizer {
                         (sums([influences, shares], |[u, h]| powers(1.0, u, h)), rows.len() as f64);
                     return (found, [n, n, n, n, found[0], found[1]]);
                 }
-                let columns = [counts, weights, influences, shares];
-                (
-                    sums(columns, |[c, w, u, h]| powers(c, w * u, w * h)),
-                    sums(columns, |[c, w, u, _]| {
-                        [c, c * w, c * w * w, c * w * w * w, c * w * u * u, c * w * u * u * u]
-                    }),
-                )
+                let found = sums([counts, weights, influences, shares], |[c, w, u, h]| {
+                    powers(c, w * u, w * h)
+                });
+                let terms = |c: f64, w: f64, s: f64, u: f64, total: f64| {
+                    [
+                        c,
+                        c * w,
+                        c * w * s,
+                        c * w * s * s,
+                        c * w * u * total,
+                        c * w * u * total * total,
+                    ]
+                };
+                let columns = [counts, weights, sampling, influences];
+                let of_weights = match is_rate {
+                    true => sums(columns, |[c, w, s, u]| terms(c, w, s, u, w / s * u)),
+                    false => sums(columns, |[c, w, _, u]| terms(c, w, w, u, u)),
+                };
+                (found, of_weights)
             },
         );
         (self.powers, self.weights) = (plus(self.powers, powers), plus(self.weights, of_weights));

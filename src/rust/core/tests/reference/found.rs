@@ -31,6 +31,9 @@ impl Found {
 
     fn add_law(&mut self, subject: &str, law: Law) {
         let fields: &[(&str, &[f64])] = match law {
+            Law::Poisson { rate, size, df, .. } => {
+                &[("rate", &[rate]), ("size", &[size]), ("df", &[df])]
+            }
             Law::Unknown => &[],
             Law::Student { centre, error, df, skew, bounds, .. } => &[
                 ("centre", &[centre]),

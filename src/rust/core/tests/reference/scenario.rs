@@ -27,6 +27,9 @@ impl Scenario {
             "events" => (Outcome::EVENTS, "p", "y"),
             "rare" => (Outcome::EVENTS, "rare", "rare_y"),
             "classes" => (Outcome::EVENTS, "class_1", "class"),
+            "amounts" if has("exposed") => {
+                (Outcome::Amounts(calibins_core::Amounts { power: 1.5 }), "cost", "amount")
+            }
             "amounts" => (AMOUNTS, "cost", "amount"),
             "survival" => (survival, "p", "ended"),
             "competing" => (survival, "p", "cause"),
@@ -91,6 +94,7 @@ impl Scenario {
             cluster: self.cluster.as_deref(),
             survey: self.has("survey").then_some(survey),
             ..Sample::new(self.outcome, self.columns.map(|values| Column::Doubles(values)))
+                .over(self.has("exposed").then(|| Column::Doubles(column("weight_by_y"))))
         }
     }
 
@@ -133,6 +137,8 @@ impl Scenario {
         let suits = |record: &&Record| match format!("{:?}", record.outcomes).as_str() {
             "Risks" => !self.outcome.is_real(),
             "Numbers" => self.outcome.is_real(),
+            "Rates" => self.outcome.is_rate(),
+            "Linked" => self.outcome.is_rate() || !self.outcome.is_real(),
             "Events" => self.outcome == Outcome::EVENTS && self.has("plain"),
             _ => true,
         };

@@ -58,6 +58,7 @@ fn moments(cases: &[Case], is_real: bool) -> Moments {
     let residual = spread(&|case| real * (case.y - case.p));
     let power = |j, k| real * sum(cases, j, |case| (case.y - case.p - residual.centre).powi(k));
     Moments {
+        sampling: Default::default(),
         n: cases.len() as f64,
         weight: sum(cases, 1, |_| 1.0),
         weight_squared: sum(cases, 2, |_| 1.0),
@@ -91,6 +92,8 @@ fn score_sums(cases: &[Case], score: fn(f64, f64) -> f64, is_real: bool) -> Scor
     ScoreSums {
         cases: cases.len() as f64,
         centre: 0.0,
+        exposed: Default::default(),
+        sampled: [0.0; 2],
         powers: [0, 1, 2, 3].map(|j| [0, 1, 2, 3].map(|k| power(j, k))),
         expected: if is_real { Expected::default() } else { expected },
     }

@@ -27,7 +27,8 @@ pub fn laws(
 ) -> Result<[Law; 2]> {
     // The larger of the noise that the bin shows and the noise of a calibrated one.
     let deviations = memory::collect(rows.iter().zip(gaps).map(|(row, gap)| {
-        let own = if setting.outcome.is_real() { f64::NAN } else { row.safe.error };
+        let has_size = !setting.outcome.is_real() || setting.outcome.is_count();
+        let own = if has_size { row.safe.error } else { f64::NAN };
         let is_void = row.skew.is_infinite();
         if gap.variance.is_nan() || is_void {
             f64::NAN

@@ -77,6 +77,7 @@ fn gaps(rows: &[BinRow], outcome: Outcome) -> Result<Vec<Gap>> {
         gap: row.gap,
         variance: match outcome.values() {
             _ if row.bin.moments.n > 1.0 => row.gap_error * row.gap_error,
+            Values::Real if outcome.is_count() => row.gap_sd * row.gap_sd,
             Values::Real => of_one_case,
             Values::Binary => row.predicted * (1.0 - row.predicted),
         },
@@ -103,8 +104,9 @@ pub(super) fn statistics(
     .map(Estimate::bare);
     let mut found = Found::new();
     if request.details {
-        let noises =
-            memory::collect(rows.iter().zip(&gaps).map(|(row, gap)| Noise::of(row, gap.share)))?;
+        let noises = memory::collect(
+            rows.iter().zip(&gaps).map(|(row, gap)| Noise::of(row, gap.share, setting.outcome)),
+        )?;
         mean.if_calibrated = noises.iter().map(Noise::expected_share).sum();
         if ["mce", "rmsce", "rmsce_debiased"].iter().any(|name| request.wants(name))
             && mean.if_calibrated >= 0.0

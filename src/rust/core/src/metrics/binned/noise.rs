@@ -5,7 +5,7 @@ use rand::Rng;
 use super::{Errors, Gap};
 use crate::inference::total::fixed_random;
 use crate::metrics::tail_share;
-use crate::outcome::BinRow;
+use crate::outcome::{BinRow, Outcome};
 use crate::runner::vectorized;
 use crate::{math, Result, Runner};
 
@@ -27,8 +27,9 @@ impl Noise {
         Noise { share, sd, chance: predicted.min(1.0 - predicted), size }
     }
 
-    pub(super) fn of(row: &BinRow, share: f64) -> Self {
-        Noise::new(share, row.bin.moments.n, row.predicted, row.gap, row.gap_sd, row.safe.size)
+    pub(super) fn of(row: &BinRow, share: f64, outcome: Outcome) -> Self {
+        let size = if outcome.is_real() { f64::NAN } else { row.safe.size };
+        Noise::new(share, row.bin.moments.n, row.predicted, row.gap, row.gap_sd, size)
     }
 
     /// The mean of the count of the rarer outcome, and the chance in the binomial that has its mean

@@ -5,6 +5,7 @@ use super::draws::{self, Draws};
 use super::path::Path;
 use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
 use crate::inference::{larger_skew, lone_skew, Structure};
+use crate::math::plus;
 use crate::metrics::tail_share;
 use crate::strips::Strips;
 use crate::{memory, Result, Runner};
@@ -144,7 +145,7 @@ fn walk(course: &Course) -> Walk {
     // The squares and cubes of the weighted residuals, and the squares that calibration implies.
     let (mut squares, mut cubes, mut implied, mut roughness) = (0.0, 0.0, 0.0, 0.0);
     // Σ w, Σ w² and Σ w³, and Σ w r² and Σ w r³, from which ignorable weights imply the same.
-    let (mut weights, mut powers) = ([0.0; 3], [0.0; 2]);
+    let (mut weights, mut powers, sampling) = ([0.0; 3], [0.0; 2], cases.sampling_weight());
     let path = Path::new(course.runs().map(|run| {
         let (mut step, mut variance) = (0.0, 0.0);
         for row in run {
@@ -158,12 +159,9 @@ fn walk(course: &Course) -> Walk {
             step += count * residual;
             variance += count * residual * residual;
             cubes += count * residual * residual * residual;
-            weights = [
-                weights[0] + mass,
-                weights[1] + mass * weight,
-                weights[2] + mass * weight * weight,
-            ];
-            powers = [powers[0] + mass * own * own, powers[1] + mass * own * own * own];
+            let (sampled, total) = (sampling(row), residual / sampling(row));
+            weights = plus(weights, [mass, mass * sampled, mass * sampled * sampled]);
+            powers = plus(powers, [mass * own * total, mass * own * total * total]);
             if is_events {
                 implied +=
                     cases.mass(row) * chance * weighting.typical(cases.weight(row)).at(p[row]);

@@ -17,7 +17,7 @@ fn mixed_strips_are_extrapolated_from_strips_four_times_as_wide() {
         [(true, 16, 0.0), (true, 36, 1.0 / 3.0), (true, 144, 2.0 / 3.0), (false, 144, 0.0)]
     {
         strips.is_mixed.fill(is_mixed);
-        let found = expected_miscalibration(&strips, distinct, Runner::SERIAL).unwrap();
+        let found = expected_miscalibration(&strips, distinct, None, Runner::SERIAL).unwrap();
         let expected = fine + share * (fine - wide);
         assert!((found / expected - 1.0).abs() < 0.05, "{distinct}: {found}, not {expected}");
     }

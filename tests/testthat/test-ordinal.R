@@ -1,0 +1,67 @@
+# Ordered classes.
+
+housing <- function() {
+  skip_if_not_installed("MASS")
+  d <- MASS::housing
+  fit <- MASS::polr(Sat ~ Infl + Type + Cont, d, weights = d$Freq)
+  d$chances <- predict(fit, d, type = "probs")
+  d$above <- outer(fit$lp, fit$zeta, `-`)
+  d
+}
+ordinal <- \(f, d, ...) f(d, Sat, ..., type = "ordinal", counts = Freq)
+
+test_that("each level or higher is an event, with the chance that polr() gives it", {
+  d <- housing()
+  for (f in list(calibration_bins, calibration_metrics, calibration_test, calibration_benefit)) {
+    found <- ordinal(f, d, chances)
+    expect_identical(levels(found$class), c("Medium", "High"))
+    for (k in 1:2) {
+      event <- f(d, as.integer(Sat) > k, plogis(above[, k]), counts = Freq)
+      expect_equal(as.list(found[as.integer(found$class) == k, ])[-(1:2)], as.list(event)[-1])
+    }
+  }
+})
+
+test_that("the columns may come in any order, without names, or as logits", {
+  d <- housing()
+  run <- \(d, ...) ordinal(calibration_metrics, d, ..., metrics = c("slope", "log_loss"))$estimate
+  expected <- run(d, chances)
+  expect_equal(run(d, chances[, c(3, 1, 2)]), expected)
+  expect_equal(run(d, unname(chances)), expected)
+  expect_equal(run(d, log(chances) + 800, logits = TRUE), expected)
+  expect_equal(run(d, chances, event = "High"), expected[3:4])
+  sharp <- run(d, 2000 * log(d$chances), logits = TRUE)
+  expect_true(all(is.finite(sharp)))
+
+  d$holes <- replace(d$chances, 1, NA)
+  expect_message(found <- run(d, holes), "Dropped 21 cases")
+  expect_equal(found, run(d[-1, ], chances))
+})
+
+test_that("classes without an order, or without their chances, are refused", {
+  d <- housing()
+  run <- \(...) calibration_bins(d, ..., type = "ordinal")
+  expect_refusal(run(factor(Sat, ordered = FALSE), chances), "ordered factor")
+  expect_refusal(run(as.integer(Sat), unname(chances)), "ordered factor")
+  expect_refusal(run(Sat, chances[, 1]), "named for each level")
+  expect_refusal(run(Sat, chances[, 2:3]), "no column for \"Low\"")
+  expect_refusal(run(Sat, t(apply(chances, 1, cumsum))), "cumulative")
+  expect_refusal(run(Sat, chances, event = "Low"), "above the lowest")
+  expect_refusal(run(Sat, cbind(chances, Other = 0)), "no place")
+})
+
+test_that("ordered classes are compared, validated and reported", {
+  d <- housing()
+  d$flat <- replace(d$chances, TRUE, 1 / 3)
+  paired <- ordinal(calibration_compare, d, c(chances, flat), metrics = "brier", times = 50)
+  each <- ordinal(calibration_metrics, d, c(chances, flat), metrics = "brier")$estimate
+  expect_equal(paired$difference, each[3:4] - each[1:2])
+  fixed <- \(train, test) test$chances
+  checked <- ordinal(calibration_validate, d, fixed, times = 2, folds = 2, metrics = "brier")
+  expect_equal(checked$estimate, each[1:2])
+
+  skip_if_not_installed("htmltools")
+  skip_if_not_installed("base64enc")
+  file <- ordinal(calibration_report, d, chances, file = withr::local_tempfile(fileext = ".html"))
+  expect_match(paste(readLines(file), collapse = " "), "chance of this level or higher")
+})
