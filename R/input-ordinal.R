@@ -1,6 +1,7 @@
 # Ordered classes. From the second level on, each is the event of that level or a higher one.
 
-# As `read_labelled()`. Each model's columns run from the lowest level to the highest.
+# As `read_labelled()`. Each model's columns run from the lowest level to the highest, and
+# `places` says where the user had them.
 read_ordinal <- function(fields, settings, source) {
   call <- source$call
   truth <- fields$truth
@@ -25,8 +26,11 @@ read_ordinal <- function(fields, settings, source) {
   labels$levels <- classes$levels
   check_all_classes(labels, classes$models, "type = \"ordinal\"", call)
   event <- read_event(settings$event, truth, labels$levels, call)
-  models <- lapply(classes$models, function(model) {
-    parts <- c("columns", "names", "levels")
+  is_one_each <- length(estimates) == length(classes$models)
+  models <- lapply(seq_along(classes$models), function(i) {
+    model <- classes$models[[i]]
+    model$places <- match(model$names, column_names(if (is_one_each) estimates[i] else estimates))
+    parts <- c("columns", "names", "levels", "places")
     replace(model, parts, lapply(model[parts], `[`, order(match(model$levels, order))))
   })
   shown <- event %||% intersect(order, unlist(lapply(models, \(model) model$levels[-1])))

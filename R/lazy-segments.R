@@ -6,7 +6,7 @@ lazy_segments <- function(study, columns, request) {
   indices <- cli::cli_progress_along(study$series, "Searching the table")
   found <- lapply(indices, function(index) {
     series <- study$series[[index]]
-    own <- c(list(remote_prediction_column(series, columns$estimates, study)), columns$features)
+    own <- c(list(remote_prediction_column(series, columns, study)), columns$features)
     rows <- fetch_sample(study, series, own, most)
     if (nrow(rows) == 0) {
       return(NULL)
@@ -24,10 +24,13 @@ lazy_segments <- function(study, columns, request) {
   vctrs::vec_rbind(!!!found)
 }
 
-remote_prediction_column <- function(series, estimates, study) {
+remote_prediction_column <- function(series, columns, study) {
   aliases <- unlist(study$models[[series$model]]$columns)
-  own <- lapply(estimates[as.integer(substring(aliases, 2))], `[[`, 1)
-  texts <- prediction_texts(texts_of(own), study)
+  own <- lapply(columns$estimates[as.integer(substring(aliases, 2))], `[[`, 1)
+  if (study$type == "ordinal") {
+    return(list(text = upper_tail_text(texts_of(own), series, study), env = own[[1]]$env))
+  }
+  texts <- rate_text(prediction_texts(texts_of(own), study), columns$exposure)
   if (length(texts) == 0) {
     # Too many classes to write out. A constant is in no segment.
     return(list(text = "0", env = base_env()))
@@ -115,12 +118,15 @@ sample_study <- function(study, rows) {
   if (!is.null(groups)) {
     groups[c("codes", "lookup")] <- list(rows$id, seq_len(groups$size))
   }
+  # The database gives rates, and the core takes totals.
+  total <- \(name) numbers(name) * (numbers("e") %||% 1)
   revise_study(
     study,
     database = NULL,
-    series = list(list(model = 1L, estimate = numbers("p"), truth = numbers("y"))),
+    series = list(list(model = 1L, estimate = total("p"), truth = total("y"))),
     groups = groups,
-    weights = numbers("w"),
+    weights = numbers(if (study$outcome$is_rate) "s" else "w"),
+    exposure = numbers("e"),
     counts = numbers("c"),
     rows = nrow(rows)
   )

@@ -28,18 +28,21 @@ select_features <- function(quosure, quosures, mask, study) {
   if (is.null(study$database)) {
     lapply(features, check_feature_size, study)
   }
-  list(features = features, estimates = estimates)
+  exposure <- if (!is.null(study$exposure)) {
+    field_text(evaluate_field(quosures$exposure, "exposure", mask, study$call))
+  }
+  list(features = features, estimates = estimates, exposure = exposure)
 }
 
 # Weights and counts may follow from the outcome, and a cluster is never in both parts of the data.
 without_outcome <- function(fields, quosures, study) {
   others <- quosures[intersect(
-    c("truth", "weights", "counts", "cluster", "exposure"),
+    c("truth", "weights", "counts", "cluster"),
     names(quosures)
   )]
   taken <- c(
     unlist(lapply(others, column_mentions)),
-    unlist(study$about[c("truth", "weights", "cluster", "exposure")])
+    unlist(study$about[c("truth", "weights", "cluster")])
   )
   left_out <- character()
   for (i in seq_along(fields)) {
@@ -235,7 +238,7 @@ long_feature <- function(value, text, is_remote) {
 }
 
 # A series' prediction, under whichever expression of the `estimates` gives its values.
-prediction_feature <- function(series, estimates, study) {
+prediction_feature <- function(series, estimates, exposure, study) {
   rows <- which(as.logical(utils::head(series$usable %||% rep(TRUE, 50), study$rows)))
   rows <- utils::head(rows[rows <= study$rows], 50)
   at_rows <- \(values) {
@@ -250,16 +253,40 @@ prediction_feature <- function(series, estimates, study) {
   sets <- c(estimates, list(unlist(estimates[lengths(estimates) == 1], recursive = FALSE)))
   own <- (if (!is_classifier(study)) series$logit) %||% series$estimate
   wanted <- at_rows(own)
+  model <- study$models[[series$model]]
+  write <- function(texts) {
+    if (study$type != "ordinal") {
+      prediction_texts(texts, study)
+    } else if (setequal(model$places, seq_along(texts))) {
+      upper_tail_text(texts[model$places], series, study)
+    }
+  }
+  values_of_own <- if (is.null(exposure)) own else column_values(own) / as.vector(study$exposure)
   for (columns in sets[lengths(sets) > 0]) {
     probes <- lapply(columns, \(column) at_rows(column$value))
     names(probes) <- paste0("v", seq_along(probes))
-    values <- lapply(prediction_texts(names(probes), study), \(x) eval(str2lang(x), probes))
+    values <- lapply(write(names(probes)), \(x) eval(str2lang(x), probes))
     found <- Position(\(x) isTRUE(all(x == wanted | abs(x - wanted) < 1e-7)), values)
     if (!is.na(found)) {
-      return(number_feature(own, prediction_texts(texts_of(columns), study)[[found]]))
+      return(number_feature(values_of_own, rate_text(write(texts_of(columns))[[found]], exposure)))
     }
   }
-  number_feature(own, ".predicted")
+  number_feature(values_of_own, ".predicted")
+}
+
+rate_text <- function(text, exposure) {
+  if (is.null(exposure)) text else sprintf("(%s / %s)", text, exposure)
+}
+
+# The chance of a series' level or a higher one, or its log-odds, from the `texts` of all in order.
+upper_tail_text <- function(texts, series, study) {
+  is_above <- seq_along(texts) >= match(series$class, study$models[[series$model]]$classes)
+  total <- \(texts) sprintf("(%s)", paste(texts, collapse = " + "))
+  if (!isTRUE(study$about$logits)) {
+    return(total(rev(texts[is_above])))
+  }
+  terms <- sprintf("exp(%s)", texts)
+  sprintf("(log%s - log%s)", total(terms[is_above]), total(terms[!is_above]))
 }
 
 # From those of one model's columns, the expressions that order the cases as its series do.

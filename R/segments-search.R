@@ -6,7 +6,13 @@ memory_segments <- function(study, columns, request) {
   }
   features <- lapply(columns$features, \(column) as_feature(column, study$call))
   request$features <- if (study$is_trials) lapply(features, repeated) else features
-  request$predictions <- lapply(study$series, prediction_feature, columns$estimates, study)
+  request$predictions <- lapply(
+    study$series,
+    prediction_feature,
+    columns$estimates,
+    columns$exposure,
+    study
+  )
   propose_segments(study, request)
 }
 

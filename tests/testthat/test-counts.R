@@ -278,3 +278,17 @@ test_that("a report of counts tells of rates, the deviance and the Gini index", 
     expect_match(page, words, fixed = TRUE)
   }
 })
+
+test_that("a segment of counts is one of rates", {
+  skip_if_not_installed("RSQLite")
+  skip_if_not_installed("dbplyr")
+  d <- claims(4000)
+  d$y <- rpois(4000, d$p * ifelse(d$p / d$e > 0.8, 2, 1))
+  connection <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite()))
+  for (data in list(d, dplyr::copy_to(connection, d, "d"))) {
+    found <- of_counts(calibration_segments, data, features = c(age, site))[1, ]
+    expect_match(found$segment, "p ?/ ?e")
+    expect_equal(found$n, sum(eval(str2lang(found$segment), d)))
+    expect_equal(found$observed / found$predicted, 2, tolerance = 0.15)
+  }
+})

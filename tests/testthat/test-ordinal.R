@@ -65,3 +65,13 @@ test_that("ordered classes are compared, validated and reported", {
   file <- ordinal(calibration_report, d, chances, file = withr::local_tempfile(fileext = ".html"))
   expect_match(paste(readLines(file), collapse = " "), "chance of this level or higher")
 })
+
+test_that("a segment names the chance of its level or a higher one", {
+  set.seed(1)
+  below <- plogis(outer(rnorm(4000), c(-0.5, 0.5), `+`))
+  d <- data.frame(top = 1 - below[, 2], low = below[, 1], mid = below[, 2] - below[, 1], x = 1:2)
+  d$y <- ordered(rowSums(runif(4000) > plogis(3 * qlogis(below))), labels = c("low", "mid", "top"))
+  found <- calibration_segments(d, y, c(top, low, mid), features = x, type = "ordinal")
+  expect_match(found$segment[found$class == "mid"], "top + mid", fixed = TRUE)
+  expect_equal(found$n, vapply(found$segment, \(x) sum(eval(str2lang(x), d)), 0, USE.NAMES = FALSE))
+})

@@ -142,7 +142,7 @@ impl<'a> Residuals<'a> {
             let (count, weight) = (f64::from(is_kept[row]) * cases.count(row), cases.weight(row));
             let implied =
                 if self.growth == Growth::Binomial { self.variance(means[row]) } else { 1.0 };
-            (count, weight * self.scale(p[row]), weight * weight * implied)
+            (count, weight * self.scale(p[row]), weight * cases.sampling_weight()(row) * implied)
         };
         let [mut n, mut implied, mut squares] = [0.0; 3];
         if !cases.is_binomial() {
