@@ -37,6 +37,7 @@ run <- function() {
     calibration_bins(d, y, c(p, q), by = site, weights = w, cluster = id, bins = 2),
     calibration_bins(multi, y, good, type = "top_label", bins = 2),
     calibration_bins(events(120000), y, p),
+    calibration_bins(d, cbind(y, 2), p, by = c(site, day = as.POSIXlt(.Date(id %% 2))), bins = 1),
     assign_bins(round(d$p, 1), bins_quantile(3, "split")),
     calibration_metrics(d, y, p),
     summary(calibration_bins(d, y, p)),
