@@ -44,8 +44,8 @@ dev-install:
 	$(DEV) $(MAKE) install
 
 document:
-	$(DEV) $(MAKE) install INSTALL_FLAGS="--no-test-load --no-docs"
-	$(DEV) Rscript tools/document.R
+	ROXYGEN_PKG=calibins $(DEV) $(MAKE) install INSTALL_FLAGS="--no-test-load --no-docs"
+	$(DEV) Rscript -e 'roxygen2::roxygenise(load_code = "installed")'
 
 format:
 	cargo fmt $(MANIFEST) --all

@@ -1,8 +1,7 @@
-#' Generated from src/rust/src by `make document`: do not edit by hand.
+# Generated from src/rust/src by src/rust/document.rs: do not edit by hand.
 
 # nolint start
 
-#' @noRd
 core_profile <- function(columns, present, threads) .Call(wrap__core_profile, columns, present, threads)
 
 core_total_range <- function(columns, present, most_rows, threads) .Call(wrap__core_total_range, columns, present, most_rows, threads)
@@ -84,6 +83,5 @@ core_segments <- function(input, request, columns) .Call(wrap__core_segments, in
 core_recalibrate <- function(input, columns, settings) .Call(wrap__core_recalibrate, input, columns, settings)
 
 core_predict <- function(columns, name, of_logits, maps, groups, threads) .Call(wrap__core_predict, columns, name, of_logits, maps, groups, threads)
-
 
 # nolint end

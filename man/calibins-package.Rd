@@ -34,5 +34,10 @@ Authors:
   \item The calibins authors \email{maintainers@users.noreply.calibins.example} [copyright holder]
 }
 
+Other contributors:
+\itemize{
+  \item The authors of the vendored Rust crates (named in inst/AUTHORS of the source tarball) [contributor, copyright holder]
+}
+
 }
 \keyword{internal}

@@ -2,7 +2,9 @@
 // static library.
 
 void R_init_calibins_extendr(void *dll);
+void register_extendr_panic_hook(void);
 
 void R_init_calibins(void *dll) {
+    register_extendr_panic_hook();
     R_init_calibins_extendr(dll);
 }

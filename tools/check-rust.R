@@ -1,4 +1,5 @@
-# Run from src/ before cargo, to say what to install when Rust is missing or old.
+# Run from src/ before cargo, to say what to install when Rust is missing or old, or lacks
+# the target that is given as an argument.
 
 manifest <- readLines("rust/Cargo.toml")
 needed <- gsub("[^0-9.]", "", grep("^rust-version", manifest, value = TRUE))
@@ -22,4 +23,18 @@ for (tool in c("cargo", "rustc")) {
     quit(status = 1)
   }
   writeLines(version)
+}
+
+for (target in commandArgs(trailingOnly = TRUE)) {
+  library <- system2("rustc", c("--print", "target-libdir", "--target", target), stdout = TRUE)
+  if (!dir.exists(library)) {
+    message(
+      "\ncalibins needs Rust's target ",
+      target,
+      ", which matches R's own compilers.\nRun `rustup target add ",
+      target,
+      "`, and install calibins again.\n"
+    )
+    quit(status = 1)
+  }
 }

@@ -13,9 +13,6 @@ fn mask(rows: &Robj) -> Option<&[u8]> {
     Value::new(rows).present().map(|mask| mask.bytes())
 }
 
-// The doc comment heads R/extendr-wrappers.R.
-/// Generated from src/rust/src by `make document`: do not edit by hand.
-/// @noRd
 #[extendr]
 fn core_profile(columns: Robj, present: Robj, threads: i32) -> Robj {
     let columns = Value::new(&columns).columns();
