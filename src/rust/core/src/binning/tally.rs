@@ -80,6 +80,13 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
             Some(Counter { totals: Totals::Rows(rows), slots: cells }) => {
                 Self::add_each(slots, lanes, block, tiers, cells, move |cell, _, _| rows[cell] += 1)
             }
+            // Only a row with a count can have a share of events.
+            Some(Counter { totals: Totals::Masses(masses), slots: cells })
+                if block.count.is_none() =>
+            {
+                let count = move |cell: usize, mass, _| masses[cell] += mass;
+                Self::add_each(slots, lanes, block, tiers, cells, count)
+            }
             Some(Counter { totals: Totals::Masses(masses), slots: cells }) => {
                 let count = move |cell, mass, y| add_mass(masses, cell, mass, y);
                 Self::add_each(slots, lanes, block, tiers, cells, count)
@@ -105,8 +112,8 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
                 let (p, y) = (block.prediction, block.or_ones(block.outcome));
                 let (key, counts) = (*block.key(), block.or_ones(block.count));
                 let weights = block.or_ones(block.weight);
-                let is_unsampled = block.is_plain() || (T::EXPOSED && block.count.is_none());
-                let is_bare = T::PLAIN || (is_unsampled && block.along.is_none());
+                let is_uncounted = block.is_plain() || (T::WEIGHTED && block.count.is_none());
+                let is_bare = T::PLAIN || (is_uncounted && block.along.is_none());
 
                 let fours = p.chunks_exact(LANES).zip(y.chunks_exact(LANES));
                 let fours = fours.zip(tiers.chunks_exact(LANES).zip(cells.chunks_exact(LANES)));
@@ -117,9 +124,9 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
                         {
                             for i in 0..LANES {
                                 let slot = &mut $slots[$place(tiers[i] as usize, i)];
-                                let exposure = if T::EXPOSED { weights[i] } else { 1.0 };
-                                slot.add::<T>(p[i], p[i], y[i], [1.0, exposure, 1.0]);
-                                count(cells[i], exposure, y[i]);
+                                let weight = if T::WEIGHTED { weights[i] } else { 1.0 };
+                                slot.add::<T>(p[i], p[i], y[i], [1.0, weight, 1.0]);
+                                count(cells[i], weight, y[i]);
                             }
                         }
                     };

@@ -23,8 +23,8 @@ pub trait Terms<const N: usize> {
     /// Whether every row is one case of weight 1, binned on its prediction.
     const PLAIN: bool = false;
     const CENTRED: bool = false;
-    /// Whether any weights are exposures alone.
-    const EXPOSED: bool = false;
+    /// Whether each row has one weight, which may be its exposure.
+    const WEIGHTED: bool = false;
 
     /// The first term is the count.
     fn of(case: Case) -> [f64; N];
@@ -76,6 +76,8 @@ impl Terms<8> for Events {
 pub struct WeightedEvents;
 
 impl Terms<8> for WeightedEvents {
+    const WEIGHTED: bool = true;
+
     #[inline(always)]
     fn of(Case { key, p, y, count, weight, .. }: Case) -> [f64; 8] {
         let w = count * weight;
@@ -108,6 +110,7 @@ impl Terms<8> for Numbers {
 pub struct WeightedNumbers;
 
 impl Terms<24> for WeightedNumbers {
+    const WEIGHTED: bool = true;
     const CENTRED: bool = true;
 
     #[inline(always)]
@@ -145,7 +148,7 @@ impl Terms<24> for WeightedNumbers {
 pub struct Rates;
 
 impl Terms<16> for Rates {
-    const EXPOSED: bool = true;
+    const WEIGHTED: bool = true;
 
     #[inline(always)]
     #[rustfmt::skip]
