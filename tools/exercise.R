@@ -42,7 +42,14 @@ run <- function() {
     calibration_metrics(d, y, p),
     summary(calibration_bins(d, y, p)),
     calibration_metrics(survey::svydesign(~id, weights = ~w, data = d), y, p, metrics = "slope"),
-    calibration_metrics(multi, y, good, type = "confidence", metrics = "brier"),
+    calibration_compare(
+      multi,
+      y,
+      c(good, sharp),
+      type = "confidence",
+      metrics = "brier",
+      times = 20
+    ),
     calibration_test(d, y, p),
     calibration_quantiles(d, amount, outer(forecast, 1:20 - 10, `+`), draws = TRUE, bins = 2),
     calibration_curve(d, y, p, along = age, method = "cumulative"),
@@ -70,6 +77,9 @@ watched <- suppressMessages(run())
 for (name in bindings) {
   suppressMessages(untrace(name, where = asNamespace("calibins")))
 }
-stopifnot(setequal(called, bindings), identical(watched, suppressMessages(run())))
+if (!setequal(called, bindings)) {
+  stop("Never called: ", toString(setdiff(bindings, called)))
+}
+stopifnot(identical(watched, suppressMessages(run())))
 DBI::dbDisconnect(connection)
 message("Called all ", length(bindings), " bindings.")
