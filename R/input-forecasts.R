@@ -9,6 +9,13 @@ forecast_chooser <- function(probs, draws, call, is_sure = TRUE) {
   check_flag(draws, call)
   is_valid <- is_plain_numeric(probs) && length(probs) > 0 && all(probs > 0 & probs < 1)
   if (!is.null(probs) && (!is_valid || anyDuplicated(probs) > 0)) {
+    if (isTRUE(is_valid) && length(probs) > 2 * count_distinct(probs)) {
+      fail(
+        "{.arg probs} must have one probability for each column, not for each row.",
+        call,
+        i = "If each quantile has its own row, spread them with {.fn tidyr::pivot_wider}."
+      )
+    }
     stop_setting(probs, "probs", "different probabilities, above 0 and below 1", call)
   }
   read <- \(fields, settings, source) read_forecasts(fields, unname(probs), draws, source)
@@ -35,13 +42,20 @@ read_forecasts <- function(fields, probs, draws, source) {
   truth <- read_numbers(fields$truth, source)
   models <- lapply(forecast_fields(fields$estimate, source$call), function(field) {
     if (draws) {
-      read_draws(field, truth, sort(probs %||% (1:9 / 10)), source)
+      read_draws(field, truth, as_written(probs %||% (1:9 / 10)), source)
     } else {
       read_quantiles(field, probs, source)
     }
   })
   models <- lapply(models, c, list(truth = first_column(truth)))
   new_reading("continuous", models, incomplete = if_missing(truth), bounds = c(-Inf, Inf))
+}
+
+# In order, and without the rounding errors of seq(), so that `prob == 0.15` finds its row.
+as_written <- function(probs) {
+  short <- as.double(sprintf("%.12g", probs))
+  is_short <- abs(short - probs) < 1e-12 * pmin(probs, 1 - probs) & !anyDuplicated(short)
+  sort(ifelse(is_short, short, probs))
 }
 
 # A field for each model. Vectors are the columns of one.
@@ -81,19 +95,21 @@ read_quantiles <- function(field, probs, source) {
     field$value <- as.matrix(field$value)
   }
   field <- read_estimates(list(field), source)[[1]]
-  own <- own %||% named_probs(field$names)
+  is_named <- is.null(own)
+  own <- own %||% named_probs(field$names, probs)
   if (is.null(own)) {
     check_column_count(field, probs, call)
     own <- probs
   }
   # A quantile at 0 or 1 has nothing to check.
-  probs <- sort(probs %||% own[own > 0 & own < 1])
+  probs <- as_written(probs %||% own[own > 0 & own < 1])
   chosen <- match(signif(probs, 7), signif(own, 7))
   if (anyNA(chosen) || length(chosen) == 0) {
     fail(
       "{.arg probs} must be among the levels of {field_name(field)}, which are
        {list_values(own, 30)}.",
-      call
+      call,
+      i = if (is_named) "If the columns' names mean something else, drop them with {.fn unname}."
     )
   }
   columns <- unname(field$columns[chosen])
@@ -104,13 +120,20 @@ read_quantiles <- function(field, probs, source) {
   forecast_model(field, marker, list(probs = as.double(probs), columns = columns))
 }
 
-# From the names that quantile() gives.
-named_probs <- function(names) {
-  if (
-    length(names) > 0 && all(grepl("^[0-9]+([.][0-9]+)?%$", names, perl = TRUE, useBytes = TRUE))
-  ) {
-    as.double(sub("%", "", names, fixed = TRUE)) / 100
+# From the names that quantile(), ranger and quantreg give. A name that comes twice is the level of
+# an interval.
+named_probs <- function(names, probs) {
+  all_match <- \(pattern) {
+    length(names) > 0 && all(grepl(pattern, names, perl = TRUE, useBytes = TRUE))
   }
+  own <- if (all_match("^[0-9]+([.][0-9]+)?%$")) {
+    as.double(sub("%", "", names, fixed = TRUE)) / 100
+  } else if (all_match("^(quantile|tau) ?= ?[01]([.][0-9]+)?$")) {
+    as.double(sub(".*=", "", names, perl = TRUE))
+  }
+  # quantreg rounds them.
+  is_rounded <- all_match("^tau") && length(probs) == length(own) && all(abs(probs - own) < 5e-4)
+  if (!is_rounded && !anyDuplicated(own)) own
 }
 
 check_column_count <- function(field, probs, call) {
@@ -166,10 +189,10 @@ cases_by_draws <- function(field, truth, call) {
   if (is.list(value) && !is.data.frame(value)) {
     return(stack_draws(field, call))
   }
-  if (!is.matrix(value)) {
-    return(if (is.data.frame(value)) value else cbind(value))
+  if (!is.matrix(value) && !is.data.frame(value)) {
+    return(cbind(value))
   }
-  if (nrow(value) != ncol(value) || is.null(field$quosure) || !is.numeric(value)) {
+  if (nrow(value) != ncol(value) || is.null(field$quosure) || !is.numeric(as.matrix(value))) {
     return(value)
   }
   is_draws <- names(dimnames(value)) %in% c("draw", "iterations")
@@ -191,7 +214,7 @@ stack_draws <- function(field, call) {
 
 # Cases differ in their forecasts more than draws differ from each other.
 check_square_draws <- function(field, call) {
-  value <- unclass(field$value)
+  value <- unclass(as.matrix(field$value))
   means <- list(rowMeans(value, na.rm = TRUE), colMeans(value, na.rm = TRUE))
   spreads <- vapply(means, \(x) stats::var(x[is.finite(x)]), 0)
   if (isTRUE(log(spreads[[2]] / spreads[[1]]) > 10 / sqrt(nrow(value)))) {

@@ -13,7 +13,8 @@ reshape_estimate <- function(field, rows, call) {
     field$was_list <- length(part) > 0
     value <- if (length(part) > 0) value[[part[[1]]]] else value
   }
-  if (inherits(value, "draws_array")) {
+  has_chains <- length(dim(value)) == 3 && identical(names(dimnames(value))[2], "chains")
+  if (inherits(value, "draws_array") || has_chains) {
     # Its chains come one after the other.
     value <- matrix(value, ncol = dim(value)[[3]], dimnames = list(draw = NULL, variable = NULL))
   }
@@ -22,7 +23,10 @@ reshape_estimate <- function(field, rows, call) {
       fail(
         "{field_name(field)} holds {dim(value)[[3]]} sets of predictions, in its third dimension.",
         call,
-        i = "Choose one, as with {.code x[, , 1]}, or for glmnet with {.arg s}."
+        i = "Choose one, as with {.code x[, , 1]}, or for glmnet with {.arg s}.",
+        i = if (dim(value)[[3]] == rows) {
+          "If it is draws by chains by cases, use {.code matrix(x, ncol = dim(x)[3])}."
+        }
       )
     }
     value <- matrix(value, nrow(value), ncol(value), dimnames = dimnames(value)[1:2])
@@ -38,6 +42,8 @@ size_hint <- function(field, rows) {
   times <- NROW(field$value) / rows
   if (inherits(field$value, "draws")) {
     "For a posterior's draws, give `posterior::as_draws_matrix()` of just the predictions."
+  } else if (field$arg == "estimate" && is.data.frame(field$value) && ncol(field$value) == rows) {
+    "If each of its columns is a case, turn it with `t()`."
   } else if (!isTRUE(times > 1 && times %% 1 == 0) || !is.null(dim(field$value))) {
     NULL
   } else if (field$arg == "truth") {

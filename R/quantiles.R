@@ -17,7 +17,8 @@
 #'
 #' The limits are Wilson's. With weights or clusters they use an effective size, which
 #' is at most Kish's. Quantiles that cross are counted, and are checked as they are.
-#' A case with a missing quantile or draw is dropped. The rows must be in memory.
+#' A case with a missing quantile or draw is dropped. An infinite one is an error, so give
+#' an unbounded interval a very large end. The rows must be in memory.
 #'
 #' @inheritParams calibration_bins
 #' @param data A data frame or a survey design. Leave it out to pass vectors.
@@ -29,7 +30,8 @@
 #'   unless it is square. For several models, select several matrices, or use `by`.
 #' @param probs The probability of each column, in their order. Draws are read at
 #'   these, by default the deciles. A `quantile_pred` column, or columns with names
-#'   such as `"10%"`, know their own, and `probs` chooses among them.
+#'   such as `"10%"`, `"quantile= 0.1"` or `"tau= 0.1"`, know their own, and `probs`
+#'   chooses among them. Use [unname()] if such names are the levels of intervals.
 #' @param draws Does `estimate` hold draws from each case's distribution?
 #' @param bins One [binning rule][bins_quantile], or a number of equal-count bins. Each
 #'   quantile is binned on its own value. For draws that value counts the outcome as
@@ -171,7 +173,10 @@ remark_on_crossing <- function(table, cases, study) {
   note(
     "Quantiles cross ",
     describe_remarks(list(list(remarks = remarks))),
-    ". They are checked as they are."
+    ". They are checked as they are.",
+    if (any(table$crossing > cases / 2)) {
+      " Is `probs` in the order of the columns? For `fit`, `lwr` and `upr`, 0.5 comes first."
+    }
   )
   remarks
 }

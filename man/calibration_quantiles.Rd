@@ -35,7 +35,8 @@ unless it is square. For several models, select several matrices, or use \code{b
 
 \item{probs}{The probability of each column, in their order. Draws are read at
 these, by default the deciles. A \code{quantile_pred} column, or columns with names
-such as \code{"10\%"}, know their own, and \code{probs} chooses among them.}
+such as \code{"10\%"}, \code{"quantile= 0.1"} or \code{"tau= 0.1"}, know their own, and \code{probs}
+chooses among them. Use \code{\link[=unname]{unname()}} if such names are the levels of intervals.}
 
 \item{draws}{Does \code{estimate} hold draws from each case's distribution?}
 
@@ -88,7 +89,8 @@ of the range. That is right for any m, and draws no random numbers.
 
 The limits are Wilson's. With weights or clusters they use an effective size, which
 is at most Kish's. Quantiles that cross are counted, and are checked as they are.
-A case with a missing quantile or draw is dropped. The rows must be in memory.
+A case with a missing quantile or draw is dropped. An infinite one is an error, so give
+an unbounded interval a very large end. The rows must be in memory.
 }
 \examples{
 fit <- lm(dist ~ speed, cars)

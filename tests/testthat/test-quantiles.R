@@ -239,3 +239,33 @@ test_that("a report says what is wrong with a forecast", {
     "`tolerance` can't"
   )
 })
+
+test_that("columns are read by the names that ranger and quantreg give them", {
+  ends <- cbind(cars$speed * 4, cars$speed * 2)
+  check <- function(names, ...) {
+    colnames(ends) <- names
+    calibration_quantiles(cars, dist, ends, ...)
+  }
+  plain <- check(NULL, probs = c(0.9, 0.1))
+  expect_equal(check(c("quantile= 0.9", "quantile= 0.1"))$below, plain$below)
+  expect_equal(check(c("tau= 0.9", "tau= 0.1"), probs = c(0.1, 0.9))$below, plain$below)
+  expect_equal(check(c("tau= 0.667", "tau= 0.333"), probs = 2:1 / 3)$prob, 1:2 / 3)
+  expect_error(check(c("tau= 0.9", "tau= 0.1"), probs = c(0.95, 0.05)), "unname")
+  # The two ends of an 80% interval.
+  expect_error(check(c("80%", "80%")), "probability of each")
+  expect_equal(check(c("80%", "80%"), probs = c(0.9, 0.1))$below, plain$below)
+  expect_message(check(NULL, probs = c(0.1, 0.9)), "order of the columns")
+  expect_error(check(NULL, probs = rep(c(0.1, 0.9), 25)), "pivot_wider")
+})
+
+test_that("draws are read in chains and data frames, at probabilities as they are written", {
+  withr::local_seed(1)
+  draws <- matrix(rnorm(5000, 3 * cars$speed, 5), 100, byrow = TRUE)
+  check <- \(x) calibration_quantiles(cars, dist, x, draws = TRUE, probs = seq(0.05, 0.95, 0.05))
+  expect_identical(check(draws)$prob, 1:19 / 20)
+  chains <- array(draws, c(25, 4, 50), list(iterations = NULL, chains = NULL, parameters = NULL))
+  expect_equal(check(chains)$observed, check(draws)$observed)
+  expect_error(check(unname(chains)), "chains by cases")
+  expect_error(check(as.data.frame(draws)), "turn it")
+  expect_error(check(as.data.frame(draws[1:50, ])), "rows seem to be the draws")
+})
