@@ -33,6 +33,10 @@ adjust_prevalence <- function(estimate, from, to) {
     ratio <- prevalence_odds(to, "to", call) / prevalence_odds(from, "from", call)
     adjusted <- ratio * chances / (ratio * chances + (1 - chances))
   } else {
+    # Where the columns have no names, `from` says which is which.
+    if (is.null(colnames(chances)) && length(from) == ncol(chances)) {
+      colnames(chances) <- names(from)
+    }
     ratios <- class_shares(to, "to", chances, call) / class_shares(from, "from", chances, call)
     adjusted <- chances * rep(ratios, each = nrow(chances))
     adjusted <- adjusted / rowSums(adjusted)
@@ -73,6 +77,13 @@ prevalence_odds <- function(share, arg, call) {
 
 # In the order of the columns.
 class_shares <- function(shares, arg, chances, call) {
+  if (length(shares) == 1 && ncol(chances) == 2) {
+    fail(
+      "{.arg estimate} has two columns, so {.arg {arg}} needs a share for each of the 2 classes.",
+      call,
+      i = "With one prevalence, give only the event's column."
+    )
+  }
   is_positive <- is.numeric(shares) && all(is.finite(shares) & shares > 0)
   if (!is_positive || length(shares) != ncol(chances)) {
     wanted <- paste("a positive number for each of the", ncol(chances), "classes")

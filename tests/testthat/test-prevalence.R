@@ -28,3 +28,9 @@ test_that("what is no probability or prevalence is refused", {
   expect_refusal(adjust_prevalence(cbind(0.2, 0.8), 0.5, 0.1), "each of the 2 classes")
   expect_refusal(adjust_prevalence(cbind(a = 0.2, b = 0.8), 1:2, c(a = 1, c = 2)), 'column "b"')
 })
+
+test_that("named prevalences are matched to each other where the columns have no names", {
+  adjusted <- adjust_prevalence(cbind(0.8, 0.2), c(yes = 0.5, no = 0.5), c(no = 0.9, yes = 0.1))
+  expect_equal(adjusted, cbind(4, 9) / 13)
+  expect_error(adjust_prevalence(cbind(0.8, 0.2), 0.5, 0.1), "only the event's column")
+})
