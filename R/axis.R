@@ -98,6 +98,15 @@ format_places <- function(x, digits = 3) {
   vapply(numbers, say, "")
 }
 
+# Enough digits to tell apart numbers that are far from zero, such as years.
+telling_digits <- function(places) {
+  places <- if (is.numeric(places)) places[is.finite(places)]
+  if (length(places) == 0 || min(places) == max(places)) {
+    return(3)
+  }
+  min(3 + max(floor(log10(max(abs(places)) / diff(range(places)))), 0), 15)
+}
+
 # ggplot2 has no scale for a plain duration.
 as_plottable <- function(x) {
   if (inherits(x, "difftime") && !inherits(x, "hms")) as.double(x) else x

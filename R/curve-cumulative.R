@@ -15,6 +15,7 @@ new_cumulative <- function(study, level, at = NULL, simultaneous = FALSE) {
   note_missing(curves, what, study)
   bands <- replace(curves, "reason", list(replace(curves$why_no_band, nzchar(curves$reason), "")))
   note_missing(bands, rep("band", length(what)), study)
+  note_text_order(study)
   table <- found$points
   if (sum(curves$unfollowed) > 0) {
     note(
@@ -84,7 +85,7 @@ describe_drift <- function(result, rows) {
   drifts <- curve_drifts(result, rows)
   if (NROW(drifts) > 0) {
     about <- result$calls[[result$facts$call[[rows[[1]]]]]]
-    parts <- vapply(vctrs::vec_chop(drifts), describe_one_drift, "", about)
+    parts <- vapply(vctrs::vec_chop(drifts), describe_one_drift, "", about, data[["along"]])
     return(paste0("The curve leaves its band. It ", paste(parts, collapse = ", and "), "."))
   }
   is_outside <- data$cumulative < data[["null_low"]] | data$cumulative > data[["null_high"]]
@@ -99,8 +100,14 @@ describe_drift <- function(result, rows) {
   }
 }
 
-describe_one_drift <- function(drift, about) {
-  say <- \(x) if (are_levels(x)) list_values(as.character(x)) else paste("about", format_places(x))
+describe_one_drift <- function(drift, about, places) {
+  say <- function(x) {
+    if (are_levels(x)) {
+      list_values(as.character(x))
+    } else {
+      paste("about", format_places(x, telling_digits(places)))
+    }
+  }
   ends <- c(
     if (!is.na(drift$from)) paste("from", say(drift$from)),
     if (!is.na(drift$to)) paste(if (is.na(drift$from)) "up to" else "to", say(drift$to)),

@@ -21,7 +21,9 @@
 #' where it over-predicts. Tied cases are one step. A calibrated model's whole curve
 #' stays between `null_low` and `null_high` with the chance `level`. If the curve
 #' leaves that band, the printed sentence says where the drift starts; that place is
-#' an estimate. [calibration_test()] has the tests of the same curve.
+#' an estimate. It names at most two stretches, so look at the plot for more.
+#' [calibration_test()] has the tests of the same curve.
+#' If errors are correlated in time, give `cluster` periods that are nearly independent.
 #'
 #' With `along`, `"spline"` and `"lowess"` smooth the outcomes and the predictions
 #' alike, by least squares, and the band is that of the gap between them. Levels and

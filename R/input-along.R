@@ -13,11 +13,13 @@ read_along <- function(field, source) {
   } else if (are_levels(value) && is.null(field$columns)) {
     field[c("value", "axis")] <- code_levels(field, source$call)
   } else if (
-    is.atomic(value) && !is.numeric(value) && !are_levels(value) && !is_numeric_class(value)
+    (is.atomic(value) || inherits(value, "vctrs_rcrd")) &&
+      !(is.numeric(value) || are_levels(value) || is_numeric_class(value))
   ) {
     fail(
       "{field_name(field)} must hold numbers, dates, times or levels, not {describe(value)}.",
-      source$call
+      source$call,
+      i = if (is.object(value)) "If it holds days, months or quarters, make it a {.cls Date}."
     )
   }
   field <- read_numbers(field, source)
@@ -66,4 +68,22 @@ code_levels <- function(field, call) {
   list(recode(as.vector(found$codes), codes[found$lookup], call), levels)
 }
 
-date_pattern <- "^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+date_pattern <- "^([0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]|[0-9]{1,2}[-/.][[:alnum:]]{1,3}[-/.][0-9]{2})"
+
+# A running sum depends on the order, and the alphabet's is seldom that of months or grades.
+note_text_order <- function(study) {
+  levels <- study$about$axis
+  if (!is.character(levels) || length(levels) < 3) {
+    return(invisible())
+  }
+  # Text such as "2025-03" or "2025 Q1" sorts as time does.
+  year_first <- "^[0-9]{4}[^[:alpha:]]*[QWHMT]?[^[:alpha:]]*$"
+  is_year_first <- grepl(year_first, levels, ignore.case = TRUE, perl = TRUE, useBytes = TRUE)
+  if (!all(is_year_first) || count_distinct(nchar(levels, "bytes")) > 1) {
+    note(
+      "`along` is text, so the sum runs in alphabetical order: ",
+      list_values(levels, 4),
+      ". For another order, make it a factor or a date."
+    )
+  }
+}

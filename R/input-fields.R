@@ -54,6 +54,10 @@ bare_values <- function(x) {
   if (inherits(x, "integer64")) {
     return(structure(bit64::as.double.integer64(x), dim = dim(x), dimnames = dimnames(x)))
   }
+  # Beneath its class, a period of lubridate has only its odd seconds.
+  if (inherits(x, "Period")) {
+    return(as.numeric(x))
+  }
   codes <- attr(x, "na_values")
   range <- attr(x, "na_range")
   x <- unclass(x)

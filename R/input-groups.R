@@ -62,6 +62,10 @@ read_keys <- function(field, call, tags = TRUE) {
   if (!vctrs::vec_is(value) || is.data.frame(value) || vctrs::vec_is_list(value)) {
     fail("{field_name(field)} must be a vector, not {describe(value)}.", call)
   }
+  if (inherits(value, "Period")) {
+    text <- as.character(value)
+    value <- factor(text, unique(text[order(bare_values(value))]))
+  }
   found <- own_codes(value, call) %||% distinct_values(value, call)
   values <- found$values
   if (inherits(values, "haven_labelled_spss")) {

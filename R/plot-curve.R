@@ -47,7 +47,8 @@ autoplot.calibration_curve <- function(
         "Calibration curve of ",
         describe_subject(result),
         if (result$x == "along") {
-          paste(". It is furthest from the predictions at", format_places(data$along[worst]))
+          place <- format_places(data$along[worst], telling_digits(data$along))
+          paste(". It is furthest from the predictions at", place)
         } else {
           paste(
             ". It is furthest from the diagonal at a prediction of",

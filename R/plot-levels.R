@@ -11,11 +11,18 @@ place_levels <- function(result, view) {
   result
 }
 
-# Every level keeps its label.
+# Every level keeps its label, unless there are too many to read.
 level_guide <- function(result) {
   if (result$has_levels && result$x == "along") {
     is_crowded <- sum(nchar(levels(result$data$along)) + 2) > 60
-    ggplot2::guides(x = if (is_crowded) ggplot2::guide_axis(angle = 45) else ggplot2::guide_axis())
+    guide <- if (nlevels(result$data$along) > 40) {
+      ggplot2::guide_axis(angle = 90, check.overlap = TRUE)
+    } else if (is_crowded) {
+      ggplot2::guide_axis(angle = 45)
+    } else {
+      ggplot2::guide_axis()
+    }
+    ggplot2::guides(x = guide)
   }
 }
 
@@ -59,11 +66,16 @@ makeContent.calibins_labels <- function(x) {
   at <- cbind(points$x * panel[[1]], points$y * panel[[2]])
   centres <- spread_labels(at, sizes, panel)
   nearest <- pmin(pmax(at, centres - sizes / 2), centres + sizes / 2)
-  is_far <- sqrt(rowSums((nearest - at)^2)) > 0.13
+  is_far <- sqrt(rowSums((nearest - at)^2)) > 0.13 |
+    vapply(
+      seq_along(labels),
+      \(i) is_nearer_another(centres[i, , drop = FALSE], sizes[i, ], at, i),
+      NA
+    )
   font$col <- points$colour
   leaders <- if (any(is_far)) {
     ends <- cbind(at, nearest)[is_far, , drop = FALSE]
-    pen <- grid::gpar(col = points$colour[is_far], lwd = 0.5, lty = "dotted")
+    pen <- grid::gpar(col = points$colour[is_far], lwd = 0.5, alpha = 0.6)
     grid::segmentsGrob(ends[, 1], ends[, 2], ends[, 3], ends[, 4], "in", gp = pen)
   }
   text <- grid::textGrob(labels, centres[, 1], centres[, 2], default.units = "in", gp = font)
@@ -87,8 +99,23 @@ spread_labels <- function(at, sizes, panel) {
         rep((sizes[i, k] + taken[, k + 2]) / 2 + 0.01, each = 80)
     }
     leaves <- \(k) abs(centre(k) - panel[[k]] / 2) > (panel[[k]] - sizes[i, k]) / 2
-    best <- which.min(rowSums(meets(1) & meets(2)) + 10 * (leaves(1) | leaves(2)))
+    # Such a label needs room for its line to be seen.
+    doubt <- is_nearer_another(cbind(centre(1), centre(2)), sizes[i, ], at, i) *
+      (1 + (distances < 0.25)) /
+      3
+    best <- which.min(
+      rowSums(meets(1) & meets(2)) + doubt + 10 * (leaves(1) | leaves(2))
+    )
     taken <- rbind(taken, c(centre(1)[[best]], centre(2)[[best]], sizes[i, ]))
   }
   taken[-seq_len(nrow(at)), 1:2, drop = FALSE]
+}
+
+# Whether a label at each of these `centres` is nearer to another point than to its `own`.
+# Points that hide each other are one.
+is_nearer_another <- function(centres, size, at, own) {
+  apart <- \(k) pmax(abs(outer(centres[, k], at[, k], `-`)) - size[[k]] / 2, 0)
+  distances <- sqrt(apart(1)^2 + apart(2)^2)
+  is_other <- (at[, 1] - at[own, 1])^2 + (at[, 2] - at[own, 2])^2 > 0.05^2
+  rowSums(distances[, is_other, drop = FALSE] < distances[, own]) > 0
 }

@@ -24,7 +24,8 @@
 #' @param range Two numbers, or `"data"` for the range of each model's values in
 #'   each group. The default is 0 to 1 for probabilities and `"data"` otherwise.
 #' @param closed `"right"` for bins (a, b], the first being \[a, b\]; `"left"`
-#'   for the mirror image.
+#'   for the mirror image. `breaks` that are dates or times are closed on the left
+#'   by default, so that the first of a month belongs to that month.
 #' @param breaks The edges, in increasing order. The ends may be infinite. For bins
 #'   `along` dates or times, these and `range` may be dates or times too. Beside
 #'   times, a date is its midnight in their zone.
@@ -35,7 +36,7 @@
 #' bins_breaks(c(0, 0.05, 0.2, 1), closed = "left")
 #'
 #' # Calendar months
-#' bins_breaks(seq(as.Date("2025-01-01"), by = "month", length.out = 13), closed = "left")
+#' bins_breaks(seq(as.Date("2025-01-01"), by = "month", length.out = 13))
 #' @export
 bins_quantile <- function(n = 10, ties = "keep", min_n = 1) {
   call <- current_env()
@@ -66,6 +67,9 @@ bins_breaks <- function(breaks, closed = "right", min_n = 1) {
   call <- current_env()
   check_choice(closed, c("right", "left"), call)
   breaks <- maybe_missing(breaks, NULL)
+  if (missing(closed) && inherits(breaks, c("Date", "POSIXt"))) {
+    closed <- "left"
+  }
   if (length(breaks) > most_bins + 1) {
     fail("{.arg breaks} makes more than the limit of 10 million bins.", call)
   }
@@ -92,6 +96,13 @@ check_bin_count <- function(n, arg, call) {
       "{.arg {arg}} must be numbers of bins, not {describe(n)}.",
       call,
       i = "Give edges as {.code bins_breaks(c(...))}."
+    )
+  }
+  if (is_string(n) && grepl("hour|day|week|month|quarter|year", n, perl = TRUE, useBytes = TRUE)) {
+    fail(
+      "{.arg {arg}} must be numbers of bins, not {describe(n)}.",
+      call,
+      i = "For calendar periods, use {.code bins_breaks(seq(first, last, by = \"month\"))}."
     )
   }
   if (!identical(n, "auto") && (length(n) == 0 || !is_whole_between(n, 1, most_bins))) {

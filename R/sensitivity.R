@@ -141,7 +141,8 @@ describe_verdicts <- function(rows, about, is_whole) {
   } else {
     "the gaps can't be tested, because their errors are unknown."
   }
-  ranges <- paste(format_places(rows$lower), "to", format_places(rows$upper))
+  digits <- telling_digits(if (!is.null(about$along)) c(rows$lower, rows$upper))
+  ranges <- paste(format_places(rows$lower, digits), "to", format_places(rows$upper, digits))
   where <- function(verdict, template) {
     found <- ranges[rows$verdict %in% verdict]
     if (length(found) > 0) sprintf(template, scale, paste(found, collapse = " and from "))

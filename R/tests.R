@@ -19,6 +19,8 @@
 #' With `along`, `hosmer_lemeshow` bins on that, and `kuiper` and
 #' `kolmogorov_smirnov` sum in its order, so they find a drift in time. They then
 #' allow for clusters too. [calibration_curve()] shows that sum, with `method = "cumulative"`.
+#' Errors that are correlated in time, as a forecast's often are, look like a drift: give
+#' `cluster` periods long enough to be independent of each other, such as quarters.
 #'
 #' A test that is not valid for the outcome or the design is left out. With
 #' weights, clusters or censoring, the rest are `NA` unless 25 effective events
@@ -105,6 +107,9 @@ remark_on_along <- function(tests, study) {
     return(NULL)
   }
   follows <- recorded(tests, "part") %in% c("Bins", "Path")
+  if ("Path" %in% recorded(tests, "part")) {
+    note_text_order(study)
+  }
   if (!any(follows) || any(uses_part(tests, "Count"))) {
     note(
       "`along` does not affect ",

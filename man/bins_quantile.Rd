@@ -29,7 +29,8 @@ smallest bin first.}
 each group. The default is 0 to 1 for probabilities and \code{"data"} otherwise.}
 
 \item{closed}{\code{"right"} for bins (a, b], the first being [a, b]; \code{"left"}
-for the mirror image.}
+for the mirror image. \code{breaks} that are dates or times are closed on the left
+by default, so that the first of a month belongs to that month.}
 
 \item{breaks}{The edges, in increasing order. The ends may be infinite. For bins
 \code{along} dates or times, these and \code{range} may be dates or times too. Beside
@@ -60,5 +61,5 @@ bins_width(20, min_n = 30)
 bins_breaks(c(0, 0.05, 0.2, 1), closed = "left")
 
 # Calendar months
-bins_breaks(seq(as.Date("2025-01-01"), by = "month", length.out = 13), closed = "left")
+bins_breaks(seq(as.Date("2025-01-01"), by = "month", length.out = 13))
 }

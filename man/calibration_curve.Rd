@@ -131,7 +131,9 @@ of prediction or of \code{along}, so it rises where the model under-predicts and
 where it over-predicts. Tied cases are one step. A calibrated model's whole curve
 stays between \code{null_low} and \code{null_high} with the chance \code{level}. If the curve
 leaves that band, the printed sentence says where the drift starts; that place is
-an estimate. \code{\link[=calibration_test]{calibration_test()}} has the tests of the same curve.
+an estimate. It names at most two stretches, so look at the plot for more.
+\code{\link[=calibration_test]{calibration_test()}} has the tests of the same curve.
+If errors are correlated in time, give \code{cluster} periods that are nearly independent.
 
 With \code{along}, \code{"spline"} and \code{"lowess"} smooth the outcomes and the predictions
 alike, by least squares, and the band is that of the gap between them. Levels and

@@ -117,6 +117,8 @@ are given only by name, usually with \code{by = grade}.
 With \code{along}, \code{hosmer_lemeshow} bins on that, and \code{kuiper} and
 \code{kolmogorov_smirnov} sum in its order, so they find a drift in time. They then
 allow for clusters too. \code{\link[=calibration_curve]{calibration_curve()}} shows that sum, with \code{method = "cumulative"}.
+Errors that are correlated in time, as a forecast's often are, look like a drift: give
+\code{cluster} periods long enough to be independent of each other, such as quarters.
 
 A test that is not valid for the outcome or the design is left out. With
 weights, clusters or censoring, the rest are \code{NA} unless 25 effective events

@@ -25,6 +25,7 @@ dependencies:
   - r-hardhat
   - r-haven
   - r-htmltools
+  - r-lubridate
   - r-mass
   - r-metafor
   - r-mice

@@ -239,3 +239,50 @@ test_that("a smooth curve along a variable is least squares on its spline", {
   expect_refusal(calibration_curve(d, y, p, along = day, method = "isotonic"), "need not rise")
   expect_refusal(calibration_curve(d, y, p, along = 0 * age), "`along` is constant")
 })
+
+test_that("the first of a month belongs to that month, unless bins are closed on the right", {
+  d <- data.frame(day = as.Date("2025-01-01") + 0:89, y = 0:1, p = 0.5)
+  months <- seq(as.Date("2025-01-01"), by = "month", length.out = 4)
+  sizes <- \(bins) calibration_bins(d, y, p, along = day, bins = bins)$n
+  expect_equal(sizes(bins_breaks(months)), c(31, 28, 31))
+  expect_equal(sizes(bins_breaks(months, closed = "right")), c(32, 28, 30))
+  expect_error(sizes("month"), "calendar periods")
+})
+
+test_that("a period is read whole, and other calendars are told what to become", {
+  skip_if_not_installed("lubridate")
+  d <- data.frame(days = 1:40, y = 0:1, p = 0.5)
+  x <- calibration_bins(d, y, p, along = lubridate::days(days), bins = 2)
+  expect_equal(x$along, c(10.5, 30.5) * 86400)
+  expect_equal(calibration_bins(d, lubridate::minutes(days), days, bins = 1)$observed, 20.5 * 60)
+  expect_equal(calibration_bins(d, y, p, by = lubridate::days(days %/% 11))$n, c(10, 11, 11, 8))
+  quarter <- vctrs::new_rcrd(list(quarter = d$days), class = "quarter")
+  expect_error(calibration_bins(d, y, p, along = quarter), "make it a <Date>")
+})
+
+test_that("a running sum along text says in which order it runs", {
+  d <- data.frame(month = rep(1:12, 20), y = rep(0:1, each = 120), p = 0.5)
+  curve <- \(along) calibration_curve(d, y, p, along = !!along, method = "cumulative")
+  expect_message(curve(month.name[d$month]), 'alphabetical order: "April", "August"')
+  expect_message(curve(paste0("2025-", d$month)), "alphabetical order")
+  expect_message(calibration_test(d, y, p, along = month.abb[month]), "alphabetical order")
+  expect_no_message(curve(sprintf("2025-%02d", d$month)))
+  expect_no_message(curve(factor(month.name[d$month], month.name)))
+  days <- format(as.Date("2025-01-01") + 1:240, "%d.%m.%Y")
+  expect_message(calibration_bins(d, y, p, along = days), "as.Date")
+})
+
+test_that("a place far from zero keeps the digits that tell it from the others", {
+  d <- data.frame(year = 2025 + 0:99 / 100, events = rep(c(10, 40), c(60, 40)), p = 0.1)
+  x <- calibration_curve(d, cbind(events, 100 - events), p, along = year, method = "cumulative")
+  expect_output(print(x), "about\\s+2025.6\\s")
+})
+
+test_that("a grade's label is not put nearer to another grade's point", {
+  at <- cbind(c(1, 1.1, 0.9), c(1, 1.15, 1.3))
+  centres <- spread_labels(at, cbind(rep(0.3, 3), 0.12), c(4, 4))
+  for (i in 1:3) {
+    gaps <- pmax(abs(t(at) - centres[i, ]) - c(0.15, 0.06), 0)
+    expect_equal(which.min(colSums(gaps^2)), i)
+  }
+})
