@@ -90,7 +90,7 @@
 #' # Does the model hold at every age?
 #' calibration_bins(test, type, risk, event = "Yes", along = age, bins = 4)
 #'
-#' # A labelled point for each grade
+#' # A labelled point for each grade. For low risks, add `scale = "log"`.
 #' test$grade <- cut(test$risk, c(0, 0.1, 0.25, 0.5, 0.75, 1), LETTERS[1:5])
 #' autoplot(calibration_bins(test, type, risk, event = "Yes", along = grade))
 #' @export
