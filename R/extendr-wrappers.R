@@ -36,6 +36,8 @@ core_distinct_clocks <- function(seconds, others, threads) .Call(wrap__core_dist
 
 core_recode <- function(codes, lookup, threads) .Call(wrap__core_recode, codes, lookup, threads)
 
+core_are_plain <- function(labels, others) .Call(wrap__core_are_plain, labels, others)
+
 core_lookalikes <- function(labels) .Call(wrap__core_lookalikes, labels)
 
 core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules, columns)

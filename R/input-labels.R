@@ -39,8 +39,11 @@ recode <- function(codes, lookup, call) {
 
 # Blank text becomes missing, and labels that are probably one label are refused.
 check_labels <- function(labels, field, call, hint = NULL) {
-  labels <- normalize_keys(labels)
-  text <- valid_text(labels)
+  text <- labels
+  if (!are_plain(labels)) {
+    labels <- normalize_keys(labels)
+    text <- valid_text(labels)
+  }
   first <- from_core(core_lookalikes(text), call)
   blank <- first == 0
   clash <- which(!blank & first != seq_along(first))
@@ -75,7 +78,8 @@ read_levels <- function(field, call, present = NULL) {
   }
   labels <- found$values
   if (is.character(labels)) {
-    labels <- trim(valid_text(check_labels(labels, field, call)))
+    labels <- check_labels(labels, field, call)
+    labels <- if (are_plain(labels)) labels else trim(valid_text(labels))
   }
   levels <- unique(labels[!is.na(labels)])
   if (!is.factor(value)) {

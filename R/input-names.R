@@ -1,12 +1,8 @@
 # Text as labels, and which level of the outcome a name stands for.
 
-# Whether a few labels are ASCII without spaces or the `others`. Most are, and need no pattern.
+# Whether labels are ASCII without spaces or the `others`. Most are, and need no pattern.
 are_plain <- function(x, others = "") {
-  if (length(x) > 100 || anyNA(x)) {
-    return(FALSE)
-  }
-  bytes <- as.integer(charToRaw(paste(x, collapse = "")))
-  !any(bytes <= 32L | bytes > 126L | match(bytes, utf8ToInt(others), 0L))
+  is.character(x) && core_are_plain(x, others)
 }
 
 # An accent may be one character or two, and files from a Mac often have two.

@@ -81,6 +81,13 @@ fn core_recode(codes: Robj, lookup: Robj, threads: i32) -> Robj {
     reply(|| Ok(vector(codes.len(), threads, write)?.0))
 }
 
+// Whether the labels are ASCII, without spaces or any of the `others`.
+#[extendr]
+fn core_are_plain(labels: Robj, others: &str) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() && !others.as_bytes().contains(byte);
+    Value::new(&labels).string_bytes().all(|label| label.iter().all(is_plain))
+}
+
 // For each label, the first that is the same apart from case and spaces; 0 for a blank one.
 #[extendr]
 fn core_lookalikes(labels: Strings) -> Robj {
@@ -98,5 +105,6 @@ extendr_module! {
     fn core_distinct_pairs;
     fn core_distinct_clocks;
     fn core_recode;
+    fn core_are_plain;
     fn core_lookalikes;
 }

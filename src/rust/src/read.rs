@@ -1,6 +1,7 @@
 //! Borrowing R's vectors and lists as the core's types.
 
 use std::ffi::{c_char, c_void, CStr};
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use calibins_core::{
@@ -41,18 +42,27 @@ unsafe fn start_of(vector: SEXP) -> *const u8 {
     request.1
 }
 
-/// An argument of the current call or a part of one, which R keeps alive for `'a`.
+/// An argument of the current call or a part of one, which R keeps alive for `'a`. So it needs none of
+/// extendr's protection, which would take a tenth of a small call.
 #[derive(Clone)]
-pub struct Value<'a>(Robj, std::marker::PhantomData<&'a Robj>);
+pub struct Value<'a>(SEXP, PhantomData<&'a Robj>);
 
 impl<'a> Value<'a> {
     pub fn new(argument: &'a Robj) -> Self {
-        Value(argument.clone(), Default::default())
+        // SAFETY: the pointer is kept no longer than the argument.
+        Value(unsafe { argument.get() }, PhantomData)
+    }
+
+    fn object(&self) -> &Robj {
+        // SAFETY: an `Robj` is a transparent `SEXP`, and one that is borrowed is never dropped.
+        unsafe { &*(&raw const self.0).cast() }
     }
 
     pub fn items(&self) -> Vec<Value<'a>> {
-        let list = self.0.as_list().expect("a list");
-        list.values().map(|item| Value(item, self.1)).collect()
+        assert!(self.kind() == Rtype::List, "a list");
+        // SAFETY: a list keeps its elements alive.
+        let item = |i| Value(unsafe { VECTOR_ELT(self.0, i as isize) }, self.1);
+        (0..self.object().len()).map(item).collect()
     }
 
     /// The named element, unless it is absent or `NULL`.
@@ -60,14 +70,13 @@ impl<'a> Value<'a> {
         if self.kind() != Rtype::List {
             return None;
         }
-        // SAFETY: a list has a name for each element or has none, and keeps them all alive. extendr's
-        // own way protects each step, which takes a tenth of a small call.
+        // SAFETY: a list has a name for each element or has none, and keeps them all alive.
         let element = unsafe {
-            let (list, name) = (self.0.get(), name.as_bytes());
+            let (list, name) = (self.0, name.as_bytes());
             let names = Rf_getAttrib(list, R_NamesSymbol);
             let is_named =
                 |&i: &isize| CStr::from_ptr(R_CHAR(STRING_ELT(names, i))).to_bytes() == name;
-            Robj::from_sexp(VECTOR_ELT(list, (0..Rf_xlength(names)).find(is_named)?))
+            VECTOR_ELT(list, (0..Rf_xlength(names)).find(is_named)?)
         };
         Value(element, self.1).present()
     }
@@ -77,20 +86,20 @@ impl<'a> Value<'a> {
     }
 
     pub fn present(self) -> Option<Self> {
-        (!self.0.is_null()).then_some(self)
+        (!self.object().is_null()).then_some(self)
     }
 
     pub fn kind(&self) -> Rtype {
-        self.0.rtype()
+        self.object().rtype()
     }
 
     /// Reads through the read-only pointer: asking for a writable one would copy a shared vector.
     fn slice<T>(&self, kinds: &[Rtype]) -> &'a [T] {
         assert!(kinds.contains(&self.kind()), "a vector of the wrong type");
-        match self.0.len() {
+        match self.object().len() {
             0 => &[],
             // SAFETY: each caller names the types whose elements are `T`.
-            len => unsafe { std::slice::from_raw_parts(start_of(self.0.get()).cast(), len) },
+            len => unsafe { std::slice::from_raw_parts(start_of(self.0).cast(), len) },
         }
     }
 
@@ -111,6 +120,13 @@ impl<'a> Value<'a> {
         self.slice(&[Rtype::Strings])
     }
 
+    /// The bytes of each string, in whatever encoding it has.
+    pub fn string_bytes(&self) -> impl Iterator<Item = &'a [u8]> {
+        // SAFETY: the vector keeps its strings alive, and each ends in a zero.
+        let bytes = |&string: &SEXP| unsafe { CStr::from_ptr(R_CHAR(string)).to_bytes() };
+        self.slice::<SEXP>(&[Rtype::Strings]).iter().map(bytes)
+    }
+
     pub fn number(&self) -> f64 {
         match self.kind() {
             Rtype::Doubles => self.doubles()[0],
@@ -127,11 +143,11 @@ impl<'a> Value<'a> {
     }
 
     pub fn text(&self) -> String {
-        self.0.as_str().expect("one string").to_owned()
+        self.object().as_str().expect("one string").to_owned()
     }
 
     pub fn texts(&self) -> Vec<String> {
-        self.0.as_string_vector().expect("strings")
+        self.object().as_string_vector().expect("strings")
     }
 
     /// A vector, or `list(matrix, j)` for a column of a matrix.
@@ -139,10 +155,10 @@ impl<'a> Value<'a> {
         let (values, rows) = match self.kind() {
             Rtype::List => {
                 let parts = self.items();
-                let (len, j) = (parts[0].0.nrows(), parts[1].count());
+                let (len, j) = (parts[0].object().nrows(), parts[1].count());
                 (parts[0].clone(), len * (j - 1)..len * j)
             }
-            _ => (self.clone(), 0..self.0.len()),
+            _ => (self.clone(), 0..self.object().len()),
         };
         match values.kind() {
             Rtype::Doubles => Column::Doubles(&values.doubles()[rows]),
@@ -161,7 +177,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn function(&self) -> Function {
-        self.0.as_function().expect("a function")
+        self.object().as_function().expect("a function")
     }
 
     pub fn bounds(&self) -> Bounds {
