@@ -113,7 +113,7 @@ recalibrated_benefit <- function(study, thresholds, table) {
   reason <- character(length(table$group))
   for (i in seq_along(repaired)) {
     alone <- revise_study(study, series = repaired[i], survey = NULL)
-    found <- fit_repairs(alone, list(repaired[[i]]$estimate), method, 10)
+    found <- fit_repairs(alone, list(repaired[[i]]$estimate), method, new_repair_request(10))
     rows <- which(table$series == i)
     reason[rows] <- found$groups$reason[match(table$group[rows], found$groups$group)] %||% ""
     repaired[[i]][c("estimate", "logit")] <- list(found$out_of_fold, NULL)

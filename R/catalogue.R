@@ -29,8 +29,7 @@ is_log_ratio <- function(names, study) {
 obstacles <- function(names, study) {
   records <- records(names)
   found <- set_names(character(length(names)), names)
-  from_sums <- records$from_sums | is_log_ratio(names, study)
-  found[!is.null(study$database) & !from_sums] <- rows_obstacle
+  found[!is.null(study$database) & !records$from_sums] <- rows_obstacle
   found[!is.null(study$weights) & records$designs == "Simple"] <- "it is not valid with weights"
   is_clustered <- !is.null(study$cluster) || identical(study$survey$structure, "clustered")
   takes_clusters <- records$designs == "All" | (records$part == "Path" & !is.null(study$along))

@@ -52,6 +52,8 @@ core_straddling <- function(tiers, ends, rules) .Call(wrap__core_straddling, tie
 
 core_merge_tiers <- function(input, tiers, ends, rules, columns) .Call(wrap__core_merge_tiers, input, tiers, ends, rules, columns)
 
+core_next_scan <- function(input, fits, request) .Call(wrap__core_next_scan, input, fits, request)
+
 core_summed_statistics <- function(input, sums, request) .Call(wrap__core_summed_statistics, input, sums, request)
 
 core_judge_stretches <- function(table, alpha) .Call(wrap__core_judge_stretches, table, alpha)

@@ -19,7 +19,8 @@ lazy_bins <- function(study, rules, columns) {
   table
 }
 
-lazy_tiers <- function(study, rules) {
+# `divides(tiers)` marks any more that must be divided than the rules do.
+lazy_tiers <- function(study, rules, divides = \(tiers) FALSE) {
   groups <- group_count(study)
   cases <- max(study$about$used) / groups
   cuts <- sum(vapply(rules, \(rule) rule[["n"]] %||% cases^(1 / 3), 0))
@@ -36,7 +37,7 @@ lazy_tiers <- function(study, rules) {
   )
   tiers <- lapply(seq_along(study$series), function(series) {
     status <- paste("column", series, "of", length(study$series))
-    series_tiers(study, series, rules, cells, \() {
+    series_tiers(study, series, rules, divides, cells, \() {
       cli::cli_progress_update(status = status, id = progress)
     })
   })
@@ -48,7 +49,7 @@ task_ends <- function(tiers) {
   cumsum(vctrs::vec_unrep(tiers[c("group", "series")])$times)
 }
 
-series_tiers <- function(study, index, rules, cells, tick) {
+series_tiers <- function(study, index, rules, divides, cells, tick) {
   series <- study$series[[index]]
   rows <- remote_rows(study, series)
   generations <- list(first_parents(study, series, cells))
@@ -79,6 +80,7 @@ series_tiers <- function(study, index, rules, cells, tick) {
       rules
     ) ==
       1
+    straddles <- straddles | divides(tiers)
     open <- tiers$newest & (straddles | tiers$imprecise)
     if (!any(open)) {
       return(tiers)

@@ -22,6 +22,8 @@ standard_dialect <- list(
   has_safe_powers = FALSE,
   # Whether a product that rounds to zero is an error.
   traps_underflow = FALSE,
+  # What keeps a subquery's expressions from being copied to every place that uses them.
+  fence = NULL,
   read_number = quote(CAST(x %AS% DOUBLE))
 )
 
@@ -39,6 +41,7 @@ mysql_dialect <- list(
   text = "CHAR",
   # The planner would try every order of a long chain of joins.
   join = "STRAIGHT_JOIN",
+  fence = "LIMIT 9223372036854775807",
   spelling = "HEX(CAST(%s AS CHAR))",
   # There is no infinity. This is beyond what any check lets through, and can still be summed.
   infinity = "1e290",
@@ -59,7 +62,7 @@ dialects <- list(
     # DATE_PART() needs an extension for a time that has a zone.
     list(seconds = quote((EPOCH_US(x) / 1e6)), has_fmod = TRUE, has_safe_powers = TRUE)
   ),
-  PostgreSQL = c(postgres_dialect, traps_underflow = TRUE),
+  PostgreSQL = c(postgres_dialect, traps_underflow = TRUE, fence = "OFFSET 0"),
   MariaDB = mysql_dialect,
   MySQL = c(mysql_dialect, tested = FALSE, row = "ROW(%s)"),
   # Any column may hold text. There are no booleans, and a date is text or a number.
@@ -67,6 +70,7 @@ dialects <- list(
     greatest = "MAX",
     least = "MIN",
     remainder = "%%",
+    fence = "LIMIT -1 OFFSET 0",
     spelling = "QUOTE(%s)",
     infinity = "9e999",
     has_nan = FALSE,

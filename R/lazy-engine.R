@@ -137,6 +137,14 @@ sql_text <- function(engine, x) {
   as.character(DBI::dbQuoteString(engine$connection, x))
 }
 
+sql_name <- function(engine, x) {
+  if (engine$name == "Spark") {
+    # sparklyr would split a name at its dots.
+    return(sprintf("`%s`", gsub("`", "``", x, fixed = TRUE)))
+  }
+  as.character(DBI::dbQuoteIdentifier(engine$connection, x))
+}
+
 sql_cast <- function(x, type) {
   sprintf("CAST(%s AS %s)", x, type)
 }

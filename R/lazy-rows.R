@@ -140,6 +140,9 @@ classifier_columns <- function(study, model, with_losses) {
   surprises <- sql_surprise(classes, engine)
   c(
     columns,
+    z = if (has_remote_logits(study)) {
+      cases(is_top, vapply(model$columns, remote_log_odds, "", database = database, model = model))
+    },
     q = cases(is_true, classes, "ELSE 0"),
     surprise = if (has_remote_logits(study)) {
       logits <- remote_logits(database, model$columns)

@@ -2,19 +2,29 @@
 
 # For each series that has cases, a list of the `aggregates`, their `group` and `series`, and any
 # `keys` that divide the groups. `values(series)` gives numbers for each group that the SQL can use.
+# Each of the `steps` adds columns, which the later ones and the keys can use too.
 scan_series <- function(
   study,
   aggregates,
   values = \(series) NULL,
   keys = NULL,
-  with_losses = FALSE
+  with_losses = FALSE,
+  steps = NULL
 ) {
   scans <- lapply(cli::cli_progress_along(study$series, "Scanning the table"), function(index) {
     series <- study$series[[index]]
     rows <- remote_rows(study, series, with_losses)
     own <- c(list(id = seq_len(group_count(study))), lapply(values(series), sql_number))
     joined <- join_groups(study, rows, own)
-    keyed <- sql_select(c(set_names(c(rows$columns, names(own))), keys), sql_subquery(joined$query))
+    columns <- c(rows$columns, names(own))
+    keyed <- joined$query
+    for (step in c(steps, list(keys))) {
+      keyed <- sql_select(c(set_names(columns), step), sql_subquery(keyed))
+      # Each later step uses the first's columns many times, and each sum the last's.
+      is_fenced <- length(steps) > 0 && (identical(step, steps[[1]]) || identical(step, keys))
+      keyed <- paste(c(keyed, if (is_fenced) study$database$engine$fence), collapse = " ")
+      columns <- c(columns, names(step))
+    }
     found <- run_aggregates(
       study$database$engine,
       c(aggregates, cases = sql_power(study, 0), rows$checksums),

@@ -116,9 +116,13 @@ score_aggregates <- function(study, name, threshold) {
 lazy_sums <- function(study, request) {
   scored <- replace(request$names, is_log_ratio(request$names, study), "oe_ratio")
   names <- unique(unlist(recorded(scored, "scores")))
+  fits <- if (any(recorded(scored, "part") %in% c("Offset", "Line"))) lazy_fits(study, request)
+  # A fit needs the moments that come with any score.
+  names <- if (length(names) == 0 && !is.null(fits)) "gap" else names
   tiers <- if (any(uses_part(request$names, "Bins"))) lazy_tiers(study, list(request$rule))
   scores <- if (length(names) > 0) lazy_scores(study, names, request$threshold)
   list(
+    fits = fits,
     tiers = tiers,
     ends = if (!is.null(tiers)) task_ends(tiers),
     scores = scores[scores$score != "weighting", ],

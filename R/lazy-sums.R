@@ -129,3 +129,21 @@ sql_log_sum_exp <- function(x, engine) {
 sql_if_treated <- function(threshold, yes, no) {
   sprintf("(CASE WHEN p >= %s THEN %s ELSE %s END)", sql_number(threshold), yes, no)
 }
+
+sql_exp <- function(x, engine, most = 700) {
+  sprintf("EXP(%s(%s(%s, -700), %s))", engine$least, engine$greatest, x, most)
+}
+
+sql_expit <- function(x, engine) {
+  sprintf("(1 / (1 + %s))", sql_exp(paste0("-", x), engine))
+}
+
+# The first of the `values` whose test holds. One more value than `tests` is for all other rows.
+sql_cases <- function(tests, values) {
+  otherwise <- if (length(values) > length(tests)) values[[length(values)]]
+  if (length(tests) == 0) {
+    return(otherwise %||% "NULL")
+  }
+  branches <- paste("WHEN", tests, "THEN", values[seq_along(tests)], collapse = " ")
+  paste(c("CASE", branches, if (!is.null(otherwise)) c("ELSE", otherwise), "END"), collapse = " ")
+}

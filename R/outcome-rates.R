@@ -42,7 +42,7 @@ new_rate_outcome <- function(type, noun, power, ...) {
     },
     statistics = c("Numbers", "Rates", "Linked"),
     splines = \(about) c(spline = "quasi-Poisson"),
-    repairs = "isotonic",
+    repairs = c("log_linear", "scale", "isotonic"),
     ...
   )
 }

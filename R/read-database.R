@@ -1,13 +1,11 @@
 # The study of a database table, or of Arrow data.
 
 database_study <- function(data, quosures, settings, call) {
-  check_installed(c("DBI", "dbplyr", "dplyr", if (!inherits(data, "tbl_lazy")) "duckdb"))
+  opened <- open_table(data, call)
   grouping <- dplyr::group_vars(data)
-  opened <- if (inherits(data, "tbl_lazy")) list(table = data) else open_arrow(data, call)
-  table <- dplyr::ungroup(opened$table)
-  engine <- new_engine(table, call)
-  mask <- table_types(engine, table)
-  mask[names(opened$types)] <- opened$types
+  table <- opened$table
+  engine <- opened$engine
+  mask <- opened$mask
   attr(mask, "deferred") <- TRUE
   fields <- recycle_exposure(evaluate_fields(quosures, mask, Inf, grouping, call))
   trials <- check_remote_truth(fields, quo_squash(quosures$truth), settings, engine, table, mask)
@@ -33,6 +31,17 @@ database_study <- function(data, quosures, settings, call) {
   study <- new_study(plan, cases, used, groups, sum(database$profile$rows), database = database)
   check_repeats(names(mask), \(case, copy) has_remote_repeats(database, table, case, copy), call)
   remark_on(study, plan$source)
+}
+
+# The `table` without its groups, its `engine`, and the types of its columns as a `mask`.
+open_table <- function(data, call) {
+  check_installed(c("DBI", "dbplyr", "dplyr", if (!inherits(data, "tbl_lazy")) "duckdb"))
+  opened <- if (inherits(data, "tbl_lazy")) list(table = data) else open_arrow(data, call)
+  table <- dplyr::ungroup(opened$table)
+  engine <- new_engine(table, call)
+  mask <- table_types(engine, table)
+  mask[names(opened$types)] <- opened$types
+  list(table = table, engine = engine, mask = mask)
 }
 
 # Refuses what a database can't sum, and tells whether the expression `truth` is trials.

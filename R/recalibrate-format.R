@@ -1,11 +1,19 @@
 # What a stored recalibration holds, and how one of an earlier format is read.
 #
 # Format 2 has a map for each group in `maps` (core/src/recalibrate/map.rs).
+# It may have `expressions` (recalibrate-expressions.R), and a `fallback`: the `map` of all groups,
+# with the `keys` of those that had no fit and their `reasons`. A map may lack `std_errors`.
+# A fit of totals over an `exposure` names that column, and its maps are of rates.
 # Format 1 had a vector of `parameters` for each.
 
 recalibration_format <- 2L
 
-class_repairs <- c("temperature", "multinomial")
+class_repairs <- c("temperature", "vector", "multinomial")
+
+# Are two classes repaired as the chance of the second?
+is_event_repair <- function(outcome, method) {
+  outcome == "classes" && !method %in% class_repairs
+}
 
 # A fit's `outcome` is "classes" or an outcome's name. The default method comes first.
 methods_for <- function(outcome, classes) {
@@ -22,17 +30,36 @@ core_method <- function(method, outcome) {
   if (nzchar(own)) own else method
 }
 
-repairs_probabilities <- function(fit) {
-  fit$outcome == "classes" || outcome_of(fit)$is_probability
-}
-
-# The fit in today's format.
+# The fit in today's format, with the `traits` that predicting asks of it.
 read_fit <- function(fit, call) {
   # Checking takes longer than predicting a few cases, so the last sound fit is remembered.
-  parts <- .subset(fit, !names(fit) %in% c("fitted", "bins"))
-  if (identical(parts, the$sound_fit)) {
-    return(fit)
+  fit <- unclass(fit)
+  fit[c("fitted", "bins")] <- NULL
+  if (!identical(fit, the$last_fit$given)) {
+    the$last_fit <- list(given = fit, read = with_traits(check_fit(fit, call)))
   }
+  the$last_fit$read
+}
+
+with_traits <- function(fit) {
+  outcome <- outcome_of(fit)
+  as_event <- is_event_repair(fit$outcome, fit$method)
+  fit$traits <- list(
+    method = core_method(fit$method, fit$outcome),
+    # The groups' maps, and then any fallback.
+    maps = c(fit$maps, unname(fit$fallback["map"])),
+    as_event = as_event,
+    is_probability = fit$outcome == "classes" || outcome$is_probability,
+    is_rate = isTRUE(outcome$is_rate),
+    # Only the fits of events read logits as they are.
+    of_logits = isTRUE(fit$logits) && (as_event || isTRUE(outcome$is_binary)),
+    # One factor repairs a total as it does a rate.
+    needs_exposure = !is.null(fit[["exposure"]]) && fit$method != "scale"
+  )
+  fit
+}
+
+check_fit <- function(fit, call) {
   if (is_scalar_integerish(fit$format) && isTRUE(fit$format > recalibration_format)) {
     fail(
       "This recalibration has format {fit$format}, but this version of calibins reads only formats
@@ -49,7 +76,9 @@ read_fit <- function(fit, call) {
   if (!is_list(fit$maps, groups) || !all(vapply(fit$maps, is_sound_map, NA, fit))) {
     stop_damaged(if (fit$format == 1) "parameters" else "maps", call)
   }
-  the$sound_fit <- if (fit$format == recalibration_format) parts
+  if (!is.null(fit$fallback) && !(is.list(fit$fallback) && is_sound_map(fit$fallback$map, fit))) {
+    stop_damaged("fallback", call)
+  }
   fit
 }
 
@@ -88,8 +117,12 @@ check_fit_labels <- function(fit, call) {
     classes = !is_classes || (is.character(fit$classes) && length(fit$classes) > 1),
     method = is_outcome && is_string(fit$method, methods_for(fit$outcome, length(fit$classes))),
     model = is_string(fit$model),
+    exposure = is.null(fit[["exposure"]]) || is_string(fit[["exposure"]]),
     columns = is_character(fit$columns, if (is_classes) length(fit$classes) else 1),
-    keys = is.null(fit$keys) || (is.data.frame(fit$keys) && all(dim(fit$keys) > 0)),
+    keys = is.null(fit$keys) ||
+      (is.data.frame(fit$keys) && all(dim(fit$keys) >= c(is.null(fit$fallback), 1))),
+    expressions = is.null(fit$expressions) ||
+      (is.list(fit$expressions) && all(vapply(fit$expressions, is_named_text, NA))),
     folds = is_scalar_integerish(fit$folds) && !is.na(fit$folds),
     logits = is_bool(fit$logits) || isTRUE(all.equal(fit$format, 1)),
     about = is.list(fit$about) && is.numeric(fit$about$used)
@@ -97,6 +130,10 @@ check_fit_labels <- function(fit, call) {
   if (!all(sound)) {
     stop_damaged(names(sound)[!sound][[1]], call)
   }
+}
+
+is_named_text <- function(x) {
+  is.character(x) && !anyNA(x) && all(have_name(x))
 }
 
 is_sound_map <- function(map, fit) {
@@ -111,6 +148,7 @@ is_sound_map <- function(map, fit) {
     length(coefficient_terms(fit)$term)
   }
   length(map$coefficients) == terms &&
+    length(map$std_errors) %in% c(0, terms) &&
     (fit$method != "isotonic" || (length(map$corners) == terms && !is.unsorted(map$corners))) &&
     (fit$method != "temperature" || map$coefficients > 0) &&
     all(vapply(map[c("certain_as", "clipped_to", "bounds")], is_range, NA))
@@ -125,11 +163,18 @@ stop_damaged <- function(part, call) {
 }
 
 coefficient_terms <- function(fit) {
+  if (fit$method == "vector") {
+    return(list(
+      class = factor(rep(fit$classes, each = 2), fit$classes),
+      term = rep(c("bias", "scale"), length(fit$classes))
+    ))
+  }
   if (fit$method != "multinomial") {
     return(list(
       term = switch(
         fit$method,
         intercept = "intercept",
+        scale = "scale",
         temperature = "temperature",
         beta = c("intercept", "log(p)", "-log(1 - p)"),
         c("intercept", "slope")
@@ -157,4 +202,15 @@ both_classes <- function(second) {
 
 class_attributes <- function(values, classes) {
   list(dim = c(length(values) / length(classes), length(classes)), dimnames = list(NULL, classes))
+}
+
+class_columns <- function(fit, names, call) {
+  found <- match(fit$columns, names)
+  if (anyNA(found)) {
+    found <- match(seq_along(fit$classes), named_levels(names %||% "", fit$classes))
+  }
+  if (anyNA(found)) {
+    fail("{.arg new_data} has no column named for {list_values(fit$classes[is.na(found)])}.", call)
+  }
+  found
 }

@@ -15,12 +15,26 @@
 #' | | `"intercept"` | a shift on that scale, which updates the baseline risk |
 #' | | `"isotonic"` | as for events |
 #' | classes | `"temperature"` (default) | log probabilities divided by one number |
+#' | | `"vector"` | a bias and a scale for each class, shrunk toward temperature scaling |
 #' | | `"multinomial"` | logistic on the log ratios to the first class; up to 30 classes |
 #' | numbers | `"linear"` (default) | least squares; never negative if no outcome was |
 #' | | `"isotonic"` | as for events |
+#' | counts, amounts | `"log_linear"` (default) | a quasi-Poisson regression on `log(p)` |
+#' | | `"scale"` | multiplies by observed over expected |
+#' | | `"isotonic"` | as for events |
+#'
+#' With an `exposure`, the map is from rate to rate, and the repaired values are
+#' totals again. `predict()` then needs that column too, except for `"scale"`.
 #'
 #' A censored outcome is fitted as weighted events at one `horizon`, which does not
 #' assume proportional hazards; see [calibins-statistics].
+#'
+#' `"vector"` gives class k a chance in proportion to exp(bias + scale * log(p)). The
+#' classes' scales, and their levels at the mean log probability of the true class,
+#' have normal priors about their means. The two spreads are estimated from the
+#' data, and each must add 2 to the marginal log-likelihood. So where the classes
+#' look alike, or have too few cases to tell, it is temperature scaling. A class
+#' needs no case. A map's `prior` holds that mean and the two spreads.
 #'
 #' Two classes are repaired as one event, the second, unless a method for classes
 #' is named. `predict()` still gives both columns.
@@ -33,21 +47,31 @@
 #' stores it, and `predict()` reads new data the same way.
 #'
 #' Fewer than ten cases (for `"multinomial"`, two for each coefficient), a single
-#' outcome, constant predictions and separation are errors.
+#' outcome, constant predictions and separation are errors, unless another `method`
+#' or the `fallback` takes over.
 #'
 #' @inheritParams calibration_bins
 #' @param data A data frame or a survey design. Leave it out to pass vectors.
 #' @param estimate One model's predictions, as in [calibration_bins()].
 #' @param horizon With `Surv()`, the one time by which `estimate` is the risk.
-#' @param method See Details. The default suits the outcome.
+#' @param method See Details. The default suits the outcome. Several are fitted on
+#'   the same folds, and the one with the least Brier score, squared error or
+#'   deviance out of fold is kept, for all groups. Having won, its score is a little
+#'   optimistic.
+#' @param fallback With `by`, should a group that can't be fitted, or that
+#'   `predict()` meets for the first time, get the map of all groups together?
+#'   Otherwise either is an error.
 #' @param folds The folds behind `fitted()`, up to 1,000; 0 skips them. Clusters
 #'   stay whole. The cases of a row with a count are dealt out separately, and it
 #'   gets their mean. The folds follow [set.seed()].
-#' @param type `"auto"`, `"binary"`, `"continuous"` or `"classwise"`.
+#' @param type `"auto"`, `"binary"`, `"continuous"`, `"count"`, `"amount"` or
+#'   `"classwise"`. Under `"ordinal"` too, the classes' own chances are repaired.
+#' @param power For counts and amounts, that of the deviance by which the repair is
+#'   judged, as in [calibration_metrics()]. It does not change the map.
 #' @return A plain list of class `calibins_recalibration`, which [saveRDS()] keeps
 #'   whole. Its `format` is 2, and fits of format 1 predict as they always did.
 #'   Of the training data it holds only the out-of-fold values and a table of bins
-#'   before and after.
+#'   before and after. With several methods, `comparison` has their scores.
 #' @examples
 #' fit <- MASS::qda(type ~ ., MASS::Pima.tr)
 #' test <- transform(MASS::Pima.te, risk = predict(fit, MASS::Pima.te)$posterior[, "Yes"])
@@ -57,6 +81,8 @@
 #' repair
 #' autoplot(repair)
 #' predict(repair, c(0.01, 0.5, 0.99))
+#'
+#' recalibrate(test, type, risk, event = "Yes", method = c("logistic", "beta", "isotonic"))
 #' @export
 recalibrate <- function(
   data = NULL,
@@ -66,26 +92,31 @@ recalibrate <- function(
   method = NULL,
   folds = 10,
   by = NULL,
+  fallback = FALSE,
   event = NULL,
   type = "auto",
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
-  censoring = "auto"
+  censoring = "auto",
+  power = NULL
 ) {
   call <- environment()
   check_no_dots(..., .call = call)
   if (!identical(type, "auto")) {
     check_choice(type, setdiff(type_choices(), classifier_types), call)
+    type <- if (type == "ordinal") "classwise" else type
   }
   check_whole(folds, 0, 1000, call)
   if (folds == 1) {
     stop_setting(folds, "folds", "0, or at least 2", call)
   }
-  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster)
-  settings <- new_settings(call, event, type, logits, horizon, censoring)
+  check_flag(fallback, call)
+  quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure)
+  settings <- new_settings(call, event, type, logits, horizon, censoring, power)
   study <- read_study(data, quosures, settings, call)
   refuse_lazy(study, "a recalibration")
   if (length(study$models) > 1) {
@@ -96,30 +127,41 @@ recalibrate <- function(
   }
   model <- study$models[[1]]
   outcome <- if (length(study$series) > 1) "classes" else study$outcome$name
-  method <- choose_method(method, outcome, length(study$series), logits, call)
-
-  check_class_logits(study, method)
-  as_event <- outcome == "classes" && !method %in% class_repairs
-  fitting <- fitting_study(study, as_event)
-  columns <- lapply(if (as_event) fitting$series else study$series, `[[`, "estimate")
-  found <- fit_repairs(fitting, columns, core_method(method, outcome), folds)
-  groups <- found$groups
-  stop_if_refused(groups, study)
+  methods <- choose_methods(method, outcome, length(study$series), logits, call)
+  if (length(methods) > 1 && folds == 0) {
+    fail("Several methods are compared out of fold, so {.arg folds} can't be 0.", call)
+  }
+  check_class_logits(study, methods)
+  found <- fit_best_repair(study, outcome, methods, folds, fallback)
+  as_event <- is_event_repair(outcome, found$method)
 
   fit <- list(
     format = recalibration_format,
-    method = method,
+    method = found$method,
     outcome = outcome,
     about = c(study$about[c("truth", "event", "used", "dropped")], horizon = study$about$horizon),
     model = model$label,
     columns = unname(model$names[shown_columns(model)] %||% model$label),
     classes = if (outcome == "classes") study$classes,
-    keys = if (!is.null(study$groups)) vec_slice(study$groups$keys, groups$group),
+    keys = if (!is.null(study$groups)) vec_slice(study$groups$keys, found$fitted_groups),
     maps = found$maps,
     folds = folds,
     logits = logits,
     by_position = isTRUE(model$by_position)
   )
+  fit$about$non_events <- study$about$non_events
+  fit$about$power <- study$about$power
+  if (!is.null(study$exposure)) {
+    written <- quosures$exposure
+    fit$exposure <- extracted_name(quo_get_expr(written), quo_get_env(written)) %||%
+      study$about$exposure
+  }
+  fit$expressions <- storable_expressions(fit, quosures, data, call)
+  fit$comparison <- found$comparison
+  fit$fallback <- found$fallback
+  if (length(fit$fallback$reasons) > 0) {
+    note(paste(describe_fallback(fit), collapse = "\n"))
+  }
   if (as_event) {
     fit$about$event <- study$classes[[2]]
   }
@@ -128,31 +170,24 @@ recalibrate <- function(
     found$out_of_fold <- NULL
     if (as_event) {
       values <- both_classes(values)
+    } else if (!is.null(study$exposure)) {
+      values <- values * column_values(study$exposure)
     }
     if (outcome == "classes") {
       attributes(values) <- class_attributes(values, study$classes)
     }
-    fit$errors <- c(before = sum(groups$before), after = sum(groups$after)) / sum(groups$mass)
-    fit$noise <- change_noise(groups)
+    fit[c("errors", "noise")] <- found[c("errors", "noise")]
     fit$bins <- before_and_after(study, values)
     fit$fitted <- if (study$is_trials) fold_trials(values, study$rows) else values
   }
   structure(fit, class = "calibins_recalibration")
 }
 
-# The `groups`, their `maps` and the values `out_of_fold`, for a study with one series.
-fit_repairs <- function(study, columns, method, folds) {
-  request <- list(method = method, folds = folds, seed = if (folds > 0) draw_seeds() else 0)
-  found <- from_core(core_recalibrate(study, columns, request), study$call)
-  found$groups <- decode_labels(found$groups)
-  found
-}
-
-# Half the width of a 95% interval for the change in error, with Satterthwaite's degrees of freedom.
-change_noise <- function(groups) {
-  variances <- (groups$error / sum(groups$mass))^2
-  df <- sum(variances)^2 / sum(variances^2 / groups$df)
-  critical_value(0.025, if (is.finite(df)) df) * sqrt(sum(variances))
+choose_methods <- function(methods, outcome, classes, logits, call) {
+  if (!is.character(methods) || length(methods) < 2) {
+    return(choose_method(methods, outcome, classes, logits, call))
+  }
+  unique(vapply(unique(methods), choose_method, "", outcome, classes, logits, call))
 }
 
 choose_method <- function(method, outcome, classes, logits, call) {
@@ -175,14 +210,14 @@ choose_method <- function(method, outcome, classes, logits, call) {
   }
   if (method == "multinomial" && classes > 30) {
     fail(
-      "The multinomial fit takes at most 30 classes, not {classes}. Use {.val temperature}.",
+      "The multinomial fit takes at most 30 classes, not {classes}. Use {.val vector}.",
       call
     )
   }
   method
 }
 
-check_class_logits <- function(study, method) {
+check_class_logits <- function(study, methods) {
   columns <- study$models[[1]]$columns
   if (!isTRUE(study$about$logits) || length(columns) < 2) {
     return(NULL)
@@ -191,7 +226,7 @@ check_class_logits <- function(study, method) {
     fail("Class logits are repaired together, so {.arg event} can't be set.", study$call)
   }
   source <- memory_source(study$call, study$threads, study$models[[1]]$usable)
-  if (method %in% class_repairs && source$profile(columns)$min == 0) {
+  if (any(methods %in% class_repairs) && source$profile(columns)$min == 0) {
     fail(
       "Class logits that differ by more than 700 can't be repaired.",
       study$call,
@@ -200,50 +235,9 @@ check_class_logits <- function(study, method) {
   }
 }
 
-# The study with one series. For classes, its outcome is the position of the true class's column or,
-# `as_event`, whether that is the second.
-fitting_study <- function(study, as_event) {
-  if (length(study$series) == 1) {
-    return(study)
-  }
-  model <- study$models[[1]]
-  series <- study$series[[1]]
-  truth <- match(model$truth, model$codes)
-  if (anyNA(truth) && any(is.na(truth) & as.logical(model$usable %||% TRUE))) {
-    fail("{.arg estimate} must have a column for every class in {.arg truth}.", study$call)
-  }
-  series[c("truth", "event_code")] <- list(truth, if (as_event) 2L)
-  if (as_event) {
-    series[c("estimate", "logit")] <- list(second_share(model$columns), model$logits[[2]])
-  }
-  revise_study(study, series = list(series))
-}
-
 fold_trials <- function(values, rows) {
   means <- rowMeans(matrix(values, rows), na.rm = TRUE)
   replace(means, is.nan(means), NA)
-}
-
-stop_if_refused <- function(groups, study) {
-  first <- match(TRUE, nzchar(groups$reason))
-  if (is.na(first)) {
-    return(NULL)
-  }
-  whose <- if (is.null(study$groups)) {
-    ""
-  } else {
-    paste(
-      " the group",
-      list_values(describe_keys(vec_slice(study$groups$keys, groups$group[[first]])))
-    )
-  }
-  in_fold <- groups$in_fold[[first]] == 1
-  fail(
-    "Can't recalibrate{whose}{if (in_fold) ' with a fold left out' else ''}:
-     {reasons[groups$reason[first]]}.",
-    study$call,
-    i = if (in_fold) "The fit rests on very few cases. {.code folds = 0} skips the check."
-  )
 }
 
 # The bins of the predictions and of their out-of-fold values. Many classes are shown by confidence.

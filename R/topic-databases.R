@@ -8,9 +8,12 @@
 #' | works | is refused |
 #' | --- | --- |
 #' | [calibration_bins()], with every rule, `by`, `weights`, `counts`, `exposure` and `along` | `ties = "split"`, `cluster`, `Surv()` |
-#' | [calibration_sensitivity()], [calibration_verdict()], [calibration_benefit()] | curves, quantiles, comparison, recalibration and [calibration_validate()] |
-#' | `oe_ratio`, `mean_gap`, the binned errors, `brier`, `scaled_brier`, `mse`, `log_loss`, `deviance`, the `intercept` of counts and amounts, and the metrics at a threshold | the other metrics |
+#' | [calibration_sensitivity()], [calibration_verdict()], [calibration_benefit()], and [predict()][predict.calibins_recalibration] of a repair | curves, quantiles, comparison, fitting a repair and [calibration_validate()] |
+#' | `oe_ratio`, `mean_gap`, `intercept`, `slope`, `joint_intercept`, the binned errors, `brier`, `scaled_brier`, `mse`, `log_loss`, `deviance`, and the metrics at a threshold | the other metrics |
 #' | `hosmer_lemeshow`, `spiegelhalter`, `jeffreys`, `binomial` | the other tests |
+#'
+#' The slope and the intercept take about three more scans, and one more with weights.
+#' For outcomes that are not events, their errors take two or three more again.
 #'
 #' [calibration_segments()] works too. It alone fetches rows, and of a large table
 #' only a sample.

@@ -42,3 +42,47 @@ for (name in names(models)) {
   rlang::exec(record, predictions = name, !!!(1000 * rowMeans(excess)))
 }
 save_results("repair")
+
+
+# Does vector scaling do harm where the classes are alike, and good where they are not? The figure is
+# as above, on 2,000 new cases.
+set.seed(1)
+softmax <- \(x) exp(x) / rowSums(exp(x))
+for (design in list(
+  c(40, 3, 200),
+  c(300, 3, 200),
+  c(50, 10, 100),
+  c(200, 100, 20),
+  c(2000, 1000, 2)
+)) {
+  cases <- design[[1]]
+  labels <- paste0("c", seq_len(design[[2]]))
+  for (spread in c(0, 0.3, 1)) {
+    excess <- replicate(design[[3]], {
+      logs <- matrix(rnorm((cases + 2000) * length(labels), 0, 2.5), ncol = length(labels))
+      colnames(logs) <- labels
+      p <- softmax(1.5 * logs)
+      truth <- softmax(logs + rep(rnorm(length(labels), 0, spread), each = nrow(logs)))
+      y <- factor(labels[max.col(log(truth) - log(rexp(length(truth))))], labels)
+      train <- seq_len(cases)
+      loss <- function(method) {
+        fit <- recalibrate(truth = y[train], estimate = p[train, ], method = method, folds = 0)
+        mean(rowSums(truth[-train, ] * log(truth[-train, ] / predict(fit, p[-train, ]))))
+      }
+      # A few cases may be all right, or of one class.
+      tryCatch(
+        suppressMessages(c(loss("temperature"), loss("vector"))),
+        calibins_error = \(cnd) c(NA, NA)
+      )
+    })
+    means <- 1000 * rowMeans(excess, na.rm = TRUE)
+    record(
+      cases = cases,
+      classes = length(labels),
+      spread_of_biases = spread,
+      temperature = means[[1]],
+      vector = means[[2]]
+    )
+  }
+}
+save_results("vector")

@@ -159,6 +159,7 @@ race(
   \(a, b) close_to(predict(a, b$x[b$ord])[b$yf %% 1 > 0], b$yf[b$yf %% 1 > 0]),
   must = 8
 )
+source("bench/peer-vector.R")
 logs <- matrix(rnorm(5e7, 0, 2), 5e4, dimnames = list(NULL, sprintf("c%04d", 1:1000)))
 class <- factor(colnames(logs)[max.col(logs / 1.5 - log(rexp(5e7)), "first")], colnames(logs))
 probabilities <- exp(logs) / rowSums(exp(logs))
@@ -174,6 +175,25 @@ race(
   \(a, b) close_to(tidy(a)$estimate, b, 1e-4),
   must = 10
 )
+biased <- local({
+  logs <- log(probabilities) / 1.5 * rep(exp(rnorm(1000, 0, 0.1)), each = 5e4)
+  logs <- logs + rep(rnorm(1000, 0, 0.5), each = 5e4) - log(rexp(5e7))
+  factor(colnames(logs)[max.col(logs, "first")], colnames(logs))
+})
+scale_vector <- \() {
+  recalibrate(truth = biased, estimate = probabilities, method = "vector", folds = 0)
+}
+# The peer is given the amount of shrinkage, which we must also find.
+prior <- scale_vector()$maps[[1]]$prior
+race(
+  "vector scaling, 50,000 rows by 1,000 classes",
+  scale_vector,
+  list(optim = \() vector_by_optim(biased, probabilities, prior)),
+  \(a, b) close_to(tidy(a)$estimate, b, 5e-3),
+  must = 10,
+  aim = 30
+)
+stopifnot(peak_megabytes(scale_vector) < object.size(probabilities) / 2^20)
 save_results("statistics")
 
 versus(

@@ -8,6 +8,7 @@ as_yardstick_metric(
   metric,
   ...,
   outcome = NULL,
+  type = "auto",
   name = metric,
   bins = 10,
   smoother = "spline",
@@ -23,6 +24,8 @@ which is any but \code{oe_ratio}, \code{slope} and \code{uncertainty}.}
 
 \item{outcome}{\code{"classes"} for a metric of class probabilities, or \code{"numbers"}
 for one of regression. The default is \code{"classes"} if the metric suits them.}
+
+\item{type}{As in \code{\link[=calibration_metrics]{calibration_metrics()}}. It settles \code{outcome}.}
 
 \item{name}{What the results call the metric.}
 
@@ -46,7 +49,10 @@ Makes a yardstick metric, for \code{metric_set()}, \code{fit_resamples()}, \code
 and \code{select_best()}. It follows yardstick's \code{event_level}, groups and case
 weights; frequency weights are counts. With more than two classes it is the
 mean over the classes, each against the rest (\code{estimator = "macro"}), and is
-refused for \code{accuracy} and for the metrics whose errors would cancel.
+refused for \code{accuracy} and for the metrics whose errors would cancel. With many
+classes that mean hides overconfidence, since nearly every chance is near 0: use
+\code{type = "confidence"}, whose estimator is \code{"multiclass"}. An \code{estimator} that does
+not fit the \code{type} and the number of classes is an error.
 }
 \details{
 tune finds a metric by the name that it has in the set, so assign it to a

@@ -13,11 +13,14 @@ and the result is the same as in memory. Only read access is needed.
 \tabular{ll}{
    works \tab is refused \cr
    \code{\link[=calibration_bins]{calibration_bins()}}, with every rule, \code{by}, \code{weights}, \code{counts}, \code{exposure} and \code{along} \tab \code{ties = "split"}, \code{cluster}, \code{Surv()} \cr
-   \code{\link[=calibration_sensitivity]{calibration_sensitivity()}}, \code{\link[=calibration_verdict]{calibration_verdict()}}, \code{\link[=calibration_benefit]{calibration_benefit()}} \tab curves, quantiles, comparison, recalibration and \code{\link[=calibration_validate]{calibration_validate()}} \cr
-   \code{oe_ratio}, \code{mean_gap}, the binned errors, \code{brier}, \code{scaled_brier}, \code{mse}, \code{log_loss}, \code{deviance}, the \code{intercept} of counts and amounts, and the metrics at a threshold \tab the other metrics \cr
+   \code{\link[=calibration_sensitivity]{calibration_sensitivity()}}, \code{\link[=calibration_verdict]{calibration_verdict()}}, \code{\link[=calibration_benefit]{calibration_benefit()}}, and \link[=predict.calibins_recalibration]{predict()} of a repair \tab curves, quantiles, comparison, fitting a repair and \code{\link[=calibration_validate]{calibration_validate()}} \cr
+   \code{oe_ratio}, \code{mean_gap}, \code{intercept}, \code{slope}, \code{joint_intercept}, the binned errors, \code{brier}, \code{scaled_brier}, \code{mse}, \code{log_loss}, \code{deviance}, and the metrics at a threshold \tab the other metrics \cr
    \code{hosmer_lemeshow}, \code{spiegelhalter}, \code{jeffreys}, \code{binomial} \tab the other tests \cr
 }
 
+
+The slope and the intercept take about three more scans, and one more with weights.
+For outcomes that are not events, their errors take two or three more again.
 
 \code{\link[=calibration_segments]{calibration_segments()}} works too. It alone fetches rows, and of a large table
 only a sample.

@@ -22,8 +22,8 @@
 \item{object, x}{A result of \code{\link[=recalibrate]{recalibrate()}}.}
 
 \item{new_data}{A vector of predictions, a matrix with a named column for each
-class, or a data frame with the columns that were fitted, including those of
-\code{by}. Nothing is looked up elsewhere.}
+class, or a data frame or lazy table with the columns that were fitted,
+including those of \code{by} and \code{exposure}. Nothing is looked up elsewhere.}
 
 \item{...}{For \code{autoplot()}, passed to \code{\link[=autoplot.calibration_bins]{autoplot.calibration_bins()}}. Otherwise
 must be empty.}
@@ -33,7 +33,7 @@ must be empty.}
 \value{
 \code{predict()} and \code{fitted()} give a vector, or for classes a matrix whose
 rows sum to 1. \code{tidy()} and \code{augment()} give a tibble, and \code{autoplot()} a
-ggplot.
+ggplot. A lazy table gives a lazy table.
 }
 \description{
 \itemize{
@@ -43,11 +43,45 @@ the range that it was fitted on. Class probabilities are scaled to sum to 1.
 Groups are matched by value. A fit made with \code{logits = TRUE} expects logits.
 \item \code{fitted()} gives each training row's out-of-fold value, and \code{NA} for a row
 that was dropped.
-\item \code{augment()} adds one or the other to a data frame, as \code{.fitted}.
-\item \code{tidy()} gives the coefficients, or the corners of the isotonic map.
+\item \code{augment()} adds one or the other to a data frame, as \code{.fitted}. If the frame
+has tidymodels' \code{.pred_class}, that becomes the most probable class after the
+repair. The model's own probabilities stay, for comparison.
+\item \code{tidy()} gives the coefficients with their \code{std_error}, or the corners of the
+isotonic map. A fallback's rows have missing keys, and \code{fallback} is \code{TRUE}.
 \item \code{autoplot()} shows the bins before and, out of fold, after.
 }
 }
+\section{Expressions}{
+
+A fit made from \code{plogis(lp)}, or with \code{by = c(old = age > 65)}, makes those from
+the columns \code{lp} and \code{age} of \code{new_data}. It stores the expression as text, with
+the values of any constants. It can't store one that calls a function of your
+own, uses an object outside the data, or depends on other rows, as \code{rank(x)}
+does. Then \code{new_data} needs the finished column.
+}
+
+\section{Databases}{
+
+On a lazy table, \code{predict()} and \code{augment()} return that table with \code{.fitted}
+added, or for classes \verb{.fitted_<class>}. \code{\link[dplyr:show_query]{dplyr::show_query()}} prints the SQL,
+which needs no R and changes nothing in the database. Where a data frame would
+get an error, for a group that was never seen or a prediction that is out of
+range, the SQL gives \code{NULL}. The first 10,000 rows are checked for both, with a
+message. Text keys must match exactly, whatever the collation.
+
+sparklyr takes a dot in a name for a separator. To use \code{.fitted} in further verbs
+there, connect with \code{sparklyr.dplyr.period.splits = FALSE}.
+}
+
+\section{Standard errors}{
+
+For unweighted, independent events and classes they are the likelihood's, as in
+\code{\link[=glm]{glm()}}. Otherwise they are the sandwich's, as in the survey package, which allows
+for weights, clusters, censoring and unequal variances. Those of \code{"vector"} are
+posterior standard deviations, given the amount of shrinkage; with over 50 classes
+they leave out the covariances between classes. Older fits may have none.
+}
+
 \examples{
 diamonds <- ggplot2::diamonds
 diamonds$guess <- 5000 * diamonds$carat

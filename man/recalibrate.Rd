@@ -12,14 +12,17 @@ recalibrate(
   method = NULL,
   folds = 10,
   by = NULL,
+  fallback = FALSE,
   event = NULL,
   type = "auto",
   weights = NULL,
   counts = NULL,
   cluster = NULL,
+  exposure = NULL,
   logits = FALSE,
   horizon = NULL,
-  censoring = "auto"
+  censoring = "auto",
+  power = NULL
 )
 }
 \arguments{
@@ -33,7 +36,10 @@ logical, a factor, text, a number, \code{cbind(events, non_events)} or
 
 \item{...}{Must be empty.}
 
-\item{method}{See Details. The default suits the outcome.}
+\item{method}{See Details. The default suits the outcome. Several are fitted on
+the same folds, and the one with the least Brier score, squared error or
+deviance out of fold is kept, for all groups. Having won, its score is a little
+optimistic.}
 
 \item{folds}{The folds behind \code{fitted()}, up to 1,000; 0 skips them. Clusters
 stay whole. The cases of a row with a count are dealt out separately, and it
@@ -42,10 +48,15 @@ gets their mean. The folds follow \code{\link[=set.seed]{set.seed()}}.}
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
 
+\item{fallback}{With \code{by}, should a group that can't be fitted, or that
+\code{predict()} meets for the first time, get the map of all groups together?
+Otherwise either is an error.}
+
 \item{event}{The level of \code{truth} that \code{estimate} is the probability of. It
 is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 
-\item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"} or \code{"classwise"}.}
+\item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, \code{"count"}, \code{"amount"} or
+\code{"classwise"}. Under \code{"ordinal"} too, the classes' own chances are repaired.}
 
 \item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
 totals.}
@@ -53,6 +64,10 @@ totals.}
 \item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
 
 \item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
+
+\item{exposure}{<\code{data-masked}> For counts and amounts, what \code{truth} and
+\code{estimate} are both totals over, such as years at risk. Results are per unit of
+it, and equal-count bins hold equal exposure. The default is 1 for each case.}
 
 \item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
 class? Results are still probabilities.}
@@ -62,12 +77,15 @@ class? Results are still probabilities.}
 \item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
 depend on the prediction. \code{"km"} takes it to be the same for all, which
 gives the Kaplan-Meier and Aalen-Johansen estimates.}
+
+\item{power}{For counts and amounts, that of the deviance by which the repair is
+judged, as in \code{\link[=calibration_metrics]{calibration_metrics()}}. It does not change the map.}
 }
 \value{
 A plain list of class \code{calibins_recalibration}, which \code{\link[=saveRDS]{saveRDS()}} keeps
 whole. Its \code{format} is 2, and fits of format 1 predict as they always did.
 Of the training data it holds only the out-of-fold values and a table of bins
-before and after.
+before and after. With several methods, \code{comparison} has their scores.
 }
 \description{
 Fits a map from a model's predictions to better calibrated ones. Fit it on
@@ -86,14 +104,28 @@ that a check of the repair on the same cases is honest, and
     \tab \code{"intercept"} \tab a shift on that scale, which updates the baseline risk \cr
     \tab \code{"isotonic"} \tab as for events \cr
    classes \tab \code{"temperature"} (default) \tab log probabilities divided by one number \cr
+    \tab \code{"vector"} \tab a bias and a scale for each class, shrunk toward temperature scaling \cr
     \tab \code{"multinomial"} \tab logistic on the log ratios to the first class; up to 30 classes \cr
    numbers \tab \code{"linear"} (default) \tab least squares; never negative if no outcome was \cr
+    \tab \code{"isotonic"} \tab as for events \cr
+   counts, amounts \tab \code{"log_linear"} (default) \tab a quasi-Poisson regression on \code{log(p)} \cr
+    \tab \code{"scale"} \tab multiplies by observed over expected \cr
     \tab \code{"isotonic"} \tab as for events \cr
 }
 
 
+With an \code{exposure}, the map is from rate to rate, and the repaired values are
+totals again. \code{predict()} then needs that column too, except for \code{"scale"}.
+
 A censored outcome is fitted as weighted events at one \code{horizon}, which does not
 assume proportional hazards; see \link{calibins-statistics}.
+
+\code{"vector"} gives class k a chance in proportion to exp(bias + scale * log(p)). The
+classes' scales, and their levels at the mean log probability of the true class,
+have normal priors about their means. The two spreads are estimated from the
+data, and each must add 2 to the marginal log-likelihood. So where the classes
+look alike, or have too few cases to tell, it is temperature scaling. A class
+needs no case. A map's \code{prior} holds that mean and the two spreads.
 
 Two classes are repaired as one event, the second, unless a method for classes
 is named. \code{predict()} still gives both columns.
@@ -106,7 +138,8 @@ prediction: the mildest whose log-likelihood is within 1 of the best. The fit
 stores it, and \code{predict()} reads new data the same way.
 
 Fewer than ten cases (for \code{"multinomial"}, two for each coefficient), a single
-outcome, constant predictions and separation are errors.
+outcome, constant predictions and separation are errors, unless another \code{method}
+or the \code{fallback} takes over.
 }
 \examples{
 fit <- MASS::qda(type ~ ., MASS::Pima.tr)
@@ -117,4 +150,6 @@ repair <- recalibrate(test, type, risk, event = "Yes")
 repair
 autoplot(repair)
 predict(repair, c(0.01, 0.5, 0.99))
+
+recalibrate(test, type, risk, event = "Yes", method = c("logistic", "beta", "isotonic"))
 }

@@ -41,8 +41,10 @@ dependencies:
   - r-rms
   - r-rsample
   - r-rsqlite
+  - r-sandwich
   - r-survey
   - r-survival
+  - r-tailor
   - r-testthat
   - r-tune
   - r-vdiffr

@@ -61,7 +61,7 @@ run <- function() {
     calibration_bins(multi, as.integer(y), unname(good), bins = 2),
     calibration_compare(d, y, c(p, q), times = 20),
     predict(recalibrate(d, y, p, folds = 2), d),
-    predict(recalibrate(multi, y, sharp, folds = 2), multi),
+    predict(recalibrate(multi, y, sharp, method = "vector", folds = 2), multi),
     calibration_sensitivity(d, y, p, bins = 2),
     calibration_benefit(d, y, p, thresholds = 0.3),
     calibration_verdict(d, y, p, tolerance = 0.1),
@@ -69,7 +69,7 @@ run <- function() {
     calibration_benefit(table, y, p, thresholds = 0.3),
     calibration_verdict(table, y, p, tolerance = 0.1),
     calibration_bins(table, y, p, bins = 2),
-    calibration_metrics(table, y, p, metrics = "brier"),
+    calibration_metrics(table, y, p, metrics = c("brier", "slope")),
     tryCatch(assign_bins(1:3, bins_breaks(0:1)), calibins_error = conditionMessage)
   )
 }

@@ -80,3 +80,15 @@ validation_file <- function(name) {
   testthat::skip_if_not(file.exists(path), "CALIBINS_DATA has no validation files")
   path
 }
+
+# Claims and their cost over an exposure `e`, with expected counts `p` that are too extreme.
+policies <- function(n = 1000) {
+  data <- events(n)[c("site", "w", "k", "id")]
+  rate <- exp(stats::rnorm(n, -0.5, 0.8))
+  data$days <- sample(30:730, n, replace = TRUE)
+  data$e <- data$days / 365
+  data$y <- stats::rpois(n, rate * data$e)
+  data$cost <- stats::rgamma(n, 2 * data$y, 1 / 400)
+  data$p <- 1.2 * rate^1.4 * data$e
+  data
+}

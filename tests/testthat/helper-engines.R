@@ -376,6 +376,13 @@ test_engine <- function(engine, copy) {
       expect_refusal(f(table, y, c(p, q)), "needs the rows")
     }
   })
+  check("the slope and the intercept are exact, with their errors", {
+    test_lazy_fits(same, copy)
+  })
+  check("repairs predict as they do in memory", {
+    test_lazy_repairs(copy)
+    test_lazy_class_repairs(copy)
+  })
   check("net benefit and verdicts", {
     same(calibration_benefit, y, c(tied, holes), by = order, weights = w)
     same(calibration_benefit, y, q, counts = k, thresholds = c(0.5, 0))

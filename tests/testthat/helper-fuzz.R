@@ -193,12 +193,25 @@ fuzz_arguments <- function(name) {
     interval = \() pick("wilson", "exact", "t", "normal"),
     smoother = \() pick("lowess", "isotonic"),
     method = \() {
-      pick("lowess", "isotonic", "isotonic", "cumulative", "beta", "intercept", "multinomial")
+      pick(
+        "lowess",
+        "isotonic",
+        "isotonic",
+        "beta",
+        "intercept",
+        "multinomial",
+        "cumulative",
+        "vector",
+        "scale",
+        c("logistic", "isotonic"),
+        c("vector", "temperature")
+      )
     },
     df = \() pick(1, 20),
     threshold = \() pick(0, 1),
     metrics = \() sample(calibins:::metric_names(), 2),
     folds = \() pick(0, 2, 50),
+    fallback = \() TRUE,
     at = \() pick(0:1, 0.3, stats::runif(5)),
     thresholds = \() pick(0, c(0.5, 1e-300), 1 - 1e-16),
     recalibrated = \() TRUE,

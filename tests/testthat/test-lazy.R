@@ -233,3 +233,42 @@ test_that("Arrow data may have a missing class, and times with a zone", {
   days <- \(data) suppressMessages(calibration_bins(data, y, c(a, b, c), by = as.Date(time)))[[1]]
   expect_equal(days(arrow::open_dataset(path)), days(d))
 })
+
+test_that("a repair's table is lazy, keeps its groups and order, and covers later rows", {
+  skip_if_not_installed("RSQLite")
+  d <- transform(events(), row = 1:600, .fitted = 0, .pred_yes = q, .pred_no = 1 - q)
+  d$y <- c("no", "yes")[d$y + 1]
+  d$.pred_class <- ifelse(d$q > 0.5, "yes", "no")
+  table <- copier(sqlite)(d[1:300, ], "deployed")
+  fit <- recalibrate(d, y, .pred_yes, by = site)
+  scored <- augment(fit, dplyr::arrange(dplyr::group_by(table, site), dplyr::desc(row)))
+  DBI::dbAppendTable(sqlite, "deployed", d[301:600, ])
+  expect_identical(dplyr::group_vars(scored), "site")
+  found <- DBI::dbGetQuery(sqlite, dbplyr::sql_render(scored))
+  expect_equal(found[names(d)], as.data.frame(augment(fit, d[600:1, ])))
+  expect_equal(
+    suppressWarnings(calibration_bins(scored, y, .fitted, event = "yes"))$observed,
+    calibration_bins(augment(fit, d), y, .fitted, event = "yes", by = site)$observed
+  )
+  expect_refusal(predict(fit, dplyr::select(table, -site)), "no column \"site\"")
+  expect_refusal(predict(fit, dplyr::mutate(table, .pred_yes = site)), "must hold numbers")
+  expect_message(predict(fit, dplyr::mutate(table, .pred_yes = 100 * q)), "not a probability")
+  expect_refusal(augment(fit, data = table), "no row order")
+})
+
+test_that("stored fits predict in a database what they did in memory", {
+  skip_if_not_installed("duckdb")
+  cases <- c(
+    readRDS(test_path("fixtures", "format-1.rds"))$fits,
+    readRDS(test_path("fixtures", "fits-2.rds"))
+  )
+  for (i in seq_along(cases)) {
+    new <- cases[[i]]$new_data
+    new <- if (is.null(dim(new))) stats::setNames(data.frame(new), cases[[i]]$fit$columns) else new
+    own <- if (is.data.frame(new)) new[[cases[[i]]$fit$model]]
+    new <- as.data.frame(if (is.matrix(own)) own else new)
+    new <- Filter(Negate(is.matrix), new)
+    new$row <- seq_len(nrow(new))
+    expect_same_repair(cases[[i]]$fit, new, copier(duck)(new, paste0("stored", i)))
+  }
+})

@@ -1,8 +1,8 @@
 //! Fitting and applying recalibrations.
 
 use calibins_core::{
-    apply_repairs, fit_repairs, memory, Change, ClassRepair, Map, Reading, Repair, RepairRequest,
-    Result, Runner, ScalarRepair, Task,
+    apply_repairs, fit_repairs, memory, Change, ClassRepair, Map, Reading, Recalibration, Repair,
+    RepairRequest, Result, Runner, ScalarRepair, Task,
 };
 use extendr_api::prelude::*;
 
@@ -20,22 +20,28 @@ fn method(name: &str) -> Repair {
         "linear" => Repair::Scalar(ScalarRepair::Linear),
         "cloglog" => Repair::Scalar(ScalarRepair::Cloglog),
         "cloglog_intercept" => Repair::Scalar(ScalarRepair::CloglogIntercept),
+        "scale" => Repair::Scalar(ScalarRepair::Scale),
+        "log_linear" => Repair::Scalar(ScalarRepair::LogLinear),
         "isotonic" => Repair::Scalar(ScalarRepair::Isotonic),
         "temperature" => Repair::Classes(ClassRepair::Temperature),
+        "vector" => Repair::Classes(ClassRepair::Vector),
         "multinomial" => Repair::Classes(ClassRepair::Multinomial),
         other => panic!("no method `{other}`"),
     }
 }
 
 /// A map as a stored fit holds it.
-fn write_map(Map { coefficients, corners, reading, bounds }: &Map) -> Result<Robj> {
+fn write_map(Recalibration { map, errors, prior, .. }: &Recalibration) -> Result<Robj> {
     let pair = |(low, high): (f64, f64)| doubles(&[low, high]);
+    let prior = prior.map(|prior| [prior.centre, prior.spreads[0], prior.spreads[1]]);
     Ok(list!(
-        coefficients = doubles(coefficients)?,
-        corners = doubles(corners)?,
-        certain_as = pair(reading.certain)?,
-        clipped_to = pair(reading.others)?,
-        bounds = pair(*bounds)?
+        coefficients = doubles(&map.coefficients)?,
+        corners = doubles(&map.corners)?,
+        certain_as = pair(map.reading.certain)?,
+        clipped_to = pair(map.reading.others)?,
+        bounds = pair(map.bounds)?,
+        std_errors = doubles(errors)?,
+        prior = doubles(prior.as_ref().map_or(&[], |prior| &prior[..]))?
     )
     .into())
 }
@@ -70,6 +76,8 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
         columns: Value::new(&columns).columns(),
         folds: settings.get("folds").count(),
         seed: settings.get("seed").count() as u64,
+        scored: settings.optional("scored").map(|scored| scored.integers()),
+        with_errors: settings.get("with_errors").flag(),
     };
     let values = input.rows() * request.columns.len();
     let work = values.saturating_mul(10 * request.columns.len() * (request.folds + 1));
@@ -92,7 +100,7 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
                 usize::from(outcome.as_ref().is_err_and(|refusal| refusal.in_fold)),
             )?;
             let Ok(fit) = outcome else { continue };
-            memory::push(&mut maps, write_map(&fit.map)?)?;
+            memory::push(&mut maps, write_map(fit)?)?;
             if let Some(Change { before, after, mass, error, df }) = fit.change {
                 frame.numbers([
                     ("before", before),

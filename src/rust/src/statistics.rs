@@ -34,7 +34,7 @@ fn core_catalogue() -> Robj {
         compared_by_default = flags(|record| record.is_compared_by_default),
         is_of_squares = flags(Record::is_of_squares),
         averages_over_classes = flags(Record::averages_over_classes),
-        from_sums = flags(|record| record.part.is_from_sums()),
+        from_sums = flags(Record::is_summable),
         misleads_of_confidence = flags(|record| record.part.misleads_of_confidence()),
         scores = List::from_values(CATALOGUE.iter().map(scores))
     )

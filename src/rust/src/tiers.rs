@@ -4,8 +4,9 @@
 use std::collections::BTreeMap;
 
 use calibins_core::{
-    mark_straddling, memory, summed_bars, summed_bins, summed_statistics, Design, Expected,
-    Moments, Paired, Result, Sampling, Score, ScoreSums, Setting, Spread, Summed, Task,
+    mark_straddling, memory, next_scan, summed_bars, summed_bins, summed_statistics, Design,
+    Expected, FitCell, FitSums, LeverageSums, Moments, NextScan, Paired, Result, Sampling, Score,
+    ScoreSums, Setting, Spread, Summed, Task,
 };
 use extendr_api::prelude::*;
 
@@ -134,6 +135,105 @@ fn core_merge_tiers(input: Robj, tiers: Robj, ends: Robj, rules: Robj, columns: 
     })
 }
 
+/// Each task's part of what `lazy_fits()` in R has summed so far.
+fn fit_sums(fits: &Value) -> Result<BTreeMap<Task, FitSums>> {
+    let mut tasks = BTreeMap::<Task, FitSums>::new();
+    let rows = |frame: &Value| 0..frame.get("group").integers().len();
+    let cells = fits.get("cells");
+    let read = columns(&cells, ["n", "mass", "min", "max", "x_total", "y_total", "kind"]);
+    for (i, task) in rows(&cells).zip(rows(&cells).map(keys(&cells))) {
+        let [cases, mass, low, high, x, y, kind] = read(i);
+        let cell = FitCell {
+            cases,
+            mass,
+            range: (low, high),
+            mean: x / mass,
+            mean_outcome: y / mass,
+            is_event: kind == 1.0,
+            is_refuted: (kind > 1.0).then_some(kind == 3.0),
+        };
+        memory::push(&mut tasks.entry(task).or_default().cells, cell)?;
+    }
+    if let Some(scans) = fits.optional("scans") {
+        for (k, fit) in ["offset", "line"].into_iter().enumerate() {
+            let names = ["value", "r0", "r1", "v0", "v1", "v2"].map(|sum| format!("{fit} {sum}"));
+            let (read, keys) =
+                (columns(&scans, names.each_ref().map(String::as_str)), keys(&scans));
+            for i in rows(&scans) {
+                memory::push(&mut tasks.entry(keys(i)).or_default().scans[k], read(i))?;
+            }
+        }
+    }
+    if let Some(parts) = fits.optional("stretches") {
+        let (keys, numbers) = (keys(&parts), parts.get("stretch").integers());
+        for (i, part) in moments(&parts)?.iter().enumerate() {
+            let stretches = &mut tasks.entry(keys(i)).or_default().stretches;
+            stretches.resize(stretches.len().max(numbers[i] as usize + 1), Moments::default());
+            stretches[numbers[i] as usize].merge(part);
+        }
+    }
+    if let Some(sums) = fits.optional("leverages") {
+        let powers = columns(&sums, ["w2u2", "w3u3", "w1h1", "w2h2", "w3h3"]);
+        let weights = columns(&sums, ["n", "s0", "s1", "s2", "e1u2", "e2u3"]);
+        let others = columns(&sums, ["target", "stretch", "is_heavy", "w2h1", "w1h1f"]);
+        let (squares, cubes) =
+            (columns(&sums, ["s0l2", "s1l2"]), columns(&sums, ["s0l3", "s1l3", "s2l3"]));
+        for (i, task) in rows(&sums).zip(rows(&sums).map(keys(&sums))) {
+            let [target, stretch, is_heavy, expected @ ..] = others(i);
+            let part = LeverageSums {
+                powers: powers(i),
+                weights: weights(i),
+                expected,
+                squares: squares(i),
+                cubes: cubes(i),
+                stretch: stretch as usize,
+                is_heavy: is_heavy == 1.0,
+            };
+            memory::push(&mut tasks.entry(task).or_default().leverages[target as usize], part)?;
+        }
+    }
+    Ok(tasks)
+}
+
+// For each task, the numbers that the next scan for its fits needs.
+#[extendr]
+fn core_next_scan(input: Robj, fits: Robj, request: Robj) -> Robj {
+    const HEAVY: [&str; 10] = [
+        "heavy0", "heavy1", "heavy2", "heavy3", "heavy4", "heavy5", "heavy6", "heavy7", "heavy8",
+        "heavy9",
+    ];
+    let (input, request) = (Value::new(&input), Value::new(&request).request());
+    let setting = setting(&input);
+    reply(|| {
+        let tasks = fit_sums(&Value::new(&fits))?;
+        let scans = run(input.get("threads").count() as i32, tasks.len() * 10_000, |runner| {
+            runner.each(tasks.values(), |sums| next_scan(sums, setting, &request, runner))
+        })?;
+        let mut frame = Frame::default();
+        for (&task, next) in tasks.keys().zip(&scans) {
+            let NextScan { centre, spread, offset, line, leverages: [own, slope, joint], .. } =
+                *next;
+            frame.start(task)?.integer("is_fitting", usize::from(next.is_fitting))?.numbers([
+                ("centre", centre),
+                ("spread", spread),
+                ("offset_0", offset),
+                ("line_0", line[0]),
+                ("line_1", line[1]),
+                ("intercept_0", own[0]),
+                ("intercept_1", own[1]),
+                ("slope_0", slope[0]),
+                ("slope_1", slope[1]),
+                ("joint_intercept_0", joint[0]),
+                ("joint_intercept_1", joint[1]),
+            ])?;
+            for (name, &weight) in HEAVY.into_iter().zip(&next.heavy_weights) {
+                frame.numbers([(name, weight)])?;
+            }
+        }
+        stack(vec![frame], 1)
+    })
+}
+
 // As `core_statistics()`. `sums` is as `lazy_sums()` in R makes it.
 #[extendr]
 fn core_summed_statistics(input: Robj, sums: Robj, request: Robj) -> Robj {
@@ -141,6 +241,7 @@ fn core_summed_statistics(input: Robj, sums: Robj, request: Robj) -> Robj {
         (Value::new(&input), Value::new(&sums), Value::new(&request).request());
     let setting = setting(&input);
     reply(|| {
+        let fits = sums.optional("fits").as_ref().map(fit_sums).transpose()?.unwrap_or_default();
         let (mut tasks, all_moments) = (BTreeMap::<Task, Summed>::new(), sums.optional("tiers"));
         let all_moments = all_moments.as_ref().map(moments).transpose()?.unwrap_or_default();
         if let Some(tiers) = sums.optional("tiers") {
@@ -161,6 +262,9 @@ fn core_summed_statistics(input: Robj, sums: Robj, request: Robj) -> Robj {
                 tasks.entry(keys(i)).or_default().weighting = Some(moments);
             }
         }
+        for (task, fits) in &fits {
+            tasks.entry(*task).or_default().fits = Some(fits);
+        }
         let reports = run(input.get("threads").count() as i32, tasks.len() * 10_000, |runner| {
             runner
                 .each(tasks.values(), |summed| summed_statistics(summed, setting, &request, runner))
@@ -177,5 +281,6 @@ extendr_module! {
     mod tiers;
     fn core_straddling;
     fn core_merge_tiers;
+    fn core_next_scan;
     fn core_summed_statistics;
 }

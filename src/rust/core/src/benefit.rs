@@ -179,7 +179,13 @@ pub fn of_tallies(
         let powers = [0, 1, 2, 3].map(|j| [0, 1, 2, 3].map(|k| power(j, k)));
         let scores =
             [(Score::NetBenefit, ScoreSums { cases: all[0], powers, ..ScoreSums::default() })];
-        let sums = Sums { setting, scores: &scores, binning: None, weighting: Some(weighting) };
+        let sums = Sums {
+            setting,
+            scores: &scores,
+            binning: None,
+            weighting: Some(weighting),
+            fits: None,
+        };
         let mut report =
             metrics::of_sums(&sums, &Request::of_net_benefit(threshold), Runner::SERIAL)?;
         points.push(Benefit {

@@ -77,19 +77,22 @@ pub use metrics::catalogue::{Outcomes, Record, CATALOGUE};
 pub use metrics::cumulative::{Cumulative, CumulativeRequest, Drift, Mark};
 pub use metrics::scores::{Expected, Score, ScoreSums};
 pub use metrics::{Estimate, Report, Request};
+pub use model::summed::{FitCell, FitSums, LeverageSums};
 pub use model::Solver;
 pub use moments::{Moments, Paired, Sampling, Spread};
 pub use outcome::{Amounts, BinRow, Censoring, Counts, Events, Numbers, Outcome, Survival};
 pub use recalibrate::classes::Method as ClassRepair;
 pub use recalibrate::scalar::Method as ScalarRepair;
 pub use recalibrate::{
-    apply_repairs, fit_repairs, Change, Map, Method as Repair, Reading, RepairRequest,
+    apply_repairs, fit_repairs, Change, Map, Method as Repair, Reading, Recalibration,
+    RepairRequest,
 };
 pub use runner::Runner;
 pub use segments::{Bound, Condition, Feature, Kind as FeatureKind, Search, Segment, Test};
 pub use sensitivity::{judge_stretches, Finding, Stretch, TestedBin};
 pub use summed::{
-    mark_straddling, summed_bars, summed_bins, summed_statistics, summed_verdict_bins, Summed,
+    mark_straddling, next_scan, summed_bars, summed_bins, summed_statistics, summed_verdict_bins,
+    NextScan, Summed,
 };
 pub use table::{BinTable, Setting};
 pub use verdict::Tolerance;

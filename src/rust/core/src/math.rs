@@ -50,9 +50,35 @@ pub fn exp(x: f64) -> f64 {
     polynomial(rest, &INVERSE_FACTORIALS) * power
 }
 
+/// To seven digits, for `x` of zero or less. It stops at e⁻⁵⁰, well clear of the slow denormals.
+#[inline(always)]
+pub fn single_exp(x: f32) -> f32 {
+    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+    let twos = if x > -50.0 { x } else { -50.0 } * std::f32::consts::LOG2_E;
+    let rounded = twos + ROUNDER;
+    let x = (twos - (rounded - ROUNDER)) * std::f32::consts::LN_2;
+    let square = x * x;
+    let high = 1.0 / 24.0 + x * (1.0 / 120.0) + square * (1.0 / 720.0);
+    let series = 1.0 + x + square * (0.5 + x * (1.0 / 6.0) + square * high);
+    series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+}
+
 /// For `x` that is infinite or below 1e290.
 #[inline(always)]
 pub fn ln(x: f64) -> f64 {
+    // 0 gives −∞ and ∞ itself, and anything else outside the range NaN.
+    let beyond = if x == 0.0 { f64::NEG_INFINITY } else { (x + x.abs()) * f64::INFINITY };
+    let value = ln_of_positive(x);
+    if (x > 0.0) & (x < f64::INFINITY) {
+        value
+    } else {
+        beyond
+    }
+}
+
+/// For `x` above 0 and below 1e290.
+#[inline(always)]
+pub fn ln_of_positive(x: f64) -> f64 {
     const ODD_RECIPROCALS: [f64; 10] = {
         let (mut terms, mut k) = ([0.0; 10], 0);
         while k < 10 {
@@ -69,14 +95,7 @@ pub fn ln(x: f64) -> f64 {
     let twos = f64::from_bits(ROUNDER.to_bits() | exponent) - (ROUNDER + 1023.0 + 54.0);
     let ratio = (mantissa - 1.0) / (mantissa + 1.0);
     let series = ratio * polynomial(ratio * ratio, &ODD_RECIPROCALS);
-    let value = twos * LN_2_HEAD + (series + twos * LN_2_TAIL);
-    // 0 gives −∞ and ∞ itself, and anything else outside the range NaN.
-    let beyond = if x == 0.0 { f64::NEG_INFINITY } else { (x + x.abs()) * f64::INFINITY };
-    if (x > 0.0) & (x < f64::INFINITY) {
-        value
-    } else {
-        beyond
-    }
+    twos * LN_2_HEAD + (series + twos * LN_2_TAIL)
 }
 
 /// ln(1 + x), for `x` of zero or more. The quotient undoes the rounding of the sum.
@@ -202,6 +221,13 @@ mod tests {
         assert_eq!((ln(0.0), ln(1.0), exp(0.0)), (f64::NEG_INFINITY, 0.0, 1.0));
         assert_eq!((ln(f64::INFINITY), logit(1.0)), (f64::INFINITY, f64::INFINITY));
         assert!([exp(f64::NAN), ln(f64::NAN), ln(-1.0)].iter().all(|value| value.is_nan()));
+    }
+
+    #[test]
+    fn single_exp_has_its_digits() {
+        for x in (-49_000..=0).map(|k| k as f32 / 1000.0) {
+            assert!((single_exp(x) / x.exp() - 1.0).abs() < 4e-7 + 1e-7 * x.abs(), "exp({x})");
+        }
     }
 
     #[test]

@@ -5,8 +5,10 @@
 use crate::binning::{merge, Binning, Rule};
 use crate::data::Task;
 use crate::distribution::{self, Bar};
+use crate::fit::basis::Basis;
 use crate::metrics::scores::{Score, ScoreSums};
 use crate::metrics::{self, Report, Request};
+use crate::model::summed::{FitSums, Progress, Target};
 use crate::moments::Moments;
 use crate::table::{self, BinTable, Setting};
 use crate::verdict::{self, Tolerance};
@@ -19,6 +21,7 @@ pub struct Summed<'a> {
     pub tiers: Option<&'a [Moments]>,
     /// With scores, the moments that count the events and say whether any weights are ignorable.
     pub weighting: Option<Moments>,
+    pub fits: Option<&'a FitSums>,
 }
 
 /// Marks the tiers that must be divided before the bins of all the rules are exact.
@@ -74,7 +77,59 @@ pub fn summed_statistics(
     runner: Runner,
 ) -> Result<Report> {
     let binning = summed.tiers.map(|all| binning(all, &request.rule, 0)).transpose()?;
-    let sums =
-        metrics::Sums { setting, scores: &summed.scores, binning, weighting: summed.weighting };
+    let sums = metrics::Sums {
+        setting,
+        scores: &summed.scores,
+        binning,
+        weighting: summed.weighting,
+        fits: summed.fits,
+    };
     metrics::of_sums(&sums, request, runner)
+}
+
+/// What the next scan for the fits needs. A case's `u` is its prediction on the scale of the link,
+/// less the `centre` and over the `spread`. What belongs to a fit that failed is zero.
+#[derive(Default)]
+pub struct NextScan {
+    /// Whether the likelihood is wanted again, and not yet the sums for the errors.
+    pub is_fitting: bool,
+    pub centre: f64,
+    pub spread: f64,
+    /// The intercept alone, and the line's coefficients on 1 and u.
+    pub offset: f64,
+    pub line: [f64; 2],
+    /// Each target's leverage, likewise.
+    pub leverages: [[f64; 2]; 3],
+    /// For each stretch, the weight from which a case is heavy.
+    pub heavy_weights: Vec<f64>,
+}
+
+pub fn next_scan(
+    sums: &FitSums,
+    setting: Setting,
+    request: &Request,
+    runner: Runner,
+) -> Result<NextScan> {
+    let mut next = NextScan { spread: 1.0, ..NextScan::default() };
+    next.heavy_weights.extend(sums.near()?.iter().flat_map(|near| near.heavy_weights()));
+    // The intercept of a rate needs no fit.
+    let is_fitted = |target: &Target| target.is_of_line() || !setting.outcome.is_rate();
+    for target in Target::ALL.into_iter().filter(|one| request.wants(one.name()) && is_fitted(one))
+    {
+        let Ok(Progress { fit, is_done }) =
+            sums.progress(setting.outcome, target.is_of_line(), runner)?
+        else {
+            continue;
+        };
+        next.is_fitting |= !is_done;
+        if let Basis::Line { centre, spread } = fit.basis {
+            (next.centre, next.spread) = (centre, spread);
+            next.line = [fit.coefficients[0], fit.coefficients[1]];
+        } else {
+            next.offset = fit.coefficients[0];
+        }
+        let leverage = fit.covariance.dot(&target.contrast(&fit));
+        next.leverages[target as usize].iter_mut().zip(leverage).for_each(|(out, x)| *out = x);
+    }
+    Ok(next)
 }

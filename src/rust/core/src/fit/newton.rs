@@ -100,7 +100,7 @@ pub fn maximize(
 /// One step, which reaches the maximum of a quadratic.
 pub fn step(
     point: Array1<f64>,
-    evaluate: impl Fn(&[f64]) -> Result<Evaluation>,
+    evaluate: impl FnOnce(&[f64]) -> Result<Evaluation>,
 ) -> Result<Attempt<Maximum>> {
     let here = evaluate(point.as_slice().expect("contiguous"))?;
     Ok(Cholesky::new(&here.information).ok_or(Reason::ConstantPredictions).map(|information| {

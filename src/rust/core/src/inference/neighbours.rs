@@ -28,6 +28,24 @@ impl Skew {
     pub fn at_weight(self, weight: f64) -> f64 {
         larger_skew(weight * self.per_weight, self.shown)
     }
+
+    /// The weight from which it is in proportion to the weight. Below that it is constant.
+    pub fn heavy_from(self) -> f64 {
+        if self.per_weight == 0.0 || self.per_weight.is_nan() {
+            f64::INFINITY
+        } else {
+            (self.shown / self.per_weight).max(0.0)
+        }
+    }
+
+    /// That proportion, or that constant.
+    pub fn factor(self, is_heavy: bool) -> f64 {
+        if is_heavy {
+            self.per_weight
+        } else {
+            self.shown
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -40,6 +40,18 @@ pub struct TermSums {
     pub shares: [f64; 3],
 }
 
+impl TermSums {
+    /// `powers` has Σ (w u)ᵏ for k of 2 and 3, and Σ (w h)ᵏ from 1 to 3. `weights` has Σ wᵏ for k from
+    /// 0 to 3, Σ w u² and Σ w u³.
+    pub fn new(powers: [f64; 5], weights: [f64; 6]) -> Self {
+        let [squares, cubes, shares @ ..] = powers;
+        let [cases, weight, weight_squared, weight_cubed, second, third] = weights;
+        let (kish_squares, kish_cubes) =
+            (second * (weight_squared / weight), third * (weight_cubed / weight));
+        TermSums { cases, squares, cubes, kish_squares, kish_cubes, shares }
+    }
+}
+
 impl Precision {
     /// For independent cases, which are a domain of `all_cases`.
     pub fn of_cases(sums: &TermSums, all_cases: f64) -> Self {

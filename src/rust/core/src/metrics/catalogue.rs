@@ -185,6 +185,12 @@ impl Record {
         self.part == Part::Mean(Score::SquaredGap) || self.role == Role::Difference
     }
 
+    /// Whether a database can supply what it needs, in one scan or in several.
+    pub fn is_summable(&self) -> bool {
+        let is_fitted = matches!(self.part, Part::Offset | Part::Line) && self.role != Role::Test;
+        is_fitted || self.part.is_from_sums()
+    }
+
     /// Whether its mean over the classes says anything of a classifier.
     pub fn averages_over_classes(&self) -> bool {
         self.better != Better::NearerZero && self.part != Part::Mean(Score::Accuracy)
@@ -192,7 +198,7 @@ impl Record {
 }
 
 impl Part {
-    /// Whether sums over the cases are enough, so that a database can supply them.
+    /// Whether sums over the cases are enough, without a sort or a fit.
     pub fn is_from_sums(self) -> bool {
         matches!(
             self,

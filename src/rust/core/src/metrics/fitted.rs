@@ -1,61 +1,82 @@
 //! The intercept and the slope.
 
-use ndarray::Array1;
-
-use super::{Estimate, Found, Request};
+use super::{Estimate, Found, Request, Sums};
 use crate::curve::Smoother;
 use crate::failure::attempt;
 use crate::failure::Attempt;
 use crate::fit::Fit;
 use crate::inference::law::{Law, UNBOUNDED};
 use crate::inference::{material_skew, Precision};
+use crate::model::summed::{Progress, Target};
 use crate::model::{Errors, Model, Solver};
+use crate::outcome::Outcome;
+use crate::table::Setting;
 use crate::{Result, Runner};
 
-/// A combination of the coefficients, whose value is `null` if the model is calibrated.
-struct Target {
-    name: &'static str,
-    contrast: Array1<f64>,
-    null: f64,
-}
-
 fn estimates(
-    model: &Model,
-    (fit, solver): (&Fit, Solver),
-    mut targets: Vec<Target>,
+    fit: &Fit,
+    outcome: Outcome,
     request: &Request,
-    runner: Runner,
+    precisions: impl FnOnce(&[Target]) -> Result<Vec<Precision>>,
 ) -> Result<Found> {
-    targets.retain(|target| request.wants(target.name));
-    let value = |target: &Target| target.contrast.dot(&fit.coefficients);
+    let mut targets = Target::ALL.to_vec();
+    let is_line = fit.coefficients.len() > 1;
+    targets.retain(|target| target.is_of_line() == is_line && request.wants(target.name()));
+    let value = |target: Target| target.contrast(fit).dot(&fit.coefficients);
     if !request.details || targets.is_empty() {
-        return Ok(targets.iter().map(|one| (one.name, Ok(Estimate::bare(value(one))))).collect());
+        return Ok(targets
+            .iter()
+            .map(|&one| (one.name(), Ok(Estimate::bare(value(one)))))
+            .collect());
     }
-    let contrasts: Vec<_> = targets.iter().map(|target| target.contrast.clone()).collect();
-    let precisions = Errors::new(model, fit, solver, runner)?.precisions(&contrasts, runner)?;
-    let estimate = |(target, mut precision): (&Target, Precision)| {
-        if model.ranked.cases.survey.is_some() {
-            // As in survey::svyglm(), each coefficient after the first costs a degree of freedom.
-            precision.df = (precision.df + 1.0 - target.contrast.len() as f64).max(1.0);
-        }
+    let estimate = |(&target, precision): (&Target, Precision)| {
         // The log link removes as much of a count's skew as the sample may have missed.
-        let is_count = model.ranked.cases.outcome.is_count();
-        let skew = if is_count {
+        let skew = if outcome.is_count() {
             material_skew(precision.skew, precision.error)
         } else {
             precision.lone_skew()
         };
         let law = Law::student(value(target), &precision, skew, UNBOUNDED);
-        let estimate = Estimate::new(value(target), target.null, law);
-        (target.name, Ok(Estimate { influences: precision.influences, ..estimate }))
+        let estimate = Estimate::new(value(target), f64::from(target == Target::Slope), law);
+        (target.name(), Ok(Estimate { influences: precision.influences, ..estimate }))
     };
-    Ok(targets.iter().zip(precisions).map(estimate).collect())
+    Ok(targets.iter().zip(precisions(&targets)?).map(estimate).collect())
+}
+
+fn of_rows(
+    model: &Model,
+    (fit, solver): (&Fit, Solver),
+    request: &Request,
+    runner: Runner,
+) -> Result<Found> {
+    estimates(fit, model.ranked.cases.outcome, request, |targets| {
+        let contrasts: Vec<_> = targets.iter().map(|target| target.contrast(fit)).collect();
+        let mut found = Errors::new(model, fit, solver, runner)?.precisions(&contrasts, runner)?;
+        for precision in found.iter_mut().filter(|_| model.ranked.cases.survey.is_some()) {
+            // As in survey::svyglm(), each coefficient after the first costs a degree of freedom.
+            precision.df = (precision.df + 1.0 - fit.coefficients.len() as f64).max(1.0);
+        }
+        Ok(found)
+    })
+}
+
+pub fn of_sums(
+    summed: &Sums,
+    is_line: bool,
+    request: &Request,
+    runner: Runner,
+) -> Result<Attempt<Found>> {
+    let (sums, Setting { outcome, design, .. }) = (summed.fits.expect("summed"), summed.setting);
+    let Progress { fit, is_done } = attempt!(sums.progress(outcome, is_line, runner)?);
+    assert!(is_done, "the scans stopped early");
+    let precision =
+        |&target: &Target| sums.precision((&fit, target), (outcome, design), summed.weighting());
+    estimates(&fit, outcome, request, |targets| targets.iter().map(precision).collect()).map(Ok)
 }
 
 pub fn offset(model: &Model, request: &Request, runner: Runner) -> Result<Attempt<Found>> {
     let fit = attempt!(model.offset(runner)?);
-    let target = Target { name: "intercept", contrast: ndarray::array![1.0], null: 0.0 };
-    estimates(model, (&fit, Solver::Regression), vec![target], request, runner).map(Ok)
+    of_rows(model, (&fit, Solver::Regression), request, runner).map(Ok)
 }
 
 pub fn line(model: &Model, request: &Request, runner: Runner) -> Result<Attempt<Found>> {
@@ -65,13 +86,7 @@ pub fn line(model: &Model, request: &Request, runner: Runner) -> Result<Attempt<
     };
     let fit = model.line(solver, runner)?;
     let mut found = match &fit {
-        Ok(fit) => {
-            let targets = vec![
-                Target { name: "slope", contrast: fit.slope_contrast(), null: 1.0 },
-                Target { name: "joint_intercept", contrast: fit.basis.row(0.0), null: 0.0 },
-            ];
-            estimates(model, (fit, solver), targets, request, runner)?
-        }
+        Ok(fit) => of_rows(model, (fit, solver), request, runner)?,
         Err(reason) => vec![("slope", Err(*reason)), ("joint_intercept", Err(*reason))],
     };
     if request.wants("likelihood_ratio") {

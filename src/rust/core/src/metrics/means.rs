@@ -48,11 +48,7 @@ impl<'a> Means<'a> {
 
     pub fn of_sums(summed: &'a Sums, request: &'a Request<'a>) -> Self {
         let (outcome, design) = (summed.setting.outcome, summed.setting.design);
-        let weighting = summed
-            .weighting
-            .as_ref()
-            .filter(|_| design.weighted)
-            .map_or(Weighting::Unweighted, Weighting::of);
+        let weighting = summed.weighting();
         Means { source: Source::Sums(summed.scores), request, outcome, design, weighting }
     }
 

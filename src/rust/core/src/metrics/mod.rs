@@ -21,6 +21,8 @@ use crate::data::Sample;
 use crate::failure::attempt;
 use crate::failure::Attempt;
 use crate::inference::law::Law;
+use crate::inference::weights::Weighting;
+use crate::model::summed::FitSums;
 use crate::model::Model;
 use crate::moments::Moments;
 use crate::observed::Observed;
@@ -96,7 +98,7 @@ impl Request<'_> {
         }
     }
 
-    fn wants(&self, name: &str) -> bool {
+    pub fn wants(&self, name: &str) -> bool {
         self.records.iter().any(|record| record.name == name)
     }
 
@@ -225,6 +227,14 @@ pub struct Sums<'a> {
     pub scores: &'a [(Score, ScoreSums)],
     pub binning: Option<Binning>,
     pub weighting: Option<Moments>,
+    pub fits: Option<&'a FitSums>,
+}
+
+impl Sums<'_> {
+    fn weighting(&self) -> Weighting {
+        let moments = self.weighting.as_ref().filter(|_| self.setting.design.weighted);
+        moments.map_or(Weighting::Unweighted, Weighting::of)
+    }
 }
 
 pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Report> {
@@ -241,7 +251,7 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
             let rows = table::rows((binning, &request.rule), setting, None, runner)?;
             binned::statistics(&rows, setting, None, request, runner)
         }
-
+        Part::Offset | Part::Line => fitted::of_sums(summed, part == Part::Line, request, runner),
         _ => panic!("`{name}` needs the rows"),
     })?;
     let mut all = summed.weighting.unwrap_or_default();
@@ -259,7 +269,7 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
         outcome if outcome.is_real() => f64::NAN,
         _ => events,
     };
-    Ok(Report { estimates, cases, events, certain: [0.0; 2] })
+    Ok(Report { estimates, cases, events, certain: summed.fits.map_or([0.0; 2], FitSums::certain) })
 }
 
 /// What a simulated statistic adds to a p-value. A tie adds half, which keeps a discrete test's size.

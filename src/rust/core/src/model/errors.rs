@@ -13,8 +13,9 @@ use crate::fit::basis::{Basis, Columns};
 use crate::fit::glm::Terms;
 use crate::fit::Fit;
 use crate::inference::weights::Weighting;
-use crate::inference::Precision;
+use crate::inference::{Design, Precision};
 use crate::model::stretches::{cumulants_of_total, Stretches};
+use crate::outcome::Outcome;
 use crate::runner::vectorized;
 use crate::variance::{Covariance, Linearizer, Term};
 use crate::{math, memory, Result, Runner};
@@ -179,12 +180,7 @@ impl<'a> Errors<'a> {
         )?;
         let finish =
             |((_, linearizer, cumulants), contrast): ((_, Linearizer, _), &Array1<f64>)| {
-                let mut precision = self.guarded(linearizer, cumulants)?;
-                if cases.outcome.is_count() && cases.design().is_simple() {
-                    // Counts are never taken to be steadier than Poisson's.
-                    precision.error = precision.error.max(self.fit.contrast(contrast.view()).1);
-                }
-                Ok(precision)
+                self.guarded(linearizer, cumulants, self.fit.contrast(contrast.view()).1)
             };
         found.into_iter().zip(contrasts).map(finish).collect()
     }
@@ -219,33 +215,64 @@ impl<'a> Errors<'a> {
         }
     }
 
-    /// Given the `variance` and third `cumulant` that the estimate is expected to have.
     fn guarded(
         &self,
         mut linearizer: Linearizer,
-        [variance, cumulant]: [f64; 2],
+        cumulants: [f64; 2],
+        of_likelihood: f64,
     ) -> Result<Precision> {
-        let cases = &self.model.ranked.cases;
-        let (design, shown) = (cases.design(), linearizer.independent_variance());
-        let mut precision = linearizer.finish(cases)?;
+        let (cases, shown) = (&self.model.ranked.cases, linearizer.independent_variance());
+        let guard = Guard {
+            design: cases.design(),
+            outcome: cases.outcome,
+            of_likelihood,
+            weighting: self.weighting,
+            heaviness: self.stretches.as_ref().map(|near| near.heaviness),
+            lacks_survivors: self.as_survivor.is_some(),
+        };
+        Ok(guard.apply(linearizer.finish(cases)?, shown, cumulants))
+    }
+}
+
+/// What decides the allowance for cases that a sample happens to lack.
+pub struct Guard {
+    pub design: Design,
+    pub outcome: Outcome,
+    /// The error that the fit's own covariance gives.
+    pub of_likelihood: f64,
+    pub weighting: Weighting,
+    /// Only for numbers.
+    pub heaviness: Option<f64>,
+    pub lacks_survivors: bool,
+}
+
+impl Guard {
+    /// Given the variance that independent cases have `shown`, and the `variance` and third `cumulant`
+    /// that the estimate is expected to have.
+    pub fn apply(&self, found: Precision, shown: f64, [variance, cumulant]: [f64; 2]) -> Precision {
+        let design = self.design;
         let shortfall = match self.weighting {
-            _ if cases.outcome.is_bernoulli() => variance / shown,
-            Weighting::Ignorable => precision.kish_shortfall,
+            _ if self.outcome.is_bernoulli() => variance / shown,
+            Weighting::Ignorable => found.kish_shortfall,
             _ => 1.0,
         };
-        let of_unseen = match &self.stretches {
-            Some(near) if !design.is_survey => 1.0 + near.heaviness * (variance / shown - 1.0),
-            None if self.as_survivor.is_some() => 1.0 + variance / shown,
+        let of_unseen = match self.heaviness {
+            Some(heaviness) if !design.is_survey => 1.0 + heaviness * (variance / shown - 1.0),
+            None if self.lacks_survivors => 1.0 + variance / shown,
             _ => 1.0,
         };
-        precision = precision.inflated(shortfall.max(of_unseen), design);
+        let mut precision = found.inflated(shortfall.max(of_unseen), design);
         precision.skew = match self.weighting {
-            _ if self.stretches.is_none() => 0.0,
+            _ if self.heaviness.is_none() => 0.0,
             // A survey that samples by size leaves no two cases with the same spread.
             Weighting::ByOutcome(_) if design.is_survey => precision.lone_skew(),
             _ => cumulant / variance,
         };
-        Ok(precision)
+        if self.outcome.is_count() && design.is_simple() {
+            // Counts are never taken to be steadier than Poisson's.
+            precision.error = precision.error.max(self.of_likelihood);
+        }
+        precision
     }
 }
 

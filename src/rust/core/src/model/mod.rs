@@ -3,6 +3,7 @@
 
 mod errors;
 pub mod stretches;
+pub mod summed;
 
 use std::ops::Range;
 
@@ -38,6 +39,18 @@ pub struct Model<'a> {
     tally: [f64; 2],
     /// Whether the data come from a calibrated model, and two or three digits are enough.
     is_simulated: bool,
+}
+
+/// Of `all` the cases, so many are `fitted`, and the fit's shape rests on the `informative` ones.
+fn check_size(all: f64, fitted: f64, informative: f64) -> Attempt<()> {
+    let scarce = if all >= FEWEST_CASES { Reason::CertainPredictions } else { Reason::TooFewCases };
+    require(fitted >= FEWEST_CASES, scarce)?;
+    require(informative > 0.0, Reason::OneOutcome)
+}
+
+fn check_range(link: Link, (low, high): (f64, f64)) -> Attempt<()> {
+    let least = if link == Link::Identity { 1e-13 * low.abs().max(1e-80) } else { 1e-9 };
+    require(high - low > least, Reason::ConstantPredictions)
 }
 
 impl<'a> Model<'a> {
@@ -83,17 +96,12 @@ impl<'a> Model<'a> {
     }
 
     fn check(&self, solver: Solver) -> Attempt<()> {
-        let certain = self.ranked.cases.total_count() >= FEWEST_CASES;
-        let scarce = if certain { Reason::CertainPredictions } else { Reason::TooFewCases };
-        require(self.cases >= FEWEST_CASES, scarce)?;
-        require(self.informative(solver) > 0.0, Reason::OneOutcome)
+        check_size(self.ranked.cases.total_count(), self.cases, self.informative(solver))
     }
 
     fn check_varies(&self, solver: Solver) -> Attempt<()> {
         self.check(solver)?;
-        let (low, high) = (self.x[0], self.x[self.x.len() - 1]);
-        let least = if self.link == Link::Identity { 1e-13 * low.abs().max(1e-80) } else { 1e-9 };
-        require(high - low > least, Reason::ConstantPredictions)
+        check_range(self.link, (self.x[0], self.x[self.x.len() - 1]))
     }
 
     fn fit(&self, basis: Basis, solver: Solver, runner: Runner) -> Result<Attempt<Fit>> {

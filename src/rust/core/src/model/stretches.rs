@@ -27,6 +27,11 @@ impl Stretches {
     pub fn new(ranked: &Ranked, runner: Runner) -> Result<Self> {
         let ends = ranked.stretch_ends(10);
         let moments = binning::stretches(&ranked.cases.as_sample(), &ends, runner)?;
+        Stretches::of_moments(&moments, &ends)
+    }
+
+    /// From the `moments` of each stretch, and the row after its last.
+    pub fn of_moments(moments: &[Moments], ends: &[usize]) -> Result<Self> {
         let near = Neighbourhoods::new(moments.iter())?;
         let heaviness = ramp(near.skewness().abs(), 4.0).max(0.0);
         let stretch = |(k, (&end, own)): (usize, (&usize, &Moments))| {
@@ -34,8 +39,28 @@ impl Stretches {
             let variance = if heaviness > 0.0 { guarded() } else { near.variance(k) };
             Stretch { end, variance, skew: near.skew(k) }
         };
-        let stretches = ends.iter().zip(&moments).enumerate().map(stretch).collect();
+        let stretches = ends.iter().zip(moments).enumerate().map(stretch).collect();
         Ok(Stretches { stretches, heaviness })
+    }
+
+    /// For each stretch, the sampling weight from which a case's skew is in proportion to it.
+    pub fn heavy_weights(&self) -> impl Iterator<Item = f64> + '_ {
+        self.stretches.iter().map(|stretch| stretch.skew.heavy_from())
+    }
+
+    /// Σ l² k₂ and Σ l³ k₃ over a stretch's heavy cases or its others. With mass m and sampling weight
+    /// w, `squares` has Σ m wʲ l² for j of 0 and 1, and `cubes` has Σ m wʲ l³ for j from 0 to 2.
+    pub fn summed_cumulants(
+        &self,
+        stretch: usize,
+        is_heavy: bool,
+        squares: &[f64],
+        cubes: &[f64],
+    ) -> [f64; 2] {
+        let Stretch { variance, skew, .. } = &self.stretches[stretch];
+        let [flat, one] = [variance.at_weight(0.0), variance.at_weight(1.0)];
+        let total = |sums: &[f64]| flat * sums[0] + (one - flat) * sums[1];
+        [total(squares), skew.factor(is_heavy) * total(&cubes[usize::from(is_heavy)..])]
     }
 
     /// Writes the second and third cumulants, k₂ and k₃, of these rows' weighted residuals. A total

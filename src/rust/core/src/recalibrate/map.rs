@@ -12,6 +12,9 @@ use crate::Result;
 /// What a repaired probability lies within.
 pub const UNCERTAIN: Bounds = (1e-300, 1.0 - f64::EPSILON);
 
+/// What a repaired rate lies within, so that it can be checked as any other.
+pub const POSITIVE: Bounds = (1e-150, f64::INFINITY);
+
 /// The chances that a prediction of 0 may be read as, before any that the predictions suggest.
 const FLOORS: [f64; 6] = [1e-2, 3e-3, 1e-3, 1e-4, 1e-6, 1e-9];
 

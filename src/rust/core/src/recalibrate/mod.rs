@@ -1,6 +1,7 @@
 //! Maps from a model's predictions to better ones, and their out-of-fold values.
 
 pub mod classes;
+mod errors;
 mod folds;
 mod groups;
 mod map;
@@ -9,12 +10,14 @@ pub mod scalar;
 pub use groups::{apply_repairs, fit_repairs};
 pub use map::{Map, Reading};
 
-use crate::data::{Cases, Column, Rows, Sample};
+use crate::data::{blocks, Cases, Column, Rows, Sample, BLOCK};
+use crate::failure::{require, Reason};
 use crate::inference::total::seeded_random;
+use crate::metrics::deviance;
 use crate::observed::Observed;
 use crate::survival::censoring;
 use crate::variance::{Linearizer, Term};
-use crate::{memory, Result, Runner};
+use crate::{math, memory, Result, Runner};
 use folds::Folds;
 
 /// A fold's fit starts from the full fit. After a step this small it is right to five digits, which
@@ -30,17 +33,36 @@ fn fold_tolerance(rows: usize) -> f64 {
 /// Why a recalibration failed, and whether that was only once a fold was left out.
 #[derive(Clone, Copy, Debug)]
 pub struct Refusal {
-    pub reason: crate::failure::Reason,
+    pub reason: Reason,
     pub in_fold: bool,
 }
 
 pub struct Recalibration {
     pub map: Map,
+    /// The standard error of each coefficient. An isotonic map has none.
+    pub errors: Vec<f64>,
+    /// Only for vector scaling.
+    pub prior: Option<classes::Prior>,
     /// `None` without folds.
     pub change: Option<Change>,
 }
 
-/// Weighted totals of squared errors.
+impl Recalibration {
+    fn new(map: Map, errors: Vec<f64>) -> Self {
+        Recalibration { map, errors, prior: None, change: None }
+    }
+}
+
+/// What is wanted of a fit beside its map.
+#[derive(Clone, Copy)]
+struct Wanted<'a> {
+    /// Values out of fold.
+    folds: Option<&'a Folds>,
+    /// Standard errors, under the design and censoring of the same rows.
+    errors: Option<&'a Observed<'a>>,
+}
+
+/// Weighted totals of squared errors, or for rates of deviances.
 #[derive(Clone, Copy)]
 pub struct Change {
     pub before: f64,
@@ -53,23 +75,38 @@ pub struct Change {
 }
 
 impl Change {
-    /// From each case's squared error before and after.
+    /// From each case's squared error before and after, for the cases that are `scored`.
     ///
     /// The folds share their fits, which the cases' own differences do not show. Fitting k
     /// coefficients to noise of variance σ² moves the total by about σ² (2 k − χ²), whose mean square
     /// with ten folds is under 8 k σ⁴, so that is added.
-    fn new(cases: &Cases, map: &Map, errors: impl Fn(usize) -> [f64; 2]) -> Result<Self> {
-        let [mut before, mut after, mut mass, mut weights, mut squares] = [0.0; 5];
-        for row in 0..cases.len() {
-            let ([old, new], own, weight) = (errors(row), cases.mass(row), cases.weight(row));
-            (before, after, mass) = (before + own * old, after + own * new, mass + own);
-            (weights, squares) =
-                (weights + own * weight, squares + own * weight * (new - old) * (new - old));
+    fn new(
+        cases: &Cases,
+        map: &Map,
+        scored: impl Fn(usize) -> bool,
+        errors: impl Fn(usize) -> [f64; 2],
+    ) -> Result<Self> {
+        let mut totals = [0.0; 5];
+        for rows in blocks(0..cases.len()) {
+            let [mut old, mut new, mut counted] = [[0.0; BLOCK]; 3];
+            let [counts, own_weights] = cases.counts_and_weights(&rows);
+            for (i, (row, count)) in rows.zip(counts).enumerate().take(BLOCK) {
+                [old[i], new[i]] = errors(row);
+                counted[i] = if scored(row) { *count } else { 0.0 };
+            }
+            let more =
+                math::sums([own_weights, &counted, &old, &new], |[weight, count, old, new]| {
+                    let (mass, square) = (count * weight, count * weight * weight);
+                    [mass * old, mass * new, mass, square, square * (new - old) * (new - old)]
+                });
+            totals = math::plus(totals, more);
         }
+        let [before, after, mass, weights, squares] = totals;
         let (mut variance, mut df) = (squares, mass / weights * mass - 1.0);
         if cases.design().needs_rows() {
             let change = |row| errors(row)[1] - errors(row)[0] - (after - before) / mass;
-            let precision = Linearizer::whole(cases, |row| Term::of_mean(change(row)))?;
+            let term = |row| Term::of_mean(if scored(row) { change(row) } else { 0.0 });
+            let precision = Linearizer::whole(cases, term)?;
             (variance, df) = (precision.error * precision.error, precision.df);
         }
         let noise = before.min(after) / mass * (weights / mass) * (variance / squares).max(1.0);
@@ -108,6 +145,9 @@ pub struct RepairRequest<'a> {
     pub columns: Vec<Column<'a>>,
     pub folds: usize,
     pub seed: u64,
+    /// Not zero for the caller's rows on which the change is measured, if those are not all.
+    pub scored: Option<&'a [i32]>,
+    pub with_errors: bool,
 }
 
 impl RepairRequest<'_> {
@@ -121,36 +161,27 @@ impl RepairRequest<'_> {
         runner: Runner,
     ) -> Result<Repaired> {
         let cases = censoring::gather(sample, runner)?;
-        if cases.outcome.survival().is_none() || cases.is_empty() {
-            return self.fit_cases(&cases, rows, out_of_fold, runner);
-        }
-        let observed = Observed::new(cases, runner)?;
+        refuse!(require(!cases.is_empty(), Reason::TooFewCases), false);
+        let observed = &Observed::new(cases, runner)?;
         refuse!(observed.check_followed(), false);
-        self.fit_cases(&observed.as_events()?, rows, out_of_fold, runner)
-    }
-
-    fn fit_cases(
-        &self,
-        cases: &Cases,
-        rows: Rows,
-        out_of_fold: &mut [f64],
-        runner: Runner,
-    ) -> Result<Repaired> {
+        let (cases, errors) = (&observed.as_events()?, self.with_errors.then_some(observed));
         let random = &mut seeded_random(self.seed);
-        if self.folds == 0
-            || cases.fields.count.is_none()
-            || cases.clusters.is_some()
-            || cases.is_empty()
-        {
+        if self.folds == 0 || cases.fields.count.is_none() || cases.clusters.is_some() {
             let folds =
                 (self.folds > 0).then(|| Folds::new(cases, self.folds, random)).transpose()?;
-            return self.fit_folds(cases, rows, folds.as_ref(), out_of_fold, runner);
+            let wanted = Wanted { folds: folds.as_ref(), errors };
+            return self.fit_cases(cases, rows, wanted, out_of_fold, runner);
         }
+        let whole = Wanted { folds: None, errors };
+        let fit = refuse!(
+            self.fit_cases(cases, rows.clone(), whole, &mut [], runner)?.map_err(|no| no.reason),
+            false
+        );
         let (pieces, sources, folds) = Folds::of_counted(cases, self.folds, random, runner)?;
         let rows = memory::collect(sources.iter().map(|&case| rows.get(case as usize) as u32))?;
         let mut values = memory::filled(0.0, pieces.len() * self.columns.len())?;
-        let outcome =
-            self.fit_folds(&pieces, Rows::Listed(&rows), Some(&folds), &mut values, runner)?;
+        let wanted = Wanted { folds: Some(&folds), errors: None };
+        let outcome = self.fit_cases(&pieces, Rows::Listed(&rows), wanted, &mut values, runner)?;
         out_of_fold.fill(0.0);
         for (means, values) in out_of_fold.chunks_mut(cases.len()).zip(values.chunks(pieces.len()))
         {
@@ -159,25 +190,41 @@ impl RepairRequest<'_> {
             }
             means.iter_mut().enumerate().for_each(|(case, mean)| *mean /= cases.count(case));
         }
-        Ok(outcome)
+        Ok(outcome.map(|of_pieces| Recalibration { change: of_pieces.change, ..fit }))
     }
 
-    fn fit_folds(
+    fn fit_cases(
         &self,
         cases: &Cases,
         rows: Rows,
-        folds: Option<&Folds>,
+        wanted: Wanted,
         out_of_fold: &mut [f64],
         runner: Runner,
     ) -> Result<Repaired> {
-        match self.method {
+        let classes = &classes::Probabilities { columns: &self.columns, rows: rows.clone() };
+        let mut repaired = match self.method {
             Method::Scalar(method) => {
-                scalar::recalibrate(cases, method, folds, out_of_fold, runner)
+                scalar::recalibrate(cases, method, wanted, out_of_fold, runner)?
             }
             Method::Classes(method) => {
-                let probabilities = classes::Probabilities { columns: &self.columns, rows };
-                classes::recalibrate(cases, &probabilities, method, folds, out_of_fold, runner)
+                classes::recalibrate(cases, classes, method, wanted, out_of_fold, runner)?
             }
-        }
+        };
+        let (Ok(fit), Some(_)) = (&mut repaired, wanted.folds) else { return Ok(repaired) };
+        let scored = |row: usize| self.scored.is_none_or(|scored| scored[rows.get(row)] != 0);
+        let (y, p) = (cases.outcomes(), cases.predictions());
+        fit.change = Some(match (self.method, cases.outcome.power()) {
+            (Method::Scalar(_), Some(power)) => Change::new(cases, &fit.map, scored, |row| {
+                [p[row], out_of_fold[row]].map(|p| deviance::of(y[row], p, power))
+            })?,
+            (Method::Scalar(_), None) => Change::new(cases, &fit.map, scored, |row| {
+                [p[row], out_of_fold[row]].map(|p| (y[row] - p).powi(2))
+            })?,
+            (Method::Classes(_), _) => {
+                let errors = classes.squared_errors(y, out_of_fold, runner)?;
+                Change::new(cases, &fit.map, scored, |row| errors[row / BLOCK][row % BLOCK])?
+            }
+        });
+        Ok(repaired)
     }
 }

@@ -162,19 +162,10 @@ impl Linearizer {
 
     /// The precision of the estimate at hand. The next one can then start.
     pub fn finish(&mut self, cases: &Cases) -> Result<Precision> {
-        let [squares, cubes, shares @ ..] = take(&mut self.powers);
-        let [count, weight, weight_squared, weight_cubed, second, third] = take(&mut self.weights);
-        let sums = TermSums {
-            cases: count,
-            squares,
-            cubes,
-            kish_squares: second * (weight_squared / weight),
-            kish_cubes: third * (weight_cubed / weight),
-            shares,
-        };
+        let sums = TermSums::new(take(&mut self.powers), take(&mut self.weights));
         let mut precision = Precision::of_cases(&sums, self.units);
         if cases.clusters.is_some() {
-            self.jackknife(&mut precision, shares[0]);
+            self.jackknife(&mut precision, sums.shares[0]);
         }
         let (rows, influences, shares) = take(&mut self.asked);
         if let Some(survey) = cases.survey.filter(|_| precision.units > 1.0) {

@@ -2,21 +2,24 @@
 //!
 //! The repaired chance of class k is qₖ = exp(ηₖ) / Σⱼ exp(ηⱼ), and the fit maximizes Σ m ln q of the
 //! true class. For temperature scaling ηₖ = s ln pₖ. For the multinomial fit η₁ = 0, and
-//! ηₖ = aₖ + Σⱼ bₖⱼ ln(pⱼ / p₁).
+//! ηₖ = aₖ + Σⱼ bₖⱼ ln(pⱼ / p₁). Vector scaling starts from the temperature.
 
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, Axis, Slice};
 
-use super::{apply, softmax, tempered, top_logs, Floors, Method, Probabilities};
+use super::vector::{Logs, Scaling, MANY_VALUES};
+use super::{apply, softmax, Floors, Method, Probabilities};
 use crate::data::{blocks, Cases, BLOCK};
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason};
 use crate::fit::newton::{self, Evaluation, Maximum};
-use crate::math::smaller;
+use crate::math::{larger, smaller};
+use crate::observed::Observed;
 use crate::recalibrate::map::{self, Map, Reading, UNCERTAIN};
 use crate::recalibrate::refuse;
-use crate::recalibrate::{fold_tolerance, Change, Folds, Recalibration, Repaired, FEWEST_CASES};
+use crate::recalibrate::{errors, fold_tolerance, Folds};
+use crate::recalibrate::{Recalibration, Repaired, Wanted, FEWEST_CASES};
 use crate::runner::vectorized;
 use crate::{math, memory, Result, Runner};
 
@@ -52,10 +55,8 @@ impl Problem<'_> {
                 runner.check()?;
                 let mass = Array1::from_iter(positions.clone().map(mass));
                 match self.method {
-                    Method::Temperature => {
-                        self.add_temperature(point[0], &positions, &mass, &mut sum)
-                    }
                     Method::Multinomial => self.add_multinomial(point, &positions, &mass, &mut sum),
+                    _ => self.add_temperature(point[0], &positions, &mass, &mut sum),
                 }
             }
             Ok(sum)
@@ -63,14 +64,8 @@ impl Problem<'_> {
         Ok(Evaluation::sum(point.len(), parts))
     }
 
-    /// The likelihood is concave in the sharpness, which is one over the temperature.
-    fn add_temperature(
-        &self,
-        sharpness: f64,
-        positions: &Range<usize>,
-        mass: &Array1<f64>,
-        sum: &mut Evaluation,
-    ) {
+    /// For each row, the totals of its tempered powers times their logs to the power 0, 1 and 2.
+    fn tempered_sums(&self, sharpness: f64, positions: &Range<usize>) -> [[f64; BLOCK]; 3] {
         let [mut totals, mut firsts, mut seconds] = [[0.0; BLOCK]; 3];
         let tops = &self.tops[positions.clone()];
         vectorized(
@@ -83,7 +78,8 @@ impl Problem<'_> {
                     |_, p| {
                         let sums = totals.iter_mut().zip(&mut firsts).zip(&mut seconds);
                         for (((total, first), second), (&p, &top)) in sums.zip(p.iter().zip(tops)) {
-                            let (power, log) = tempered(p, top, sharpness);
+                            let log = math::ln_of_positive(p) - top;
+                            let power = math::exp(sharpness * log);
                             (*total, *first, *second) =
                                 (*total + power, *first + power * log, *second + power * log * log);
                         }
@@ -91,6 +87,18 @@ impl Problem<'_> {
                 );
             },
         );
+        [totals, firsts, seconds]
+    }
+
+    /// The likelihood is concave in the sharpness, which is one over the temperature.
+    fn add_temperature(
+        &self,
+        sharpness: f64,
+        positions: &Range<usize>,
+        mass: &Array1<f64>,
+        sum: &mut Evaluation,
+    ) {
+        let [totals, firsts, seconds] = self.tempered_sums(sharpness, positions);
         for (i, (&mass, &own)) in mass.iter().zip(&self.true_logs[positions.clone()]).enumerate() {
             let mean = firsts[i] / totals[i];
             sum.value += mass * (sharpness * own - totals[i].ln());
@@ -162,13 +170,40 @@ impl Problem<'_> {
         }))
     }
 
-    fn map(&self, point: &Array1<f64>) -> Map {
-        let coefficients = match self.method {
-            Method::Temperature => vec![1.0 / point[0]],
-            Method::Multinomial => point.to_vec(),
-        };
+    fn map(&self, coefficients: Vec<f64>) -> Map {
         let reading = Reading::within((self.floors.zero[0], 1.0));
         Map { coefficients, corners: Vec::new(), reading, bounds: UNCERTAIN }
+    }
+
+    fn coefficients(&self, point: &Array1<f64>) -> Vec<f64> {
+        match self.method {
+            Method::Multinomial => point.to_vec(),
+            _ => vec![1.0 / point[0]],
+        }
+    }
+
+    fn errors(&self, full: &Maximum, observed: &Observed, runner: Runner) -> Result<Vec<f64>> {
+        let (point, bread) = (full.point.to_vec(), full.information.inverse());
+        let covariance = errors::covariance(observed, bread, runner, |rows, scores| {
+            if self.method == Method::Temperature {
+                let [totals, firsts, _] = self.tempered_sums(point[0], &rows);
+                for (i, out) in scores.get_mut(0, rows.len()).iter_mut().enumerate() {
+                    *out = self.true_logs[rows.start + i] - firsts[i] / totals[i];
+                }
+                return;
+            }
+            let features = self.p.log_ratios(&rows, &self.floors);
+            let (fitted, classes) = (softmax(&features, &point), features.ncols());
+            for j in 0..point.len() {
+                let (class, feature) = (j / classes + 1, j % classes);
+                for (i, out) in scores.get_mut(j, rows.len()).iter_mut().enumerate() {
+                    let happened = f64::from(self.classes[rows.start + i] == class);
+                    *out = (happened - fitted[[i, class]]) * features[[i, feature]];
+                }
+            }
+        })?;
+        let slope = if self.method == Method::Temperature { point[0].powi(-2) } else { 1.0 };
+        Ok(covariance.diag().iter().map(|variance| slope * variance.sqrt()).collect())
     }
 }
 
@@ -185,9 +220,9 @@ struct Facts {
 fn facts(p: &Probabilities, classes: &[usize], runner: Runner) -> Result<Vec<Vec<Facts>>> {
     let as_given = &Floors::alike(0.0);
     runner.each(blocks(0..classes.len()), |positions| {
-        let ([mut own, mut zeros], mut least) = ([[0.0; BLOCK]; 2], [1.0; BLOCK]);
+        let ([mut own, mut tops], [mut least, mut lowest]) = ([[0.0; BLOCK]; 2], [[1.0; BLOCK]; 2]);
         let classes = &classes[positions.clone()];
-        let tops = vectorized(
+        vectorized(
             #[inline(always)]
             || {
                 p.each_class(
@@ -197,21 +232,20 @@ fn facts(p: &Probabilities, classes: &[usize], runner: Runner) -> Result<Vec<Vec
                     |class, p| {
                         for (i, (&p, &truth)) in p.iter().zip(classes).enumerate().take(BLOCK) {
                             own[i] = if truth == class { p } else { own[i] };
-                            zeros[i] += f64::from(p == 0.0);
+                            (lowest[i], tops[i]) = (smaller(p, lowest[i]), larger(p, tops[i]));
                             least[i] = smaller(if p > 0.0 { p } else { 1.0 }, least[i]);
                         }
                     },
                 );
-                top_logs(p, &positions, as_given)
             },
         );
-        let facts = |(i, top_log)| Facts {
-            top_log,
+        let facts = |i: usize| Facts {
+            top_log: math::ln(tops[i]),
             own: own[i],
             least: least[i],
-            has_zero: zeros[i] > 0.0,
+            has_zero: lowest[i] == 0.0,
         };
-        Ok(tops.into_iter().enumerate().map(facts).collect())
+        Ok((0..positions.len()).map(facts).collect())
     })
 }
 
@@ -226,19 +260,22 @@ fn check(cases: &Cases, classes: &[usize], n_classes: usize, method: Method) -> 
     Ok(dimension)
 }
 
-/// The outcomes of the `cases` are the numbers of their classes, from 1. With `folds`, writes
+/// The outcomes of the `cases` are the numbers of their classes, from 1. With folds, writes
 /// the values to `out_of_fold`, class by class.
-pub fn recalibrate(
+pub(in crate::recalibrate) fn recalibrate(
     cases: &Cases,
     p: &Probabilities,
-    method: Method,
-    folds: Option<&Folds>,
+    asked: Method,
+    Wanted { folds, errors }: Wanted,
     out_of_fold: &mut [f64],
     runner: Runner,
 ) -> Result<Repaired> {
     let (len, n_classes) = (cases.len(), p.classes());
+    let method = if asked == Method::Vector { Method::Temperature } else { asked };
     let classes = &memory::collect(cases.outcomes().iter().map(|&class| class as usize - 1))?;
     let mass = &runner.tabulate(len, |i| cases.mass(i))?;
+    // Vector scaling's own passes are quicker, and finish the temperature.
+    let rough = if asked == Method::Vector && len * n_classes > MANY_VALUES { 0.05 } else { 0.0 };
     let dimension = refuse!(check(cases, classes, n_classes, method), false);
     let facts = facts(p, classes, runner)?;
     let least = facts.iter().flatten().map(|row| row.least).fold(1.0, f64::min);
@@ -261,38 +298,43 @@ pub fn recalibrate(
         );
         let problem =
             Problem { method, p, classes, mass, floors: Floors::alike(floor), tops, true_logs };
-        let maximum =
-            attempt!(problem.solve(start, newton::tolerance(len * n_classes), None, runner)?);
-        Ok(Ok(((problem, maximum.point), maximum.value)))
+        let tolerance = newton::tolerance(len * n_classes).max(rough);
+        let maximum = attempt!(problem.solve(start, tolerance, None, runner)?);
+        let value = maximum.value;
+        Ok(Ok(((problem, maximum), value)))
     };
     let (problem, full) = refuse!(map::choose(cases, &floors, fit)?, false);
-    let map = problem.map(&full);
-    let Some(folds) = folds else { return Ok(Ok(Recalibration { map, change: None })) };
+    let scaling = || {
+        let logs = Logs::new(p, &problem.floors, &problem.tops, runner)?;
+        Scaling::new(cases, classes, logs, full.point[0], runner)
+    };
+    let scaling = (asked == Method::Vector).then(scaling).transpose()?;
+    let fit = if let Some(scaling) = &scaling {
+        let found = scaling.solve(&full, None, runner)?;
+        let errors = errors.map(|observed| found.errors(observed, runner)).transpose()?;
+        let fit = Recalibration::new(problem.map(found.coefficients()), errors.unwrap_or_default());
+        Recalibration { prior: Some(found.prior), ..fit }
+    } else {
+        let errors = errors.map(|observed| problem.errors(&full, observed, runner)).transpose()?;
+        Recalibration::new(
+            problem.map(problem.coefficients(&full.point)),
+            errors.unwrap_or_default(),
+        )
+    };
+    let Some(folds) = folds else { return Ok(Ok(fit)) };
 
     let mut by_fold = Vec::new();
     for fold in 0..folds.count {
-        let maximum =
-            problem.solve(full.clone(), fold_tolerance(len), Some((folds, fold)), runner)?;
-        memory::push(&mut by_fold, problem.map(&refuse!(maximum, true).point))?;
+        let without = Some((folds, fold));
+        let tolerance = fold_tolerance(len).max(rough);
+        let maximum = problem.solve(full.point.clone(), tolerance, without, runner)?;
+        let maximum = refuse!(maximum, true);
+        let coefficients = match &scaling {
+            Some(scaling) => scaling.solve(&maximum, without, runner)?.coefficients(),
+            None => problem.coefficients(&maximum.point),
+        };
+        memory::push(&mut by_fold, problem.map(coefficients))?;
     }
-    apply(method, p, |i| &by_fold[folds.of_row[i] as usize], out_of_fold, runner)?;
-    let (repaired, as_given) = (&*out_of_fold, &Floors::alike(0.0));
-    let errors = runner.each(blocks(0..len), |positions| {
-        let mut errors = vec![[0.0; 2]; positions.len()];
-        p.each_class(&positions, as_given, |class, before| {
-            let after = &repaired[class * len..][positions.clone()];
-            for (i, (errors, &truth)) in
-                errors.iter_mut().zip(&classes[positions.clone()]).enumerate()
-            {
-                let happened = f64::from(truth == class);
-                *errors = [
-                    errors[0] + (happened - before[i]).powi(2),
-                    errors[1] + (happened - after[i]).powi(2),
-                ];
-            }
-        });
-        Ok(errors)
-    })?;
-    let change = Change::new(cases, &map, |i| errors[i / BLOCK][i % BLOCK])?;
-    Ok(Ok(Recalibration { map, change: Some(change) }))
+    apply(asked, p, |i| &by_fold[folds.of_row[i] as usize], out_of_fold, runner)?;
+    Ok(Ok(fit))
 }

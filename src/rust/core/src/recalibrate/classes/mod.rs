@@ -1,24 +1,28 @@
 //! Recalibrating a probability for each class, as a softmax of the log probabilities.
 //!
 //! The parameter of temperature scaling is the temperature. Those of the multinomial fit are, for
-//! each class but the first, an intercept and a coefficient on each log ratio to the first class.
+//! each class but the first, an intercept and a coefficient on each log ratio to the first class. Those
+//! of vector scaling are a bias and a scale for each class.
 
 mod fit;
+mod vector;
 
 use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder};
 
 use super::{Map, Reading};
-use crate::data::{Column, Rows, BLOCK};
+use crate::data::{blocks, Column, Rows, BLOCK};
 use crate::math::{larger, smaller};
 use crate::runner::vectorized;
 use crate::{math, Result, Runner};
-pub use fit::recalibrate;
+pub(super) use fit::recalibrate;
+pub use vector::Prior;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     Temperature,
+    Vector,
     Multinomial,
 }
 
@@ -72,6 +76,29 @@ impl Probabilities<'_> {
             }
             visit(class, &read[..given.len()]);
         }
+    }
+
+    /// For each block, its rows' squared errors over all classes, as given and as `repaired`. The
+    /// `outcomes` are the numbers of the classes, from 1.
+    pub(super) fn squared_errors(
+        &self,
+        outcomes: &[f64],
+        repaired: &[f64],
+        runner: Runner,
+    ) -> Result<Vec<Vec<[f64; 2]>>> {
+        let (len, as_given) = (outcomes.len(), &Floors::alike(0.0));
+        runner.each(blocks(0..len), |positions| {
+            let mut errors = vec![[0.0; 2]; positions.len()];
+            self.each_class(&positions, as_given, |class, before| {
+                let after = &repaired[class * len..][positions.clone()];
+                let rows = errors.iter_mut().zip(&outcomes[positions.clone()]);
+                for ((errors, &truth), (before, after)) in rows.zip(before.iter().zip(after)) {
+                    let happened = f64::from(truth == (class + 1) as f64);
+                    *errors = math::plus(*errors, [before, after].map(|p| (happened - p).powi(2)));
+                }
+            });
+            Ok(errors)
+        })
     }
 
     /// A column of ones, then each log ratio to the first class.
@@ -134,28 +161,15 @@ pub fn apply<'a>(
             }
             return Ok(());
         }
-        let sharpness: Vec<f64> = positions.clone().map(|i| 1.0 / map(i).coefficients[0]).collect();
+        let maps: Vec<&[f64]> = positions.clone().map(|i| &map(i).coefficients[..]).collect();
         vectorized(
             #[inline(always)]
             || {
-                let tops = top_logs(p, &positions, floors);
-                p.each_class(
-                    &positions,
-                    floors,
-                    #[inline(always)]
-                    |class, p| {
-                        let column = out.column_mut(class).into_slice().expect("contiguous");
-                        let rows = column
-                            .iter_mut()
-                            .zip(&mut totals)
-                            .zip(p)
-                            .zip(sharpness.iter().zip(&tops));
-                        for (((out, total), &p), (sharpness, &top)) in rows {
-                            *out = tempered(p, top, *sharpness).0 + 0.0 * p;
-                            *total += *out;
-                        }
-                    },
-                );
+                if method == Method::Vector {
+                    write_scaled(p, &positions, floors, &maps, &mut out, &mut totals);
+                } else {
+                    write_tempered(p, &positions, floors, &maps, &mut out, &mut totals);
+                }
                 for column in out.columns_mut() {
                     let column = column.into_slice().expect("contiguous");
                     column
@@ -168,6 +182,66 @@ pub fn apply<'a>(
         Ok(())
     })?;
     Ok(())
+}
+
+/// Writes numbers in proportion to a block's tempered probabilities, and adds up their `totals`.
+#[inline(always)]
+fn write_tempered(
+    p: &Probabilities,
+    positions: &Range<usize>,
+    floors: &Floors,
+    maps: &[&[f64]],
+    out: &mut ArrayViewMut2<f64>,
+    totals: &mut [f64],
+) {
+    let sharpness: Vec<f64> = maps.iter().map(|map| 1.0 / map[0]).collect();
+    let tops = top_logs(p, positions, floors);
+    p.each_class(
+        positions,
+        floors,
+        #[inline(always)]
+        |class, p| {
+            let column = out.column_mut(class).into_slice().expect("contiguous");
+            let rows = column.iter_mut().zip(&mut *totals).zip(p).zip(sharpness.iter().zip(&tops));
+            for (((out, total), &p), (sharpness, &top)) in rows {
+                *out = tempered(p, top, *sharpness) + 0.0 * p;
+                *total += *out;
+            }
+        },
+    );
+}
+
+/// The same for vector scaling.
+#[inline(always)]
+fn write_scaled(
+    p: &Probabilities,
+    positions: &Range<usize>,
+    floors: &Floors,
+    maps: &[&[f64]],
+    out: &mut ArrayViewMut2<f64>,
+    totals: &mut [f64],
+) {
+    let mut tops = [f64::NEG_INFINITY; BLOCK];
+    p.each_class(
+        positions,
+        floors,
+        #[inline(always)]
+        |class, p| {
+            let column = out.column_mut(class).into_slice().expect("contiguous");
+            column.iter_mut().zip(p).for_each(|(out, &p)| *out = math::ln(p));
+            for ((out, top), map) in column.iter_mut().zip(&mut tops).zip(maps) {
+                *out = map[2 * class] + map[2 * class + 1] * *out;
+                *top = larger(*out, *top);
+            }
+        },
+    );
+    for column in out.columns_mut() {
+        let column = column.into_slice().expect("contiguous");
+        for ((out, total), top) in column.iter_mut().zip(&mut *totals).zip(&tops) {
+            *out = math::exp(*out - top);
+            *total += *out;
+        }
+    }
 }
 
 /// The log of each row's largest probability.
@@ -184,10 +258,15 @@ fn top_logs(p: &Probabilities, positions: &Range<usize>, floors: &Floors) -> Vec
     tops
 }
 
-/// A probability raised to a power, relative to the row's largest, and its log before the power.
-/// A map of format 1 leaves zero as zero, unless the whole row is.
+/// A probability raised to a power, relative to the row's largest. A map of format 1 leaves zero as
+/// zero, unless the whole row is.
 #[inline(always)]
-fn tempered(p: f64, top: f64, sharpness: f64) -> (f64, f64) {
-    let log = if p > 0.0 { math::ln(p) - top } else { 0.0 };
-    (if p > 0.0 || top == f64::NEG_INFINITY { math::exp(sharpness * log) } else { 0.0 }, log)
+fn tempered(p: f64, top: f64, sharpness: f64) -> f64 {
+    let log = if p > 0.0 { math::ln_of_positive(p) - top } else { 0.0 };
+    let power = math::exp(sharpness * log);
+    if p > 0.0 || top == f64::NEG_INFINITY {
+        power
+    } else {
+        0.0
+    }
 }

@@ -53,6 +53,17 @@ impl<'a> Isotonic<'a> {
         }
         (0.5 / (mass / squares * mass + 1.0)).min(beside / 2.0)
     }
+
+    /// The rate of a first `pool` in which nothing happened: that of half a typical outcome over its
+    /// exposure, and at most half of the rate `beside` it.
+    fn unseen_rate(&self, pool: &Pool, is_used: impl Fn(usize) -> bool, beside: f64) -> f64 {
+        let (cases, mut total, mut count) = (&self.ranked.cases, 0.0, 0.0);
+        let y = cases.outcomes();
+        for row in (pool.end..cases.len()).filter(|&row| is_used(row) && y[row] > 0.0) {
+            (total, count) = (total + cases.mass(row) * y[row], count + cases.count(row));
+        }
+        (0.5 * total / count / pool.mass).min(beside / 2.0)
+    }
 }
 
 impl Fitter for Isotonic<'_> {
@@ -67,7 +78,10 @@ impl Fitter for Isotonic<'_> {
         };
         attempt!(require(!pools.is_empty(), Reason::TooFewCases));
         let is_events = cases.outcome.is_bernoulli();
-        let is_certain = |pool: &Pool| is_events && (pool.total == 0.0 || pool.total == pool.mass);
+        let is_rate = cases.outcome.is_rate();
+        let is_certain = |pool: &Pool| {
+            ((is_events || is_rate) && pool.total == 0.0) || (is_events && pool.total == pool.mass)
+        };
         if pools.iter().all(is_certain) {
             return Ok(Err(if pools.len() == 1 { Reason::OneOutcome } else { Reason::Separation }));
         }
@@ -75,6 +89,7 @@ impl Fitter for Isotonic<'_> {
         for (k, pool) in pools.iter().enumerate() {
             let value = match k {
                 _ if !is_certain(pool) => pool.mean(),
+                0 if is_rate => self.unseen_rate(pool, is_used, pools[1].mean()),
                 0 => self.unseen(start..pool.end, is_used, pools[1].mean()),
                 _ => 1.0 - self.unseen(start..pool.end, is_used, 1.0 - pools[k - 1].mean()),
             };

@@ -3,10 +3,11 @@
 mod isotonic;
 mod regression;
 
-use super::{Change, Folds, Map, Recalibration, Repaired, FEWEST_CASES};
+use super::{Map, Recalibration, Repaired, Wanted, FEWEST_CASES};
 use crate::data::Cases;
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason};
+use crate::observed::Observed;
 use crate::recalibrate::refuse;
 use crate::{memory, Result, Runner};
 use isotonic::Isotonic;
@@ -21,12 +22,20 @@ pub enum Method {
     /// A shift and a line, on the complementary log-log.
     CloglogIntercept,
     Cloglog,
+    /// The same on the logarithm of a rate.
+    Scale,
+    LogLinear,
     Isotonic,
 }
 
 trait Fitter: Sync {
     /// The map from all the cases, or from all but one fold.
     fn fit(&self, without: Option<u32>, runner: Runner) -> Result<Attempt<Map>>;
+
+    /// The standard errors of the coefficients from all the cases.
+    fn errors(&self, _: &Observed, _: Runner) -> Result<Vec<f64>> {
+        Ok(Vec::new())
+    }
 }
 
 /// Replaces predictions by their recalibrated values. Missing ones stay missing.
@@ -37,22 +46,23 @@ pub fn apply(method: Method, map: &Map, values: &mut [f64], runner: Runner) -> R
     }
 }
 
-/// With `folds`, writes each case's value to `out_of_fold`.
-pub fn recalibrate(
+/// With folds, writes each case's value to `out_of_fold`.
+pub(super) fn recalibrate(
     cases: &Cases,
     method: Method,
-    folds: Option<&Folds>,
+    Wanted { folds, errors }: Wanted,
     out_of_fold: &mut [f64],
     runner: Runner,
 ) -> Result<Repaired> {
     refuse!(require(cases.total_count() >= FEWEST_CASES, Reason::TooFewCases), false);
-    let (y, p) = (cases.outcomes(), cases.predictions());
     let fitter: Box<dyn Fitter> = match method {
         Method::Isotonic => Box::new(Isotonic::new(cases, folds, runner)?),
         _ => Box::new(refuse!(Regression::new(cases, method, folds, runner)?, false)),
     };
     let map = refuse!(fitter.fit(None, runner)?, false);
-    let Some(folds) = folds else { return Ok(Ok(Recalibration { map, change: None })) };
+    let errors = errors.map(|observed| fitter.errors(observed, runner)).transpose()?;
+    let fit = Recalibration::new(map, errors.unwrap_or_default());
+    let Some(folds) = folds else { return Ok(Ok(fit)) };
 
     let members = folds.members(runner)?;
     let predicted = runner.each(0..folds.count, |fold| {
@@ -67,7 +77,5 @@ pub fn recalibrate(
         let rows = members.get(fold).iter();
         rows.zip(refuse!(values, true)).for_each(|(&row, value)| out_of_fold[row as usize] = value);
     }
-    let change =
-        Change::new(cases, &map, |row| [p[row], out_of_fold[row]].map(|p| (y[row] - p).powi(2)))?;
-    Ok(Ok(Recalibration { map, change: Some(change) }))
+    Ok(Ok(fit))
 }

@@ -1,19 +1,20 @@
-//! The repairs that are a regression on the prediction or its logit.
+//! The repairs that are a regression on the prediction, its logit or its logarithm.
 
-use ndarray::{Array1, Array2};
+use ndarray::{array, Array1, Array2};
 
 use super::{Fitter, Method};
 use crate::data::{Cases, BLOCK};
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason};
 use crate::fit::basis::Basis;
-use crate::fit::glm::Points;
+use crate::fit::glm::{Points, Terms};
 use crate::fit::Fit;
 use crate::inference::law::{Bounds, UNBOUNDED};
 use crate::inference::Link;
 use crate::math::{self, extent, larger, range, smaller};
-use crate::recalibrate::map::{self, Map, Reading, UNCERTAIN};
-use crate::recalibrate::{fold_tolerance, Folds};
+use crate::observed::Observed;
+use crate::recalibrate::map::{self, Map, Reading, POSITIVE, UNCERTAIN};
+use crate::recalibrate::{errors, fold_tolerance, Folds};
 use crate::runner::vectorized;
 use crate::{memory, Result, Runner};
 
@@ -23,6 +24,7 @@ const CERTAINTY: f64 = 36.75;
 fn link(method: Method) -> Link {
     match method {
         Method::Linear => Link::Identity,
+        Method::Scale | Method::LogLinear => Link::Log,
         Method::CloglogIntercept | Method::Cloglog => Link::ComplementaryLogLog,
         _ => Link::Logit,
     }
@@ -45,6 +47,9 @@ fn read(link: Link, values: &mut [f64], Reading { certain, others, of_logits }: 
     vectorized(
         #[inline(always)]
         || {
+            if link == Link::Log {
+                return values.iter_mut().for_each(|p| *p = math::ln(*p));
+            }
             let mut logits = [0.0; BLOCK];
             for values in values.chunks_mut(BLOCK) {
                 // In one loop, the compiler would branch around the logarithm.
@@ -65,7 +70,7 @@ fn read(link: Link, values: &mut [f64], Reading { certain, others, of_logits }: 
 
 pub fn apply(method: Method, map: &Map, values: &mut [f64], runner: Runner) -> Result<()> {
     let basis = match method {
-        Method::Intercept | Method::CloglogIntercept => Basis::Offset,
+        Method::Intercept | Method::CloglogIntercept | Method::Scale => Basis::Offset,
         Method::Beta => Basis::Beta { low: true, high: true },
         _ => Basis::Line { centre: 0.0, spread: 1.0 },
     };
@@ -97,6 +102,7 @@ pub struct Regression<'a> {
     basis: Basis,
     /// The coefficients from all the cases.
     full: Array1<f64>,
+    inverse_information: Array2<f64>,
     reading: Reading,
 }
 
@@ -110,7 +116,10 @@ impl<'a> Regression<'a> {
         let (y, p) = (cases.outcomes(), cases.predictions());
         let fit =
             |bounds| Regression::reading(cases, method, folds, Reading::within(bounds), runner);
-        if method == Method::Linear {
+        if link(method) == Link::Log {
+            attempt!(require(y.iter().any(|&total| total > 0.0), Reason::OneOutcome));
+        }
+        if matches!(link(method), Link::Identity | Link::Log) {
             return Ok(fit(UNBOUNDED)?.map(|fit| fit.0));
         }
         attempt!(require(y.iter().any(|&other| other != y[0]), Reason::OneOutcome));
@@ -164,15 +173,17 @@ impl<'a> Regression<'a> {
         let examples = x.iter().copied().step_by(x.len().div_ceil(1000)).chain([low, high]);
         let line = Basis::line(examples).filter(|_| varies).ok_or(Reason::ConstantPredictions);
         let basis = match method {
-            Method::Intercept | Method::CloglogIntercept => Basis::Offset,
+            Method::Intercept | Method::CloglogIntercept | Method::Scale => Basis::Offset,
             Method::Beta => attempt!(line.map(|_| Basis::Beta { low: true, high: true })),
             _ => attempt!(line),
         };
+        let (full, inverse_information) = Default::default();
         let mut regression =
-            Regression { method, x, y, mass, folds, basis, full: Array1::zeros(0), reading };
+            Regression { method, x, y, mass, folds, basis, full, inverse_information, reading };
         let maximum =
             attempt!(regression.points(None).maximize(&regression.basis, None, runner)?);
         regression.full = maximum.point;
+        regression.inverse_information = maximum.information.inverse();
         Ok(Ok((regression, maximum.value)))
     }
 
@@ -187,10 +198,18 @@ impl<'a> Regression<'a> {
         }
     }
 
+    /// A beta map that turns back would send a prediction of 0 to 1, so that term is dropped.
+    fn without_turn(&self, found: &Array1<f64>) -> Option<Basis> {
+        let turns = self.method == Method::Beta && found[1] * found[2] < 0.0;
+        turns.then(|| Basis::Beta { low: found[1] > 0.0, high: found[1] < 0.0 })
+    }
+
     /// Numbers keep the sign that all the fitted outcomes have.
     fn bounds(&self, points: &Points) -> Bounds {
-        if self.method != Method::Linear {
-            return UNCERTAIN;
+        match link(self.method) {
+            Link::Identity => {}
+            Link::Log => return POSITIVE,
+            _ => return UNCERTAIN,
         }
         let (least, most) = extent(
             (0..self.y.len()).filter(|&row| points.mass_of(row) > 0.0).map(|row| self.y[row]),
@@ -202,31 +221,59 @@ impl<'a> Regression<'a> {
 impl Fitter for Regression<'_> {
     fn fit(&self, without: Option<u32>, runner: Runner) -> Result<Attempt<Map>> {
         let points = self.points(without);
-        let mut found = self.full.to_vec();
+        let mut found = self.full.clone();
         if without.is_some() {
             let start = (self.full.clone(), fold_tolerance(self.x.len()));
-            found = attempt!(points.maximize(&self.basis, Some(start), runner)?).point.to_vec();
+            found = attempt!(points.maximize(&self.basis, Some(start), runner)?).point;
         }
-        match self.basis {
-            Basis::Line { centre, spread } => {
-                found = vec![found[0] - found[1] * centre / spread, found[1] / spread]
-            }
-            // A map that turns back would send a prediction of 0 to 1, so that term is dropped.
-            Basis::Beta { .. } if found[1] * found[2] < 0.0 => {
-                let low = found[1] > 0.0;
-                let fewer =
-                    attempt!(points.maximize(&Basis::Beta { low, high: !low }, None, runner)?)
-                        .point;
-                found = vec![fewer[0], 0.0, 0.0];
-                found[if low { 1 } else { 2 }] = fewer[1];
-            }
-            _ => {}
+        let mut basis = self.basis.clone();
+        if let Some(fewer) = self.without_turn(&found) {
+            found = attempt!(points.maximize(&fewer, None, runner)?).point;
+            basis = fewer;
         }
         Ok(Ok(Map {
-            coefficients: found,
+            coefficients: as_stored(&basis).dot(&found).to_vec(),
             corners: Vec::new(),
             reading: self.reading,
             bounds: self.bounds(&points),
         }))
+    }
+
+    fn errors(&self, observed: &Observed, runner: Runner) -> Result<Vec<f64>> {
+        let (points, mut basis) = (self.points(None), self.basis.clone());
+        let (mut found, mut bread) = (self.full.to_vec(), self.inverse_information.clone());
+        if let Some(fewer) = self.without_turn(&self.full) {
+            let Ok(fit) = points.fit(fewer, None, runner)? else { return Ok(Vec::new()) };
+            (basis, found, bread) = (fit.basis, fit.coefficients.to_vec(), fit.covariance);
+        }
+        let mut terms = Terms::new(&basis, self.x.len());
+        let covariance = errors::covariance(observed, bread, runner, |rows, scores| {
+            vectorized(
+                #[inline(always)]
+                || terms.compute(&points, rows.clone(), &basis, &found),
+            );
+            for j in 0..found.len() {
+                let factors = terms.columns.get(j, rows.len()).iter().zip(&terms.residual);
+                let out = scores.get_mut(j, rows.len()).iter_mut();
+                out.zip(factors).for_each(|(out, (x, residual))| *out = x * residual);
+            }
+        })?;
+        let contrasts = as_stored(&basis);
+        let mut errors = errors::of_contrasts(&contrasts, &covariance);
+        for (error, contrast) in errors.iter_mut().zip(contrasts.rows()) {
+            // A term that was dropped has no error.
+            *error = if contrast.iter().all(|&weight| weight == 0.0) { f64::NAN } else { *error };
+        }
+        Ok(errors)
+    }
+}
+
+/// The matrix that takes the coefficients of a basis to those of a map.
+fn as_stored(basis: &Basis) -> Array2<f64> {
+    match *basis {
+        Basis::Line { centre, spread } => array![[1.0, -centre / spread], [0.0, 1.0 / spread]],
+        Basis::Beta { low: true, high: false } => array![[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]],
+        Basis::Beta { low: false, high: true } => array![[1.0, 0.0], [0.0, 0.0], [0.0, 1.0]],
+        _ => Array2::eye(basis.dimension()),
     }
 }

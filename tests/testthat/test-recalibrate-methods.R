@@ -1,0 +1,329 @@
+d <- events(1000)
+multi <- classes(900)
+tight <- glm.control(1e-14, 100)
+softmax <- \(x) exp(x) / rowSums(exp(x))
+
+# Overconfident chances, of classes whose biases and scales have these spreads.
+shifted <- function(n, classes, bias = 0, scale = 0) {
+  labels <- sprintf("c%d", seq_len(classes))
+  p <- softmax(matrix(rnorm(n * classes, 0, 3), n, dimnames = list(NULL, labels)))
+  each <- \(x) rep(x, each = n)
+  logs <- log(p) / 1.5 * each(exp(rnorm(classes, 0, scale))) + each(rnorm(classes, 0, bias))
+  data <- data.frame(y = factor(labels[max.col(logs - log(rexp(n * classes)))], labels))
+  data[c("p", "true")] <- list(I(p), I(softmax(logs)))
+  data
+}
+
+test_that("vector scaling is the mode that optim() finds, with its posterior's errors", {
+  set.seed(1)
+  data <- shifted(3000, 4, 1, 0.3)
+  fit <- recalibrate(data, y, p, method = "vector")
+  prior <- fit$maps[[1]]$prior
+  logs <- log(unclass(data$p))
+  own <- cbind(1:3000, data$y)
+  expect_equal(prior[[1]], mean(logs[own]), tolerance = 1e-6)
+  unpack <- \(x) rbind(c(x[1:3], -sum(x[1:3])), x[4:7])
+  chances <- \(x) softmax(t(x[1, ] + x[2, ] * t(logs)))
+  loss <- function(x) {
+    x <- unpack(x)
+    apart <- cbind(x[1, ] + prior[[1]] * x[2, ], x[2, ])
+    sum(colSums(scale(apart, scale = FALSE)^2) / prior[2:3]^2) / 2 - sum(log(chances(x)[own]))
+  }
+  control <- list(reltol = 1e-15)
+  best <- optim(rep(0:1, 3:4), loss, method = "BFGS", control = control, hessian = TRUE)
+  found <- tidy(fit)
+  expect_equal(found$estimate, as.vector(unpack(best$par)), tolerance = 1e-4)
+  expect_equal(
+    found$std_error[c(1, 3, 5, 2, 4, 6, 8)],
+    sqrt(diag(solve(best$hessian))),
+    tolerance = 1e-3
+  )
+  expect_equal(predict(fit, data), chances(matrix(found$estimate, 2)))
+  expect_equal(
+    tidy(recalibrate(data, y, log(p) + 7, logits = TRUE, method = "vector")),
+    found,
+    tolerance = 1e-6
+  )
+
+  data$k <- rep(0:2, 1000)
+  run <- \(data, ...) tidy(recalibrate(data, y, p, method = "vector", folds = 0, ...))
+  expect_equal(run(data, counts = k), run(repeated(data)), tolerance = 1e-6)
+  expect_equal(run(data, weights = 7 + 0 * k)$estimate, found$estimate, tolerance = 1e-6)
+  # Copies of a case tell no more than it does.
+  copies <- transform(data[rep(1:3000, 4), ], case = 1:3000)
+  expect_equal(run(copies, cluster = case), found, tolerance = 0.1)
+})
+
+test_that("vector scaling does no harm with few cases, and repairs classes that differ", {
+  set.seed(2)
+  excess <- function(n, classes, bias) {
+    data <- shifted(n + 500, classes, bias)
+    test <- data[-seq_len(n), ]
+    loss <- function(method) {
+      fit <- suppressMessages(recalibrate(data[seq_len(n), ], y, p, method = method, folds = 0))
+      expect_true(all(is.finite(tidy(fit)$std_error)))
+      mean(rowSums(test$true * log(test$true / predict(fit, test))))
+    }
+    c(loss("temperature"), loss("vector"))
+  }
+  alike <- cbind(replicate(10, excess(60, 10, 0)), excess(500, 1000, 0))
+  expect_lt(mean(alike[2, ] - alike[1, ]), 0.005)
+  for (losses in list(excess(500, 5, 1), excess(2000, 200, 1))) {
+    expect_lt(losses[[2]], losses[[1]] / 3)
+  }
+})
+
+test_that("vector scaling's fitted values are out of fold", {
+  set.seed(3)
+  data <- shifted(200, 3, 2)
+  changed <- data
+  changed$y[1] <- setdiff(levels(data$y), data$y[1])[[1]]
+  run <- \(data) withr::with_seed(1, fitted(recalibrate(data, y, p, method = "vector")))
+  expect_equal(run(changed)[1, ], run(data)[1, ], tolerance = 1e-6)
+  expect_gt(max(abs(run(changed) - run(data))), 1e-3)
+})
+
+test_that("standard errors equal those of glm(), nnet and sandwich", {
+  errors <- \(...) tidy(recalibrate(...))$std_error
+  formulas <- list(
+    intercept = y ~ offset(qlogis(q)),
+    logistic = y ~ qlogis(q),
+    beta = y ~ log(q) + I(-log(1 - q))
+  )
+  for (method in names(formulas)) {
+    plain <- glm(formulas[[method]], binomial, repeated(d), control = tight)
+    expect_equal(
+      errors(d, y, q, method = method, counts = k),
+      unname(sqrt(diag(vcov(plain)))),
+      tolerance = 1e-6
+    )
+  }
+  skip_if_not_installed("sandwich")
+  robust <- function(fit, cluster = NULL) {
+    unname(sqrt(diag(sandwich::vcovCL(fit, cluster, type = "HC0"))))
+  }
+  for (method in names(formulas)) {
+    weighted <- glm(formulas[[method]], quasibinomial, d, weights = w, control = tight)
+    expect_equal(errors(d, y, q, method = method, weights = w), robust(weighted), tolerance = 1e-6)
+    expect_equal(
+      errors(d, y, q, method = method, weights = w, cluster = id),
+      robust(weighted, d$id),
+      tolerance = 1e-6
+    )
+  }
+  expect_equal(errors(d, amount, forecast, cluster = id), robust(lm(amount ~ forecast, d), d$id))
+
+  # With two classes, the fits of classes are logistic regressions.
+  two <- transform(d, y = c("no", "yes")[y + 1], yes = q, no = 1 - q)
+  through <- glm(d$y ~ 0 + qlogis(q), quasibinomial, d, weights = w, control = tight)
+  expect_equal(
+    errors(two, y, c(no, yes), method = "temperature", weights = w, cluster = id),
+    robust(through, d$id) / unname(coef(through))^2,
+    tolerance = 1e-6
+  )
+  expect_equal(
+    errors(two, y, c(no, yes), method = "multinomial", cluster = id),
+    errors(d, y, q, cluster = id),
+    tolerance = 1e-6
+  )
+  skip_if_not_installed("nnet")
+  ratios <- log(multi$sharp[, -1] / multi$sharp[, 1])
+  reference <- nnet::multinom(multi$y ~ ratios, trace = FALSE, reltol = 1e-14, Hess = TRUE)
+  expect_equal(
+    errors(multi, y, sharp, method = "multinomial"),
+    unname(sqrt(diag(vcov(reference)))),
+    tolerance = 1e-4
+  )
+})
+
+test_that("standard errors allow for surveys and censoring, and old fits have none", {
+  old <- readRDS(test_path("fixtures", "format-1.rds"))$fits
+  expect_true(all(is.na(unlist(lapply(old, \(case) tidy(case$fit)[["std_error"]])))))
+  skip_if_not_installed("survey")
+  design <- survey::svydesign(~id, strata = ~site, weights = ~w, data = d, nest = TRUE)
+  reference <- survey::svyglm(y ~ qlogis(q), design, family = quasibinomial, epsilon = 1e-14)
+  fit <- recalibrate(design, y, q^1)
+  expect_equal(tidy(fit)$std_error, unname(survey::SE(reference)), tolerance = 1e-6)
+  expect_identical(predict(fit, d), predict(fit, d$q))
+
+  skip_if_not_installed("survival")
+  data <- gbsg_risks()
+  run <- \(data) {
+    tidy(recalibrate(data, survival::Surv(time, status), risk, horizon = 1500, folds = 0))
+  }
+  set.seed(1)
+  resampled <- replicate(200, run(data[sample(686, replace = TRUE), ])$estimate)
+  expect_equal(run(data)$std_error, apply(resampled, 1, sd), tolerance = 0.15)
+})
+
+test_that("several methods share their folds, and the best is kept", {
+  d$bent <- d$p^3 / 2
+  run <- \(method, ...) withr::with_seed(1, recalibrate(d, y, bent, method = method, ...))
+  methods <- c("intercept", "beta", "isotonic")
+  fit <- run(methods)
+  alone <- vapply(methods, \(method) run(method)$errors[["after"]], 0)
+  expect_identical(fit$comparison$error, unname(alone))
+  expect_identical(fit$method, names(which.min(alone)))
+  expect_identical(fitted(fit), fitted(run(fit$method)))
+  expect_output(print(fit), "beta .* kept.*isotonic.*intercept.*no repair")
+  expect_refusal(run(methods, folds = 0), "`folds` can't be 0")
+  expect_refusal(run(c("beta", "vector")), "not \"vector\"")
+
+  fit <- recalibrate(d, y, 0.2 + 0.5 * (q > 0.5), method = c("beta", "logistic"))
+  expect_output(print(fit), "logistic .* kept.*beta +no fit: the predictions take too few")
+  expect_refusal(recalibrate(d, y, 0 * p, method = c("beta", "logistic")), "constant")
+  two <- transform(d, y = c("no", "yes")[y + 1], yes = q, no = 1 - q)
+  scores <- recalibrate(two, y, c(no, yes), method = c("logistic", "multinomial"))$comparison$error
+  expect_equal(scores[[1]], scores[[2]])
+})
+
+test_that("a fallback stands in for small groups and new ones", {
+  d$site[1:4] <- "tiny"
+  expect_refusal(recalibrate(d, y, q, by = site), "tiny.*fallback = TRUE")
+  run <- \(...) withr::with_seed(1, recalibrate(d, y, q, ...))
+  expect_message(
+    fit <- run(by = site, fallback = TRUE),
+    "stands in for \"tiny\": there are too few"
+  )
+  pooled <- run()
+  new <- data.frame(q = 0.3, site = c("tiny", "new", NA, "west"))
+  own <- predict(recalibrate(d[d$site == "west", ], y, q), 0.3)
+  expect_equal(predict(fit, new), c(rep(predict(pooled, 0.3), 3), own))
+  expect_identical(fitted(fit)[1:4], fitted(pooled)[1:4])
+  expect_equal(fit$errors, c(before = mean((d$y - d$q)^2), after = mean((d$y - fitted(fit))^2)))
+  expect_identical(tidy(fit)[tidy(fit)$fallback, -(1:2)], tidy(pooled))
+  expect_output(print(fit), "stands in for")
+  expect_refusal(predict(replace(fit, "fallback", 1), new), "damaged: its fallback")
+
+  each <- suppressMessages(run(by = c(row = seq_along(y)), fallback = TRUE))
+  expect_identical(predict(each, data.frame(q = 0.3, row = 1)), predict(pooled, 0.3))
+  multi$site <- rep(c("a", "b"), c(5, 895))
+  fit <- suppressMessages(recalibrate(multi, y, sharp, by = site, fallback = TRUE))
+  expect_equal(predict(fit, multi)[1:5, ], predict(recalibrate(multi, y, sharp), multi)[1:5, ])
+  expect_equal(rowSums(fitted(fit)), rep(1, 900))
+  expect_refusal(recalibrate(d, y, 0 * q, by = site, fallback = TRUE), "recalibrate: .*constant")
+})
+
+test_that("a fit keeps its expressions, and nothing else of the session", {
+  d$lp <- qlogis(d$q)
+  fit <- local({
+    ballast <- runif(1e6)
+    shift <- c(by = 1 / 3)
+    column <- "lp"
+    recalibrate(d, y, plogis(.data[[column]] + shift[1]), by = c(old = age > 50), folds = 0)
+  })
+  expect_lt(length(serialize(fit, NULL)), 3000)
+  made <- transform(d, risk = plogis(lp + 1 / 3), old = age > 50)
+  expected <- predict(recalibrate(made, y, risk, by = old), made)
+  expect_identical(predict(fit, d[c("lp", "age")]), expected)
+  expect_identical(predict(fit, made[1, c("lp", "old")]), expected[[1]])
+  lp <- d$lp
+  expect_refusal(predict(fit, d["age"]), "no column \"lp\"")
+  expect_refusal(predict(fit, d["lp"]), "no column \"age\"")
+
+  renamed <- with(multi, data.frame(y, first = a, second = 100 * b, c))
+  expect_equal(
+    predict(recalibrate(renamed, y, c(a = first, b = second / 100, c)), renamed),
+    predict(recalibrate(multi, y, good), multi)
+  )
+  fit <- recalibrate(multi, y, good^2 / rowSums(good^2))
+  expect_equal(predict(fit, multi[1, ]), predict(fit, multi$sharp[1, , drop = FALSE]))
+
+  own <- \(x) 1 / (1 + exp(-x))
+  outside <- runif(1000, 0.9, 1)
+  d$holes <- replace(d$q, 777, NA)
+  for (estimate in rlang::exprs(
+    own(lp),
+    q * outside,
+    rank(q) / 1001,
+    q / max(q),
+    pmin(q, quantile(q, 0.99)),
+    ifelse(is.na(holes), mean(holes, na.rm = TRUE), holes)
+  )) {
+    expect_refusal(predict(recalibrate(d, y, !!estimate), d), "row by row")
+  }
+
+  skip_if_not_installed("callr")
+  fit <- recalibrate(d, y, plogis(lp), by = cut(age, c(0, 50, 100)))
+  elsewhere <- function(fit, data) {
+    assign("plogis", stop, globalenv())
+    loadNamespace("calibins")
+    predict(fit, data)
+  }
+  expect_identical(callr::r(elsewhere, list(fit, d)), predict(fit, d))
+})
+
+test_that("augment() repairs the predicted class", {
+  two <- transform(d, y = factor(y, 1:0, c("yes", "no")), .pred_yes = q, .pred_no = 1 - q)
+  two$.pred_class <- factor(two$q >= 0.5, c(TRUE, FALSE), c("yes", "no"))
+  two$q[1] <- two$.pred_yes[1] <- NA
+  expected <- \(chance) factor(chance >= 0.5, c(TRUE, FALSE), c("yes", "no"))
+  fit <- \(...) suppressMessages(recalibrate(two, ...))
+  for (one in list(fit(y, .pred_yes), fit(y == "yes", .pred_yes), fit(y, q, event = "yes"))) {
+    found <- augment(one, two)
+    expect_identical(found$.pred_class, expected(found$.fitted))
+  }
+  expect_gt(sum(found$.pred_class != two$.pred_class, na.rm = TRUE), 50)
+  expect_identical(found$.pred_yes, two$.pred_yes)
+  found <- augment(fit(y, c(.pred_yes, .pred_no)), data = two)
+  expect_identical(found$.pred_class, expected(found$.fitted[, "yes"]))
+
+  multi$.pred_class <- factor("a", c("c", "b", "a"))
+  found <- augment(recalibrate(multi, y, sharp, method = "multinomial"), multi)
+  expect_identical(found$.pred_class, factor(letters[max.col(found$.fitted)], c("c", "b", "a")))
+  expect_message(found <- augment(recalibrate(multi, y, a), multi), "Left `.pred_class`")
+  expect_identical(found$.pred_class, multi$.pred_class)
+})
+
+test_that("counts and amounts are repaired as glm() does, over their exposure", {
+  data <- policies()
+  fit <- \(...) recalibrate(data, y, p, exposure = days / 365, type = "count", ...)
+  reference <- glm(y ~ log(p / e) + offset(log(e)), poisson, data, control = tight)
+  expect_equal(tidy(fit())$estimate, unname(coef(reference)))
+  expect_equal(predict(fit(), data[c("p", "days")]), unname(fitted(reference)))
+  expect_equal(predict(fit(method = "scale"), data$p), data$p * sum(data$y) / sum(data$p))
+  expect_equal(tidy(fit(method = "scale"))$estimate, sum(data$y) / sum(data$p))
+  expect_equal(sum(predict(fit(method = "isotonic"), data)), sum(data$y), tolerance = 0.002)
+  expect_identical(predict(fit(), data.frame(p = c(0, 1, NA), days = c(9, 0, 9))), c(0, 0, NA))
+  expect_refusal(predict(fit(), data$p), "has an exposure")
+  expect_refusal(predict(fit(), data["p"]), "no column \"days\"")
+  expect_refusal(predict(fit(), data.frame(p = 1, days = -1)), "never negative")
+  expect_refusal(recalibrate(data, 0 * y, p, type = "count"), "same outcome")
+
+  for (method in c("log_linear", "scale", "isotonic")) {
+    found <- recalibrate(
+      data,
+      cost,
+      900 * p,
+      exposure = e,
+      type = "amount",
+      weights = w,
+      method = method
+    )
+    data$after <- fitted(found)
+    scores <- calibration_metrics(
+      data,
+      cost,
+      c(900 * p, after),
+      exposure = e,
+      type = "amount",
+      weights = w,
+      metrics = "deviance"
+    )
+    expect_equal(unname(found$errors), scores$estimate)
+  }
+  expect_output(print(fit(method = c("scale", "log_linear"))), "mean deviance.*log_linear .* kept")
+  skip_if_not_installed("sandwich")
+  expect_equal(
+    tidy(fit(cluster = id))$std_error,
+    unname(sqrt(diag(sandwich::vcovCL(reference, data$id, type = "HC0")))),
+    tolerance = 1e-6
+  )
+})
+
+test_that("stored fits with every later part predict what they did", {
+  for (case in readRDS(test_path("fixtures", "fits-2-parts.rds"))) {
+    expect_equal(predict(case$fit, case$new_data), case$predictions)
+    expect_output(print(case$fit), "Out of fold")
+  }
+})
