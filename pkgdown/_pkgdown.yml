@@ -28,7 +28,7 @@ reference:
 articles:
   - title: Guides
     navbar: ~
-    contents: [tutorial, study, bins, designs, survival, outcomes, databases, repair]
+    contents: [tutorial, study, bins, designs, survival, outcomes, databases, repair, deployed]
   - title: Look-up
     navbar: Look-up
     contents: [equivalents, figures]
