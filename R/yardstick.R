@@ -9,6 +9,9 @@
 #' `type = "confidence"`, whose estimator is `"multiclass"`. An `estimator` that does
 #' not fit the `type` and the number of classes is an error.
 #'
+#' yardstick has no exposure. For the same estimates, score the rates under
+#' `type = "amount"`, with the exposure as case weights.
+#'
 #' tune finds a metric by the name that it has in the set, so assign it to a
 #' variable of the metric's own name, or of the name that you give as `name`.
 #'
@@ -34,7 +37,8 @@ as_yardstick_metric <- function(
   bins = 10,
   smoother = "spline",
   df = 4,
-  threshold = 0.5
+  threshold = 0.5,
+  power = NULL
 ) {
   call <- current_env()
   check_no_dots(..., .call = call)
@@ -44,11 +48,15 @@ as_yardstick_metric <- function(
     stop_setting(name, "name", "one string", call)
   }
   check_choice(type, type_choices(), call)
+  if (!is.null(power)) {
+    check_power(power, type, call)
+  }
   outcome <- metric_outcome(metric, outcome, type, call)
   choose_statistics(metric, outcome_obstacles(metric, outcome), "metric", call)
   check_installed("yardstick")
   spec <- list(
     metric = metric,
+    power = power,
     type = if (type == "auto" && !outcome$is_probability) outcome$types[[1]] else type,
     rules = as_one_rule(bins, outcome$is_probability, call),
     options = request_options(call, smoother, df, threshold),
@@ -204,7 +212,11 @@ score_metric <- function(spec, truth, estimate, weights, na_rm, event = NULL, ca
   fields <- list(truth = field("truth", truth), estimate = list(field("estimate", estimate)))
   fields$weights <- if (!is.null(weights)) field("weights", weights)
   type <- if (is.null(event)) spec$type else "auto"
-  study <- memory_study(fields, new_settings(call, event, type), memory_source(call))
+  study <- memory_study(
+    fields,
+    new_settings(call, event, type, power = spec$power),
+    memory_source(call)
+  )
   request <- new_request(study, spec$metric, spec$rules, spec$options, details = FALSE)
   table <- compute_statistics(study, request)
   note_missing(table, table$name, study)

@@ -13,7 +13,8 @@ as_yardstick_metric(
   bins = 10,
   smoother = "spline",
   df = 4,
-  threshold = 0.5
+  threshold = 0.5,
+  power = NULL
 )
 }
 \arguments{
@@ -40,6 +41,10 @@ fit.}
 the rarer outcome, and fewer are used if the fit has no maximum.}
 
 \item{threshold}{An event is predicted when the probability is at least this.}
+
+\item{power}{For counts and amounts, the Tweedie power of the \code{deviance}: 0 for the
+squared error, 1 for Poisson's, 2 for the gamma's, or any from 1 to 4. The default
+is 1 for counts and 1.5 for amounts.}
 }
 \value{
 A yardstick metric function.
@@ -55,6 +60,9 @@ classes that mean hides overconfidence, since nearly every chance is near 0: use
 not fit the \code{type} and the number of classes is an error.
 }
 \details{
+yardstick has no exposure. For the same estimates, score the rates under
+\code{type = "amount"}, with the exposure as case weights.
+
 tune finds a metric by the name that it has in the set, so assign it to a
 variable of the metric's own name, or of the name that you give as \code{name}.
 }

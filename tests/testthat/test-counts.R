@@ -292,3 +292,11 @@ test_that("a segment of counts is one of rates", {
     expect_equal(found$observed / found$predicted, 2, tolerance = 0.15)
   }
 })
+
+test_that("yardstick scores rates, with the exposure as their weights", {
+  skip_if_not_installed("yardstick")
+  d <- transform(claims(200), rate = y / e, predicted = p / e)
+  score <- as_yardstick_metric("deviance", type = "amount", power = 1)
+  expected <- of_counts(calibration_metrics, d, metrics = "deviance")$estimate
+  expect_equal(score(d, rate, predicted, case_weights = e)$.estimate, expected)
+})
