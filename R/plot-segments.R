@@ -19,7 +19,7 @@ autoplot.calibration_segments <- function(object, ...) {
   }
   result <- plot_result(object, call)
   data <- vec_slice(result$data, order(result$facts$table, result$facts$row))
-  labels <- paste0(wrap_segments(data$segment), "\n", count_of(data$n, "case"))
+  labels <- wrap_segments(data$segment, data$n)
   # Panels may share a segment, and each has its own order.
   data$.row <- factor(seq_along(labels), rev(seq_along(labels)))
   panels <- unlist(panel_titles(data[varying_keys(result)], result$calls))
@@ -38,6 +38,7 @@ autoplot.calibration_segments <- function(object, ...) {
       ggplot2::facet_grid(ggplot2::vars(.data$.panel), scales = "free_y", space = "free_y")
     }) +
     coord_panels() +
+    label_room(labels) +
     ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
     ggplot2::labs(
       x = "Mean outcome",
@@ -56,13 +57,34 @@ autoplot.calibration_segments <- function(object, ...) {
     )
 }
 
-# Lines break before a condition, and within one only if it is long.
-wrap_segments <- function(segments) {
-  wrap <- function(label) {
-    parts <- if (nchar(label) > 36) strsplit(label, "(?<=.) (?=[&|] )", perl = TRUE)[[1]] else label
-    paste(unlist(lapply(shorten(parts, 100), wrap_text, 50)), collapse = "\n")
+# Lines break between conditions, and within one only if it is long. The size joins the last line
+# where it fits.
+wrap_segments <- function(segments, sizes, width = 56) {
+  add <- function(lines, part) {
+    last <- length(lines)
+    joined <- paste(lines[[last]], part)
+    if (nchar(joined, "width") <= width) replace(lines, last, joined) else c(lines, part)
   }
-  vapply(segment_labels(segments, 300), wrap, "", USE.NAMES = FALSE)
+  wrap <- function(label, size) {
+    parts <- strsplit(label, "(?<=.) (?=[&|] )", perl = TRUE)[[1]]
+    parts <- vapply(
+      shorten(parts, 2 * width - 10),
+      \(x) paste(wrap_text(x, width), collapse = "\n"),
+      ""
+    )
+    paste(Reduce(add, c(unlist(strsplit(parts, "\n", fixed = TRUE)), size)), collapse = "\n")
+  }
+  sizes <- sprintf("(%s)", count_of(sizes, "case"))
+  unname(mapply(wrap, segment_labels(segments, 300), sizes))
+}
+
+# A plot of the usual height has room for about 26 lines. Beyond that the labels shrink.
+label_room <- function(labels) {
+  lines <- length(labels) * max(lengths(strsplit(labels, "\n", fixed = TRUE)))
+  if (lines > 26) {
+    size <- ggplot2::rel(max(26 / lines, 0.6))
+    ggplot2::theme(axis.text.y = ggplot2::element_text(size = size))
+  }
 }
 
 plot_no_segments <- function(about) {

@@ -207,3 +207,14 @@ test_that("segments print and plot, also when there are none", {
   expect_output(print(both), "later: b")
   expect_identical(nlevels(ggplot2::layer_data(autoplot(both))$PANEL), 2L)
 })
+
+test_that("the labels of many long segments are packed and shrink", {
+  segment <- 'grade %in% c("A", "B", "C", "D") & (x > 5 & x < 7.32) & is.na(income)'
+  labels <- wrap_segments(rep(segment, 20), 1500)
+  expect_identical(
+    labels[[1]],
+    'grade %in% c("A", "B", "C", "D") & (x > 5 & x < 7.32)\n& is.na(income) (1,500 cases)'
+  )
+  expect_null(label_room(labels[1:10]))
+  expect_equal(unclass(label_room(labels)$axis.text.y$size), 0.65)
+})
