@@ -12,11 +12,13 @@ standard_dialect <- list(
   row = "(%s)",
   join = "JOIN",
   remainder = "MOD",
-  row_number = "ROW_NUMBER() OVER ()",
+  row_number = "ROW_NUMBER() OVER (ORDER BY %s)",
   # Text that is equal only for identical values, whatever their collation.
   spelling = "CAST(%s AS TEXT)",
   infinity = "CAST('Infinity' AS DOUBLE PRECISION)",
   has_nan = TRUE,
+  # R code for dplyr::filter() that finds NaN, which is not NULL and is above every number.
+  nan_test = "(%s > Inf)",
   # Whether `%` takes fractions, and whether POWER() and EXP() answer where they are out of range.
   has_fmod = FALSE,
   has_safe_powers = FALSE,
@@ -59,8 +61,13 @@ mysql_dialect <- list(
 dialects <- list(
   DuckDB = utils::modifyList(
     postgres_dialect,
-    # DATE_PART() needs an extension for a time that has a zone.
-    list(seconds = quote((EPOCH_US(x) / 1e6)), has_fmod = TRUE, has_safe_powers = TRUE)
+    list(
+      # DATE_PART() needs an extension for a time that has a zone.
+      seconds = quote((EPOCH_US(x) / 1e6)),
+      nan_test = "is.nan(%s)",
+      has_fmod = TRUE,
+      has_safe_powers = TRUE
+    )
   ),
   PostgreSQL = c(postgres_dialect, traps_underflow = TRUE, fence = "OFFSET 0"),
   MariaDB = mysql_dialect,
@@ -91,6 +98,7 @@ dialects <- list(
   Spark = list(
     double = "DOUBLE",
     text = "STRING",
+    # To number sorted rows would move them all to one worker.
     row_number = "MONOTONICALLY_INCREASING_ID()",
     spelling = "CAST(%s AS STRING)",
     infinity = "CAST('Infinity' AS DOUBLE)",

@@ -12,10 +12,12 @@ lazy_segments <- function(study, columns, request) {
       return(NULL)
     }
     features <- lapply(seq_along(own), function(k) {
-      value <- rows[[paste0("f", k)]]
-      # Engines put NaN above every number.
-      value <- if (is_bare_double(value)) replace(value, is.nan(value), Inf) else value
-      as_feature(replace(own[[k]], "value", list(value)), study$call, is_remote = TRUE)
+      column <- replace(own[[k]], "value", list(rows[[paste0("f", k)]]))
+      feature <- as_feature(column, study$call, is_remote = TRUE)
+      if (is_bare_double(column$value) && any(is.nan(column$value))) {
+        feature$nan_test <- sprintf(study$database$engine$nan_test, feature$text)
+      }
+      feature
     })
     request[c("predictions", "features")] <- list(features[1], features[-1])
     table <- propose_segments(sample_study(study, rows), request)
@@ -66,7 +68,7 @@ fetch_sample <- function(study, series, columns, most) {
   values <- list(id = seq_along(shares), log_left = sql_number(pmax(log1p(-shares), -700)))
   joined <- join_groups(study, rows, values)
   is_sampled <- any(shares < 1)
-  query <- if (is_sampled) sql_sample(joined$query, study) else joined$query
+  query <- if (is_sampled) sql_sample(joined$query, rows, study) else joined$query
   found <- run_query(
     database$engine,
     paste(c(sprintf("WITH %s", joined$with), query), collapse = " ")
@@ -93,13 +95,13 @@ sample_shares <- function(database, most) {
 
 # Each case is taken as if by chance, and a row if any of its cases is. Squares modulo a prime give
 # every row's number a `draw` from 0 to 1, since engines' own random numbers can't be repeated.
-sql_sample <- function(query, study) {
+# Rows are numbered in the order of their values, since the order in which they are read may vary.
+sql_sample <- function(query, rows, study) {
   engine <- study$database$engine
   extend <- \(query, column) sprintf("SELECT q.*, %s FROM %s", column, sql_subquery(query))
-  query <- extend(
-    query,
-    sprintf("((%s %% 2147483647) * 1103515245 + 12345) %% 2147483647 AS root", engine$row_number)
-  )
+  number <- sub("%s", toString(c(rows$columns, "id")), engine$row_number, fixed = TRUE)
+  root <- "((%s %% 2147483647) * 1103515245 + %.0f) %% 2147483647 AS root"
+  query <- extend(query, sprintf(root, number, sample_seed(rows, study)))
   square <- sql_cast("(root * root) % 2147483647", engine$double)
   query <- extend(query, sprintf("(%s + 0.5) / 2147483647 AS draw", square))
   log_left <- paste(c(if (!is.null(study$counts)) "c", "log_left"), collapse = " * ")
@@ -109,6 +111,14 @@ sql_sample <- function(query, study) {
     engine$greatest,
     log_left
   )
+}
+
+# Rows that differ only in their outcome are sorted by it. One seed for all tables would favour the
+# same outcome in each, so it follows from their total, less the last digits, which may vary.
+sample_seed <- function(rows, study) {
+  total <- c(total = if (is.null(study$counts)) "SUM(y)" else "SUM(y * c)")
+  total <- run_aggregates(study$database$engine, total, sql_subquery(rows$query))$total
+  round(1e8 * log1p(min(abs(as.double(total)), 1e300, na.rm = TRUE))) %% 2147483647
 }
 
 # The study of one series' fetched `rows`.
@@ -185,7 +195,7 @@ remote_test <- function(test, env, database) {
   if (!is.call(test)) {
     return(test)
   }
-  if (!is_call(test, c("<", "<=", "==", "!=", ">=", ">", "%in%", "is.na"))) {
+  if (!is_call(test, c("<", "<=", "==", "!=", ">=", ">", "%in%", "is.na", "is.nan"))) {
     return(remote_call(deparse1(test), env, database))
   }
   if (is.call(test[[2]])) {

@@ -6,6 +6,7 @@
 # write         function(values), which gives cuts or levels as R code
 # codes         for one with an order, all its values, if a range is to be written as a set
 # has_missing   function(), which tells whether any value is
+# nan_test      for one with NaN in a database, where is.na() misses it, the code that finds it
 
 # The columns of the `features`, and for each field of `estimate` its columns as `estimates`.
 select_features <- function(quosure, quosures, mask, study) {

@@ -26,14 +26,15 @@ segment_texts <- function(segments, conditions, request) {
 # The `terms` of one condition, and the `operator` between them.
 condition_text <- function(condition, feature) {
   x <- feature$text
-  missing <- sprintf("is.na(%s)", x)
+  missing <- c(sprintf("is.na(%s)", x), feature$nan_test)
   is_range <- !is.na(condition$lower) || !is.na(condition$upper)
   if (is_range && !is.null(feature$codes)) {
     condition$level <- feature$codes[is_within(feature$codes, condition)]
     is_range <- FALSE
   }
   terms <- if (is_range) {
-    range_terms(condition, feature)
+    takes_nan <- is.na(condition$upper) && condition$takes_missing == 0
+    c(range_terms(condition, feature), if (takes_nan) sprintf("!%s", feature$nan_test))
   } else if (length(condition$level) > 0) {
     level_term(x, feature$write(condition$level), condition$is_negated == 1)
   } else if (condition$is_negated == 1) {

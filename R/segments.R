@@ -34,10 +34,11 @@
 #' strata and finite populations are left out, since half a sample lacks them.
 #'
 #' From a database table, at most about 500,000 rows are fetched for each model and
-#' class: all of them, or else a sample that follows the order in which the engine
-#' reads them. `options(calibins.segment_rows = )` changes that number. One more scan
-#' counts `n` in the whole table. Conditions mean what they do to the engine, which
-#' may put `NaN` above every number.
+#' class: all of them, or else a sample, on which the search and the estimates then rest.
+#' `options(calibins.segment_rows = )` changes that number. The engine sorts the rows to
+#' draw it, so the same table gives the same sample; Spark's follows the partitions instead.
+#' One more scan counts `n` in the whole table. `NaN` is missing, as in memory. To an engine
+#' it is above every number, so a condition on a feature that has it says which is meant.
 #'
 #' @inheritParams calibration_bins
 #' @param features <[`tidy-select`][tidyselect::language]> What is known of each case

@@ -138,10 +138,11 @@ the features. A survey design gives its weights and its first-stage units. Its
 strata and finite populations are left out, since half a sample lacks them.
 
 From a database table, at most about 500,000 rows are fetched for each model and
-class: all of them, or else a sample that follows the order in which the engine
-reads them. \code{options(calibins.segment_rows = )} changes that number. One more scan
-counts \code{n} in the whole table. Conditions mean what they do to the engine, which
-may put \code{NaN} above every number.
+class: all of them, or else a sample, on which the search and the estimates then rest.
+\code{options(calibins.segment_rows = )} changes that number. The engine sorts the rows to
+draw it, so the same table gives the same sample; Spark's follows the partitions instead.
+One more scan counts \code{n} in the whole table. \code{NaN} is missing, as in memory. To an engine
+it is above every number, so a condition on a feature that has it says which is meant.
 }
 
 \examples{

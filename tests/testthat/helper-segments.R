@@ -60,7 +60,11 @@ test_engine_segments <- function(engine, copy) {
   test_that(paste0(engine, ": a large table is sampled, and its segments are counted whole"), {
     withr::local_options(calibins.segment_rows = 2000)
     found <- find(table, "late", "p", c("a", "day"), by = "site", counts = "k")
-    # The sample follows the engine's order, which may differ from run to run.
+    if (engine != "Spark") {
+      backwards <- copy(d[rev(seq_len(nrow(d))), ], "segments_backwards")
+      again <- find(backwards, "late", "p", c("a", "day"), by = "site", counts = "k")
+      testthat::expect_equal(as.data.frame(again), as.data.frame(found))
+    }
     found <- found[!duplicated(found$site), ]
     testthat::expect_identical(found$site, c("x", "y"))
     for (i in 1:2) {

@@ -208,6 +208,24 @@ test_that("segments print and plot, also when there are none", {
   expect_identical(nlevels(ggplot2::layer_data(autoplot(both))$PANEL), 2L)
 })
 
+test_that("NaN in a database is missing, and the text selects the same there as in memory", {
+  skip_if_not_installed("duckdb")
+  skip_if_not_installed("dbplyr")
+  connection <- DBI::dbConnect(duckdb::duckdb())
+  withr::defer(DBI::dbDisconnect(connection, shutdown = TRUE))
+  d$b[1:900] <- rep(c(NaN, NaN, NA), 300)
+  d$is_nan <- is.nan(d$b)
+  for (fault in expression(is.na(b), b > 1, b < -1 | is.na(b), !is.na(b) & c > 0.5)) {
+    own <- rlang::inject(planted(d, !!fault, 2))
+    DBI::dbWriteTable(connection, "cases", own, overwrite = TRUE)
+    DBI::dbExecute(connection, "UPDATE cases SET b = 'NaN' WHERE is_nan")
+    table <- dplyr::tbl(connection, "cases")
+    found <- segments_of(table, features = b:c)
+    expect_segments(found, table)
+    rlang::inject(expect_segments(found, own, !!fault))
+  }
+})
+
 test_that("the labels of many long segments are packed and shrink", {
   segment <- 'grade %in% c("A", "B", "C", "D") & (x > 5 & x < 7.32) & is.na(income)'
   labels <- wrap_segments(rep(segment, 20), 1500)
