@@ -39,6 +39,7 @@
 #' draw it, so the same table gives the same sample; Spark's follows the partitions instead.
 #' One more scan counts `n` in the whole table. `NaN` is missing, as in memory. To an engine
 #' it is above every number, so a condition on a feature that has it says which is meant.
+#' A feature that is an expression means what it does in R, also where it divides by zero.
 #'
 #' @inheritParams calibration_bins
 #' @param features <[`tidy-select`][tidyselect::language]> What is known of each case

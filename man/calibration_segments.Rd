@@ -143,6 +143,7 @@ class: all of them, or else a sample, on which the search and the estimates then
 draw it, so the same table gives the same sample; Spark's follows the partitions instead.
 One more scan counts \code{n} in the whole table. \code{NaN} is missing, as in memory. To an engine
 it is above every number, so a condition on a feature that has it says which is meant.
+A feature that is an expression means what it does in R, also where it divides by zero.
 }
 
 \examples{

@@ -236,3 +236,13 @@ test_that("the labels of many long segments are packed and shrink", {
   expect_null(label_room(labels[1:10]))
   expect_equal(unclass(label_room(labels)$axis.text.y$size), 0.65)
 })
+
+test_that("a wrong slope is shown at the end that is more off", {
+  for (seed in 1:6) {
+    set.seed(seed)
+    own <- data.frame(a = rnorm(40000), b = runif(40000))
+    own$p <- plogis(-2.5 + own$a)
+    own$y <- rbinom(40000, 1, plogis(-2.5 + 0.6 * own$a))
+    expect_match(segments_of(own, features = b)$segment[[1]], "^p >")
+  }
+})

@@ -243,11 +243,17 @@ impl<'a> Searcher<'a> {
             false => None,
         };
         let is_plain = |own: &Finding| {
-            own.contrast(all) > PLAIN_CONTRAST && own.sums.variance() < all.variance() / 3.0
+            own.fault == Fault::Local
+                && own.contrast(all) > PLAIN_CONTRAST
+                && own.sums.variance() < all.variance() / 3.0
         };
         if !local.as_ref().is_some_and(is_plain) {
             let both = [local, self.local(terms, 0.0, tables)?].into_iter().flatten();
-            local = both.max_by(|a, b| a.contrast(all).total_cmp(&b.contrast(all)));
+            local = both.max_by(|a, b| match (a.fault, b.fault) {
+                // The two ends of a wrong slope contrast alike, but one may be far more off.
+                (Fault::OfPrediction, Fault::OfPrediction) => a.score.total_cmp(&b.score),
+                _ => a.contrast(all).total_cmp(&b.contrast(all)),
+            });
         }
         let may_shift = by_prediction.is_some_and(|cells| !is_opposed(&cells, shift.is_above()));
         Ok(match local {
