@@ -23,11 +23,29 @@ storable_expressions <- function(fit, quosures, data, call) {
       names(fields) <- if (fit$outcome == "classes") fit$model else targets
     }
     fields <- fields[is_whole | names(fields) %in% targets]
-    unlist(Map(\(field, name) storable_text(field, name, mask), fields, names(fields)))
+    texts <- Map(\(field, name) storable_text(field, name, mask), fields, names(fields))
+    is_lost <- lengths(texts) == 0 & !vapply(fields, is_plain_field, NA, mask)
+    note_lost_expressions(intersect(names(fields)[is_lost], names(mask)))
+    unlist(texts)
   }
   args <- set_names(c("estimate", "by", "exposure"))
   found <- lapply(args, \(arg) store(arg, fitted_columns(fit, arg)))
   if (any(lengths(found) > 0)) Filter(length, found)
+}
+
+is_plain_field <- function(field, mask) {
+  is.null(field$quosure) || !uses_columns(field$quosure, mask)
+}
+
+# New data will have a column of this name too, and nothing would show that it is the wrong one.
+note_lost_expressions <- function(names) {
+  if (length(names) > 0) {
+    note(
+      "The fit can't keep the expression for ",
+      list_values(names),
+      ", so `predict()` will read that column as it finds it. Compute it there first."
+    )
+  }
 }
 
 fitted_columns <- function(fit, arg) {
@@ -121,7 +139,23 @@ is_row_by_row <- function(expr, original, mask) {
     alone <- eval(expr, lapply(some, vec_slice, i), expression_home())
     isTRUE(all.equal(bare(alone), bare(vec_slice(together, i)), 1e-12, check.attributes = FALSE))
   }
-  NROW(together) == length(rows) && all(vapply(tried, agrees, NA))
+  NROW(together) == length(rows) &&
+    all(vapply(tried, agrees, NA)) &&
+    !has_summary(expr, some, tried)
+}
+
+# Whether a part of `expr` sums up the rows, even one that does not matter in these `columns`: the
+# mean in `coalesce(p, mean(p))` counts only once a value is missing.
+has_summary <- function(expr, columns, tried) {
+  if (!is.call(expr) || !uses_columns(expr, columns)) {
+    return(FALSE)
+  }
+  value_in <- \(rows) tryCatch(eval(expr, rows, expression_home()), error = \(cnd) NULL)
+  whole <- value_in(columns)
+  differs <- \(i) !identical(value_in(lapply(columns, vec_slice, i)), whole)
+  is_short <- is.atomic(whole) && NROW(whole) < NROW(columns[[1]])
+  (is_short && any(vapply(tried, differs, NA))) ||
+    any(vapply(Filter(is.call, as.list(expr)[-1]), has_summary, NA, columns, tried))
 }
 
 # Those of the fit's expressions for `arg` that can be made from columns of these `names`.

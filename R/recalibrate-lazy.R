@@ -133,8 +133,8 @@ text_tests <- function(key, known, engine) {
   tests
 }
 
-# The first `step`, which finds each row's map, and the conditions that a row `is_invalid` or
-# `is_unseen`. Those rows and the incomplete ones have no map.
+# The first `step`, which finds each row's map, and the conditions that a row `falls_back`,
+# `is_invalid` or `is_unseen`. The last two and the incomplete rows have no map.
 read_new_rows <- function(fit, aliases, keys, engine) {
   x <- c(aliases$x, aliases$exposure)
   is_share <- fit$traits$is_probability && !isTRUE(fit$logits)
@@ -155,6 +155,8 @@ read_new_rows <- function(fit, aliases, keys, engine) {
     step = set_names(c(sql_cases(is_valid, map), within), c(aliases$map, x)),
     is_invalid = sql_fold(is_beyond, \(tests) sprintf("(%s)", paste(tests, collapse = " OR "))),
     is_unseen = sprintf("(%s) IS NULL", map),
+    falls_back = if (length(fit$maps) > 0) sprintf("(%s) > %d", map, length(fit$maps)) else "1 = 0",
+    made_keys = fit$expressions$by,
     fault = if (is_share) {
       "a prediction that is not a probability, from 0 to 1"
     } else if (fit$traits$is_rate) {
@@ -167,7 +169,7 @@ read_new_rows <- function(fit, aliases, keys, engine) {
 
 # SQL can't raise an error, and a lazy table is not worth a whole scan.
 note_unrepaired <- function(rows, query, engine) {
-  tests <- c(invalid = rows$is_invalid, unseen = rows$is_unseen)
+  tests <- c(invalid = rows$is_invalid, unseen = rows$is_unseen, pooled = rows$falls_back)
   counts <- set_names(sprintf("COUNT(CASE WHEN %s THEN 1 END)", tests), names(tests))
   first <- sql_subquery(paste("SELECT * FROM", sql_subquery(query), "LIMIT 10000"))
   found <- run_aggregates(engine, c(counts, all = "COUNT(*)"), first)
@@ -175,16 +177,15 @@ note_unrepaired <- function(rows, query, engine) {
     invalid = rows$fault,
     unseen = "a group that the fit has not seen; `fallback = TRUE` would cover those"
   )
+  some <- \(cause) paste(format_count(found[[cause]]), "of the first", count_of(found$all, "row"))
   for (cause in names(causes)[unlist(found[names(causes)]) > 0]) {
-    note(
-      "No repair for ",
-      format_count(found[[cause]]),
-      " of the first ",
-      count_of(found$all, "row"),
-      ", with ",
-      causes[[cause]],
-      "."
-    )
+    note("No repair for ", some(cause), ", with ", causes[[cause]], ".")
+  }
+  if (found$pooled > 0) {
+    note("The map of all groups stands in for ", some("pooled"), ".")
+  }
+  if (found$pooled + found$unseen > 0 && length(rows$made_keys) > 0) {
+    note("Check that the database computes ", list_values(unname(rows$made_keys)), " as R does.")
   }
 }
 

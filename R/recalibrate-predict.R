@@ -26,7 +26,9 @@
 #' which needs no R and changes nothing in the database. Where a data frame would
 #' get an error, for a group that was never seen or a prediction that is out of
 #' range, the SQL gives `NULL`. The first 10,000 rows are checked for both, with a
-#' message. Text keys must match exactly, whatever the collation.
+#' message, which also counts those that get the fallback. Text keys must match
+#' exactly, whatever the collation. A key made by a function of text or dates, such
+#' as `paste()` or `format()`, is the database's own, and may differ from R's.
 #'
 #' sparklyr takes a dot in a name for a separator. To use `.fitted` in further verbs
 #' there, connect with `sparklyr.dplyr.period.splits = FALSE`.
@@ -213,6 +215,8 @@ new_groups <- function(fit, new_data, call) {
   if (nrow(new_data) == 0) {
     return(integer())
   }
+  # Labels that look alike are no error here: a row's repair must not depend on the other rows.
+  mask[names] <- lapply(mask[names], \(x) if (is_bare_character(x)) factor(x, unique(x)) else x)
   groups <- read_groups(column_fields(names, "new_data", mask, call), "", call)
   positions <- \(keys) vctrs::new_data_frame(Map(match_key, keys[names], fit$keys))
   found <- vctrs::vec_match(positions(groups$keys), positions(fit$keys))

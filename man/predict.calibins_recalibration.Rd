@@ -67,7 +67,9 @@ added, or for classes \verb{.fitted_<class>}. \code{\link[dplyr:show_query]{dply
 which needs no R and changes nothing in the database. Where a data frame would
 get an error, for a group that was never seen or a prediction that is out of
 range, the SQL gives \code{NULL}. The first 10,000 rows are checked for both, with a
-message. Text keys must match exactly, whatever the collation.
+message, which also counts those that get the fallback. Text keys must match
+exactly, whatever the collation. A key made by a function of text or dates, such
+as \code{paste()} or \code{format()}, is the database's own, and may differ from R's.
 
 sparklyr takes a dot in a name for a separator. To use \code{.fitted} in further verbs
 there, connect with \code{sparklyr.dplyr.period.splits = FALSE}.

@@ -21,7 +21,7 @@ test_lazy_fits <- function(same, copy) {
 
 # Expects the same from `predict()` in R and in the engine.
 expect_same_repair <- function(fit, local, remote) {
-  found <- predict(fit, remote)
+  found <- suppressMessages(predict(fit, remote))
   testthat::expect_s3_class(found, "tbl_lazy")
   found <- as.data.frame(dplyr::collect(found))
   expected <- as.matrix(predict(fit, local))

@@ -327,3 +327,48 @@ test_that("stored fits with every later part predict what they did", {
     expect_output(print(case$fit), "Out of fold")
   }
 })
+
+test_that("the TRUE of a computed outcome is not taken for a predicted class", {
+  d$none <- d$.pred_0 <- 1 - d$q
+  d$.pred_class <- factor(as.integer(d$q > 0.5))
+  fit <- \(...) suppressMessages(recalibrate(d, ..., folds = 0))
+  for (unclear in list(fit(y == 0, none), fit(1 - y, none), fit(!y, none), fit(y == 0, .pred_0))) {
+    expect_message(found <- augment(unclear, d), "Left `.pred_class`")
+    expect_identical(found$.pred_class, d$.pred_class)
+  }
+  found <- augment(fit(y == 1, q), d)
+  expect_identical(found$.pred_class, factor(as.integer(found$.fitted > 0.5)))
+
+  d$.pred_0 <- NULL
+  d$answer <- d$.pred_class <- c("no", "yes")[d$y + 1]
+  found <- augment(fit(answer == "no", none), d)
+  expect_identical(found$.pred_class, ifelse(found$.fitted > 0.5, "no", "yes"))
+})
+
+test_that("a row's group does not depend on how other rows are spelt", {
+  d$site <- factor(c("web", "Web", "app")[1 + d$id %% 3])
+  fit <- recalibrate(d, y, q, by = site, fallback = TRUE, folds = 0)
+  new <- data.frame(q = 0.3, site = c("web", "Web", "APP", "app", "", NA))
+  expect_identical(predict(fit, new), vapply(1:6, \(i) predict(fit, new[i, ]), 0))
+  expect_identical(predict(fit, transform(d, site = as.character(site))), predict(fit, d))
+})
+
+test_that("an expression that can't be kept does not change its meaning unnoticed", {
+  fit <- recalibrate(d, y, ifelse(is.na(q), mean(q, na.rm = TRUE), q), folds = 0)
+  expect_refusal(predict(fit, d), "row by row")
+  by_age <- \(...) recalibrate(d, y, q, ..., fallback = TRUE, folds = 0)
+  expect_message(by_age(by = c(age = age > median(age))), "can't keep the expression for \"age\"")
+  expect_no_message(by_age(by = c(age = age > 50)))
+  expect_no_message(recalibrate(d, y, plogis(qlogis(q)), by = c(k), folds = 0))
+
+  skip_if_not_installed("RSQLite")
+  skip_if_not_installed("dbplyr")
+  connection <- DBI::dbConnect(RSQLite::SQLite())
+  on.exit(DBI::dbDisconnect(connection))
+  remote <- dplyr::copy_to(connection, d[c("q", "age")], "cases")
+  expect_no_message(predict(by_age(by = age > 50), remote))
+  # SQLite spells TRUE as 1.
+  said <- capture_messages(predict(by_age(by = as.character(age > 50)), remote))
+  expect_match(said[[1]], "all groups stands in for 1,000 of the first 1,000 rows")
+  expect_match(said[[2]], "as.character(age > 50)", fixed = TRUE)
+})
