@@ -33,10 +33,10 @@ new_facts <- function(facts, size) {
     all[[first]] <- rep_len(all[[first]], size)
   }
   all[] <- all[first_alike]
-  for (name in names(facts)) {
-    fact <- facts[[name]]
-    all[[name]] <- if (length(fact) == size) fact else rep_len(fact, size)
+  for (i in which(lengths(facts) != size)) {
+    facts[[i]] <- rep_len(facts[[i]], size)
   }
+  all[names(facts)] <- facts
   bare_frame(all, size)
 }
 
