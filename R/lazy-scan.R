@@ -17,20 +17,25 @@ scan_series <- function(
     own <- c(list(id = seq_len(group_count(study))), lapply(values(series), sql_number))
     joined <- join_groups(study, rows, own)
     columns <- c(rows$columns, names(own))
-    keyed <- joined$query
+    # Each step is a named query. Nested, a few would overflow the parser of an older SQLite.
+    queries <- joined$query
+    last <- \() paste0("cb_step", length(queries))
     for (step in c(steps, list(keys))) {
-      keyed <- sql_select(c(set_names(columns), step), sql_subquery(keyed))
+      query <- sql_select(c(set_names(columns), step), last())
       # Each later step uses the first's columns many times, and each sum the last's.
       is_fenced <- length(steps) > 0 && (identical(step, steps[[1]]) || identical(step, keys))
-      keyed <- paste(c(keyed, if (is_fenced) study$database$engine$fence), collapse = " ")
+      queries <- c(
+        queries,
+        paste(c(query, if (is_fenced) study$database$engine$fence), collapse = " ")
+      )
       columns <- c(columns, names(step))
     }
     found <- run_aggregates(
       study$database$engine,
       c(aggregates, cases = sql_power(study, 0), rows$checksums),
-      sql_subquery(keyed),
+      last(),
       set_names(c("id", names(keys))),
-      joined$with
+      c(joined$with, sprintf("cb_step%d AS (%s)", seq_along(queries), queries))
     )
     if (anyNA(found$id)) {
       stop_table_changed(study$call)
