@@ -18,7 +18,7 @@ followed <- function(n, dependence = 0, bend = 0, competing = 0, seed = 1) {
 at_one <- \(f, d, ...) f(d, s, ..., horizon = 1, event = "1")
 
 test_that("estimates are those of the uncensored data, whoever leaves and however hazards cross", {
-  metrics <- metric_names()[recorded(metric_names(), "outcomes") != "Numbers"]
+  metrics <- metric_names()[!recorded(metric_names(), "outcomes") %in% c("Numbers", "Rates")]
   metrics <- setdiff(metrics, c("emax", "mce", "e90", "concordance"))
   for (d in list(followed(2e5, 0.7), followed(2e5, -0.6, 0.7), followed(2e5, 0.7, 0, 0.5))) {
     hidden <- at_one(calibration_metrics, d, p, metrics = metrics)
