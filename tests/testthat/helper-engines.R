@@ -241,8 +241,11 @@ test_engine <- function(engine, copy) {
       same(calibration_bins, y, p, along = start, bins = months, local = local, remote = remote)
       same(calibration_bins, y, p, along = end - start, local = local, remote = remote)
       times <- calibration_bins(remote, y, p, along = opened)$along
-      expect_s3_class(times, "POSIXct")
-      expect_equal(as.double(times), as.double(calibration_bins(local, y, p, along = opened)$along))
+      testthat::expect_s3_class(times, "POSIXct")
+      testthat::expect_equal(
+        as.double(times),
+        as.double(calibration_bins(local, y, p, along = opened)$along)
+      )
     }
   })
   check("tiny predictions and huge log-odds raise no error", {
