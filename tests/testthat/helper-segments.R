@@ -44,7 +44,8 @@ test_engine_segments <- function(engine, copy) {
   d$late <- planted(d, day > "2024-08-01", 2)$y
   d$steep <- stats::rbinom(nrow(d), 1, stats::plogis(2 * d$z + 1))
   d$y[1:30] <- NA
-  table <- copy(d, "segments")
+  # Spark's copy would change the name.
+  table <- copy(dplyr::rename(d, odd = "odd name"), "segments") |> dplyr::rename(`odd name` = "odd")
   find <- \(...) suppressMessages(calibration_segments(...))
 
   test_that(paste0(engine, ": a small table has the segments that it has in memory"), {
