@@ -1,8 +1,7 @@
 #' Is a model worth acting on?
 #'
-#' Gives the net benefit of treating every case whose predicted risk is at least a
-#' threshold t: the mean of `(p >= t) * (y - (1 - y) * t / (1 - t))` (Vickers and
-#' Elkin 2006). It counts the events found, less the needless treatments at the
+#' Gives the [net benefit][calibins-statistics] of treating every case whose predicted
+#' risk p is at least a threshold t. It counts the events found, less the needless treatments at the
 #' price that t puts on them. A model is worth using at t if it beats both treating
 #' everyone and treating no one, which has a net benefit of 0.
 #'
@@ -11,6 +10,9 @@
 #' few cases are treated the interval is wide, since one more could be wrong.
 #'
 #' @inheritParams calibration_bins
+#' @param event,type,logits,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param thresholds The risks at which one would treat, from 0 to below 1. There
 #'   may be up to 10,000.
 #' @param recalibrated Add the net benefit of the out-of-fold values of

@@ -24,7 +24,8 @@
 #' @param type `"auto"`, `"binary"`, `"continuous"`, or for classes:
 #'   `"classwise"` (each class against the rest, which `"auto"` picks),
 #'   `"confidence"` (the largest probability against being right) or
-#'   `"top_label"` (confidence, by predicted class). Three are never guessed:
+#'   `"top_label"` (confidence, by predicted class). Tied top probabilities go to
+#'   the first level. Three types are never guessed:
 #'   `"count"`, `"amount"` (any number that is never negative) and `"ordinal"` (each
 #'   level of an ordered factor, or a higher one). See `vignette("outcomes")`.
 #' @param weights <`data-masked`> Sampling weights. Their scale changes only the

@@ -1,3 +1,8 @@
+#' @section Where to start:
+#' [calibration_bins()] and its plot. `vignette("study")` goes on to metrics, a verdict
+#' and a report. [calibins-input] says how data is read, and [calibins-statistics] what
+#' each number means.
+#'
 #' @section Threads:
 #' Large inputs use every core. `options(calibins.threads = 2)` sets another
 #' number, which never changes a result.

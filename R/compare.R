@@ -18,6 +18,9 @@
 #' With `Surv()`, the two models of a pair share one model of censoring.
 #'
 #' @inheritParams calibration_metrics
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param estimate Two or more models, as in [calibration_bins()]. The first is
 #'   the reference.
 #' @param metrics Any of `squared_error`, `oe_ratio`, `mean_gap`, `intercept`,

@@ -32,6 +32,9 @@
 #' A number that is never negative has no negative curve or limit.
 #'
 #' @inheritParams calibration_metrics
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param method `"spline"`, `"lowess"`, `"isotonic"`, `"cox"` or `"cumulative"`.
 #' @param along <[`data-masked`][rlang::args_data_masking]> What the curve runs along
 #'   in place of the prediction: numbers, dates, times, durations or levels.

@@ -24,10 +24,14 @@
 #' only whether the confidence foretells being right. They are given only by name, as
 #' `confidence_auc` and so on.
 #'
-#' [calibins-statistics] defines them all. A metric that the data can't support,
+#' [calibins-statistics] defines them all. Mind that `discrimination` is not the AUC, and
+#' that `intercept` holds the slope at 1, where `joint_intercept` is fitted with it. A metric that the data can't support,
 #' such as a slope under separation, is `NA`, and a message says why.
 #'
 #' @inheritParams calibration_bins
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param metrics The metrics to compute. The default is the usual ones that
 #'   suit the outcome.
 #' @param bins One [binning rule][bins_quantile], or a number of equal-count

@@ -13,16 +13,12 @@
 #' | `nominal`, `n` | the share of outcomes that it should hold, and the cases |
 #' | `coverage`, `conf_low`, `conf_high` | the share that it does hold |
 #' | `width` | its mean width |
-#' | `interval_score` | the mean of the width plus 2 / (1 - `nominal`) times any miss |
-#' | `crps` | for draws, the mean continuous ranked probability score |
+#' | `interval_score`, and for draws `crps` | [scores][calibins-statistics], of which less is better |
 #'
 #' If outcomes lie on an interval's ends, `coverage` is the value nearest `nominal`
-#' between the shares without and with them. For draws it comes from the ranks, and
-#' the `crps` is that of their empirical distribution.
+#' between the shares without and with them. For draws it comes from the ranks.
 #'
 #' It sums the rows that it is given. A part of the bins has no limits.
-#' @references Gneiting and Raftery (2007) Strictly proper scoring rules, prediction,
-#'   and estimation. *JASA* 102.
 #' @examples
 #' draws <- as.matrix(simulate(lm(dist ~ speed, cars), 200, seed = 1))
 #' x <- calibration_quantiles(cars, dist, draws, draws = TRUE, along = speed, bins = 2)

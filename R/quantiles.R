@@ -21,6 +21,7 @@
 #' an unbounded interval a very large end. The rows must be in memory.
 #'
 #' @inheritParams calibration_bins
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param data A data frame or a survey design. Leave it out to pass vectors.
 #' @param truth <[`data-masked`][rlang::args_data_masking]> What happened, as a number.
 #' @param estimate One model's forecasts: a column for each of `probs`, a matrix of
@@ -47,7 +48,7 @@
 #' | `predicted` | the mean quantile |
 #' | `below`, `at_or_below` | the shares of outcomes that are below it, and at or below it |
 #' | `observed`, `conf_low`, `conf_high` | the share to set against `prob` |
-#' | `pinball` | the mean of (1(y < q) - `prob`) (q - y), not doubled |
+#' | `pinball` | the quantile's [loss][calibins-statistics] |
 #' @examples
 #' fit <- lm(dist ~ speed, cars)
 #' ends <- predict(fit, cars, interval = "prediction", level = 0.8)

@@ -11,6 +11,7 @@
 #'   repair. The model's own probabilities stay, for comparison.
 #' * `tidy()` gives the coefficients with their `std_error`, or the corners of the
 #'   isotonic map. A fallback's rows have missing keys, and `fallback` is `TRUE`.
+#'   Beside a `slope`, the term `intercept` is the metric `joint_intercept`.
 #' * `autoplot()` shows the bins before and, out of fold, after.
 #'
 #' @section Expressions:
@@ -38,7 +39,7 @@
 #' [glm()]. Otherwise they are the sandwich's, as in the survey package, which allows
 #' for weights, clusters, censoring and unequal variances. Those of `"vector"` are
 #' posterior standard deviations, given the amount of shrinkage; with over 50 classes
-#' they leave out the covariances between classes. Older fits may have none.
+#' they leave out the covariances between classes. Fits of format 1 may have none.
 #'
 #' @param object,x A result of [recalibrate()].
 #' @param new_data A vector of predictions, a matrix with a named column for each

@@ -51,6 +51,9 @@
 #' or the `fallback` takes over.
 #'
 #' @inheritParams calibration_bins
+#' @param event,logits,exposure,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param data A data frame or a survey design. Leave it out to pass vectors.
 #' @param estimate One model's predictions, as in [calibration_bins()].
 #' @param horizon With `Surv()`, the one time by which `estimate` is the risk.

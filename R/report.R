@@ -18,7 +18,7 @@
 #' their differences.
 #'
 #' @section What is left out:
-#' The page says what it leaves out. A database table gives no curve, slope or AUC.
+#' The page says what it leaves out. A database table gives no curve, AUC or Gini index.
 #' More than 6 sets of predictions are summed up in the conclusion, and more than 12
 #' classes share a panel. A plot has up to 36 panels, and the table up to 1,000 groups,
 #' classes and horizons.
@@ -27,6 +27,9 @@
 #' tells much about its few cases.
 #'
 #' @inheritParams calibration_bins
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param file The path to write to, such as `"report.html"`. The file appears whole or
 #'   not at all.
 #' @param tolerance,relative The largest gap that would not matter, and whether it is a

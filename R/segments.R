@@ -42,6 +42,9 @@
 #' A feature that is an expression means what it does in R, also where it divides by zero.
 #'
 #' @inheritParams calibration_bins
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param features <[`tidy-select`][tidyselect::language]> What is known of each case
 #'   before its outcome: numbers, factors, text, logicals, dates and times. A missing
 #'   value is a value. Expressions work too, as in `c(age, debt / income)`, and so does a

@@ -18,6 +18,9 @@
 #' against a small gap that runs through many.
 #'
 #' @inheritParams calibration_bins
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param along <[`data-masked`][rlang::args_data_masking]> Numbers, dates or times to bin
 #'   on in place of the prediction.
 #' @param bins The bin counts to try. The largest sets the finest stretch.

@@ -20,8 +20,7 @@
 #'   those to come, or draws from a distribution. A matrix or data frame has a
 #'   named column for each model, or for each class against the rest.
 #' @param width The whole width of each interval, named for its metric:
-#'   `oe_ratio`, `slope`, `auc` or `standardized_benefit`, which is net benefit
-#'   over the share of events.
+#'   `oe_ratio`, `slope`, `auc` or [`standardized_benefit`][calibins-statistics].
 #' @param threshold The risk from which cases are treated, for
 #'   `standardized_benefit`.
 #' @param censored For a `Surv()` outcome, the chance that follow-up ends before the

@@ -29,6 +29,9 @@
 #' simulation because the usual approximation fails.
 #'
 #' @inheritParams calibration_metrics
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param tests The tests to run. The default is all that are valid, but for those
 #'   given only by name.
 #' @param in_sample Were these cases used to fit the model, by logistic

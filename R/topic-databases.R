@@ -5,7 +5,7 @@
 #' and the result is the same as in memory. Only read access is needed.
 #' `vignette("databases")` says how it works and how it scales.
 #'
-#' | works | is refused |
+#' | works | needs `collect()` |
 #' | --- | --- |
 #' | [calibration_bins()], with every rule, `by`, `weights`, `counts`, `exposure` and `along` | `ties = "split"`, `cluster`, `Surv()` |
 #' | [calibration_sensitivity()], [calibration_verdict()], [calibration_benefit()], and [predict()][predict.calibins_recalibration] of a repair | curves, quantiles, comparison, fitting a repair and [calibration_validate()] |

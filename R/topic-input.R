@@ -43,6 +43,9 @@
 #' backwards. Several such models are several matrix or data-frame
 #' columns, or long data with `by = model`. With `event`, only that class is shown.
 #'
+#' Under `type = "confidence"` and `"top_label"`, tied top probabilities go to the first
+#' level of `truth`, whatever the order of the columns.
+#'
 #' `truth` may be a 0/1 column for each class, as in `cbind(home, draw, away)`. If
 #' you have only the predicted class and its confidence, use
 #' `truth = true_class == predicted_class`.

@@ -1,12 +1,14 @@
 #' Definitions of the statistics
 #'
 #' A case has outcome y and prediction p. O is the sum of y and E the sum of p.
-#' With weights, every sum and mean is weighted. `vignette("figures")` shows how
-#' each interval and test does in simulation.
+#' With weights, every sum and mean is weighted. The definitions come first, and then how
+#' intervals allow for skew, designs and censoring. `vignette("figures")` shows how each
+#' interval and test does in simulation.
 #'
 #' @section Bins:
 #' | column | definition |
 #' | --- | --- |
+#' | `predicted`, `observed`, `gap` | The mean of p, of y, and of y - p. A positive gap is under-prediction. |
 #' | `std_error` | sd / sqrt(n), and `NA` for one case. With weights or clusters, the linearised error of `survey::svyby()`, each bin being a domain of its group. |
 #' | `expected_sd` | The root of the sum of p (1 - p). |
 #' | `gap_sd` | The error that `gap` would have if the model were calibrated. |
@@ -15,6 +17,98 @@
 #' Events get Wilson's (1927) interval, and Clopper and Pearson's (1934) when it
 #' is simultaneous, since Wilson's fails far out in its tails. Numbers get
 #' Student's, corrected for skew. Simultaneous intervals follow Sidak (1967).
+#'
+#' @section Metrics:
+#' | metric | definition | interval |
+#' | --- | --- | --- |
+#' | `oe_ratio`, `mean_gap` | O / E; the mean of y - p | As for a bin |
+#' | `intercept` | Binomial fit with logit(p) as an offset | Wald |
+#' | `slope`, `joint_intercept` | Binomial fit on logit(p) (Cox 1958); least squares for numbers | Wald; sandwich for numbers and under any design |
+#' | `ece`, `mce`, `rmsce` | The mean, maximum and root mean square of the bins' absolute gaps | For `ece`, the most that noise can add or take away |
+#' | `rmsce_debiased` | The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) | The values at which the sum of squares, as a scaled chi-square, is plausible |
+#' | `brier`, `mse`, `log_loss` | The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped | t on the log scale; longer above for an `mse` of heavy-tailed errors |
+#' | `deviance` | Tweedie's, of the given `power`, per unit of exposure | t on the log scale, stretched above by the skew |
+#' | `scaled_brier` | 1 - `brier` over that of predicting the observed rate for all | t on the log of that ratio |
+#' | `miscalibration`, `discrimination`, `uncertainty` | The isotonic decomposition: the first - the second + the third = `brier`, `mse` or, for counts and amounts, `deviance` (Dimitriadis et al. 2021) | none |
+#' | `ici`, `e50`, `e90`, `emax` | The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) | none |
+#' | `auc` | The chance that an event has a higher p than a non-event; ties count half | DeLong et al. (1988), on the logit scale |
+#' | `gini` | Twice the area between the diagonal and the concentration curve: the share of outcomes against that of exposure, from the lowest predicted rate up. Ties are pooled, and it is not normalised. | Linearised, and corrected for skew |
+#' | `concordance` | With `Surv()`, the chance that of two cases the one with the event first, by the horizon, has the higher p (Uno et al. 2011); a competing event counts as never (Wolbers et al. 2014). Otherwise the `auc`. | Infinitesimal jackknife, on the logit scale |
+#' | `accuracy`, `sensitivity`, `specificity`, `ppv`, `npv` | An event is predicted when p is at least `threshold`. The share that is right among all cases, events, non-events, predicted events and predicted non-events. | Wilson |
+#' | `net_benefit` | The mean of (p >= t) (y - (1 - y) t / (1 - t)), at `threshold` t (Vickers and Elkin 2006) | t, with each limit stretched by the skew that one more treated case against it would give |
+#'
+#' With `Surv()`, the fits use log(-log(1 - p)) in place of the logit.
+#' `smoother = "cox"` gives Cox fits up to the horizon, with Efron's ties, or Fine
+#' and Gray's (1999) under competing risks.
+#'
+#' The binned and smoothed errors are biased upward by noise, so read them beside
+#' `if_calibrated`. The intervals of `ece` and `rmsce_debiased` are for the error
+#' in these bins without that noise. `if_calibrated` is a formula for the means,
+#' the `auc` and the `ece`. For the others it is the mean over simulated samples,
+#' which have a seed of their own: it is the same on every call, and good to a few
+#' percent, or a tenth with weights. It is `NA` for the `mse`, and for the metrics of curves under
+#' clusters, censoring, or a survey design that is more than weights.
+#'
+#' Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
+#' `ici` reads them at the ends of the spline. Nothing is fitted to fewer than
+#' five cases. A spline's simultaneous band comes from the tube formula (Sun and
+#' Loader 1994).
+#'
+#' @section Names that are easily confused:
+#' * `discrimination` is not the `auc`, though both measure how well cases are told
+#'   apart. It is how much better than a constant the model would score once it was
+#'   recalibrated, in the units of `brier`, `mse` or `deviance`.
+#' * The metric `intercept` holds the slope at 1, as does
+#'   `recalibrate(method = "intercept")`. The term `intercept` of a repair that also has
+#'   a slope is the metric `joint_intercept`, which rms calls `Intercept`.
+#' * The metric `sensitivity` is the share of events that are found.
+#'   [calibration_sensitivity()] is about the choice of bins.
+#' * `estimate` is the predictions as an argument, and a statistic's value as a column.
+#'
+#' @section Tests:
+#' | test | statistic | reference distribution |
+#' | --- | --- | --- |
+#' | `hosmer_lemeshow` | The sum over bins of (O - E)^2 / (E (1 - E / n)) | Chi-square on the bins formed, less 2 in sample. From the bins' binomial laws if a bin's variance is under 1 on new data. |
+#' | `spiegelhalter` | The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) | Normal, two-sided; t under any design or censoring |
+#' | `likelihood_ratio` | Of the logistic line against intercept 0 and slope 1 | Chi-square on 2. One impossible outcome makes the p-value 0. |
+#' | `kuiper`, `kolmogorov_smirnov` | The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) | Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. |
+#' | `jeffreys` | The number of events, d of n | The chance that a beta on d + 1/2 and n - d + 1/2 is below the mean prediction |
+#' | `binomial` | The same | The chance of d or more, at the mean prediction; with `correlation`, averaged over one normal factor (Vasicek 2002). Predictions that vary within the group make both tests cautious. |
+
+#'
+#' That Hosmer-Lemeshow p-value is no smaller than 1e-9. With over 1,000 bins it is
+#' simulated, and no smaller than 1 in 252. A test whose
+#' variance comes from the data is `NA` unless that can be trusted. Under a design
+#' or censoring it needs 25 effective events to be expected. For numbers, 25
+#' outcomes must differ from zero, and 10 after weighting, or else half of them.
+#'
+#' @section Comparisons, decisions and forecasts:
+#' | statistic | definition |
+#' | --- | --- |
+#' | `squared_error` | The square of `rmsce_debiased` before its floor, so it can be negative |
+#' | `treat_all`, `standardized_benefit` | The `net_benefit` of treating everyone; `net_benefit` over the share of events |
+#' | `optimism` | A metric on the data that the model was fitted to, less what to expect on new cases |
+#' | `cumulative` | The running sum of y - p, over n |
+#' | `pinball` | The mean of (1(y < q) - `prob`) (q - y) for a quantile q, not doubled |
+#' | `interval_score` | The mean of the width plus 2 / (1 - `nominal`) times any miss (Gneiting and Raftery 2007) |
+#' | `crps` | The mean continuous ranked probability score of the draws' empirical distribution |
+#'
+#' @section Along a variable:
+#' With `along`, `hosmer_lemeshow` is the sum of the bins' squared `z`, and loses one
+#' degree of freedom in sample. The running sum follows `along`, and the band of the
+#' cumulative curve is where `kolmogorov_smirnov` does not reject.
+#'
+#' With clusters the sum is set against normal paths that have the covariance of the
+#' clusters' totals, in 64 stretches. That is cautious when clusters are few. With
+#' `Surv()`, each of up to 50 stretches has its own baseline of censoring, because
+#' recent cases are followed for less time, and one with censored cases is a single
+#' step. One in which fewer than three reach the horizon adds nothing.
+#'
+#' A stratified survey's sum in order of prediction is read at 25 places.
+#'
+#' A drift is placed where a gap that is constant over one stretch, and zero elsewhere,
+#' fits best by least squares; or one that changes once. Each change must earn its
+#' place, so a small drift may be said to have no clear start.
 #'
 #' @section Skewed numbers:
 #' A sample that lacks its large values has a low mean and a low variance. So the
@@ -97,76 +191,6 @@
 #' estimate, with the error and the log-log interval of `survival::survfit()` unless
 #' the estimate is 0 or 1.
 #'
-#' @section Metrics:
-#' | metric | definition | interval |
-#' | --- | --- | --- |
-#' | `oe_ratio`, `mean_gap` | O / E; the mean of y - p | As for a bin |
-#' | `intercept` | Binomial fit with logit(p) as an offset | Wald |
-#' | `slope`, `joint_intercept` | Binomial fit on logit(p) (Cox 1958); least squares for numbers | Wald; sandwich for numbers and under any design |
-#' | `ece`, `mce`, `rmsce` | The mean, maximum and root mean square of the bins' absolute gaps | For `ece`, the most that noise can add or take away |
-#' | `rmsce_debiased` | The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) | The values at which the sum of squares, as a scaled chi-square, is plausible |
-#' | `brier`, `mse`, `log_loss` | The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped | t on the log scale; longer above for an `mse` of heavy-tailed errors |
-#' | `deviance` | Tweedie's, of the given `power`, per unit of exposure | t on the log scale, stretched above by the skew |
-#' | `scaled_brier` | 1 - `brier` over that of predicting the observed rate for all | t on the log of that ratio |
-#' | `miscalibration`, `discrimination`, `uncertainty` | The isotonic decomposition: the first - the second + the third = `brier`, `mse` or, for counts and amounts, `deviance` (Dimitriadis et al. 2021) | none |
-#' | `ici`, `e50`, `e90`, `emax` | The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) | none |
-#' | `auc` | The chance that an event has a higher p than a non-event; ties count half | DeLong et al. (1988), on the logit scale |
-#' | `gini` | Twice the area between the diagonal and the concentration curve: the share of outcomes against that of exposure, from the lowest predicted rate up. Ties are pooled, and it is not normalised. | Linearised, and corrected for skew |
-#' | `concordance` | With `Surv()`, the chance that of two cases the one with the event first, by the horizon, has the higher p (Uno et al. 2011); a competing event counts as never (Wolbers et al. 2014). Otherwise the `auc`. | Infinitesimal jackknife, on the logit scale |
-#' | `accuracy`, `sensitivity`, `specificity`, `ppv`, `npv` | An event is predicted when p is at least `threshold` | Wilson |
-#' | `net_benefit` | The mean of (p >= t) (y - (1 - y) t / (1 - t)), at `threshold` t (Vickers and Elkin 2006) | t, with each limit stretched by the skew that one more treated case against it would give |
-#'
-#' With `Surv()`, the fits use log(-log(1 - p)) in place of the logit.
-#' `smoother = "cox"` gives Cox fits up to the horizon, with Efron's ties, or Fine
-#' and Gray's (1999) under competing risks.
-#'
-#' The binned and smoothed errors are biased upward by noise, so read them beside
-#' `if_calibrated`. The intervals of `ece` and `rmsce_debiased` are for the error
-#' in these bins without that noise. `if_calibrated` is a formula for the means,
-#' the `auc` and the `ece`. For the others it is the mean over simulated samples,
-#' which have a seed of their own: it is the same on every call, and good to a few
-#' percent, or a tenth with weights. It is `NA` for the `mse`, and for the metrics of curves under
-#' clusters, censoring, or a survey design that is more than weights.
-#'
-#' Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
-#' `ici` reads them at the ends of the spline. Nothing is fitted to fewer than
-#' five cases. A spline's simultaneous band comes from the tube formula (Sun and
-#' Loader 1994).
-#'
-#' @section Tests:
-#' | test | statistic | reference distribution |
-#' | --- | --- | --- |
-#' | `hosmer_lemeshow` | The sum over bins of (O - E)^2 / (E (1 - E / n)) | Chi-square on the bins formed, less 2 in sample. From the bins' binomial laws if a bin's variance is under 1 on new data. |
-#' | `spiegelhalter` | The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) | Normal, two-sided; t under any design or censoring |
-#' | `likelihood_ratio` | Of the logistic line against intercept 0 and slope 1 | Chi-square on 2. One impossible outcome makes the p-value 0. |
-#' | `kuiper`, `kolmogorov_smirnov` | The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) | Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. |
-#' | `jeffreys` | The number of events, d of n | The chance that a beta on d + 1/2 and n - d + 1/2 is below the mean prediction |
-#' | `binomial` | The same | The chance of d or more, at the mean prediction; with `correlation`, averaged over one normal factor (Vasicek 2002). Predictions that vary within the group make both tests cautious. |
-
-#'
-#' That Hosmer-Lemeshow p-value is no smaller than 1e-9. With over 1,000 bins it is
-#' simulated, and no smaller than 1 in 252. A test whose
-#' variance comes from the data is `NA` unless that can be trusted. Under a design
-#' or censoring it needs 25 effective events to be expected. For numbers, 25
-#' outcomes must differ from zero, and 10 after weighting, or else half of them.
-#'
-#' @section Along a variable:
-#' With `along`, `hosmer_lemeshow` is the sum of the bins' squared `z`, and loses one
-#' degree of freedom in sample. The running sum follows `along`, and the band of the
-#' cumulative curve is where `kolmogorov_smirnov` does not reject.
-#'
-#' With clusters the sum is set against normal paths that have the covariance of the
-#' clusters' totals, in 64 stretches. That is cautious when clusters are few. With
-#' `Surv()`, each of up to 50 stretches has its own baseline of censoring, because
-#' recent cases are followed for less time, and one with censored cases is a single
-#' step. One in which fewer than three reach the horizon adds nothing.
-#'
-#' A stratified survey's sum in order of prediction is read at 25 places.
-#'
-#' A drift is placed where a gap that is constant over one stretch, and zero elsewhere,
-#' fits best by least squares; or one that changes once. Each change must earn its
-#' place, so a small drift may be said to have no clear start.
-#'
 #' @references
 #' Arrieta-Ibarra et al. (2022) Metrics of calibration for probabilistic
 #' predictions. *JMLR* 23.
@@ -181,7 +205,8 @@
 #' probabilistic classifiers. *PNAS* 118.
 #'
 #' Fay, Brittain and Proschan (2013) *Biostatistics* 14.
-#' Fine and Gray (1999) *JASA* 94. Graf et al. (1999) *Statistics in Medicine* 18.
+#' Fine and Gray (1999) *JASA* 94. Gneiting and Raftery (2007) *JASA* 102.
+#' Graf et al. (1999) *Statistics in Medicine* 18.
 #' Korn and Graubard (1998) *Survey Methodology* 24.
 #'
 #' Kumar, Liang and Ma (2019) Verified uncertainty calibration. *NeurIPS* 32.

@@ -37,6 +37,9 @@
 #' `counts = n`, `cbind(events, others)` or `cbind(events, n - events)`.
 #'
 #' @inheritParams calibration_metrics
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param data A data frame or a survey design.
 #' @param model A `function(train, test)` that fits the model to the data frame
 #'   `train` and returns predictions for the rows of `test`, in any form that

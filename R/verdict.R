@@ -23,6 +23,9 @@
 #' tolerance, and it may be what `cases_needed` would settle.
 #'
 #' @inheritParams calibration_metrics
+#' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
+#'   `estimate`; see [calibration_bins()].
+#' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
 #' @param tolerance The largest gap that would not matter, such as 0.02 for two
 #'   percentage points of risk. For a number it is in the outcome's units.
 #' @param bins One [binning rule][bins_quantile], or a number of equal-count bins,

@@ -33,8 +33,8 @@ them. A ratio follows only \code{"log"}.}
 
 \item{square}{Give both axes the same limits and length?}
 
-\item{distribution}{Show a histogram of the predictions, or of \code{along}, by
-outcome? See below.}
+\item{distribution}{Show a histogram of the predictions, as for
+\link[=autoplot.calibration_bins]{bins}?}
 }
 \value{
 A ggplot, or for \code{autolayer()} a list of layers.
@@ -44,19 +44,6 @@ A ggplot, or for \code{autolayer()} a list of layers.
 another plot, such as that of the bins. The band of an isotonic curve lies
 around the diagonal: a curve that leaves it is miscalibrated there.
 }
-\section{The distribution}{
-
-Events point up and non-events down, each on its own scale, so that rare events
-can be seen. With \code{Surv()}, the events are those seen by the horizon, and the
-censored are among the others. Numbers have one histogram. Cases count by their
-weight and their exposure, and after \code{filter()} only those of the rows that are left.
-
-A result stores a histogram of about 100 cells for each model and group, never
-the cases. It is exact on a linear axis, and interpolated within cells on others
-and for a database. Bins of more than 200 groups and models store none. The plot
-then spreads each bin's cases evenly over its range, and its caption says so.
-}
-
 \examples{
 fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
 test <- transform(MASS::Pima.te, y = type == "Yes")

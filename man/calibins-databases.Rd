@@ -11,7 +11,7 @@ and the result is the same as in memory. Only read access is needed.
 }
 \details{
 \tabular{ll}{
-   works \tab is refused \cr
+   works \tab needs \code{collect()} \cr
    \code{\link[=calibration_bins]{calibration_bins()}}, with every rule, \code{by}, \code{weights}, \code{counts}, \code{exposure} and \code{along} \tab \code{ties = "split"}, \code{cluster}, \code{Surv()} \cr
    \code{\link[=calibration_sensitivity]{calibration_sensitivity()}}, \code{\link[=calibration_verdict]{calibration_verdict()}}, \code{\link[=calibration_benefit]{calibration_benefit()}}, and \link[=predict.calibins_recalibration]{predict()} of a repair \tab curves, quantiles, comparison, fitting a repair and \code{\link[=calibration_validate]{calibration_validate()}} \cr
    \code{oe_ratio}, \code{mean_gap}, \code{intercept}, \code{slope}, \code{joint_intercept}, the binned errors, \code{brier}, \code{scaled_brier}, \code{mse}, \code{log_loss}, \code{deviance}, and the metrics at a threshold \tab the other metrics \cr

@@ -52,6 +52,9 @@ levels that count up from 0 or 1, if its rows sum to 1 and no column then ranks
 backwards. Several such models are several matrix or data-frame
 columns, or long data with \code{by = model}. With \code{event}, only that class is shown.
 
+Under \code{type = "confidence"} and \code{"top_label"}, tied top probabilities go to the first
+level of \code{truth}, whatever the order of the columns.
+
 \code{truth} may be a 0/1 column for each class, as in \code{cbind(home, draw, away)}. If
 you have only the predicted class and its confidence, use
 \code{truth = true_class == predicted_class}.

@@ -6,8 +6,15 @@
 \alias{calibins-package}
 \title{calibins: Check Whether Predictions Match What Happened}
 \description{
-Calibration tables, plots, curves, metrics and tests for predictions of events, classes, numbers and censored times, with methods to repair a miscalibrated model. Tied predictions stay together, and groups, weights, clusters and survey designs are allowed for. The work on rows runs in 'Rust', or inside the database that holds them.
+Calibration tables, plots, curves, metrics and tests for predictions of events, classes, numbers, counts, censored times and quantiles, with validation studies, a search for the cases that a model gets wrong, and methods to repair it. Tied predictions stay together, and groups, weights, clusters and survey designs are allowed for. The work on rows runs in 'Rust', or inside the database that holds them.
 }
+\section{Where to start}{
+
+\code{\link[=calibration_bins]{calibration_bins()}} and its plot. \code{vignette("study")} goes on to metrics, a verdict
+and a report. \link{calibins-input} says how data is read, and \link{calibins-statistics} what
+each number means.
+}
+
 \section{Threads}{
 
 Large inputs use every core. \code{options(calibins.threads = 2)} sets another

@@ -5,12 +5,14 @@
 \title{Definitions of the statistics}
 \description{
 A case has outcome y and prediction p. O is the sum of y and E the sum of p.
-With weights, every sum and mean is weighted. \code{vignette("figures")} shows how
-each interval and test does in simulation.
+With weights, every sum and mean is weighted. The definitions come first, and then how
+intervals allow for skew, designs and censoring. \code{vignette("figures")} shows how each
+interval and test does in simulation.
 }
 \section{Bins}{
 \tabular{ll}{
    column \tab definition \cr
+   \code{predicted}, \code{observed}, \code{gap} \tab The mean of p, of y, and of y - p. A positive gap is under-prediction. \cr
    \code{std_error} \tab sd / sqrt(n), and \code{NA} for one case. With weights or clusters, the linearised error of \code{survey::svyby()}, each bin being a domain of its group. \cr
    \code{expected_sd} \tab The root of the sum of p (1 - p). \cr
    \code{gap_sd} \tab The error that \code{gap} would have if the model were calibrated. \cr
@@ -21,6 +23,111 @@ each interval and test does in simulation.
 Events get Wilson's (1927) interval, and Clopper and Pearson's (1934) when it
 is simultaneous, since Wilson's fails far out in its tails. Numbers get
 Student's, corrected for skew. Simultaneous intervals follow Sidak (1967).
+}
+
+\section{Metrics}{
+\tabular{lll}{
+   metric \tab definition \tab interval \cr
+   \code{oe_ratio}, \code{mean_gap} \tab O / E; the mean of y - p \tab As for a bin \cr
+   \code{intercept} \tab Binomial fit with logit(p) as an offset \tab Wald \cr
+   \code{slope}, \code{joint_intercept} \tab Binomial fit on logit(p) (Cox 1958); least squares for numbers \tab Wald; sandwich for numbers and under any design \cr
+   \code{ece}, \code{mce}, \code{rmsce} \tab The mean, maximum and root mean square of the bins' absolute gaps \tab For \code{ece}, the most that noise can add or take away \cr
+   \code{rmsce_debiased} \tab The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) \tab The values at which the sum of squares, as a scaled chi-square, is plausible \cr
+   \code{brier}, \code{mse}, \code{log_loss} \tab The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped \tab t on the log scale; longer above for an \code{mse} of heavy-tailed errors \cr
+   \code{deviance} \tab Tweedie's, of the given \code{power}, per unit of exposure \tab t on the log scale, stretched above by the skew \cr
+   \code{scaled_brier} \tab 1 - \code{brier} over that of predicting the observed rate for all \tab t on the log of that ratio \cr
+   \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab The isotonic decomposition: the first - the second + the third = \code{brier}, \code{mse} or, for counts and amounts, \code{deviance} (Dimitriadis et al. 2021) \tab none \cr
+   \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) \tab none \cr
+   \code{auc} \tab The chance that an event has a higher p than a non-event; ties count half \tab DeLong et al. (1988), on the logit scale \cr
+   \code{gini} \tab Twice the area between the diagonal and the concentration curve: the share of outcomes against that of exposure, from the lowest predicted rate up. Ties are pooled, and it is not normalised. \tab Linearised, and corrected for skew \cr
+   \code{concordance} \tab With \code{Surv()}, the chance that of two cases the one with the event first, by the horizon, has the higher p (Uno et al. 2011); a competing event counts as never (Wolbers et al. 2014). Otherwise the \code{auc}. \tab Infinitesimal jackknife, on the logit scale \cr
+   \code{accuracy}, \code{sensitivity}, \code{specificity}, \code{ppv}, \code{npv} \tab An event is predicted when p is at least \code{threshold}. The share that is right among all cases, events, non-events, predicted events and predicted non-events. \tab Wilson \cr
+   \code{net_benefit} \tab The mean of (p >= t) (y - (1 - y) t / (1 - t)), at \code{threshold} t (Vickers and Elkin 2006) \tab t, with each limit stretched by the skew that one more treated case against it would give \cr
+}
+
+
+With \code{Surv()}, the fits use log(-log(1 - p)) in place of the logit.
+\code{smoother = "cox"} gives Cox fits up to the horizon, with Efron's ties, or Fine
+and Gray's (1999) under competing risks.
+
+The binned and smoothed errors are biased upward by noise, so read them beside
+\code{if_calibrated}. The intervals of \code{ece} and \code{rmsce_debiased} are for the error
+in these bins without that noise. \code{if_calibrated} is a formula for the means,
+the \code{auc} and the \code{ece}. For the others it is the mean over simulated samples,
+which have a seed of their own: it is the same on every call, and good to a few
+percent, or a tenth with weights. It is \code{NA} for the \code{mse}, and for the metrics of curves under
+clusters, censoring, or a survey design that is more than weights.
+
+Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
+\code{ici} reads them at the ends of the spline. Nothing is fitted to fewer than
+five cases. A spline's simultaneous band comes from the tube formula (Sun and
+Loader 1994).
+}
+
+\section{Names that are easily confused}{
+
+\itemize{
+\item \code{discrimination} is not the \code{auc}, though both measure how well cases are told
+apart. It is how much better than a constant the model would score once it was
+recalibrated, in the units of \code{brier}, \code{mse} or \code{deviance}.
+\item The metric \code{intercept} holds the slope at 1, as does
+\code{recalibrate(method = "intercept")}. The term \code{intercept} of a repair that also has
+a slope is the metric \code{joint_intercept}, which rms calls \code{Intercept}.
+\item The metric \code{sensitivity} is the share of events that are found.
+\code{\link[=calibration_sensitivity]{calibration_sensitivity()}} is about the choice of bins.
+\item \code{estimate} is the predictions as an argument, and a statistic's value as a column.
+}
+}
+
+\section{Tests}{
+\tabular{lll}{
+   test \tab statistic \tab reference distribution \cr
+   \code{hosmer_lemeshow} \tab The sum over bins of (O - E)^2 / (E (1 - E / n)) \tab Chi-square on the bins formed, less 2 in sample. From the bins' binomial laws if a bin's variance is under 1 on new data. \cr
+   \code{spiegelhalter} \tab The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) \tab Normal, two-sided; t under any design or censoring \cr
+   \code{likelihood_ratio} \tab Of the logistic line against intercept 0 and slope 1 \tab Chi-square on 2. One impossible outcome makes the p-value 0. \cr
+   \code{kuiper}, \code{kolmogorov_smirnov} \tab The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) \tab Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. \cr
+   \code{jeffreys} \tab The number of events, d of n \tab The chance that a beta on d + 1/2 and n - d + 1/2 is below the mean prediction \cr
+   \code{binomial} \tab The same \tab The chance of d or more, at the mean prediction; with \code{correlation}, averaged over one normal factor (Vasicek 2002). Predictions that vary within the group make both tests cautious. \cr
+}
+
+
+That Hosmer-Lemeshow p-value is no smaller than 1e-9. With over 1,000 bins it is
+simulated, and no smaller than 1 in 252. A test whose
+variance comes from the data is \code{NA} unless that can be trusted. Under a design
+or censoring it needs 25 effective events to be expected. For numbers, 25
+outcomes must differ from zero, and 10 after weighting, or else half of them.
+}
+
+\section{Comparisons, decisions and forecasts}{
+\tabular{ll}{
+   statistic \tab definition \cr
+   \code{squared_error} \tab The square of \code{rmsce_debiased} before its floor, so it can be negative \cr
+   \code{treat_all}, \code{standardized_benefit} \tab The \code{net_benefit} of treating everyone; \code{net_benefit} over the share of events \cr
+   \code{optimism} \tab A metric on the data that the model was fitted to, less what to expect on new cases \cr
+   \code{cumulative} \tab The running sum of y - p, over n \cr
+   \code{pinball} \tab The mean of (1(y < q) - \code{prob}) (q - y) for a quantile q, not doubled \cr
+   \code{interval_score} \tab The mean of the width plus 2 / (1 - \code{nominal}) times any miss (Gneiting and Raftery 2007) \cr
+   \code{crps} \tab The mean continuous ranked probability score of the draws' empirical distribution \cr
+}
+}
+
+\section{Along a variable}{
+
+With \code{along}, \code{hosmer_lemeshow} is the sum of the bins' squared \code{z}, and loses one
+degree of freedom in sample. The running sum follows \code{along}, and the band of the
+cumulative curve is where \code{kolmogorov_smirnov} does not reject.
+
+With clusters the sum is set against normal paths that have the covariance of the
+clusters' totals, in 64 stretches. That is cautious when clusters are few. With
+\code{Surv()}, each of up to 50 stretches has its own baseline of censoring, because
+recent cases are followed for less time, and one with censored cases is a single
+step. One in which fewer than three reach the horizon adds nothing.
+
+A stratified survey's sum in order of prediction is read at 25 places.
+
+A drift is placed where a gap that is constant over one stretch, and zero elsewhere,
+fits best by least squares; or one that changes once. Each change must earn its
+place, so a small drift may be said to have no clear start.
 }
 
 \section{Skewed numbers}{
@@ -113,83 +220,6 @@ estimate, with the error and the log-log interval of \code{survival::survfit()} 
 the estimate is 0 or 1.
 }
 
-\section{Metrics}{
-\tabular{lll}{
-   metric \tab definition \tab interval \cr
-   \code{oe_ratio}, \code{mean_gap} \tab O / E; the mean of y - p \tab As for a bin \cr
-   \code{intercept} \tab Binomial fit with logit(p) as an offset \tab Wald \cr
-   \code{slope}, \code{joint_intercept} \tab Binomial fit on logit(p) (Cox 1958); least squares for numbers \tab Wald; sandwich for numbers and under any design \cr
-   \code{ece}, \code{mce}, \code{rmsce} \tab The mean, maximum and root mean square of the bins' absolute gaps \tab For \code{ece}, the most that noise can add or take away \cr
-   \code{rmsce_debiased} \tab The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) \tab The values at which the sum of squares, as a scaled chi-square, is plausible \cr
-   \code{brier}, \code{mse}, \code{log_loss} \tab The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped \tab t on the log scale; longer above for an \code{mse} of heavy-tailed errors \cr
-   \code{deviance} \tab Tweedie's, of the given \code{power}, per unit of exposure \tab t on the log scale, stretched above by the skew \cr
-   \code{scaled_brier} \tab 1 - \code{brier} over that of predicting the observed rate for all \tab t on the log of that ratio \cr
-   \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab The isotonic decomposition: the first - the second + the third = \code{brier}, \code{mse} or, for counts and amounts, \code{deviance} (Dimitriadis et al. 2021) \tab none \cr
-   \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) \tab none \cr
-   \code{auc} \tab The chance that an event has a higher p than a non-event; ties count half \tab DeLong et al. (1988), on the logit scale \cr
-   \code{gini} \tab Twice the area between the diagonal and the concentration curve: the share of outcomes against that of exposure, from the lowest predicted rate up. Ties are pooled, and it is not normalised. \tab Linearised, and corrected for skew \cr
-   \code{concordance} \tab With \code{Surv()}, the chance that of two cases the one with the event first, by the horizon, has the higher p (Uno et al. 2011); a competing event counts as never (Wolbers et al. 2014). Otherwise the \code{auc}. \tab Infinitesimal jackknife, on the logit scale \cr
-   \code{accuracy}, \code{sensitivity}, \code{specificity}, \code{ppv}, \code{npv} \tab An event is predicted when p is at least \code{threshold} \tab Wilson \cr
-   \code{net_benefit} \tab The mean of (p >= t) (y - (1 - y) t / (1 - t)), at \code{threshold} t (Vickers and Elkin 2006) \tab t, with each limit stretched by the skew that one more treated case against it would give \cr
-}
-
-
-With \code{Surv()}, the fits use log(-log(1 - p)) in place of the logit.
-\code{smoother = "cox"} gives Cox fits up to the horizon, with Efron's ties, or Fine
-and Gray's (1999) under competing risks.
-
-The binned and smoothed errors are biased upward by noise, so read them beside
-\code{if_calibrated}. The intervals of \code{ece} and \code{rmsce_debiased} are for the error
-in these bins without that noise. \code{if_calibrated} is a formula for the means,
-the \code{auc} and the \code{ece}. For the others it is the mean over simulated samples,
-which have a seed of their own: it is the same on every call, and good to a few
-percent, or a tenth with weights. It is \code{NA} for the \code{mse}, and for the metrics of curves under
-clusters, censoring, or a survey design that is more than weights.
-
-Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
-\code{ici} reads them at the ends of the spline. Nothing is fitted to fewer than
-five cases. A spline's simultaneous band comes from the tube formula (Sun and
-Loader 1994).
-}
-
-\section{Tests}{
-\tabular{lll}{
-   test \tab statistic \tab reference distribution \cr
-   \code{hosmer_lemeshow} \tab The sum over bins of (O - E)^2 / (E (1 - E / n)) \tab Chi-square on the bins formed, less 2 in sample. From the bins' binomial laws if a bin's variance is under 1 on new data. \cr
-   \code{spiegelhalter} \tab The standardised sum of (y - p) (1 - 2 p) (Spiegelhalter 1986) \tab Normal, two-sided; t under any design or censoring \cr
-   \code{likelihood_ratio} \tab Of the logistic line against intercept 0 and slope 1 \tab Chi-square on 2. One impossible outcome makes the p-value 0. \cr
-   \code{kuiper}, \code{kolmogorov_smirnov} \tab The range, and the largest size, of the running sum of y - p from the origin, read at the ends of runs of ties (Arrieta-Ibarra et al. 2022) \tab Brownian motion, corrected for its steps. Simulated if there are few steps or few events, or from a survey's covariance. \cr
-   \code{jeffreys} \tab The number of events, d of n \tab The chance that a beta on d + 1/2 and n - d + 1/2 is below the mean prediction \cr
-   \code{binomial} \tab The same \tab The chance of d or more, at the mean prediction; with \code{correlation}, averaged over one normal factor (Vasicek 2002). Predictions that vary within the group make both tests cautious. \cr
-}
-
-
-That Hosmer-Lemeshow p-value is no smaller than 1e-9. With over 1,000 bins it is
-simulated, and no smaller than 1 in 252. A test whose
-variance comes from the data is \code{NA} unless that can be trusted. Under a design
-or censoring it needs 25 effective events to be expected. For numbers, 25
-outcomes must differ from zero, and 10 after weighting, or else half of them.
-}
-
-\section{Along a variable}{
-
-With \code{along}, \code{hosmer_lemeshow} is the sum of the bins' squared \code{z}, and loses one
-degree of freedom in sample. The running sum follows \code{along}, and the band of the
-cumulative curve is where \code{kolmogorov_smirnov} does not reject.
-
-With clusters the sum is set against normal paths that have the covariance of the
-clusters' totals, in 64 stretches. That is cautious when clusters are few. With
-\code{Surv()}, each of up to 50 stretches has its own baseline of censoring, because
-recent cases are followed for less time, and one with censored cases is a single
-step. One in which fewer than three reach the horizon adds nothing.
-
-A stratified survey's sum in order of prediction is read at 25 places.
-
-A drift is placed where a gap that is constant over one stretch, and zero elsewhere,
-fits best by least squares; or one that changes once. Each change must earn its
-place, so a small drift may be said to have no clear start.
-}
-
 \examples{
 # Ten cases at 0.2 and ten at 0.6 expect 8 events, give or take 2.
 x <- calibration_bins(truth = cbind(c(4, 8), c(6, 2)), estimate = c(0.2, 0.6), bins = 1)
@@ -209,7 +239,8 @@ Dimitriadis, Gneiting and Jordan (2021) Stable reliability diagrams for
 probabilistic classifiers. \emph{PNAS} 118.
 
 Fay, Brittain and Proschan (2013) \emph{Biostatistics} 14.
-Fine and Gray (1999) \emph{JASA} 94. Graf et al. (1999) \emph{Statistics in Medicine} 18.
+Fine and Gray (1999) \emph{JASA} 94. Gneiting and Raftery (2007) \emph{JASA} 102.
+Graf et al. (1999) \emph{Statistics in Medicine} 18.
 Korn and Graubard (1998) \emph{Survey Methodology} 24.
 
 Kumar, Liang and Ma (2019) Verified uncertainty calibration. \emph{NeurIPS} 32.

@@ -49,32 +49,10 @@ the folds follow \code{\link[=set.seed]{set.seed()}}. It needs the rows in memor
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
 
-\item{event}{The level of \code{truth} that \code{estimate} is the probability of. It
-is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
+\item{event, type, logits, horizon, censoring}{How to read \code{truth} and
+\code{estimate}; see \code{\link[=calibration_bins]{calibration_bins()}}.}
 
-\item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, or for classes:
-\code{"classwise"} (each class against the rest, which \code{"auto"} picks),
-\code{"confidence"} (the largest probability against being right) or
-\code{"top_label"} (confidence, by predicted class). Three are never guessed:
-\code{"count"}, \code{"amount"} (any number that is never negative) and \code{"ordinal"} (each
-level of an ordered factor, or a higher one). See \code{vignette("outcomes")}.}
-
-\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
-totals.}
-
-\item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
-
-\item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
-
-\item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
-class? Results are still probabilities.}
-
-\item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
-risk. Several times take one column of \code{estimate} each.}
-
-\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
-depend on the prediction. \code{"km"} takes it to be the same for all, which
-gives the Kaplan-Meier and Aalen-Johansen estimates.}
+\item{weights, counts, cluster}{Sampling weights, repeats of rows, and clusters.}
 
 \item{level}{The confidence level.}
 }
@@ -86,9 +64,8 @@ apply, \code{threshold}, \code{net_benefit}, \code{conf_low}, \code{conf_high}, 
 \link[=autoplot.calibration_benefit]{autoplot()} draws the decision curve.
 }
 \description{
-Gives the net benefit of treating every case whose predicted risk is at least a
-threshold t: the mean of \code{(p >= t) * (y - (1 - y) * t / (1 - t))} (Vickers and
-Elkin 2006). It counts the events found, less the needless treatments at the
+Gives the \link[=calibins-statistics]{net benefit} of treating every case whose predicted
+risk p is at least a threshold t. It counts the events found, less the needless treatments at the
 price that t puts on them. A model is worth using at t if it beats both treating
 everyone and treating no one, which has a net benefit of 0.
 }

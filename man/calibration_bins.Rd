@@ -53,7 +53,8 @@ is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
 \item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, or for classes:
 \code{"classwise"} (each class against the rest, which \code{"auto"} picks),
 \code{"confidence"} (the largest probability against being right) or
-\code{"top_label"} (confidence, by predicted class). Three are never guessed:
+\code{"top_label"} (confidence, by predicted class). Tied top probabilities go to
+the first level. Three types are never guessed:
 \code{"count"}, \code{"amount"} (any number that is never negative) and \code{"ordinal"} (each
 level of an ordered factor, or a higher one). See \code{vignette("outcomes")}.}
 

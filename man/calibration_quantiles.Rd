@@ -47,12 +47,7 @@ one more draw, or else their noise would make a right forecast look wrong.}
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
 
-\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
-totals.}
-
-\item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
-
-\item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
+\item{weights, counts, cluster}{Sampling weights, repeats of rows, and clusters.}
 
 \item{along}{<\code{\link[rlang:args_data_masking]{data-masked}}> What to bin on in place of
 the quantile, as in \code{\link[=calibration_bins]{calibration_bins()}}. Unless \code{bins} is given, there are then 10.}
@@ -67,7 +62,7 @@ A tibble of class \code{calibration_quantiles}, with a row for each quantile and
    \code{predicted} \tab the mean quantile \cr
    \code{below}, \code{at_or_below} \tab the shares of outcomes that are below it, and at or below it \cr
    \code{observed}, \code{conf_low}, \code{conf_high} \tab the share to set against \code{prob} \cr
-   \code{pinball} \tab the mean of (1(y < q) - \code{prob}) (q - y), not doubled \cr
+   \code{pinball} \tab the quantile's \link[=calibins-statistics]{loss} \cr
 }
 }
 \description{

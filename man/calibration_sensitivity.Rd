@@ -44,36 +44,10 @@ case, such as \code{plogis(lp)}.}
 \item{by}{Groups that are each analysed on their own: a selection, or a vector
 with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does the same.}
 
-\item{event}{The level of \code{truth} that \code{estimate} is the probability of. It
-is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
+\item{event, type, logits, exposure, horizon, censoring}{How to read \code{truth} and
+\code{estimate}; see \code{\link[=calibration_bins]{calibration_bins()}}.}
 
-\item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, or for classes:
-\code{"classwise"} (each class against the rest, which \code{"auto"} picks),
-\code{"confidence"} (the largest probability against being right) or
-\code{"top_label"} (confidence, by predicted class). Three are never guessed:
-\code{"count"}, \code{"amount"} (any number that is never negative) and \code{"ordinal"} (each
-level of an ordered factor, or a higher one). See \code{vignette("outcomes")}.}
-
-\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
-totals.}
-
-\item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
-
-\item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
-
-\item{exposure}{<\code{data-masked}> For counts and amounts, what \code{truth} and
-\code{estimate} are both totals over, such as years at risk. Results are per unit of
-it, and equal-count bins hold equal exposure. The default is 1 for each case.}
-
-\item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
-class? Results are still probabilities.}
-
-\item{horizon}{With \code{Surv()}, the time by which \code{estimate} is the predicted
-risk. Several times take one column of \code{estimate} each.}
-
-\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
-depend on the prediction. \code{"km"} takes it to be the same for all, which
-gives the Kaplan-Meier and Aalen-Johansen estimates.}
+\item{weights, counts, cluster}{Sampling weights, repeats of rows, and clusters.}
 
 \item{along}{<\code{\link[rlang:args_data_masking]{data-masked}}> Numbers, dates or times to bin
 on in place of the prediction.}

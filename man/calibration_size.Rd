@@ -22,8 +22,7 @@ those to come, or draws from a distribution. A matrix or data frame has a
 named column for each model, or for each class against the rest.}
 
 \item{width}{The whole width of each interval, named for its metric:
-\code{oe_ratio}, \code{slope}, \code{auc} or \code{standardized_benefit}, which is net benefit
-over the share of events.}
+\code{oe_ratio}, \code{slope}, \code{auc} or \code{\link[=calibins-statistics]{standardized_benefit}}.}
 
 \item{...}{Must be empty.}
 

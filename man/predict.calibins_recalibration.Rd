@@ -48,6 +48,7 @@ has tidymodels' \code{.pred_class}, that becomes the most probable class after t
 repair. The model's own probabilities stay, for comparison.
 \item \code{tidy()} gives the coefficients with their \code{std_error}, or the corners of the
 isotonic map. A fallback's rows have missing keys, and \code{fallback} is \code{TRUE}.
+Beside a \code{slope}, the term \code{intercept} is the metric \code{joint_intercept}.
 \item \code{autoplot()} shows the bins before and, out of fold, after.
 }
 }
@@ -81,7 +82,7 @@ For unweighted, independent events and classes they are the likelihood's, as in
 \code{\link[=glm]{glm()}}. Otherwise they are the sandwich's, as in the survey package, which allows
 for weights, clusters, censoring and unequal variances. Those of \code{"vector"} are
 posterior standard deviations, given the amount of shrinkage; with over 50 classes
-they leave out the covariances between classes. Older fits may have none.
+they leave out the covariances between classes. Fits of format 1 may have none.
 }
 
 \examples{

@@ -52,31 +52,15 @@ with a value for each case. \code{\link[dplyr:group_by]{dplyr::group_by()}} does
 \code{predict()} meets for the first time, get the map of all groups together?
 Otherwise either is an error.}
 
-\item{event}{The level of \code{truth} that \code{estimate} is the probability of. It
-is needed unless \code{truth} is 0/1 or logical, or the column is named for it.}
+\item{event, logits, exposure, censoring}{How to read \code{truth} and
+\code{estimate}; see \code{\link[=calibration_bins]{calibration_bins()}}.}
 
 \item{type}{\code{"auto"}, \code{"binary"}, \code{"continuous"}, \code{"count"}, \code{"amount"} or
 \code{"classwise"}. Under \code{"ordinal"} too, the classes' own chances are repaired.}
 
-\item{weights}{<\code{data-masked}> Sampling weights. Their scale changes only the
-totals.}
-
-\item{counts}{<\code{data-masked}> How many identical cases each row stands for.}
-
-\item{cluster}{<\code{data-masked}> Rows with the same value are not independent.}
-
-\item{exposure}{<\code{data-masked}> For counts and amounts, what \code{truth} and
-\code{estimate} are both totals over, such as years at risk. Results are per unit of
-it, and equal-count bins hold equal exposure. The default is 1 for each case.}
-
-\item{logits}{Does \code{estimate} hold log-odds, raw scores or a logit for each
-class? Results are still probabilities.}
+\item{weights, counts, cluster}{Sampling weights, repeats of rows, and clusters.}
 
 \item{horizon}{With \code{Surv()}, the one time by which \code{estimate} is the risk.}
-
-\item{censoring}{With \code{Surv()}: \code{"auto"} lets the chance of being censored
-depend on the prediction. \code{"km"} takes it to be the same for all, which
-gives the Kaplan-Meier and Aalen-Johansen estimates.}
 
 \item{power}{For counts and amounts, that of the deviance by which the repair is
 judged, as in \code{\link[=calibration_metrics]{calibration_metrics()}}. It does not change the map.}

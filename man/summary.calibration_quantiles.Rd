@@ -20,14 +20,12 @@ A tibble with a row for each group, model and interval:\tabular{ll}{
    \code{nominal}, \code{n} \tab the share of outcomes that it should hold, and the cases \cr
    \code{coverage}, \code{conf_low}, \code{conf_high} \tab the share that it does hold \cr
    \code{width} \tab its mean width \cr
-   \code{interval_score} \tab the mean of the width plus 2 / (1 - \code{nominal}) times any miss \cr
-   \code{crps} \tab for draws, the mean continuous ranked probability score \cr
+   \code{interval_score}, and for draws \code{crps} \tab \link[=calibins-statistics]{scores}, of which less is better \cr
 }
 
 
 If outcomes lie on an interval's ends, \code{coverage} is the value nearest \code{nominal}
-between the shares without and with them. For draws it comes from the ranks, and
-the \code{crps} is that of their empirical distribution.
+between the shares without and with them. For draws it comes from the ranks.
 
 It sums the rows that it is given. A part of the bins has no limits.
 }
@@ -39,8 +37,4 @@ draws <- as.matrix(simulate(lm(dist ~ speed, cars), 200, seed = 1))
 x <- calibration_quantiles(cars, dist, draws, draws = TRUE, along = speed, bins = 2)
 summary(x)
 summary(x, by_bin = TRUE)
-}
-\references{
-Gneiting and Raftery (2007) Strictly proper scoring rules, prediction,
-and estimation. \emph{JASA} 102.
 }
