@@ -28,7 +28,7 @@ reference:
 articles:
   - title: Guides
     navbar: ~
-    contents: [tutorial, study, bins, designs, survival, outcomes, databases, repair, deployed]
+    contents: [tutorial, bins, study, designs, survival, outcomes, repair, deployed, databases]
   - title: Look-up
     navbar: Look-up
     contents: [equivalents, figures]
