@@ -259,13 +259,9 @@ report_omissions <- function(report) {
     if (!is.null(study$database)) {
       paste0(
         "The rows stayed in their database, so there is no smooth curve",
-        if (study$outcome$is_probability) {
-          ", slope, intercept or AUC."
-        } else if (study$outcome$is_rate) {
-          ", slope or Gini index."
-        } else {
-          " or slope."
-        }
+        if (study$outcome$is_probability) " or AUC",
+        if (study$outcome$is_rate) " or Gini index",
+        "."
       )
     },
     if (has_many_classes(study)) {

@@ -169,7 +169,8 @@ test_that("what can't be given is said", {
   skip_if_not_installed("RSQLite")
   connection <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite()))
   lazy <- analyses_of(dplyr::copy_to(connection, cases), y, p)
-  expect_says(report_omissions(lazy), "no smooth curve, slope, intercept or AUC")
+  expect_says(report_omissions(lazy), "no smooth curve or AUC")
+  expect_identical(intersect(c("slope", "auc"), lazy$metrics$metric), "slope")
   topics <- c("On average", "Acting on it")
   expect_identical(
     report_conclusion(lazy)$parts[[1]]$findings[topics],
