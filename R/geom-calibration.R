@@ -119,7 +119,7 @@ with_raw_values <- function(layer, call) {
     if (is.null(mapping[["x"]]) || is.null(mapping[["y"]])) {
       fail("The layer needs the prediction as {.field x} and the outcome as {.field y}.", call)
     }
-    mask <- data_mask(data, call)
+    mask <- data_mask(data)
     estimate <- evaluate_field(mapping[["x"]], "x", mask, call)
     truth <- evaluate_field(mapping[["y"]], "y", mask, call)
     rows <- max(nrow(data), NROW(estimate$value))

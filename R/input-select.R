@@ -1,7 +1,7 @@
 # Evaluating the user's expressions as fields.
 
 evaluate_arguments <- function(quosures, data, call) {
-  mask <- if (!is.null(data)) data_mask(data, call)
+  mask <- if (!is.null(data)) data_mask(data)
   grouping <- if (inherits(data, "grouped_df")) setdiff(names(attr(data, "groups")), ".rows")
   evaluate_fields(quosures, mask, if (!is.null(data)) nrow(data), grouping, call)
 }
@@ -33,7 +33,7 @@ evaluate_fields <- function(quosures, mask, rows, grouping, call) {
 }
 
 # The columns as a plain list. A name that stands twice is refused when it is used.
-data_mask <- function(data, call) {
+data_mask <- function(data) {
   columns <- unclass(data)
   attributes(columns) <- list(names = names(data))
   named <- !is.na(names(columns)) & nzchar(names(columns))

@@ -183,7 +183,7 @@ reference_layers <- function(result, view) {
     level <- if (view == "ratio") 1 else 0
     ggplot2::geom_hline(aes(yintercept = !!level, linetype = .data$.label), one, colour = "red")
   } else if (result$x == "along") {
-    along_reference(result, label)
+    along_reference(result)
   } else {
     # Blank marks keep the diagonal in view, and give a lone bin an axis of some width.
     lone <- tabulate(data$.series)[data$.series] == 1 & !is.na(data$observed)
@@ -207,7 +207,7 @@ reference_layers <- function(result, view) {
 }
 
 # Along another variable, a calibrated model's points lie on its own predictions.
-along_reference <- function(result, label) {
+along_reference <- function(result) {
   data <- result$data
   mapping <- aes(.data$along, .data$predicted, group = .data$.series, linetype = "Predicted")
   colour <- list(colour = "red")

@@ -14,7 +14,7 @@ storable_expressions <- function(fit, quosures, data, call) {
   ) {
     return(NULL)
   }
-  mask <- data_mask(data, call)
+  mask <- data_mask(data)
   store <- function(arg, targets) {
     fields <- written_fields(quosures[[arg]], arg, mask, nrow(data), call)
     is_whole <- arg != "by" && length(fields) == 1
@@ -170,7 +170,7 @@ usable_expressions <- function(fit, arg, names, call) {
 
 # The columns of a data frame, with those that the fit's expressions for `arg` make.
 with_made_columns <- function(fit, arg, data, call) {
-  mask <- data_mask(data, call)
+  mask <- data_mask(data)
   if (is.null(fit$expressions[[arg]])) {
     return(mask)
   }

@@ -392,9 +392,9 @@ say_gap <- function(gap, study, digits = 2, unit = TRUE) {
   paste0(points, if (unit) " percentage point", if (unit && points != "1") "s")
 }
 
-join_words <- function(words, last = "and") {
+join_words <- function(words) {
   if (length(words) < 2) {
     return(words)
   }
-  paste(paste(utils::head(words, -1), collapse = ", "), last, words[[length(words)]])
+  paste(paste(utils::head(words, -1), collapse = ", "), "and", words[[length(words)]])
 }

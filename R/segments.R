@@ -116,7 +116,7 @@ calibration_segments <- function(
     study <- with_units_only(study, data)
     data <- stats::model.frame(data)
   }
-  mask <- study$database$mask %||% if (!is.null(data)) data_mask(data, call)
+  mask <- study$database$mask %||% if (!is.null(data)) data_mask(data)
   columns <- select_features(features, quosures, mask, study)
   request <- list(depth = depth, min_n = min_n)
   search <- if (is.null(study$database)) memory_segments else lazy_segments
