@@ -30,18 +30,49 @@ obstacles <- function(names, study) {
   records <- records(names)
   found <- set_names(character(length(names)), names)
   found[!is.null(study$database) & !records$from_sums] <- rows_obstacle
-  found[!is.null(study$weights) & records$designs == "Simple"] <- "it is not valid with weights"
+  if (!is.null(study$weights)) {
+    is_simple <- records$designs == "Simple"
+    found[is_simple] <- design_obstacles(records$part[is_simple], "weights")
+  }
   is_clustered <- !is.null(study$cluster) || identical(study$survey$structure, "clustered")
-  takes_clusters <- records$designs == "All" | (records$part == "Path" & !is.null(study$along))
-  found[is_clustered & !takes_clusters] <- "it is not valid with clusters"
+  if (is_clustered) {
+    is_refused <- records$designs != "All" & (records$part != "Path" | is.null(study$along))
+    found[is_refused] <- design_obstacles(records$part[is_refused], "clusters")
+  }
   reasons <- outcome_obstacles(names, study$outcome)
   replace(found, nzchar(reasons), reasons[nzchar(reasons)])
 }
 
+design_obstacles <- function(parts, design) {
+  invalid <- paste("not valid with", design)
+  ifelse(
+    parts == "Count",
+    paste("it counts independent cases, so is", invalid),
+    paste0("its usual form is ", invalid, ", and one that allows for them is not implemented")
+  )
+}
+
 outcome_obstacles <- function(names, outcome) {
   is_valid <- recorded(names, "outcomes") %in% c("All", outcome$statistics)
-  set_names(c(paste("it has no valid estimator for", outcome$noun), "")[is_valid + 1], names)
+  verbs <- misfits[names]
+  verbs[is.na(verbs)] <- "not defined"
+  set_names(replace(paste("it is", verbs, "for", outcome$noun), is_valid, ""), names)
 }
+
+# What a statistic is for the outcomes that lack it, unless it has no meaning there.
+misfits <- c(
+  intercept = "called \"mean_gap\"",
+  brier = "called \"mse\"",
+  mse = "called \"brier\"",
+  scaled_brier = "not implemented",
+  deviance = "not implemented",
+  gini = "not implemented",
+  concordance = "not implemented",
+  hosmer_lemeshow = "not implemented",
+  likelihood_ratio = "not implemented",
+  jeffreys = "not implemented",
+  binomial = "not implemented"
+)
 
 # The names asked for, or all that apply.
 choose_statistics <- function(asked, obstacles, arg, call) {
@@ -75,7 +106,7 @@ metric_names <- function() {
   names_in_role(c("Metric", "BiasedMetric"))
 }
 
-rows_obstacle <- "it needs the rows, which stay in the database; use `collect()` to fetch them"
+rows_obstacle <- "it is not implemented in SQL, so it needs the rows; use `collect()` to fetch them"
 
 refuse_lazy <- function(study, what) {
   if (!is.null(study$database)) {

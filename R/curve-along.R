@@ -7,7 +7,7 @@ check_smoothing_along <- function(method, study) {
   } else if (are_levels(study$about$axis)) {
     "levels"
   } else if (!is.null(study$time)) {
-    "a variable when outcomes are censored"
+    "a variable when outcomes are censored: that is not implemented"
   } else if (method == "isotonic") {
     "a variable, with which outcomes need not rise"
   }

@@ -96,7 +96,7 @@ calibration_curve <- function(
   check_level(level, call)
   check_flag(simultaneous, call)
   if (simultaneous && method == "lowess") {
-    fail("A lowess curve has no band, so {.arg simultaneous} can't be set.", call)
+    fail("A band for lowess is not implemented, so {.arg simultaneous} can't be set.", call)
   }
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)

@@ -36,7 +36,11 @@ read_forecasts <- function(fields, probs, draws, source) {
     fail(
       "For quantiles and draws, {field_name(fields$truth)} must be one number for each case, and
        not censored.",
-      source$call
+      source$call,
+      i = if (inherits(fields$truth$value, "Surv")) {
+        "Checks of censored quantiles are not implemented. Check the risk at a {.arg horizon} with
+         {.fn calibration_bins}."
+      }
     )
   }
   truth <- read_numbers(fields$truth, source)

@@ -66,8 +66,9 @@ check_censoring <- function(type, truth, call) {
       "interval-censored data"
     )
     fail(
-      "{field_name(truth)} must be right-censored, {.code Surv(time, status)}, not {kind}.",
-      call
+      "{field_name(truth)} must be right-censored, {.code Surv(time, status)}.",
+      call,
+      i = "Estimators for {kind} are not implemented."
     )
   }
 }

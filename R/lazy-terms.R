@@ -84,7 +84,7 @@ term_condition <- function(term) {
 time_call <- function(engine, what, x) {
   if (is.null(engine[[what]])) {
     fail(
-      "Can't calculate with dates and times on {engine$name}.",
+      "Arithmetic on dates and times is not implemented for {engine$name}.",
       engine$call,
       i = "Make a column of numbers first, with {.fn dplyr::mutate} and the engine's own functions."
     )

@@ -4,7 +4,10 @@
 # The `layer` and its line in the `caption`, or NULL if there is nothing to draw.
 plot_distribution <- function(result, call) {
   if (result$has_levels || (result$x == "along" && result$class != "calibration_bins")) {
-    fail("{.arg distribution} is not for levels, or for a curve {.arg along} a variable.", call)
+    fail(
+      "{.arg distribution} is not implemented for levels, or for a curve {.arg along} a variable.",
+      call
+    )
   }
   if (result$x != "along" && any(per_row(result, \(about) !is.null(about$along), NA))) {
     fail(

@@ -54,7 +54,7 @@ check_poolable <- function(pool) {
   }
   made <- unique(unlist(lapply(pool$calls, `[[`, "columns")))
   if (pool$class == "calibration_curve" && "along" %in% made) {
-    fail("Curves {.arg along} a variable can't be pooled. Pool bins along it.", call)
+    fail("Pooling curves {.arg along} a variable is not implemented. Pool bins along it.", call)
   }
   lost <- setdiff(intersect(c("conf_low", "conf_high", "std_error"), made), names(pool$data))
   if (length(lost) > 0) {
@@ -64,7 +64,10 @@ check_poolable <- function(pool) {
     fail("These metrics were stored without {.field std_error}. Compute them again.", call)
   }
   if (any(vapply(pool$calls, \(about) isTRUE(about$simultaneous), NA))) {
-    fail("Simultaneous intervals can't be pooled. Leave out {.arg simultaneous}.", call)
+    fail(
+      "Simultaneous intervals are not implemented for pooling. Leave out {.arg simultaneous}.",
+      call
+    )
   }
   pairs <- vctrs::vec_unique(vctrs::data_frame(lead = pool$lead, own = pool$facts$call))
   shared <- c("outcome", "type", "event", "along", "axis", "level", "rules")

@@ -155,12 +155,12 @@ choose_pooling <- function(method, over, class, call) {
   method <- method %||% if (over == ".imp") "imputations" else "studies"
   check_choice(method, names(pooled_classes), call)
   if (class == "calibration_cumulative") {
-    fail("Cumulative curves can't be pooled. Pool bins instead.", call)
+    fail("Pooling cumulative curves is not implemented. Pool bins instead.", call)
   }
   if (!class %in% pooled_classes[[method]]) {
     fail(
-      "Pooling over {method} takes the result of {.or {.fn {pooled_classes[[method]]}}}, not of
-       {.fn {class}}.",
+      "Pooling over {method} is not implemented for {.fn {class}}. It takes the result of
+       {.or {.fn {pooled_classes[[method]]}}}.",
       call,
       i = if (class %in% pooled_classes$imputations) {
         "If the groups are imputations, use {.code method = \"imputations\"}."

@@ -58,7 +58,7 @@ check_remote_truth <- function(fields, truth, settings, engine, table, mask) {
   }
   if (length(call_args(truth)) != 2) {
     fail(
-      "In a database, {.arg truth} can't have a column for each class.",
+      "A {.arg truth} with a column for each class is not implemented for a database.",
       call,
       i = "Make one column of labels, as with
            {.code case_when(a == 1 ~ \"a\", b == 1 ~ \"b\", ...)}."

@@ -24,7 +24,8 @@ survey_fields <- function(design, quosures, call) {
   variables <- stats::model.frame(design)
   if (!is.data.frame(variables) || inherits(design, c("twophase", "twophase2", "multiphase"))) {
     fail(
-      "The survey design must have one phase, and hold its variables in memory.",
+      "Survey designs of several phases, or with their variables in a database, are not
+       implemented.",
       call,
       i = as_frame_hint
     )
@@ -32,7 +33,7 @@ survey_fields <- function(design, quosures, call) {
   fields <- evaluate_arguments(quosures, variables, call)
   if (is_trials(fields$truth$value)) {
     fail(
-      "{.arg truth} can't be {.fn cbind} with a survey design.",
+      "{.fn cbind} as {.arg truth} is not implemented for a survey design.",
       call,
       i = as_frame_hint
     )

@@ -126,7 +126,11 @@ recalibrate <- function(
     fail("{.arg estimate} must be one model, not {list_values(names(study$models))}.", call)
   }
   if (length(study$about$horizon) > 1) {
-    fail("A repair is for one {.arg horizon}.", call, i = "Fit one for each.")
+    fail(
+      "A repair is for one {.arg horizon}; a joint one is not implemented.",
+      call,
+      i = "Fit one for each."
+    )
   }
   model <- study$models[[1]]
   outcome <- if (length(study$series) > 1) "classes" else study$outcome$name

@@ -197,7 +197,7 @@ test_that("the sentence names the day on which a drift starts, and only if there
   )
   bound <- dplyr::bind_rows(a = x, b = cumulative(d, y, p, along = day), .id = "run")
   expect_match(printed(bound), "a, p: The curve leaves.*b, p: The curve stays")
-  expect_refusal(calibration_pool(bound, run, method = "imputations"), "can't be pooled")
+  expect_refusal(calibration_pool(bound, run, method = "imputations"), "is not implemented")
 })
 
 test_that("recent cases that are followed for less time are no drift", {

@@ -274,7 +274,7 @@ test_that("what can't be pooled is refused with its reason", {
   refuses("std_error", x[names(x) != "std_error"], site)
   refuses("more than once", x[c(1, 1, 3), ], site)
   refuses("with `by`", calibration_metrics(d, y, p), site)
-  refuses("not of `calibration_bins", calibration_bins(d, y, p, by = site), site)
+  refuses("not implemented for `calibration_bins", calibration_bins(d, y, p, by = site), site)
   refuses("Simultaneous", calibration_bins(copies, y, p, by = .imp, simultaneous = TRUE), .imp)
   refuses("belong to none", rbind(x, calibration_metrics(d, y, p, metrics = "brier")), site)
   x <- calibration_metrics(d, y, p, by = c(copy = rep(1:2, 200)), metrics = "brier")

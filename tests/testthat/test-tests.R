@@ -40,8 +40,14 @@ test_that("tests that a design makes invalid are left out, or refused by name", 
   expect_identical(calibration_test(d, amount, forecast)$test, c("kuiper", "kolmogorov_smirnov"))
   expect_refusal(
     calibration_test(d, y, p, weights = w, tests = "likelihood_ratio"),
-    "not valid with weights"
+    "not valid with weights, and one that allows for them is not implemented"
   )
+  refuses <- \(test, pattern, ...) expect_refusal(calibration_test(d, ..., tests = test), pattern)
+  refuses("kuiper", "with clusters, and one that allows for them is not impl", y, p, cluster = id)
+  refuses("jeffreys", "counts independent cases, so is not valid with weights", y, p, weights = w)
+  refuses("likelihood_ratio", "not implemented for a numeric outcome", amount, forecast)
+  refuses("spiegelhalter", "not defined for a numeric outcome", amount, forecast)
+  expect_refusal(calibration_metrics(d, y, p, metrics = "mse"), "called \"brier\" for events")
   expect_refusal(calibration_test(d, y, p, tests = "hosmer"), "`tests` must be among")
   expect_message(x <- calibration_test(truth = c(0, 1, 0), estimate = 1:3 / 4), "too few")
   expect_true(all(is.na(x$p_value)))
