@@ -15,8 +15,11 @@
 #' outcome's rank among the m draws, spread evenly over ties and over its 1 / (m + 1)
 #' of the range. That is right for any m, and draws no random numbers.
 #'
-#' The limits are Wilson's. With weights or clusters they use an effective size, which
-#' is at most Kish's. Quantiles that cross are counted, and are checked as they are.
+#' The limits are Wilson's. One with fewer than 10 cases on its side moves out toward
+#' Clopper and Pearson's, which it reaches at 4. With weights or clusters they use an
+#' effective size, which is at most Kish's.
+#'
+#' Quantiles that cross are counted, and are checked as they are.
 #' A case with a missing quantile or draw is dropped. An infinite one is an error, so give
 #' an unbounded interval a very large end. The rows must be in memory.
 #'
@@ -99,15 +102,18 @@ forecast_table <- function(study, rules) {
   vctrs::new_data_frame(table)
 }
 
-# Wilson's interval fails far out in its tails, where the `exact` one is needed.
+# Wilson's interval fails far out in its tails, where the `exact` one is needed. So does its limit
+# on the side where there are few cases, as there are beyond an extreme quantile.
 share_limits <- function(table, tails, exact = FALSE) {
   end <- function(side, rate, size, df) {
-    limits <- if (exact) {
-      beta_limits(exact_law(rate, size, df), tails)
-    } else {
-      wilson_limits(rate, size, critical_value(tails, df))
+    wide <- beta_limits(exact_law(rate, size, df), tails)[[side]]
+    if (exact) {
+      return(nan_to_na(wide))
     }
-    nan_to_na(limits[[side]])
+    limit <- wilson_limits(rate, size, critical_value(tails, df))[[side]]
+    cases <- size * abs(side - 1 - rate)
+    shortfall <- list(pmin, pmax)[[side]](wide - limit, 0)
+    nan_to_na(limit + shortfall * pmin(pmax((10 - cases) / 6, 0), 1))
   }
   list(
     end(1, table$low_rate, table$low_size, table$low_df),

@@ -238,7 +238,7 @@ forecast_methods <- function(report, whole, binned) {
       ")."
     ),
     paste0(
-      "Intervals are Wilson's",
+      "Intervals are Wilson's, widened where under 10 cases lie on one side",
       if (!is.null(design)) paste(", on an effective size for cases that are", design),
       "."
     ),

@@ -82,8 +82,11 @@ are narrower than their distribution, so \code{observed} and its limits come fro
 outcome's rank among the m draws, spread evenly over ties and over its 1 / (m + 1)
 of the range. That is right for any m, and draws no random numbers.
 
-The limits are Wilson's. With weights or clusters they use an effective size, which
-is at most Kish's. Quantiles that cross are counted, and are checked as they are.
+The limits are Wilson's. One with fewer than 10 cases on its side moves out toward
+Clopper and Pearson's, which it reaches at 4. With weights or clusters they use an
+effective size, which is at most Kish's.
+
+Quantiles that cross are counted, and are checked as they are.
 A case with a missing quantile or draw is dropped. An infinite one is an error, so give
 an unbounded interval a very large end. The rows must be in memory.
 }

@@ -36,8 +36,28 @@ test_that("the intervals of cars have their known coverage and score", {
   expect_equal(summary(x)$coverage, 0.84)
   expect_equal(summary(x)$interval_score, 54.57515, tolerance = 1e-7)
   expect_equal(summary(x)$width, mean(data$high - data$low))
-  wilson <- stats::prop.test(sum(data$dist < data$high), 50, correct = FALSE)$conf.int
-  expect_equal(c(x$conf_low[[2]], x$conf_high[[2]]), as.vector(wilson))
+  below <- sum(data$dist < data$high)
+  wilson <- stats::prop.test(below, 50, correct = FALSE)$conf.int
+  toward_exact <- (stats::binom.test(below, 50)$conf.int[[2]] - wilson[[2]]) * (below - 40) / 6
+  expect_equal(c(x$conf_low[[2]], x$conf_high[[2]]), as.vector(wilson) + c(0, toward_exact))
+})
+
+test_that("limits are exact on the side of few cases, so that extreme quantiles are covered", {
+  # A group for each number of outcomes that may lie below the quantile.
+  limits <- function(n) {
+    d <- expand.grid(case = seq_len(n), k = 0:n)
+    x <- calibration_quantiles(d, (case > k) - 0.5, 0 * case, probs = 0.5, by = k)
+    cbind(x$conf_low, x$conf_high)
+  }
+  x <- limits(20)
+  expect_equal(x[4, 1], binom.test(3, 20)$conf.int[[1]])
+  expect_equal(x[18, 2], binom.test(17, 20)$conf.int[[2]])
+  expect_equal(x[11, ], as.vector(prop.test(10, 20, correct = FALSE)$conf.int))
+  for (n in c(10, 20, 50, 100)) {
+    x <- limits(n)
+    coverage <- \(prob) sum(dbinom(0:n, n, prob)[x[, 1] <= prob & prob <= x[, 2]])
+    expect_gt(min(vapply(c(0.005, 0.01, 0.025, 0.05, 0.95, 0.975, 0.99), coverage, 0)), 0.94)
+  }
 })
 
 test_that("the scores are those of scoringrules 0.10", {
