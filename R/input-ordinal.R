@@ -14,6 +14,8 @@ read_ordinal <- function(fields, settings, source) {
   }
   labels <- read_outcome_levels(truth, source)
   estimates <- lapply(fields$estimate, name_in_order, labels$levels)
+  check_not_cumulative(estimates, labels$levels, settings$logits, source)
+
   classes <- as_class_models(estimates, labels, settings$logits, source)
   if (is.null(classes)) {
     fail(
@@ -46,6 +48,7 @@ read_ordinal <- function(fields, settings, source) {
     }
     model
   })
+  remark_on_alphabet(models[[1]], labels$levels, truth)
   reading <- labelled_reading("ordinal", models, labels, event, labels$levels[shown])
   reading$about$non_events <- NULL
   reading
@@ -57,6 +60,38 @@ name_in_order <- function(field, levels) {
     field$names <- levels
   }
   field
+}
+
+# Models that give the chance of each level or higher leave out the one that is certain.
+check_not_cumulative <- function(estimates, levels, logits, source) {
+  columns <- unlist(lapply(estimates, `[[`, "columns"), recursive = FALSE)
+  is_one_model <- length(estimates) %in% c(1, length(columns))
+  if (logits || !is_one_model || length(columns) < 2 || length(columns) != length(levels) - 1) {
+    return(NULL)
+  }
+  if (isTRUE(source$typical_totals(columns)[[2]] > 1.1)) {
+    fail(
+      "{.code type = \"ordinal\"} needs the chance of each of the {length(levels)} levels itself,
+       but {.arg estimate} has {length(columns)} columns, which add up to more than 1.",
+      source$call,
+      i = "If they are the chances of each level or higher, use {.code cbind(1, x) - cbind(x, 0)}.",
+      i = "If of each level or lower, use {.code cbind(x, 1) - cbind(0, x)}.",
+      i = "Then name the columns for the levels, which are {list_values(levels)}."
+    )
+  }
+}
+
+# `ordered()` sorts text unless it is given the levels, and a model's columns have their real order.
+remark_on_alphabet <- function(model, levels, truth) {
+  places <- model$places
+  is_shuffled <- isTRUE(is.unsorted(places) && is.unsorted(rev(places)))
+  if (is_shuffled && is.ordered(truth$value) && !is.unsorted(valid_text(levels))) {
+    note(
+      sprintf("The levels of `%s` are in alphabetical order, ", shorten(truth$label, 50)),
+      sprintf("lowest first: %s. ", list_values(levels, 30)),
+      "The columns of `estimate` have another. If theirs is meant, use `ordered(x, levels = )`."
+    )
+  }
 }
 
 # The positions among the levels of `classes`, from the lowest to the highest. Text in a database
@@ -116,4 +151,16 @@ with_upper_tails <- function(model, logits, source) {
     )
   }
   model
+}
+
+# Elsewhere an ordinal `event` is that level or higher, so a repair of the level alone would mislead.
+check_no_ordinal_event <- function(type, event, call) {
+  if (type == "ordinal" && !is.null(event)) {
+    fail(
+      "Under {.code type = \"ordinal\"} all the levels are repaired, so {.arg event} can't be set.",
+      call,
+      i = "For one level or higher, use {.code truth = y >= level} and the sum of their columns.",
+      i = "For that level alone, use {.code type = \"classwise\"}."
+    )
+  }
 }

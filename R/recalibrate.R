@@ -111,6 +111,7 @@ recalibrate <- function(
   check_no_dots(..., .call = call)
   if (!identical(type, "auto")) {
     check_choice(type, setdiff(type_choices(), classifier_types), call)
+    check_no_ordinal_event(type, event, call)
     type <- if (type == "ordinal") "classwise" else type
   }
   check_whole(folds, 0, 1000, call)

@@ -9,6 +9,9 @@
 #' `type = "confidence"`, whose estimator is `"multiclass"`. An `estimator` that does
 #' not fit the `type` and the number of classes is an error.
 #'
+#' Under `type = "ordinal"` the mean is over each level or higher, which makes `brier`
+#' the ranked probability score.
+#'
 #' yardstick has no exposure. For the same estimates, score the rates under
 #' `type = "amount"`, with the exposure as case weights.
 #'

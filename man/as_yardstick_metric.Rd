@@ -60,6 +60,9 @@ classes that mean hides overconfidence, since nearly every chance is near 0: use
 not fit the \code{type} and the number of classes is an error.
 }
 \details{
+Under \code{type = "ordinal"} the mean is over each level or higher, which makes \code{brier}
+the ranked probability score.
+
 yardstick has no exposure. For the same estimates, score the rates under
 \code{type = "amount"}, with the exposure as case weights.
 

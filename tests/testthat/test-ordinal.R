@@ -71,7 +71,53 @@ test_that("a segment names the chance of its level or a higher one", {
   below <- plogis(outer(rnorm(4000), c(-0.5, 0.5), `+`))
   d <- data.frame(top = 1 - below[, 2], low = below[, 1], mid = below[, 2] - below[, 1], x = 1:2)
   d$y <- ordered(rowSums(runif(4000) > plogis(3 * qlogis(below))), labels = c("low", "mid", "top"))
-  found <- calibration_segments(d, y, c(top, low, mid), features = x, type = "ordinal")
+  expect_message(
+    found <- calibration_segments(d, y, c(top, low, mid), features = x, type = "ordinal"),
+    "alphabetical"
+  )
   expect_match(found$segment[found$class == "mid"], "top + mid", fixed = TRUE)
   expect_equal(found$n, vapply(found$segment, \(x) sum(eval(str2lang(x), d)), 0, USE.NAMES = FALSE))
+})
+
+test_that("levels that `ordered()` has sorted get a remark", {
+  d <- housing()
+  run <- \(...) calibration_bins(d, ..., type = "ordinal")
+  expect_message(run(ordered(as.character(Sat)), chances), "alphabetical.*\"High\", \"Low\"")
+  expect_no_message(run(Sat, chances[, c(3, 1, 2)]))
+  lettered <- `colnames<-`(d$chances, letters[1:3])
+  expect_no_message(run(ordered(Sat, labels = letters[1:3]), lettered[, 3:1]))
+})
+
+test_that("the chances of each level or higher are refused with a formula that works", {
+  d <- housing()
+  x <- plogis(d$above)
+  expect_refusal(ordinal(calibration_bins, d, x), "each level or higher, use")
+  expect_refusal(ordinal(calibration_bins, d, unname(1 - x)), "each of the 3 levels")
+  expect_equal(unname(cbind(1, x) - cbind(x, 0)), unname(d$chances))
+})
+
+test_that("a repair never takes one level for that level or higher", {
+  d <- housing()
+  expect_refusal(ordinal(recalibrate, d, chances, event = "Medium"), "all the levels")
+  gained <- \(x) x$if_recalibrated
+  set.seed(1)
+  found <- ordinal(calibration_benefit, d, chances, event = "Medium", recalibrated = TRUE)
+  set.seed(1)
+  event <- calibration_benefit(
+    d,
+    Sat > "Low",
+    plogis(above[, 1]),
+    counts = Freq,
+    recalibrated = TRUE
+  )
+  expect_equal(gained(found), gained(event))
+})
+
+test_that("yardstick's Brier score of ordered classes is the ranked probability score", {
+  skip_if_not_installed("yardstick")
+  d <- housing()
+  errors <- (outer(as.integer(d$Sat), 1:2, `>`) - plogis(d$above))^2
+  score <- as_yardstick_metric("brier", type = "ordinal")
+  found <- score(data.frame(d[c("Sat", "Freq")], d$chances), Sat, Low:High, case_weights = Freq)
+  expect_equal(found$.estimate, weighted.mean(rowMeans(errors), d$Freq))
 })
