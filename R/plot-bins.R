@@ -3,7 +3,7 @@
 #' `autoplot()` draws each bin's mean outcome against its mean prediction, with
 #' a dashed red diagonal for perfect calibration. Points below the diagonal are
 #' over-predicted. Rules, groups and horizons get panels; classes share one,
-#' unless you add `facet_wrap(~class)`. Where bins differ in size, so do their
+#' unless you add `facet_wrap(~class)`. Where bins differ in size or exposure, so do their
 #' points. `autolayer()` adds the same marks to another plot, in that plot's view.
 #'
 #' Bins `along` numbers or dates have those on the x axis, and a dashed line of the
@@ -65,18 +65,22 @@ autoplot.calibration_bins <- function(
   n <- result$data$n
   histogram <- if (distribution) plot_distribution(result, call)
   canvas <- plot_canvas(result, view, scale, square, call, room_below = distribution)
-  sized <- max(n) > 1.25 * min(n)
+  # With an exposure, a bin's rows say little of its precision.
+  is_exposed <- all(per_row(result, \(about) !is.null(about$exposure), NA)) &&
+    isTRUE(all(result$data[["exposure"]] > 0))
+  size <- if (is_exposed) "exposure" else "n"
+  sized <- max(result$data[[size]]) > 1.25 * min(result$data[[size]])
   plot <- canvas +
     histogram$layer +
-    bin_layers(result, interval, view, sized) +
+    bin_layers(result, interval, view, if (sized) size) +
     level_guide(result) +
-    (if (sized) size_scale(n)) +
+    (if (sized) size_scale(result$data[[size]], size)) +
     ggplot2::labs(
       caption = plot_caption(
         result,
         list(describe_bins),
         list(
-          if (!sized) describe_sizes(n),
+          if (!sized || is_exposed) describe_sizes(n),
           if (interval != "none") describe_intervals,
           describe_design
         )
@@ -94,7 +98,7 @@ autolayer.calibration_bins <- function(object, ..., interval = "bars") {
   result <- bins_to_plot(object, interval, call)
   joining_layers(
     result,
-    \(result, view) bin_layers(place_levels(result, view), interval, view, FALSE),
+    \(result, view) bin_layers(place_levels(result, view), interval, view),
     layer_caption(
       result,
       "Points",
@@ -120,7 +124,8 @@ is_lone <- function(series, has_interval) {
   has_interval & !c(FALSE, linked) & !c(linked, FALSE)
 }
 
-bin_layers <- function(result, interval, view, sized) {
+# `size` names the column that the points' areas show.
+bin_layers <- function(result, interval, view, size = NULL) {
   data <- result$data
   map <- \(...) plot_mapping(result, view, ...)
   bars <- if (interval == "ribbon") data$.lone else interval == "bars" & !is.na(data$conf_low)
@@ -128,7 +133,7 @@ bin_layers <- function(result, interval, view, sized) {
   points <- map("y", "colour")
   ends <- map("ymin", "ymax")
   points$text <- quo(hover_text(.data$n, !!ends$ymin, !!ends$ymax))
-  points$size <- if (sized) quo(.data$n)
+  points$size <- if (!is.null(size)) quo(.data[[!!size]])
   list(
     if (interval == "ribbon") ribbon_layer(result, view),
     if (any(bars)) {
@@ -150,12 +155,12 @@ bin_layers <- function(result, interval, view, sized) {
       data = data,
       params = c(
         list(alpha = 0.75, shape = 16, na.rm = TRUE),
-        if (!sized) list(size = if (most_bins > 60) 1.2 else 2.4)
+        if (is.null(size)) list(size = if (most_bins > 60) 1.2 else 2.4)
       ),
       inherit.aes = FALSE,
       check.aes = FALSE
     ),
-    level_labels(result, view)
+    level_labels(result, view, any(bars))
   )
 }
 
@@ -170,14 +175,14 @@ hover_text <- function(n, low, high) {
   )
 }
 
-size_scale <- function(n) {
-  breaks <- unique(c(min(n), signif(sqrt(min(n) * max(n)), 1)[max(n) > 8 * min(n)], max(n)))
+size_scale <- function(sizes, column) {
+  ends <- range(sizes)
   ggplot2::scale_size(
-    size_title,
+    size_titles[[column]],
     range = c(1, 3.8),
     limits = \(sizes) c(0, max(sizes)),
-    breaks = breaks,
-    labels = format_count,
+    breaks = sort(c(ends, signif(prod(sqrt(ends)), 1)[ends[[2]] > 8 * ends[[1]]])),
+    labels = \(x) ifelse(x < 100 & x != round(x), format_number(x, 2), format_count(round(x))),
     guide = ggplot2::guide_legend(order = 3)
   )
 }

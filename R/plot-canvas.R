@@ -291,7 +291,8 @@ axis_titles <- function(result, view) {
     vapply(result$abouts, title, "")
   }
   x <- if (result$x == "along") {
-    wrap_text(paste(unique(own("along", along_title)), collapse = " or "), 50)
+    title <- paste(unique(own("along", along_title)), collapse = " or ")
+    wrap_text(paste0(title, describe_period(result$data)), 50)
   } else {
     labelled(shared(titles[1, ], "Predicted"), lone_model_title(result))
   }
@@ -307,6 +308,22 @@ axis_titles <- function(result, view) {
 along_title <- function(about) {
   has_unit <- inherits(about$axis, "difftime") && !inherits(about$axis, "hms")
   paste0(valid_text(about$along), if (has_unit) paste0(" (", units(about$axis), ")"))
+}
+
+# The ticks of a short stretch of time leave out its year, and those of hours their day.
+describe_period <- function(data) {
+  places <- data[intersect(c("along", "lower", "upper"), names(data))]
+  places <- Filter(\(x) inherits(x, c("Date", "POSIXct")), places)
+  numbers <- unlist(lapply(places, temporal_numbers))
+  if (!any(is.finite(numbers))) {
+    return(NULL)
+  }
+  ends <- on_axis(range(numbers, finite = TRUE), temporal_axis(places[[1]]))
+  days <- as.double(diff(ends), units = "days")
+  if (days < 730) {
+    shown <- unique(format(ends, if (days < 7) "%Y-%m-%d" else "%Y"))
+    paste0(" (", paste(shown, collapse = " to "), ")")
+  }
 }
 
 # A lone model has no legend to show its label in.

@@ -1,7 +1,7 @@
 # plotly names traces and words hover text from a plot's mappings, and reads text as HTML.
 # Both are put right here.
 
-size_title <- "Cases"
+size_titles <- c(n = "Cases", exposure = "Exposure")
 
 #' @exportS3Method ggplot2::ggplot_add
 ggplot_add.LayerCalibration <- function(object, plot, ...) {
@@ -22,7 +22,7 @@ ggplotly.calibins_plot <- function(p = ggplot2::last_plot(), ...) {
   widget$x$data <- one_legend_entry_each(traces)
   widget$x$layout <- escape_titles(widget$x$layout)
   # plotly has no legend of sizes, but would keep its title.
-  title <- setdiff(html_lines(widget$x$layout$legend$title$text %||% "")[[1]], size_title)
+  title <- setdiff(html_lines(widget$x$layout$legend$title$text %||% "")[[1]], size_titles)
   widget$x$layout$legend$title$text <- paste(title, collapse = "<br />")
   widget
 }

@@ -81,7 +81,7 @@ shares_by_probability <- function(result, interval) {
       colour = "red"
     ) +
     ggplot2::scale_linetype_manual(NULL, values = "dashed") +
-    bin_layers(result, interval, "calibration", FALSE) +
+    bin_layers(result, interval, "calibration") +
     ggplot2::expand_limits(x = 0:1, y = 0:1) +
     ggplot2::labs(x = "Probability of the quantile", y = share_title, colour = NULL, fill = NULL)
 }
@@ -112,7 +112,7 @@ shares_by_bin <- function(result, interval) {
       linetype = "dashed",
       show.legend = FALSE
     ) +
-    bin_layers(result, interval, "calibration", FALSE) +
+    bin_layers(result, interval, "calibration") +
     ggplot2::guides(colour = ggplot2::guide_legend(reverse = TRUE)) +
     ggplot2::labs(
       x = if (result$x == "along") axis_titles(result, "gap")$x else "Predicted quantile",

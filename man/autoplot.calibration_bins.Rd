@@ -44,7 +44,7 @@ A ggplot, or for \code{autolayer()} a list of layers.
 \code{autoplot()} draws each bin's mean outcome against its mean prediction, with
 a dashed red diagonal for perfect calibration. Points below the diagonal are
 over-predicted. Rules, groups and horizons get panels; classes share one,
-unless you add \code{facet_wrap(~class)}. Where bins differ in size, so do their
+unless you add \code{facet_wrap(~class)}. Where bins differ in size or exposure, so do their
 points. \code{autolayer()} adds the same marks to another plot, in that plot's view.
 }
 \details{

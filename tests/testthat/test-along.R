@@ -286,3 +286,20 @@ test_that("a grade's label is not put nearer to another grade's point", {
     expect_equal(which.min(colSums(gaps^2)), i)
   }
 })
+
+test_that("a grade's label keeps off the diagonal and its own interval", {
+  at <- cbind(1:3, 1:3 + 0.1)
+  size <- c(0.3, 0.12)
+  centres <- spread_labels(at, rbind(size, size, size), c(4, 4), cbind(0:1, 0:1), cbind(at, 0, 1))
+  expect_true(all(abs(centres[, 1] - centres[, 2]) > sum(size) / 2))
+  expect_true(all(abs(centres[, 1] - at[, 1]) > size[[1]] / 2))
+})
+
+test_that("the axis of a short stretch of time names its year, or its day", {
+  title <- \(x) autoplot(calibration_bins(d, y, p, along = x))$labels$x
+  start <- as.Date("2025-01-01")
+  expect_identical(title(start + d$age), "x (2025)")
+  expect_identical(title(start + d$age - 50), "x (2024 to 2025)")
+  expect_identical(title(start + 100 * d$age), "x")
+  expect_identical(title(as.POSIXct("2025-03-01", "Asia/Tokyo") + 60 * d$age), "x (2025-03-01)")
+})
