@@ -35,13 +35,14 @@ gap_columns <- c("gap", "gap_sd", "df")
 choose_interval <- function(name, study, simultaneous) {
   is_named <- name != "auto"
   name <- if (is_named) name else study$outcome$auto_interval(study$about, simultaneous)
-  interval <- study$outcome$intervals[[name]]
+  known <- study$outcome$intervals
+  interval <- known[[name]]
   if (is.null(interval)) {
     fail(
       "{.code interval = \"{name}\"} is for events, but the outcome is
        {if (study$outcome$is_rate) study$outcome$noun else 'a number'}.",
       study$call,
-      i = "Use {.val t} or {.val normal}."
+      i = "Use one of {list_values(intersect(c('exact', 't', 'normal'), names(known)))}."
     )
   }
   list(name = name, limits = interval$limits, is_textbook = is_named || interval$is_textbook)

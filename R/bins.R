@@ -194,12 +194,8 @@ bin_table <- function(study, rules, interval = NULL, with_bars = FALSE) {
   )
   table <- study$bins %||% count_bins(study, rules, columns)
   if (!is.null(study$weights)) {
-    totals <- c(
-      "weight",
-      if (!is.null(study$exposure)) "exposure",
-      "observed_total",
-      "expected_total"
-    )
+    totals <- c("weight", "exposure", "observed_total", "expected_total")
+    totals <- totals[totals %in% names(table)]
     table[totals] <- lapply(table[totals], `*`, study$weight_unit)
   }
   table[["gap"]] <- table[["gap"]] %||% (table$observed - table$predicted)

@@ -56,7 +56,10 @@ outcome_obstacles <- function(names, outcome) {
   is_valid <- recorded(names, "outcomes") %in% c("All", outcome$statistics)
   verbs <- misfits[names]
   verbs[is.na(verbs)] <- "not defined"
-  set_names(replace(paste("it is", verbs, "for", outcome$noun), is_valid, ""), names)
+  reasons <- paste("it is", verbs, "for", outcome$noun)
+  # Neither type is ever guessed, so the data may well suit.
+  reasons[recorded(names, "outcomes") == "Rates"] <- "it needs `type = \"count\"` or `\"amount\"`"
+  set_names(replace(reasons, is_valid, ""), names)
 }
 
 # What a statistic is for the outcomes that lack it, unless it has no meaning there.
@@ -65,8 +68,6 @@ misfits <- c(
   brier = "called \"mse\"",
   mse = "called \"brier\"",
   scaled_brier = "not implemented",
-  deviance = "not implemented",
-  gini = "not implemented",
   concordance = "not implemented",
   hosmer_lemeshow = "not implemented",
   likelihood_ratio = "not implemented",
@@ -79,11 +80,9 @@ choose_statistics <- function(asked, obstacles, arg, call) {
   force(obstacles)
   if (is.null(asked)) {
     if (all(nzchar(obstacles))) {
-      fail(
-        "None of the {arg} can be computed here.",
-        call,
-        x = "For {.val {names(obstacles)[[1]]}}, {obstacles[[1]]}."
-      )
+      reasons <- obstacles[!duplicated(obstacles)]
+      lines <- sprintf("For {.val {names(reasons)[[%d]]}}, {reasons[[%1$d]]}.", seq_along(reasons))
+      fail("None of the {arg} can be computed here.", call, set_names(lines, "x"))
     }
     return(names(obstacles)[!nzchar(obstacles)])
   }

@@ -22,7 +22,8 @@
 #' stays between `null_low` and `null_high` with the chance `level`. If the curve
 #' leaves that band, the printed sentence says where the drift starts; that place is
 #' an estimate. It names at most two stretches, so look at the plot for more.
-#' [calibration_test()] has the tests of the same curve.
+#' [calibration_test()] has the tests of the same curve. For numbers, counts and amounts
+#' the band rests on the residuals, so a few rows that are far off only widen it; bins show those.
 #' If errors are correlated in time, give `cluster` periods that are nearly independent.
 #'
 #' With `along`, `"spline"` and `"lowess"` smooth the outcomes and the predictions

@@ -29,8 +29,12 @@ first_column <- function(field) {
   field_columns(field)[[1]]
 }
 
-column_values <- function(column) {
-  if (is.list(column)) .subset(column[[1]], TRUE, column[[2]]) else as.vector(column)
+column_values <- function(column, rows = NULL) {
+  if (is.list(column)) {
+    .subset(column[[1]], rows %||% TRUE, column[[2]])
+  } else {
+    as.vector(if (is.null(rows)) column else .subset(column, rows))
+  }
 }
 
 if_missing <- function(field) {

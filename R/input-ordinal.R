@@ -153,7 +153,7 @@ with_upper_tails <- function(model, logits, source) {
   model
 }
 
-# Elsewhere an ordinal `event` is that level or higher, so a repair of the level alone would mislead.
+# Elsewhere an ordinal `event` is that level or higher, so a repair of that one alone would mislead.
 check_no_ordinal_event <- function(type, event, call) {
   if (type == "ordinal" && !is.null(event)) {
     fail(

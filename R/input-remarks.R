@@ -11,7 +11,33 @@ remark_on <- function(study, source) {
       remark_on_direction(study$models[[k]], min(z[models == k]), study)
     }
   }
+  if (!is.null(study$exposure) && is.null(study$database)) {
+    lapply(study$series, remark_on_rates, study)
+  }
   study
+}
+
+# Many models predict a rate. Such predictions do not grow with the exposure, and come much nearer
+# to the outcomes once they are multiplied by it.
+remark_on_rates <- function(series, study) {
+  rows <- round(seq(1, study$rows, length.out = min(study$rows, 5000)))
+  values <- lapply(list(series$truth, series$estimate, study$exposure), column_values, rows)
+  is_usable <- is.finite(Reduce(`+`, values)) & values[[2]] > 0 & values[[3]] > 0
+  y <- as.double(values[[1]][is_usable])
+  p <- as.double(values[[2]][is_usable])
+  exposure <- values[[3]][is_usable]
+  if (sum(y > 0) < 10) {
+    return(NULL)
+  }
+  misses <- abs(log(sum(y) / c(sum(p), sum(p * exposure))))
+  growth <- stats::cov(log(p), log(exposure)) / stats::var(log(exposure))
+  if (isTRUE(misses[[1]] > max(2 * misses[[2]], 0.25)) && !isTRUE(growth > 0.5)) {
+    note(
+      sprintf("`%s` looks like a rate, ", shorten(study$models[[series$model]]$label, 50)),
+      "but `estimate` must be a total, as `truth` is. ",
+      sprintf("If it is a rate, multiply it by `%s`.", shorten(study$about$exposure, 50))
+    )
+  }
 }
 
 # Some of a model's classes sum to less than 1, and rightly.

@@ -17,7 +17,8 @@ counts_outcome <- function() {
     columns = \(study) c(gap_columns, "size", "skew"),
     intervals = c(mean_intervals, intervals),
     auto_interval = \(about, simultaneous) "poisson",
-    distance = poisson_distance
+    distance = poisson_distance,
+    tail_z = dispersed_z
   )
 }
 
@@ -116,4 +117,17 @@ poisson_distance <- function(table, distance) {
       stats::pgamma(expected, events + 1, lower.tail = lower) / 2
   }
   pmin(distance, tail_distance(log(ifelse(table$gap > 0, tail(TRUE), tail(FALSE)))))
+}
+
+# One large count can fill a bin, and overdispersed counts have a longer upper tail than a scaled
+# Poisson. This is that of the negative binomial with the bin's variance and skew.
+dispersed_z <- function(table) {
+  rows <- which(table$gap > 0 & table$skew > 0)
+  size <- table$size[rows]
+  # The share of the variance that is beyond Poisson's.
+  excess <- pmin(table$skew[rows] * size / 2, 0.99)
+  events <- table$observed[rows] * size / (1 - excess)
+  at_least <- \(k) stats::pbeta(excess, k, table$predicted[rows] * size / excess)
+  distance <- tail_distance(log(at_least(events) / 2 + at_least(events + 1) / 2))
+  replace(table$z, rows, pmin(table$z[rows], as_normal(distance, table$df[rows])))
 }

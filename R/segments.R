@@ -118,6 +118,9 @@ calibration_segments <- function(
   }
   mask <- study$database$mask %||% if (!is.null(data)) data_mask(data)
   columns <- select_features(features, quosures, mask, study)
+  if (max(study$about$used) < min_n) {
+    note("There are fewer cases than `min_n`, so no segment can be found.")
+  }
   request <- list(depth = depth, min_n = min_n)
   search <- if (is.null(study$database)) memory_segments else lazy_segments
   table <- confirm_segments(search(study, columns, request), study, min_n, level)

@@ -143,7 +143,8 @@
 #' and in full from 1. A bin's variance is then the largest that it or its neighbours
 #' show about their own rates, and its upper limit is stretched by any skew beyond
 #' Poisson's. Bins of one row each can show no overdispersion. Weights and clusters
-#' reduce the effective exposure as they do the effective size of events.
+#' reduce the effective exposure as they do the effective size of events. Segments and
+#' [calibration_sensitivity()] need a far tail, which for an excess is the negative binomial's.
 #'
 #' @section Weights, clusters and surveys:
 #' Intervals for events use an *effective size*. The textbook's is

@@ -106,7 +106,8 @@ where it over-predicts. Tied cases are one step. A calibrated model's whole curv
 stays between \code{null_low} and \code{null_high} with the chance \code{level}. If the curve
 leaves that band, the printed sentence says where the drift starts; that place is
 an estimate. It names at most two stretches, so look at the plot for more.
-\code{\link[=calibration_test]{calibration_test()}} has the tests of the same curve.
+\code{\link[=calibration_test]{calibration_test()}} has the tests of the same curve. For numbers, counts and amounts
+the band rests on the residuals, so a few rows that are far off only widen it; bins show those.
 If errors are correlated in time, give \code{cluster} periods that are nearly independent.
 
 With \code{along}, \code{"spline"} and \code{"lowess"} smooth the outcomes and the predictions

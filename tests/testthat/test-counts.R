@@ -300,3 +300,48 @@ test_that("yardstick scores rates, with the exposure as their weights", {
   expected <- of_counts(calibration_metrics, d, metrics = "deviance")$estimate
   expect_equal(score(d, rate, predicted, case_weights = e)$.estimate, expected)
 })
+
+test_that("segments of rates take sampling weights, and say when there are too few rows", {
+  d <- transform(claims(2000), p = p / 2, three = 3)
+  run <- \(...) withr::with_seed(1, of_counts(calibration_segments, d, features = site, ...))
+  expect_identical(run(weights = three)$segment, "TRUE")
+  expect_equal(run(weights = three)$observed, run()$observed)
+  expect_message(run(min_n = 2001), "fewer cases than `min_n`")
+})
+
+test_that("a rate that is given for a total gets a remark", {
+  d <- insurance()
+  expect_message(of_counts(calibration_bins, transform(d, p = p / e)), "multiply it by `e`")
+  set.seed(1)
+  short <- data.frame(e = runif(8000), rate = rlnorm(8000, -1, 0.5))
+  short$y <- rpois(8000, short$e * short$rate)
+  expect_message(of_counts(calibration_bins, transform(short, p = rate)), "looks like a rate")
+  # A total that is wrong by as much still grows with the exposure.
+  expect_no_message(of_counts(calibration_bins, transform(short, p = 1.5 * e * rate)))
+  # In a life table the expected deaths rise as the exposure falls.
+  ages <- data.frame(e = 1e4 * 0.9^(1:40), p = 20 * 1.05^(1:40))
+  expect_no_message(of_counts(calibration_bins, transform(ages, y = round(2 * p))))
+})
+
+test_that("points are as large as their bins' exposure", {
+  bins <- of_counts(calibration_bins, insurance(), bins = 5)
+  plot <- autoplot(bins)
+  is_point <- vapply(plot$layers, \(layer) inherits(layer$geom, "GeomPoint"), NA)
+  expect_identical(order(ggplot2::layer_data(plot, which(is_point))$size), order(bins$exposure))
+  expect_match(plot$labels$caption, "2 to 20 cases per bin")
+})
+
+test_that("the far tail of overdispersed counts is the negative binomial's", {
+  # A mean of 4 and a variance of 12, so steps of 3 and a skew of 5.
+  bin <- list(observed = 30, predicted = 4, gap = 26, size = 1 / 3, skew = 4, df = Inf, z = 5)
+  beyond <- pnbinom(30, 2, mu = 4, lower.tail = FALSE) + dnbinom(30, 2, mu = 4) / 2
+  expect_equal(calibins:::dispersed_z(bin), qnorm(beyond, lower.tail = FALSE))
+  expect_identical(calibins:::dispersed_z(replace(bin, "skew", 0)), 5)
+})
+
+test_that("a refusal names what would work for counts", {
+  d <- claims(200)
+  expect_refusal(calibration_metrics(d, y, p, metrics = "deviance"), "needs `type")
+  expect_refusal(of_counts(calibration_bins, d, interval = "wilson"), "exact")
+  expect_refusal(of_counts(calibration_test, d, cluster = site), "with clusters")
+})
