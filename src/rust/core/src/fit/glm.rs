@@ -44,7 +44,7 @@ pub struct Points<'a> {
 pub struct Terms {
     pub columns: Columns,
     pub linear: [f64; BLOCK],
-    value: [f64; BLOCK],
+    pub value: [f64; BLOCK],
     /// The first derivative of each row's log-likelihood in its linear predictor, and minus the second.
     pub residual: [f64; BLOCK],
     pub variance: [f64; BLOCK],

@@ -1,5 +1,6 @@
 //! Recalibrating one prediction per case.
 
+mod fold_sums;
 mod isotonic;
 mod regression;
 

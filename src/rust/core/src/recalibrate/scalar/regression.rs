@@ -2,12 +2,14 @@
 
 use ndarray::{array, Array1, Array2};
 
+use super::fold_sums::FoldSums;
 use super::{Fitter, Method};
 use crate::data::{Cases, BLOCK};
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason};
 use crate::fit::basis::Basis;
 use crate::fit::glm::{Points, Terms};
+use crate::fit::newton::{self, Maximum};
 use crate::fit::Fit;
 use crate::inference::law::{Bounds, UNBOUNDED};
 use crate::inference::Link;
@@ -104,10 +106,28 @@ pub struct Regression<'a> {
     full: Array1<f64>,
     inverse_information: Array2<f64>,
     reading: Reading,
+    /// Each fold's part of the likelihood at those coefficients.
+    fold_sums: Option<FoldSums>,
 }
 
 impl<'a> Regression<'a> {
     pub fn new(
+        cases: &'a Cases,
+        method: Method,
+        folds: Option<&'a Folds>,
+        runner: Runner,
+    ) -> Result<Attempt<Self>> {
+        let mut fit = attempt!(Regression::of_best_reading(cases, method, folds, runner)?);
+        // Least squares takes its second step for the digits, however small the first.
+        if let Some(folds) = folds.filter(|_| link(method) != Link::Identity) {
+            let point = fit.full.to_vec();
+            fit.fold_sums =
+                Some(FoldSums::new(&fit.points(None), folds, &fit.basis, &point, runner)?);
+        }
+        Ok(Ok(fit))
+    }
+
+    fn of_best_reading(
         cases: &'a Cases,
         method: Method,
         folds: Option<&'a Folds>,
@@ -178,8 +198,18 @@ impl<'a> Regression<'a> {
             _ => attempt!(line),
         };
         let (full, inverse_information) = Default::default();
-        let mut regression =
-            Regression { method, x, y, mass, folds, basis, full, inverse_information, reading };
+        let mut regression = Regression {
+            method,
+            x,
+            y,
+            mass,
+            folds,
+            basis,
+            full,
+            inverse_information,
+            reading,
+            fold_sums: None,
+        };
         let maximum =
             attempt!(regression.points(None).maximize(&regression.basis, None, runner)?);
         regression.full = maximum.point;
@@ -195,6 +225,22 @@ impl<'a> Regression<'a> {
             y: self.y,
             mass: self.mass.as_deref(),
             held_out,
+        }
+    }
+
+    /// From the full fit. On many rows the first step is the last, and it needs no pass.
+    fn maximize_without(&self, fold: u32, runner: Runner) -> Result<Attempt<Maximum>> {
+        let (points, tolerance) = (self.points(Some(fold)), fold_tolerance(self.x.len()));
+        let Some(sums) = &self.fold_sums else {
+            return points.maximize(&self.basis, None, runner);
+        };
+        let mut first = Some(sums.without(fold));
+        let evaluate = |point: &[f64]| {
+            first.take().map_or_else(|| points.evaluate(&self.basis, point, runner), Ok)
+        };
+        match newton::maximize(self.full.clone(), tolerance, evaluate)? {
+            Ok(maximum) => Ok(Ok(maximum)),
+            Err(_) => points.maximize(&self.basis, None, runner),
         }
     }
 
@@ -222,9 +268,8 @@ impl Fitter for Regression<'_> {
     fn fit(&self, without: Option<u32>, runner: Runner) -> Result<Attempt<Map>> {
         let points = self.points(without);
         let mut found = self.full.clone();
-        if without.is_some() {
-            let start = (self.full.clone(), fold_tolerance(self.x.len()));
-            found = attempt!(points.maximize(&self.basis, Some(start), runner)?).point;
+        if let Some(fold) = without {
+            found = attempt!(self.maximize_without(fold, runner)?).point;
         }
         let mut basis = self.basis.clone();
         if let Some(fewer) = self.without_turn(&found) {
