@@ -84,8 +84,8 @@ core_summed_verdict_bins <- function(input, tiers, ends, settings, columns) .Cal
 
 core_segments <- function(input, request, columns) .Call(wrap__core_segments, input, request, columns)
 
-core_recalibrate <- function(input, columns, settings) .Call(wrap__core_recalibrate, input, columns, settings)
+core_recalibrate <- function(input, columns, classes, settings) .Call(wrap__core_recalibrate, input, columns, classes, settings)
 
-core_predict <- function(columns, name, of_logits, maps, groups, threads) .Call(wrap__core_predict, columns, name, of_logits, maps, groups, threads)
+core_predict <- function(columns, name, of_logits, maps, groups, classes, threads) .Call(wrap__core_predict, columns, name, of_logits, maps, groups, classes, threads)
 
 # nolint end

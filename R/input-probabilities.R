@@ -54,6 +54,19 @@ apply_link <- function(model, source) {
   model
 }
 
+# A repair reads the logits of many classes in place, since their softmax would take twice their
+# room. Logits so far apart that a probability could round to 0 take the usual way.
+keep_class_logits <- function(model) {
+  is_narrow <- model$profile$max - model$profile$min < 690
+  if (identical(model$link, "softmax") && length(model$columns) > few_classes && is_narrow) {
+    model$link <- NULL
+    model$are_logits <- TRUE
+  }
+  model
+}
+
+few_classes <- 10
+
 # The `n` columns that the core has written end to end.
 as_columns <- function(values, n, call) {
   values <- from_core(values, call)

@@ -1,8 +1,10 @@
 # Asking the core for repairs: of several methods, of each group, and of all groups as a fallback.
 
 # The `fit_method()` with the least error out of fold, and for several methods their `comparison`.
-fit_best_repair <- function(study, outcome, methods, folds, fallback) {
+fit_best_repair <- function(study, outcome, methods, folds, fallback, in_brief) {
   request <- new_repair_request(folds, with_errors = TRUE)
+  request$in_brief <- in_brief
+  request$are_logits <- study$models[[1]]$are_logits
   # The errors of two classes add up to twice that of one event.
   is_halved <- length(methods) > 1 && outcome == "classes" && length(study$series) == 2
   comparison <- vctrs::data_frame(method = methods, error = NA_real_, reason = "")
@@ -37,7 +39,9 @@ new_repair_request <- function(folds, with_errors = FALSE) {
 # The `groups`, the `maps` of those that have one and the values `out_of_fold`, for a study with one
 # series.
 fit_repairs <- function(study, columns, method, request) {
-  found <- from_core(core_recalibrate(study, columns, c(request, method = method)), study$call)
+  classes <- if (!isTRUE(request$in_brief)) study$classes
+  found <- core_recalibrate(study, columns, classes, c(request, method = method))
+  found <- from_core(found, study$call)
   found$groups <- decode_labels(found$groups)
   found
 }
@@ -69,6 +73,7 @@ fit_method <- function(study, outcome, method, request, fallback) {
     if (needs_values) {
       borrows <- request$scored == 1
       found$out_of_fold[borrows] <- pooled$out_of_fold[borrows]
+      found$fold_maps <- c(found$fold_maps, pooled$fold_maps)
       scored <- vctrs::vec_rbind(scored, vctrs::new_data_frame(pooled$groups))
     }
     keys <- vec_slice(study$groups$keys, refused$group)

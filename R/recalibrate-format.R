@@ -4,6 +4,7 @@
 # It may have `expressions` (recalibrate-expressions.R), and a `fallback`: the `map` of all groups,
 # with the `keys` of those that had no fit and their `reasons`. A map may lack `std_errors`.
 # A fit of totals over an `exposure` names that column, and its maps are of rates.
+# With folds it has `fitted` or `held_out` (recalibrate-folds.R).
 # Format 1 had a vector of `parameters` for each.
 
 recalibration_format <- 2L
@@ -34,7 +35,7 @@ core_method <- function(method, outcome) {
 read_fit <- function(fit, call) {
   # Checking takes longer than predicting a few cases, so the last sound fit is remembered.
   fit <- unclass(fit)
-  fit[c("fitted", "bins")] <- NULL
+  fit[c("fitted", "held_out", "bins")] <- NULL
   if (!identical(fit, the$last_fit$given)) {
     the$last_fit <- list(given = fit, read = with_traits(check_fit(fit, call)))
   }
@@ -196,12 +197,10 @@ second_share <- function(columns) {
   replace(second / total, which(total == 0), 0.5)
 }
 
-both_classes <- function(second) {
-  c(pmin(1 - second, 1 - .Machine$double.eps), second)
-}
-
-class_attributes <- function(values, classes) {
-  list(dim = c(length(values) / length(classes), length(classes)), dimnames = list(NULL, classes))
+both_classes <- function(second, classes) {
+  values <- cbind(pmin(1 - second, 1 - .Machine$double.eps), second)
+  dimnames(values) <- list(NULL, classes)
+  values
 }
 
 class_columns <- function(fit, names, call) {

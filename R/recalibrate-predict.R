@@ -78,7 +78,7 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
     logits <- isTRUE(object$logits)
     hints <- if (of_classes) class_hints else log_odds_hints
     field <- expect_probabilities(field, choose_link(logits, of_classes), source, hints)
-    field <- apply_link(field, source)
+    field <- apply_link(if (logits) keep_class_logits(field) else field, source)
   }
   groups <- new_groups(object, new_data, call)
   as_event <- traits$as_event
@@ -90,9 +90,19 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
   } else {
     field$columns
   }
+  are_logits <- of_logits || isTRUE(field$are_logits)
   repair <- function(columns) {
+    classes <- object$classes
     from_core(
-      core_predict(columns, traits$method, of_logits, traits$maps, groups, source$threads),
+      core_predict(
+        columns,
+        traits$method,
+        are_logits,
+        traits$maps,
+        groups,
+        classes,
+        source$threads
+      ),
       call
     )
   }
@@ -100,13 +110,7 @@ predict.calibins_recalibration <- function(object, new_data, ...) {
     return(repair_totals(object, field, new_data, repair, source))
   }
   values <- repair(columns)
-  if (as_event) {
-    values <- both_classes(values)
-  }
-  if (of_classes) {
-    attributes(values) <- class_attributes(values, object$classes)
-  }
-  values
+  if (as_event) both_classes(values, object$classes) else values
 }
 
 # `repair` is for rates. Where nothing is predicted, or nothing is exposed, the total is 0.
@@ -269,7 +273,7 @@ fitted.calibins_recalibration <- function(object, ...) {
   call <- current_env()
   check_no_dots(..., .call = call)
   check_folds(object, call)
-  object$fitted
+  if (is.null(object$held_out)) object$fitted else held_out_values(object, call)
 }
 
 check_folds <- function(fit, call) {

@@ -73,8 +73,9 @@
 #'   judged, as in [calibration_metrics()]. It does not change the map.
 #' @return A plain list of class `calibins_recalibration`, which [saveRDS()] keeps
 #'   whole. Its `format` is 2, and fits of format 1 predict as they always did.
-#'   Of the training data it holds only the out-of-fold values and a table of bins
-#'   before and after. With several methods, `comparison` has their scores.
+#' Of the training data it holds only the out-of-fold values and a table of bins
+#'   before and after. With over ten classes it may share the predictions instead, from
+#'   which `fitted()` makes those values. With several methods, `comparison` has their scores.
 #' @examples
 #' fit <- MASS::qda(type ~ ., MASS::Pima.tr)
 #' test <- transform(MASS::Pima.te, risk = predict(fit, MASS::Pima.te)$posterior[, "Yes"])
@@ -121,6 +122,7 @@ recalibrate <- function(
   check_flag(fallback, call)
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure)
   settings <- new_settings(call, event, type, logits, horizon, censoring, power)
+  settings$keeps_class_logits <- TRUE
   study <- read_study(data, quosures, settings, call)
   refuse_lazy(study, "a recalibration")
   if (length(study$models) > 1) {
@@ -140,7 +142,11 @@ recalibrate <- function(
     fail("Several methods are compared out of fold, so {.arg folds} can't be 0.", call)
   }
   check_class_logits(study, methods)
-  found <- fit_best_repair(study, outcome, methods, folds, fallback)
+  # A data.table's columns may be changed in place, so a fit can't share them.
+  in_brief <- length(study$series) > few_classes &&
+    is.null(study$counts) &&
+    !inherits(data, "data.table")
+  found <- fit_best_repair(study, outcome, methods, folds, fallback, in_brief)
   as_event <- is_event_repair(outcome, found$method)
 
   fit <- list(
@@ -174,19 +180,11 @@ recalibrate <- function(
     fit$about$event <- study$classes[[2]]
   }
   if (folds > 0) {
-    values <- found$out_of_fold
-    found$out_of_fold <- NULL
-    if (as_event) {
-      values <- both_classes(values)
-    } else if (!is.null(study$exposure)) {
-      values <- values * column_values(study$exposure)
-    }
-    if (outcome == "classes") {
-      attributes(values) <- class_attributes(values, study$classes)
-    }
     fit[c("errors", "noise")] <- found[c("errors", "noise")]
-    fit$bins <- before_and_after(study, values)
-    fit$fitted <- if (study$is_trials) fold_trials(values, study$rows) else values
+    fit <- c(
+      fit,
+      if (in_brief) keep_fold_maps(found, study) else keep_values(found, study, as_event)
+    )
   }
   structure(fit, class = "calibins_recalibration")
 }
@@ -234,51 +232,12 @@ check_class_logits <- function(study, methods) {
     fail("Class logits are repaired together, so {.arg event} can't be set.", study$call)
   }
   source <- memory_source(study$call, study$threads, study$models[[1]]$usable)
-  if (any(methods %in% class_repairs) && source$profile(columns)$min == 0) {
+  are_chances <- !isTRUE(study$models[[1]]$are_logits)
+  if (are_chances && any(methods %in% class_repairs) && source$profile(columns)$min == 0) {
     fail(
       "Class logits that differ by more than 700 can't be repaired.",
       study$call,
       i = "Divide them all by one number, here and in {.fn predict}."
     )
   }
-}
-
-fold_trials <- function(values, rows) {
-  means <- rowMeans(matrix(values, rows), na.rm = TRUE)
-  replace(means, is.nan(means), NA)
-}
-
-# The bins of the predictions and of their out-of-fold values. Many classes are shown by confidence.
-before_and_after <- function(study, values) {
-  before <- study$models[[1]]
-  before$logits <- NULL
-  after <- before
-  shown <- shown_columns(before)
-  after$columns[shown] <- lapply(seq_along(shown), \(j) {
-    if (is.matrix(values)) list(values, j) else values
-  })
-  models <- list(Before = before, `After (out of fold)` = after)
-  about <- study$about
-  is_many <- length(shown) > 10
-  if (is_many) {
-    about$type <- "confidence"
-    models <- lapply(models, with_top_class, study$threads, study$call)
-  }
-  groups <- study$groups
-  if (!is.null(groups)) {
-    # Group names must not clash with the table's own.
-    keys <- names(groups$keys)
-    keys <- ifelse(keys %in% c("model", "class", bin_columns), paste0("by_", keys), keys)
-    names(groups$keys) <- groups$by <- about$by <- keys
-  }
-  study <- revise_study(
-    study,
-    type = about$type,
-    models = models,
-    series = as_series(models, about$type),
-    classes = if (!is_many) study$classes,
-    groups = groups,
-    about = about
-  )
-  new_bins(study, as_rules(10, TRUE, study$call))
 }

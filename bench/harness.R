@@ -114,6 +114,13 @@ simulate_events <- function(n) {
   )
 }
 
+# An overconfident classifier's logits, or their softmax.
+simulate_classes <- function(n, classes, logits = FALSE) {
+  z <- matrix(stats::rnorm(n * classes, sd = 2), n, dimnames = list(NULL, seq_len(classes)))
+  y <- factor(max.col(z - log(stats::rexp(n * classes))), seq_len(classes))
+  list(y = y, p = if (logits) 1.5 * z else exp(1.5 * z) / rowSums(exp(1.5 * z)))
+}
+
 # Claims over part of a year.
 simulate_counts <- function(n) {
   years <- stats::runif(n, 0.05, 1)

@@ -57,4 +57,19 @@ measure(
   with(simulate_events(1e6), list(p = p, time = survival::Surv(rexp(1e6), y))),
   calibration_bins(truth = d$time, estimate = d$p, horizon = 1)
 )
+# A repair shares the caller's predictions, so none of it is counted as the result.
+for (method in c("temperature", "vector")) {
+  for (logits in c(FALSE, TRUE)) {
+    eval(bquote(measure(
+      paste0(method, " scaling, ten folds, 1,000 classes", if (logits) ", from logits"),
+      simulate_classes(5e4, 1000, .(logits)),
+      tidy(recalibrate(truth = d$y, estimate = d$p, method = .(method), logits = .(logits)))
+    )))
+  }
+}
+measure(
+  "segments, 1 million rows by 30 features",
+  data.frame(simulate_events(1e6), x = matrix(rnorm(3e7), 1e6)),
+  calibration_segments(d, y, p, features = starts_with("x"))
+)
 save_results("memory")

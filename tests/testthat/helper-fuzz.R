@@ -293,7 +293,7 @@ check_invariants <- function(x) {
 use_result <- function(x, data) {
   if (inherits(x, "calibins_recalibration")) {
     new <- rarely(odd_value(3), data, 0.2)
-    values <- c(predict(x, new), x$fitted)
+    values <- c(predict(x, new), if (x$folds > 0) fitted(x))
     stopifnot(
       !any(is.nan(values) | is.infinite(values)),
       !is_risk(x$outcome) || all(values >= 0 & values <= 1, na.rm = TRUE)

@@ -372,3 +372,70 @@ test_that("an expression that can't be kept does not change its meaning unnotice
   expect_match(said[[1]], "all groups stands in for 1,000 of the first 1,000 rows")
   expect_match(said[[2]], "as.character(age > 50)", fixed = TRUE)
 })
+
+many_classes <- function(n = 2500, classes = 12) {
+  withr::local_seed(5)
+  z <- matrix(rnorm(n * classes), n, dimnames = list(NULL, letters[seq_len(classes)]))
+  y <- factor(colnames(z)[max.col(z - log(rexp(n * classes)))])
+  data <- data.frame(y, site = c("few", rep_len(c("u", "v"), n - 1)), one = 1)
+  data$z <- 2 * z + rnorm(n, 0, 30)
+  data$z[7, 3] <- data$y[9] <- NA
+  data$p <- exp(data$z) / rowSums(exp(data$z))
+  data
+}
+
+test_that("the values of many classes are made when asked for, and are those that were scored", {
+  data <- many_classes()
+  truth <- outer(as.integer(data$y), 1:12, `==`)
+  for (method in c("temperature", "vector")) {
+    fit <- \(data, ...) {
+      withr::local_seed(1)
+      suppressMessages(recalibrate(data, y, ..., method = method, by = site, fallback = TRUE))
+    }
+    shared <- fit(data, p)
+    values <- fitted(shared)
+    expect_identical(which(is.na(values[, 1])), c(7L, 9L))
+    expect_equal(shared$errors[["after"]], mean(rowSums((truth - values)^2), na.rm = TRUE))
+    expect_identical(fitted(unserialize(serialize(shared, NULL))), values)
+    expect_lt(length(serialize(shared, NULL)), 1.3 * length(serialize(values, NULL)))
+
+    # A fit of a data.table keeps the values themselves.
+    kept <- fit(structure(data, class = c("data.table", "data.frame")), p)
+    expect_null(kept$held_out)
+    expect_identical(fitted(kept), values)
+    expect_equal(as.data.frame(kept$bins), as.data.frame(shared$bins))
+    expect_identical(fitted(fit(data.frame(data[c("y", "site")], data$p), a:l)), values)
+
+    from_logits <- fit(data, z, logits = TRUE)
+    expect_equal(fitted(from_logits), values, tolerance = 1e-5)
+    expect_equal(predict(from_logits, data), predict(shared, data), tolerance = 1e-5)
+    expect_equal(from_logits$bins$predicted, shared$bins$predicted, tolerance = 1e-5)
+    counted <- fit(data, z, logits = TRUE, counts = one)
+    expect_equal(
+      counted$bins$predicted,
+      fit(data, p, counts = one)$bins$predicted,
+      tolerance = 1e-5
+    )
+  }
+  shared$held_out$map_of_row[1] <- 1000L
+  expect_refusal(fitted(shared), "damaged")
+  expect_refusal(recalibrate(data, y, 200 * z, logits = TRUE), "differ by more than 700")
+})
+
+test_that("a fold of many rows is fitted as glm() would fit it", {
+  withr::local_seed(2)
+  data <- data.frame(lp = rnorm(4e4), w = runif(4e4), half = 1:2)
+  data$y <- rbinom(4e4, 1, plogis(0.3 + 0.7 * data$lp))
+  formulas <- list(
+    intercept = y ~ offset(lp),
+    logistic = y ~ lp,
+    beta = y ~ log(plogis(lp)) + log(plogis(-lp))
+  )
+  first <- data$half == 1
+  for (method in names(formulas)) {
+    fit <- recalibrate(data, y, plogis(lp), weights = w, cluster = half, method = method)
+    reference <- glm(formulas[[method]], quasibinomial, data[!first, ], weights = w)
+    expected <- unname(predict(reference, data[first, ], type = "response"))
+    expect_equal(fitted(fit)[first], expected, tolerance = 1e-5)
+  }
+})

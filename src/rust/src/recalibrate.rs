@@ -1,8 +1,8 @@
 //! Fitting and applying recalibrations.
 
 use calibins_core::{
-    apply_repairs, fit_repairs, memory, Change, ClassRepair, Map, Reading, Recalibration, Repair,
-    RepairRequest, Result, Runner, ScalarRepair, Task,
+    apply_repairs, fit_repairs, memory, Change, ClassRepair, Map, Reading, Repair, RepairRequest,
+    Result, Runner, ScalarRepair, Task,
 };
 use extendr_api::prelude::*;
 
@@ -31,9 +31,9 @@ fn method(name: &str) -> Repair {
 }
 
 /// A map as a stored fit holds it.
-fn write_map(Recalibration { map, errors, prior, .. }: &Recalibration) -> Result<Robj> {
+fn write_map(map: &Map, errors: &[f64], prior: &[f64]) -> Result<Robj> {
     let pair = |(low, high): (f64, f64)| doubles(&[low, high]);
-    let prior = prior.map(|prior| [prior.centre, prior.spreads[0], prior.spreads[1]]);
+
     Ok(list!(
         coefficients = doubles(&map.coefficients)?,
         corners = doubles(&map.corners)?,
@@ -41,7 +41,7 @@ fn write_map(Recalibration { map, errors, prior, .. }: &Recalibration) -> Result
         clipped_to = pair(map.reading.others)?,
         bounds = pair(map.bounds)?,
         std_errors = doubles(errors)?,
-        prior = doubles(prior.as_ref().map_or(&[], |prior| &prior[..]))?
+        prior = doubles(prior)?
     )
     .into())
 }
@@ -60,6 +60,18 @@ fn read_map(map: &Value, of_logits: bool) -> Result<Map> {
     })
 }
 
+/// Several columns become a matrix here, since R would copy them to make one.
+fn as_matrix(mut values: Robj, columns: usize, names: Robj) -> Robj {
+    if columns > 1 {
+        let shape = [(values.len() / columns) as i32, columns as i32];
+        values.set_attrib("dim", shape).expect("as many values as cells");
+        if !names.is_null() {
+            values.set_attrib("dimnames", list!((), names)).expect("a name for each column");
+        }
+    }
+    values
+}
+
 fn mark_missing(values: &mut [f64], runner: Runner) -> Result<()> {
     runner.fill(values, |_, values| {
         values.iter_mut().for_each(|value| *value = nan_to_na(*value));
@@ -68,12 +80,15 @@ fn mark_missing(values: &mut [f64], runner: Runner) -> Result<()> {
 }
 
 // The input has one series. `groups` has a row, and `maps` an element, for each group with cases.
+// In brief, `fold_maps` has a list beside each of the `maps`.
 #[extendr]
-fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
+fn core_recalibrate(input: Robj, columns: Robj, classes: Robj, settings: Robj) -> Robj {
     let (input, settings) = (Input::new(&input), Value::new(&settings));
     let request = RepairRequest {
         method: method(&settings.get("method").text()),
         columns: Value::new(&columns).columns(),
+        are_logits: settings.optional("are_logits").is_some_and(|are| are.flag()),
+        in_brief: settings.optional("in_brief").is_some_and(|is| is.flag()),
         folds: settings.get("folds").count(),
         seed: settings.get("seed").count() as u64,
         scored: settings.optional("scored").map(|scored| scored.integers()),
@@ -83,13 +98,13 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
     let work = values.saturating_mul(10 * request.columns.len() * (request.folds + 1));
     reply(|| {
         let (out_of_fold, outcomes) =
-            vector(if request.folds > 0 { values } else { 0 }, input.threads, |out| {
+            vector(input.rows() * request.width(), input.threads, |out| {
                 input.run(work, |study, runner| {
                     let outcomes = fit_repairs(&request, study, out, runner)?;
                     mark_missing(out, runner).map(|()| outcomes)
                 })
             })?;
-        let (mut frame, mut maps) = (Frame::default(), Vec::new());
+        let (mut frame, mut maps, mut fold_maps) = (Frame::default(), Vec::new(), Vec::new());
         for (group, outcome) in outcomes.iter().enumerate() {
             let Some(outcome) = outcome else { continue };
             frame
@@ -100,7 +115,16 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
                 usize::from(outcome.as_ref().is_err_and(|refusal| refusal.in_fold)),
             )?;
             let Ok(fit) = outcome else { continue };
-            memory::push(&mut maps, write_map(fit)?)?;
+            let prior =
+                fit.prior.map(|prior| vec![prior.centre, prior.spreads[0], prior.spreads[1]]);
+            memory::push(&mut maps, write_map(&fit.map, &fit.errors, &prior.unwrap_or_default())?)?;
+            if request.in_brief {
+                let mut own = Vec::new();
+                for map in &fit.by_fold {
+                    memory::push(&mut own, write_map(map, &[], &[])?)?;
+                }
+                memory::push(&mut fold_maps, List::from_values(own))?;
+            }
             if let Some(Change { before, after, mass, error, df }) = fit.change {
                 frame.numbers([
                     ("before", before),
@@ -114,7 +138,8 @@ fn core_recalibrate(input: Robj, columns: Robj, settings: Robj) -> Robj {
         Ok(list!(
             groups = stack(vec![frame], 1)?,
             maps = List::from_values(maps),
-            out_of_fold = out_of_fold
+            fold_maps = List::from_values(fold_maps),
+            out_of_fold = as_matrix(out_of_fold, request.width(), classes.clone())
         )
         .into())
     })
@@ -128,6 +153,7 @@ fn core_predict(
     of_logits: bool,
     maps: Robj,
     groups: Robj,
+    classes: Robj,
     threads: i32,
 ) -> Robj {
     let (columns, method) = (Value::new(&columns).columns(), method(name));
@@ -144,7 +170,8 @@ fn core_predict(
                 mark_missing(out, runner)
             })
         };
-        Ok(vector(columns[0].len() * columns.len(), threads, predict)?.0)
+        let (values, ()) = vector(columns[0].len() * columns.len(), threads, predict)?;
+        Ok(as_matrix(values, columns.len(), classes.clone()))
     })
 }
 

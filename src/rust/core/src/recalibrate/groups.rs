@@ -73,7 +73,9 @@ pub fn apply_repairs(
     let method = match method {
         Method::Scalar(method) => method,
         Method::Classes(method) => {
-            let probabilities = Probabilities { columns, rows: Rows::Span(0..len) };
+            let are_logits = maps.iter().any(|map| map.reading.of_logits);
+            let probabilities =
+                Probabilities::new(columns, Rows::Span(0..len), are_logits, runner)?;
             return classes::apply(method, &probabilities, |row| &maps[group(row)], out, runner);
         }
     };

@@ -37,7 +37,7 @@ pub struct Reading {
     pub certain: Bounds,
     /// What other predictions are clipped to.
     pub others: Bounds,
-    /// Whether one prediction for each case comes as a logit, which is read as it is.
+    /// Whether the predictions come as logits. One for each case is read as it is.
     pub of_logits: bool,
 }
 

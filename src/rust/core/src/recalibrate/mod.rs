@@ -45,11 +45,13 @@ pub struct Recalibration {
     pub prior: Option<classes::Prior>,
     /// `None` without folds.
     pub change: Option<Change>,
+    /// The map without each fold, if the rows were wanted in brief.
+    pub by_fold: Vec<Map>,
 }
 
 impl Recalibration {
     fn new(map: Map, errors: Vec<f64>) -> Self {
-        Recalibration { map, errors, prior: None, change: None }
+        Recalibration { map, errors, prior: None, change: None, by_fold: Vec::new() }
     }
 }
 
@@ -143,6 +145,10 @@ pub struct RepairRequest<'a> {
     pub method: Method,
     /// The predictions, a column for each class.
     pub columns: Vec<Column<'a>>,
+    /// Whether those are class logits.
+    pub are_logits: bool,
+    /// Whether rows without counts get a few facts out of fold, in place of a value for every class.
+    pub in_brief: bool,
     pub folds: usize,
     pub seed: u64,
     /// Not zero for the caller's rows on which the change is measured, if those are not all.
@@ -151,6 +157,15 @@ pub struct RepairRequest<'a> {
 }
 
 impl RepairRequest<'_> {
+    /// How many numbers each row gets out of fold.
+    pub fn width(&self) -> usize {
+        match self.folds {
+            0 => 0,
+            _ if self.in_brief => classes::BRIEF_COLUMNS,
+            _ => self.columns.len(),
+        }
+    }
+
     /// Fits the sample, which is these `rows` of the columns. With folds, writes each case's values
     /// to `out_of_fold`, class by class.
     fn fit(
@@ -201,16 +216,17 @@ impl RepairRequest<'_> {
         out_of_fold: &mut [f64],
         runner: Runner,
     ) -> Result<Repaired> {
-        let classes = &classes::Probabilities { columns: &self.columns, rows: rows.clone() };
+        let classes =
+            &classes::Probabilities::new(&self.columns, rows.clone(), self.are_logits, runner)?;
         let mut repaired = match self.method {
             Method::Scalar(method) => {
                 scalar::recalibrate(cases, method, wanted, out_of_fold, runner)?
             }
             Method::Classes(method) => {
-                classes::recalibrate(cases, classes, method, wanted, out_of_fold, runner)?
+                classes::recalibrate(cases, classes, method, wanted, runner)?
             }
         };
-        let (Ok(fit), Some(_)) = (&mut repaired, wanted.folds) else { return Ok(repaired) };
+        let (Ok(fit), Some(folds)) = (&mut repaired, wanted.folds) else { return Ok(repaired) };
         let scored = |row: usize| self.scored.is_none_or(|scored| scored[rows.get(row)] != 0);
         let (y, p) = (cases.outcomes(), cases.predictions());
         fit.change = Some(match (self.method, cases.outcome.power()) {
@@ -220,11 +236,16 @@ impl RepairRequest<'_> {
             (Method::Scalar(_), None) => Change::new(cases, &fit.map, scored, |row| {
                 [p[row], out_of_fold[row]].map(|p| (y[row] - p).powi(2))
             })?,
-            (Method::Classes(_), _) => {
-                let errors = classes.squared_errors(y, out_of_fold, runner)?;
-                Change::new(cases, &fit.map, scored, |row| errors[row / BLOCK][row % BLOCK])?
+            (Method::Classes(method), _) => {
+                let (maps, out) = ((folds, &fit.by_fold[..]), (out_of_fold, self.in_brief));
+                let errors = classes::score_held_out(method, (classes, y), maps, out, runner)?;
+                Change::new(cases, &fit.map, scored, errors)?
             }
         });
+        if !self.in_brief {
+            fit.by_fold = Vec::new();
+        }
+
         Ok(repaired)
     }
 }

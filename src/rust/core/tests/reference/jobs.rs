@@ -95,8 +95,16 @@ pub fn repair(
         other => panic!("no repair is called {other}"),
     };
     let columns = predictions.iter().map(|values| Column::Doubles(values)).collect();
-    let request =
-        RepairRequest { method, columns, folds, seed: 1, scored: None, with_errors: true };
+    let request = RepairRequest {
+        method,
+        columns,
+        are_logits: false,
+        in_brief: false,
+        folds,
+        seed: 1,
+        scored: None,
+        with_errors: true,
+    };
     let (mut values, mut out_of_fold) = (predictions.concat(), predictions.concat());
     let fits = fit_repairs(&request, &study(&[scenario]), &mut out_of_fold, Runner::SERIAL);
     let fit = fits.unwrap().remove(0).unwrap().map_err(|refusal| refusal.reason)?;

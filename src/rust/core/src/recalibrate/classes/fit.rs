@@ -9,7 +9,7 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, Axis, Slice};
 
 use super::vector::{Logs, Scaling, MANY_VALUES};
-use super::{apply, softmax, Floors, Method, Probabilities};
+use super::{softmax, Floors, Method, Probabilities};
 use crate::data::{blocks, Cases, BLOCK};
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason};
@@ -49,9 +49,10 @@ impl Problem<'_> {
                 self.mass[i]
             }
         };
-        let parts = runner.chunks(self.mass.len(), BLOCK, |chunk| {
+        let len = self.mass.len();
+        let parts = runner.chunks(len.div_ceil(BLOCK), 1, |chunk| {
             let mut sum = Evaluation::zero(point.len());
-            for positions in blocks(chunk) {
+            for positions in blocks(chunk.start * BLOCK..len.min(chunk.end * BLOCK)) {
                 runner.check()?;
                 let mass = Array1::from_iter(positions.clone().map(mass));
                 match self.method {
@@ -71,14 +72,16 @@ impl Problem<'_> {
         vectorized(
             #[inline(always)]
             || {
-                self.p.each_class(
+                self.p.each_log(
                     positions,
-                    &self.floors,
+                    self.floors.zero[0],
                     #[inline(always)]
-                    |_, p| {
+                    |_, logs| {
                         let sums = totals.iter_mut().zip(&mut firsts).zip(&mut seconds);
-                        for (((total, first), second), (&p, &top)) in sums.zip(p.iter().zip(tops)) {
-                            let log = math::ln_of_positive(p) - top;
+                        for (((total, first), second), (&log, &top)) in
+                            sums.zip(logs.iter().zip(tops))
+                        {
+                            let log = log - top;
                             let power = math::exp(sharpness * log);
                             (*total, *first, *second) =
                                 (*total + power, *first + power * log, *second + power * log * log);
@@ -260,14 +263,12 @@ fn check(cases: &Cases, classes: &[usize], n_classes: usize, method: Method) -> 
     Ok(dimension)
 }
 
-/// The outcomes of the `cases` are the numbers of their classes, from 1. With folds, writes
-/// the values to `out_of_fold`, class by class.
+/// The outcomes of the `cases` are the numbers of their classes, from 1.
 pub(in crate::recalibrate) fn recalibrate(
     cases: &Cases,
     p: &Probabilities,
     asked: Method,
     Wanted { folds, errors }: Wanted,
-    out_of_fold: &mut [f64],
     runner: Runner,
 ) -> Result<Repaired> {
     let (len, n_classes) = (cases.len(), p.classes());
@@ -305,7 +306,7 @@ pub(in crate::recalibrate) fn recalibrate(
     };
     let (problem, full) = refuse!(map::choose(cases, &floors, fit)?, false);
     let scaling = || {
-        let logs = Logs::new(p, &problem.floors, &problem.tops, runner)?;
+        let logs = Logs::new(p, problem.floors.zero[0], &problem.tops, runner)?;
         Scaling::new(cases, classes, logs, full.point[0], runner)
     };
     let scaling = (asked == Method::Vector).then(scaling).transpose()?;
@@ -335,6 +336,5 @@ pub(in crate::recalibrate) fn recalibrate(
         };
         memory::push(&mut by_fold, problem.map(coefficients))?;
     }
-    apply(asked, p, |i| &by_fold[folds.of_row[i] as usize], out_of_fold, runner)?;
-    Ok(Ok(fit))
+    Ok(Ok(Recalibration { by_fold, ..fit }))
 }

@@ -5,7 +5,7 @@
 
 use crate::data::{blocks, BLOCK};
 use crate::math;
-use crate::recalibrate::classes::{Floors, Probabilities};
+use crate::recalibrate::classes::Probabilities;
 use crate::runner::vectorized;
 use crate::{memory, Result, Runner};
 
@@ -41,7 +41,7 @@ impl ClassSums {
 impl<'a> Logs<'a> {
     pub(in crate::recalibrate::classes) fn new(
         p: &Probabilities,
-        floors: &Floors,
+        floor: f64,
         tops: &'a [f64],
         runner: Runner,
     ) -> Result<Self> {
@@ -51,16 +51,17 @@ impl<'a> Logs<'a> {
             vectorized(
                 #[inline(always)]
                 || {
-                    p.each_class(
+                    p.each_log(
                         &rows,
-                        floors,
+                        floor,
                         #[inline(always)]
-                        |class, p| {
-                            let given = p.chunks(TILE).zip(tops[rows.clone()].chunks(TILE));
-                            for (tile, (p, tops)) in below.chunks_mut(TILE * classes).zip(given) {
+                        |class, logs| {
+                            let given = logs.chunks(TILE).zip(tops[rows.clone()].chunks(TILE));
+                            for (tile, (logs, tops)) in below.chunks_mut(TILE * classes).zip(given)
+                            {
                                 let out = tile[class * TILE..].iter_mut();
-                                for (out, (&p, top)) in out.zip(p.iter().zip(tops)) {
-                                    *out = (math::ln_of_positive(p) - top) as f32;
+                                for (out, (log, top)) in out.zip(logs.iter().zip(tops)) {
+                                    *out = (log - top) as f32;
                                 }
                             }
                         },
