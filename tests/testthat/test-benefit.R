@@ -122,3 +122,32 @@ test_that("the plot has each model, and one line for treating all of the same ca
     expect_no_warning(drawn(autoplot(rows), 6, 4))
   }
 })
+
+test_that("with clusters or censoring, many thresholds at once get what each gets as a metric", {
+  skip_if_not_installed("survival")
+  withr::local_seed(3)
+  data <- data.frame(p = runif(900), w = rexp(900), k = 1:3, id = sample(40, 900, TRUE))
+  data$y <- rbinom(900, 1, data$p)
+  time <- round(rexp(900, -log1p(-data$p)), 2)
+  left <- round(ifelse(runif(900) < data$p / 2, 0.3, rexp(900, 0.5)), 2)
+  data$s <- survival::Surv(pmin(time, left), time <= left)
+  thresholds <- c(0, 1:18 / 19, 0.99999)
+  designs <- list(
+    rlang::exprs(y, p, cluster = id),
+    rlang::exprs(y, p, cluster = id, weights = w + y, counts = k),
+    rlang::exprs(s, p, horizon = 1),
+    rlang::exprs(s, p, horizon = 1, censoring = "km", counts = k),
+    rlang::exprs(s, p, horizon = 1, weights = w, cluster = id)
+  )
+  limits <- c("conf_low", "conf_high", "std_error")
+  for (design in designs) {
+    curve <- rlang::inject(calibration_benefit(data, !!!design, thresholds = thresholds))
+    for (i in c(2, 9, 17, 19, 20)) {
+      one <- rlang::inject(
+        calibration_metrics(data, !!!design, metrics = "net_benefit", threshold = thresholds[[i]])
+      )
+      expect_equal(curve$net_benefit[[i]], one$estimate)
+      expect_equal(unlist(as.data.frame(curve)[i, limits]), unlist(as.data.frame(one)[limits]))
+    }
+  }
+})

@@ -33,10 +33,10 @@ pub struct Means<'a> {
 
 pub struct Mean {
     pub value: f64,
-    sums: ScoreSums,
+    pub sums: ScoreSums,
     pub precision: Precision,
     /// Kish's size, with any weights for censoring.
-    size: f64,
+    pub size: f64,
 }
 
 impl<'a> Means<'a> {
@@ -171,15 +171,13 @@ impl<'a> Means<'a> {
         if let Some(rows) =
             self.rows().filter(|rows| score == Score::NetBenefit && rows.follow_up.is_some())
         {
-            // The known cases may stand for more than all who are treated.
-            let (threshold, treated) =
-                (self.request.threshold, rows.cases.share_from(self.request.threshold));
-            mean.value = mean.value.min(treated).max(-treated * threshold / (1.0 - threshold));
+            let threshold = self.request.threshold;
+            mean.value = within_treated(mean.value, threshold, rows.cases.share_from(threshold));
         }
         let (value, precision, expected) = (mean.value, &mean.precision, mean.sums.expected);
         let law = match (score, score.shape()) {
             (Score::Spiegelhalter, _) => return self.spiegelhalter(&mean, runner),
-            (Score::NetBenefit, _) => self.law_of_benefit(&mean),
+            (Score::NetBenefit, _) => self.law_of_benefit(self.request.threshold, &mean),
             (_, Shape::Share) if self.is_binomial() => Law::Binomial {
                 rate: value,
                 size: mean.size,
@@ -199,9 +197,13 @@ impl<'a> Means<'a> {
 
     /// Few treated cases may happen to include no event, or no non-event. So each limit takes the
     /// skew that the estimate would have with one more treated case that goes against it.
-    fn law_of_benefit(&self, Mean { value, sums, precision, size }: &Mean) -> Law {
+    pub fn law_of_benefit(
+        &self,
+        threshold: f64,
+        Mean { value, sums, precision, size }: &Mean,
+    ) -> Law {
         let &Precision { error, df, skew, .. } = precision;
-        let odds = self.request.threshold / (1.0 - self.request.threshold);
+        let odds = threshold / (1.0 - threshold);
         let typical = self.weighting.typical(sums.typical_weight());
         let follow_up = self.rows().and_then(|rows| rows.follow_up.as_ref());
         let survivor =
@@ -345,6 +347,11 @@ impl<'a> Means<'a> {
             share: if is_survey_ratio { p[row] } else { 1.0 },
         })
     }
+}
+
+/// With censoring, the known cases may stand for more than all who are treated.
+pub fn within_treated(benefit: f64, threshold: f64, treated: f64) -> f64 {
+    benefit.min(treated).max(-treated * threshold / (1.0 - threshold))
 }
 
 fn logarithm(ratio: &Attempt<Estimate>) -> Result<Attempt<Estimate>> {

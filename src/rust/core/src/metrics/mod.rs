@@ -10,7 +10,7 @@ mod decomposition;
 pub mod deviance;
 mod fitted;
 mod gini;
-mod means;
+pub mod means;
 mod scaled;
 pub mod scores;
 mod smoothed;

@@ -341,4 +341,50 @@ impl FollowUp {
         }
         Ok(terms)
     }
+
+    /// As `influences`, for several terms at once and without storing them. `term` is finite and
+    /// has the case's weight in it already. Every row is shown to `visit` once.
+    #[inline(always)]
+    pub fn visit_influences<const N: usize>(
+        &self,
+        cases: &Cases,
+        term: impl Fn(usize) -> [f64; N],
+        mut visit: impl FnMut(usize, &[f64; N]),
+    ) {
+        for Stratum { early, late } in self.strata.iter().cloned() {
+            let exits = || self.early[early.clone()].iter().zip(&self.steps[early.clone()]).rev();
+            let gain = |row: u32| cases.mass(row as usize) * relative_hazard(cases, row);
+            let mut at_horizon = [0.0; N];
+            for &row in &self.late[late.clone()] {
+                add_scaled(&mut at_horizon, gain(row), &term(row as usize));
+            }
+            let (mut later, mut diluted) = (at_horizon, [0.0; N]);
+            for (&(_, (row, _)), step) in exits() {
+                add_scaled(&mut diluted, step.dilution, &later);
+                add_scaled(&mut later, gain(row), &term(row as usize));
+            }
+            for &row in &self.late[late] {
+                let mut own = term(row as usize);
+                add_scaled(&mut own, -relative_hazard(cases, row), &diluted);
+                visit(row as usize, &own);
+            }
+            later = at_horizon;
+            for (&(_, (row, _)), step) in exits() {
+                let (own, mut all) = (term(row as usize), [0.0; N]);
+                add_scaled(&mut diluted, -step.dilution, &later);
+                add_scaled(&mut all, step.per_at_risk, &later);
+                add_scaled(&mut all, -relative_hazard(cases, row), &diluted);
+                add_scaled(&mut all, 1.0, &own);
+                add_scaled(&mut later, gain(row), &own);
+                visit(row as usize, &all);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_scaled<const N: usize>(sums: &mut [f64; N], factor: f64, values: &[f64; N]) {
+    for k in 0..N {
+        sums[k] += factor * values[k];
+    }
 }

@@ -4,4 +4,4 @@ mod covariance;
 mod linearize;
 
 pub use covariance::{products, Covariance};
-pub use linearize::{Linearizer, Term};
+pub use linearize::{Linearizer, Shares, Term};

@@ -1,5 +1,7 @@
 //! The precision of one estimate.
 
+mod together;
+
 use std::mem::take;
 
 use crate::data::{Cases, Clusters, Column, Question, Rows, BLOCK, ONES};
@@ -7,6 +9,7 @@ use crate::inference::{bessel, effective_df, Precision, TermSums};
 use crate::math::{plus, sums};
 use crate::runner::vectorized;
 use crate::{memory, Result};
+pub use together::Shares;
 
 /// What one case of weight 1 does to an estimate.
 #[derive(Clone, Copy)]
@@ -180,21 +183,47 @@ impl Linearizer {
         Ok(precision)
     }
 
-    /// Leaving out a cluster with total influence t and share h moves the estimate by t / (1 − h).
-    /// The degrees of freedom are those of as many equal clusters as would share as evenly.
     fn jackknife(&mut self, precision: &mut Precision, all_shares: f64) {
-        let clusters = self.seen.len() as f64;
-        let (mut squares, mut moves, mut squared_shares) = (0.0, 0.0, 0.0);
+        let mut jackknife = Jackknife::new();
         for code in self.seen.drain(..) {
             let ClusterTotal { influence, share, .. } = take(&mut self.totals[code as usize]);
-            let share = share / all_shares;
-            squares += influence * influence;
-            moves += (influence / (1.0 - share.clamp(0.0, 1.0 - 1e-9))).powi(2);
-            squared_shares += share * share;
+            jackknife.add(&[influence], share / all_shares);
         }
-        let all_clusters = if clusters > 1.0 { self.units } else { 1.0 };
-        precision.std_error = (squares * bessel(all_clusters)).sqrt();
-        precision.error = (moves / bessel(clusters)).sqrt();
-        (precision.df, precision.units) = (effective_df(squared_shares), clusters);
+        jackknife.finish(0, self.units, precision);
+    }
+}
+
+/// Leaving out a cluster with total influence t and share h moves an estimate by t / (1 − h).
+/// The degrees of freedom are those of as many equal clusters as would share as evenly.
+struct Jackknife<const ESTIMATES: usize> {
+    clusters: f64,
+    squared_shares: f64,
+    squares: [f64; ESTIMATES],
+    moves: [f64; ESTIMATES],
+}
+
+impl<const ESTIMATES: usize> Jackknife<ESTIMATES> {
+    fn new() -> Self {
+        let zeros = [0.0; ESTIMATES];
+        Jackknife { clusters: 0.0, squared_shares: 0.0, squares: zeros, moves: zeros }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, influences: &[f64; ESTIMATES], share: f64) {
+        let rest = 1.0 - share.clamp(0.0, 1.0 - 1e-9);
+        for (k, influence) in influences.iter().enumerate() {
+            self.squares[k] += influence * influence;
+            self.moves[k] += (influence / rest).powi(2);
+        }
+        self.clusters += 1.0;
+        self.squared_shares += share * share;
+    }
+
+    /// The clusters that were added are a domain of all the `units`.
+    fn finish(&self, estimate: usize, units: f64, precision: &mut Precision) {
+        let all_clusters = if self.clusters > 1.0 { units } else { 1.0 };
+        precision.std_error = (self.squares[estimate] * bessel(all_clusters)).sqrt();
+        precision.error = (self.moves[estimate] / bessel(self.clusters)).sqrt();
+        (precision.df, precision.units) = (effective_df(self.squared_shares), self.clusters);
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Independent events need only one pass, which tallies the cases between neighbouring thresholds.
 
+mod sweep;
+
 use crate::data::{Block, Sample};
 use crate::failure::Attempt;
 use crate::metrics::scores::{Score, ScoreSums};
@@ -100,6 +102,12 @@ pub fn of_sample(
     let known = observed.known_masses();
     let events = known.map_or(observed.events(), |known| math::dot(known, observed.outcomes()));
     let rate = observed.check_followed().map_or(f64::NAN, |()| events / mass);
+    let curve = |points| {
+        Some(DecisionCurve { cases: cases.total_count(), events: observed.events(), points })
+    };
+    if cases.survey.is_none() && observed.check_followed().is_ok() {
+        return sweep::points(&observed, thresholds, rate, runner).map(curve);
+    }
     let points = runner.each(thresholds.all().iter(), |&threshold| {
         let request = Request::of_net_benefit(threshold);
         let found = metrics::of_observed(&observed, &request, runner.alone())?.estimates.remove(0);
@@ -108,7 +116,7 @@ pub fn of_sample(
         let (treat_all, treated) = (treat_all(rate, threshold), cases.share_from(threshold));
         Ok(Benefit { threshold, net_benefit, treat_all, treated })
     })?;
-    Ok(Some(DecisionCurve { cases: cases.total_count(), events: observed.events(), points }))
+    Ok(curve(points))
 }
 
 fn tally(sample: &Sample, thresholds: &Thresholds, runner: Runner) -> Result<Vec<Tally>> {
