@@ -183,18 +183,14 @@ resample <- function(differences, times) {
   batches <- list()
   done <- 0
   size <- 16
-  bar <- NULL
+  advance <- track_progress("Resampling", times)
   while (done < times) {
     size <- min(size, times - done)
     started <- proc.time()[["elapsed"]]
     batches[[length(batches) + 1]] <- matrix(differences(seeds[done + seq_len(size)]), size)
     done <- done + size
+    advance(size)
     size <- 16 * ceiling(size / 16 / max(proc.time()[["elapsed"]] - started, 0.01))
-    # Making a bar takes longer than a small job.
-    if (times - done > size || !is.null(bar)) {
-      bar <- bar %||% cli::cli_progress_bar("Resampling", total = times)
-      cli::cli_progress_update(set = done)
-    }
   }
   do.call(rbind, batches)
 }

@@ -32,14 +32,9 @@ lazy_tiers <- function(study, rules, divides = \(tiers) FALSE) {
   }
   # This many cells make the first scan about as large as the second.
   cells <- ceiling(max(min(sqrt(study$rows / groups * cuts), 24576, cell_budget / groups), 8))
-  progress <- cli::cli_progress_bar(
-    format = "Scanning the table: {cli::pb_status}, scan {cli::pb_current} done"
-  )
+  tick <- track_progress("Scanning the table")
   tiers <- lapply(seq_along(study$series), function(series) {
-    status <- paste("column", series, "of", length(study$series))
-    series_tiers(study, series, rules, divides, cells, \() {
-      cli::cli_progress_update(status = status, id = progress)
-    })
+    series_tiers(study, series, rules, divides, cells, tick)
   })
   check_top_labels(study, vapply(tiers, \(cells) sum(cells$n), 0))
   vctrs::vec_rbind(!!!tiers)

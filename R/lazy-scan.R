@@ -11,7 +11,7 @@ scan_series <- function(
   with_losses = FALSE,
   steps = NULL
 ) {
-  scans <- lapply(cli::cli_progress_along(study$series, "Scanning the table"), function(index) {
+  scans <- map_with_progress(seq_along(study$series), "Scanning the table", function(index) {
     series <- study$series[[index]]
     rows <- remote_rows(study, series, with_losses)
     own <- c(list(id = seq_len(group_count(study))), lapply(values(series), sql_number))

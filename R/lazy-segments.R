@@ -3,8 +3,7 @@
 lazy_segments <- function(study, columns, request) {
   most <- getOption("calibins.segment_rows", 5e5)
   check_whole(most, 100, 2^31 - 1, study$call, "options(calibins.segment_rows)")
-  indices <- cli::cli_progress_along(study$series, "Searching the table")
-  found <- lapply(indices, function(index) {
+  found <- map_with_progress(seq_along(study$series), "Searching the table", function(index) {
     series <- study$series[[index]]
     own <- c(list(remote_prediction_column(series, columns, study)), columns$features)
     rows <- fetch_sample(study, series, own, most)

@@ -18,18 +18,22 @@ report_figures <- function(report) {
     note("The figures show the first ", most_panels, " of ", count_of(max(panel), "panel"), ".")
   }
   page <- replace(ceiling(panel / panels_per_figure), panel > most_panels, NA)
+  has_benefit <- any(!is.na(report$benefit$net_benefit))
+  advance <- track_progress("Drawing", max(page, na.rm = TRUE) * (1 + has_benefit))
   figures <- function(plot, height) {
     lapply(unname(split(seq_along(page), page)), function(tasks) {
       own <- \(result) if (!is.null(result)) result[task_of(result, report$tasks) %in% tasks, ]
       layout <- figure_layout(count_distinct(panel[tasks]), height)
       style <- figure_style(by, layout$columns, report$study)
-      render_figure(\() plot(own, style), layout)
+      figure <- render_figure(\() plot(own, style), layout)
+      advance()
+      figure
     })
   }
   benefit <- \(own, style) autoplot(own(report$benefit)) + style
   list(
     calibration = figures(\(own, style) calibration_figure(report, own, style), 1),
-    benefit = if (any(!is.na(report$benefit$net_benefit))) figures(benefit, 0.7)
+    benefit = if (has_benefit) figures(benefit, 0.7)
   )
 }
 

@@ -20,19 +20,8 @@ draw_rounds <- function(rounds) {
 }
 
 run_resamples <- function(sample, model, scheme, seeds, request) {
-  bar <- NULL
-  started <- proc.time()[["elapsed"]]
-  frame <- environment()
   total <- sum(scheme$fits(1)) + sum(scheme$fits(2)) * (length(seeds) - 1)
-  done <- 0
-  tick <- function() {
-    done <<- done + 1
-    # Making a bar takes longer than a small job.
-    if (!is.null(bar) || proc.time()[["elapsed"]] - started > 1) {
-      bar <<- bar %||% cli::cli_progress_bar("Refitting", total = total, .envir = frame)
-      cli::cli_progress_update(set = done, id = bar)
-    }
-  }
+  tick <- track_progress("Refitting", total)
   batches <- waiting <- list()
   is_checked <- FALSE
   held <- 0

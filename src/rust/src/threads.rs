@@ -1,4 +1,5 @@
-//! Runs the core on a thread pool, while R's own thread watches for Ctrl-C and answers for a survey.
+//! Runs the core on a thread pool, while R's own thread watches for Ctrl-C, shows progress and
+//! answers for a survey.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{channel, RecvTimeoutError, Sender};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use calibins_core::{memory, Answer, Failure, Question, Result, Runner};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::interrupts::is_interrupted;
+use crate::interrupts::listen;
 use crate::reserve;
 
 /// Below this many cheap steps, waking the threads costs more than they save.
@@ -65,7 +66,7 @@ fn run_here<T>(job: impl FnOnce(Runner) -> Result<T>) -> Result<T> {
     let stop = || {
         let (listened, stopped) = &mut *state.lock().unwrap_or_else(PoisonError::into_inner);
         if !*stopped && listened.elapsed() > LISTEN_EVERY {
-            (*stopped, *listened) = (is_interrupted(), Instant::now());
+            (*stopped, *listened) = (listen(), Instant::now());
         }
         *stopped || reserve::is_spent()
     };
@@ -107,8 +108,12 @@ pub fn run_answering<T: Send>(
             let stop = || stop.load(Ordering::Relaxed) || reserve::is_spent();
             drop(sender.send(Message::Finished(job(&ask, Runner::threaded(&stop)))));
         });
-        let receiver = receiver;
+        let (receiver, mut listened) = (receiver, Instant::now());
         loop {
+            if listened.elapsed() >= LISTEN_EVERY && !stop.load(Ordering::Relaxed) {
+                stop.store(listen(), Ordering::Relaxed);
+                listened = Instant::now();
+            }
             match receiver.recv_timeout(LISTEN_EVERY) {
                 Ok(Message::Finished(result)) => return Some(result),
                 Ok(Message::Asked(..)) if stop.load(Ordering::Relaxed) => {}
@@ -118,8 +123,7 @@ pub fn run_answering<T: Send>(
                     failure = answered.as_ref().err().cloned();
                     drop(reply.send(answered));
                 }
-                Err(RecvTimeoutError::Timeout) if stop.load(Ordering::Relaxed) => {}
-                Err(RecvTimeoutError::Timeout) => stop.store(is_interrupted(), Ordering::Relaxed),
+                Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return None,
             }
         }

@@ -7,7 +7,7 @@ use calibins_core::{Failure, Result};
 use extendr_api::prelude::*;
 use extendr_api::SEXP;
 
-use crate::interrupts::take_error;
+use crate::interrupts::{stop_listening, take_error};
 use crate::pages::prefer_huge;
 use crate::reserve;
 use crate::threads::run;
@@ -153,6 +153,7 @@ pub fn concatenate<T: Element>(
 /// The result, or a description of the failure for `from_core()` in R to word.
 pub fn reply(attempt: impl FnOnce() -> Result<Robj>) -> Robj {
     let result = if reserve::refill() { attempt() } else { Err(Failure::OutOfMemory) };
+    let result = if stop_listening() { result.and(Err(Failure::Interrupted)) } else { result };
     result.unwrap_or_else(|failure| {
         let mut details = match failure {
             Failure::Interrupted if reserve::is_spent() => list!(cause = "memory"),
