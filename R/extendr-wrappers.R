@@ -88,4 +88,6 @@ core_recalibrate <- function(input, columns, classes, settings) .Call(wrap__core
 
 core_predict <- function(columns, name, of_logits, maps, groups, classes, threads) .Call(wrap__core_predict, columns, name, of_logits, maps, groups, classes, threads)
 
+core_adjust_prevalence <- function(columns, ratios, threads) .Call(wrap__core_adjust_prevalence, columns, ratios, threads)
+
 # nolint end

@@ -170,7 +170,7 @@ read_draws <- function(field, truth, probs, source) {
     source$call
   )
   rows <- length(truth$value)
-  marker <- summaries[seq(1, by = length(summaries) / rows, length.out = rows)]
+  marker <- summaries[seq.int(1L, by = length(summaries) %/% rows, length.out = rows)]
   if (any(is.na(marker) & !is.na(truth$value))) {
     profile_numbers(field, source)
   }

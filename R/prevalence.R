@@ -28,44 +28,56 @@ adjust_prevalence <- function(estimate, from, to) {
   if (missing(estimate) || missing(from) || missing(to)) {
     fail("{.arg estimate}, {.arg from} and {.arg to} must all be supplied.", call)
   }
-  chances <- read_chances(estimate, call)
-  if (NCOL(chances) == 1) {
-    ratio <- prevalence_odds(to, "to", call) / prevalence_odds(from, "from", call)
-    adjusted <- ratio * chances / (ratio * chances + (1 - chances))
+  source <- memory_source(call)
+  columns <- read_chances(estimate, source)
+  ratios <- if (length(columns) == 1) {
+    prevalence_odds(to, "to", call) / prevalence_odds(from, "from", call)
   } else {
     # Where the columns have no names, `from` says which is which.
-    if (is.null(colnames(chances)) && length(from) == ncol(chances)) {
-      colnames(chances) <- names(from)
-    }
-    ratios <- class_shares(to, "to", chances, call) / class_shares(from, "from", chances, call)
-    adjusted <- chances * rep(ratios, each = nrow(chances))
-    adjusted <- adjusted / rowSums(adjusted)
+    names(columns) <- colnames(estimate) %||% if (length(from) == length(columns)) names(from)
+    class_shares(to, "to", columns, call) / class_shares(from, "from", columns, call)
   }
-  estimate[] <- if (is.data.frame(estimate)) as.data.frame(adjusted) else adjusted
-  estimate
+  adjusted <- from_core(core_adjust_prevalence(columns, ratios, source$threads), call)
+  if (is.data.frame(estimate)) {
+    estimate[] <- as.data.frame(adjusted)
+    return(estimate)
+  }
+  attributes(adjusted) <- attributes(estimate)
+  adjusted
 }
 
-read_chances <- function(estimate, call) {
+# The columns.
+read_chances <- function(estimate, source) {
+  call <- source$call
   is_numbers <- \(x) is.numeric(x) && !is.object(x) && length(dim(x)) <= 2
   is_frame <- is.data.frame(estimate) &&
     all(vapply(estimate, \(x) is_numbers(x) && NCOL(x) == 1, NA))
   if (!(is_frame || is_numbers(estimate)) || NCOL(estimate) == 0) {
     stop_setting(estimate, "estimate", "a vector, matrix or data frame of numbers", call)
   }
-  chances <- if (is_frame) data.matrix(estimate) else estimate
-  outside <- which(abs(chances - 0.5) > 0.5 + probability_slack)
-  if (length(outside) > 0) {
-    stop_setting(chances[[outside[[1]]]], "estimate", "probabilities, from 0 to 1", call)
+  columns <- if (is_frame) {
+    unname(as.list(estimate))
+  } else if (is.matrix(estimate)) {
+    lapply(seq_len(ncol(estimate)), \(j) list(estimate, j))
+  } else {
+    list(estimate)
+  }
+  if (!is_probability(source$profile(columns))) {
+    outside <- source$locate(columns, -probability_slack, 1 + probability_slack, FALSE)
+    stop_setting(outside$value, "estimate", "probabilities, from 0 to 1", call)
   }
   # Several models' predictions side by side would be scaled against one another.
-  if (NCOL(chances) > 1 && any(abs(rowSums(chances) - 1) > 0.05, na.rm = TRUE)) {
+  totals <- if (length(columns) > 1) {
+    from_core(core_total_range(columns, NULL, Inf, source$threads), call)
+  }
+  if (any(totals[1] < 0.95, totals[2] > 1.05)) {
     fail(
       "Each row of {.arg estimate} must sum to 1, with a column for every class.",
       call,
       i = "If the columns are separate models or events, adjust each on its own."
     )
   }
-  pmin(pmax(chances, 0), 1)
+  columns
 }
 
 prevalence_odds <- function(share, arg, call) {
@@ -76,8 +88,8 @@ prevalence_odds <- function(share, arg, call) {
 }
 
 # In the order of the columns.
-class_shares <- function(shares, arg, chances, call) {
-  if (length(shares) == 1 && ncol(chances) == 2) {
+class_shares <- function(shares, arg, columns, call) {
+  if (length(shares) == 1 && length(columns) == 2) {
     fail(
       "{.arg estimate} has two columns, so {.arg {arg}} needs a share for each of the 2 classes.",
       call,
@@ -85,14 +97,14 @@ class_shares <- function(shares, arg, chances, call) {
     )
   }
   is_positive <- is.numeric(shares) && all(is.finite(shares) & shares > 0)
-  if (!is_positive || length(shares) != ncol(chances)) {
-    wanted <- paste("a positive number for each of the", ncol(chances), "classes")
+  if (!is_positive || length(shares) != length(columns)) {
+    wanted <- paste("a positive number for each of the", length(columns), "classes")
     stop_setting(shares, arg, wanted, call)
   }
   order <- seq_along(shares)
-  if (!is.null(names(shares)) && !is.null(colnames(chances))) {
-    order <- named_levels(colnames(chances), names(shares))
-    unmatched <- colnames(chances)[is.na(order) | duplicated(order)]
+  if (!is.null(names(shares)) && !is.null(names(columns))) {
+    order <- named_levels(names(columns), names(shares))
+    unmatched <- names(columns)[is.na(order) | duplicated(order)]
     if (length(unmatched) > 0) {
       fail(
         "{.arg {arg}} has no name for the column {list_values(unmatched)}.",

@@ -62,6 +62,7 @@ run <- function() {
     calibration_compare(d, y, c(p, q), times = 20),
     predict(recalibrate(d, y, p, folds = 2), d),
     predict(recalibrate(multi, y, sharp, method = "vector", folds = 2), multi),
+    adjust_prevalence(multi$good, 1:3, 3:1),
     calibration_sensitivity(d, y, p, bins = 2),
     calibration_benefit(d, y, p, thresholds = 0.3),
     calibration_verdict(d, y, p, tolerance = 0.1),

@@ -34,3 +34,14 @@ test_that("named prevalences are matched to each other where the columns have no
   expect_equal(adjusted, cbind(4, 9) / 13)
   expect_error(adjust_prevalence(cbind(0.8, 0.2), 0.5, 0.1), "only the event's column")
 })
+
+test_that("many rows, missing ones, whole numbers and none keep their shape", {
+  withr::local_seed(1)
+  x <- prop.table(matrix(rexp(9e4), ncol = 3, dimnames = list(1:3e4, letters[1:3])), 1)
+  x[2000, 2] <- NA
+  expect_equal(adjust_prevalence(x, c(1, 1, 1), 1:3), prop.table(t(t(x) * 1:3), 1))
+  expect_identical(adjust_prevalence(x[0, ], 1:3, 1:3), x[0, ])
+  expect_identical(adjust_prevalence(c(0L, 1L, NA), 0.5, 0.1), c(0, 1, NA))
+  expect_identical(adjust_prevalence(c(-1e-13, 1 + 1e-13), 0.5, 0.1), c(0, 1))
+  expect_identical(adjust_prevalence(cbind(NA, 0.5), 1:2, 2:1), cbind(NA_real_, NA_real_))
+})

@@ -1,8 +1,8 @@
 //! Fitting and applying recalibrations.
 
 use calibins_core::{
-    apply_repairs, fit_repairs, memory, Change, ClassRepair, Map, Reading, Repair, RepairRequest,
-    Result, Runner, ScalarRepair, Task,
+    adjust_prevalence, apply_repairs, fit_repairs, memory, Change, ClassRepair, Map, Reading,
+    Repair, RepairRequest, Result, Runner, ScalarRepair, Task,
 };
 use extendr_api::prelude::*;
 
@@ -175,8 +175,24 @@ fn core_predict(
     })
 }
 
+#[extendr]
+fn core_adjust_prevalence(columns: Robj, ratios: &[f64], threads: i32) -> Robj {
+    let columns = Value::new(&columns).columns();
+    let adjust = |out: &mut [f64]| {
+        run(threads, out.len(), |runner| {
+            adjust_prevalence(&columns, ratios, out, runner)?;
+            mark_missing(out, runner)
+        })
+    };
+    reply(|| {
+        let (values, ()) = vector(columns[0].len() * columns.len(), threads, adjust)?;
+        Ok(as_matrix(values, columns.len(), Robj::default()))
+    })
+}
+
 extendr_module! {
     mod recalibrate;
     fn core_recalibrate;
     fn core_predict;
+    fn core_adjust_prevalence;
 }

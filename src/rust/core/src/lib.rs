@@ -84,8 +84,8 @@ pub use outcome::{Amounts, BinRow, Censoring, Counts, Events, Numbers, Outcome, 
 pub use recalibrate::classes::Method as ClassRepair;
 pub use recalibrate::scalar::Method as ScalarRepair;
 pub use recalibrate::{
-    apply_repairs, fit_repairs, Change, Map, Method as Repair, Reading, Recalibration,
-    RepairRequest,
+    adjust_prevalence, apply_repairs, fit_repairs, Change, Map, Method as Repair, Reading,
+    Recalibration, RepairRequest,
 };
 pub use runner::Runner;
 pub use segments::{Bound, Condition, Feature, Kind as FeatureKind, Search, Segment, Test};

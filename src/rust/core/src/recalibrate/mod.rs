@@ -5,10 +5,12 @@ mod errors;
 mod folds;
 mod groups;
 mod map;
+mod prevalence;
 pub mod scalar;
 
 pub use groups::{apply_repairs, fit_repairs};
 pub use map::{Map, Reading};
+pub use prevalence::adjust_prevalence;
 
 use crate::data::{blocks, Cases, Column, Rows, Sample, BLOCK};
 use crate::failure::{require, Reason};
