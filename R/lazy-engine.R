@@ -79,10 +79,16 @@ run_query <- function(engine, sql) {
 }
 
 # As a subquery, which dbplyr does not sort unless a LIMIT depends on it.
-render_query <- function(engine, table, columns) {
+render_query <- function(engine, table, columns = NULL) {
   local_options(OutDec = ".")
-  render <- \() {
-    dbplyr::sql_render(dplyr::transmute(table, !!!columns), engine$connection, subquery = TRUE)
+  render <- function() {
+    # With no verb at all, a table is rendered as its bare name.
+    query <- if (is.null(columns)) {
+      dplyr::filter(table, 1L == 1L)
+    } else {
+      dplyr::transmute(table, !!!columns)
+    }
+    dbplyr::sql_render(query, engine$connection, subquery = TRUE)
   }
   sql <- rethrow(muffle(render(), "ORDER BY"), "Can't translate the columns to SQL.", engine$call)
   as.character(sql)
@@ -99,11 +105,10 @@ muffle <- function(expr, pattern) {
 # The types of a table's columns, under their own names.
 table_types <- function(engine, table) {
   names <- as.character(dplyr::tbl_vars(table))
-  columns <- set_names(
-    lapply(names, \(name) expr(.data[[!!name]])),
-    paste0("cb_", seq_along(names))
-  )
-  set_names(as.list(column_types(engine, render_query(engine, table, columns))), names)
+  # dbplyr takes milliseconds for each column that it translates, and tables can be wide.
+  columns <- set_names(sql_name(engine, names), paste0("cb_", seq_along(names)))
+  query <- sql_select(columns, sql_subquery(render_query(engine, table)))
+  set_names(as.list(column_types(engine, query)), names)
 }
 
 # One row of missing values, which has the columns' types and none of their data.
