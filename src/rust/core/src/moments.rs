@@ -7,7 +7,7 @@ use crate::math;
 
 /// Sums of a variable's distance `d` from a centre. A centre near the data keeps the variance
 /// accurate under a large offset.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spread {
     pub centre: f64,
     /// Σ w d
@@ -19,7 +19,7 @@ pub struct Spread {
 }
 
 /// Sums that show whether a value v goes with the weights.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Paired {
     /// Σ v and Σ v², without the weights.
     pub sum: f64,
@@ -44,7 +44,7 @@ impl Paired {
 }
 
 /// For a rate, whose weight w is a sampling weight s times an exposure e.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sampling {
     /// Σ s and Σ s²
     pub weights: [f64; 2],
@@ -68,7 +68,7 @@ impl Sampling {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moments {
     pub n: f64,
     pub weight: f64,
@@ -98,7 +98,7 @@ pub struct Moments {
 }
 
 /// The cases between two cuts.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Bin {
     /// From 1.
     pub number: usize,

@@ -8,7 +8,7 @@ use super::{Ranks, Rule};
 use crate::moments::{Bin, Moments};
 use crate::{memory, Failure, Result};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Binning {
     pub asked: usize,
     /// The bins that hold a case.

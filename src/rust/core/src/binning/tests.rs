@@ -3,6 +3,7 @@
 
 use super::{bin, Closed, Count, Method, Rule, Ties};
 use crate::data::{Column, Fields, Sample};
+use crate::moments::Bin;
 use crate::outcome::Outcome;
 use crate::{sort, Failure, Runner};
 use rand::{Rng, SeedableRng};
@@ -92,7 +93,9 @@ fn quantile_bins_match_sorting() {
         let usable_rows = (share < 1.0).then_some(&usable[..]);
         let sample = Sample { usable: usable_rows, ..Sample::new(Outcome::NUMBERS, columns) };
         let cases: Vec<_> = (0..len)
-            .flat_map(|i| vec![(x[i], y[i]); counts[i] as usize * usize::from(usable[i])])
+            .flat_map(|i| {
+                std::iter::repeat_n((x[i], y[i]), counts[i] as usize * usize::from(usable[i]))
+            })
             .collect();
 
         let asked: Vec<_> = (0..3)
@@ -106,7 +109,14 @@ fn quantile_bins_match_sorting() {
         let rules: Vec<_> = asked.iter().map(rule).collect();
         let serial = bin(&sample, &rules, Runner::SERIAL).unwrap();
         let threaded = bin(&sample, &rules, Runner::threaded(&|| false)).unwrap();
-        assert_eq!(format!("{serial:?}"), format!("{threaded:?}"), "seed {seed}");
+        assert!(serial == threaded, "seed {seed}");
+        for (a, b) in serial.iter().zip(&threaded) {
+            // `==` takes -0 for 0.
+            let ends = |bin: &Bin| {
+                [bin.lower, bin.upper, bin.moments.min, bin.moments.max].map(f64::to_bits)
+            };
+            assert!(a.bins.iter().map(ends).eq(b.bins.iter().map(ends)), "seed {seed}");
+        }
 
         for (binning, &(n, ties)) in serial.iter().zip(&asked) {
             let expected = reference(&cases, n, ties);
