@@ -18,7 +18,11 @@ as_text <- function(code) {
   gsub("\\s", "", deparse1(code))
 }
 
-package_text <- as_text(Filter(
-  \(object) is.function(object) || is.vector(object),
-  as.list(asNamespace("calibins"))
-))
+# It takes a second to write out, and most files meet no partial match.
+delayedAssign(
+  "package_text",
+  as_text(Filter(
+    \(object) is.function(object) || is.vector(object),
+    as.list(asNamespace("calibins"))
+  ))
+)

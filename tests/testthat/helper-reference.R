@@ -40,7 +40,11 @@ expect_same_numbers <- function(a, b, tolerance = 1e-10) {
   expect_columns(a, Filter(is.numeric, as.list(b)[names(b)]), tolerance)
 }
 
+# Not by `expect_error()`, which would format the message again, and take longer than most calls do.
 expect_refusal <- function(object, pattern) {
-  error <- testthat::expect_error(object, class = "calibins_error")
-  testthat::expect_match(gsub("\\s+", " ", cli::ansi_strip(conditionMessage(error))), pattern)
+  found <- tryCatch(list(object), calibins_error = conditionMessage)
+  if (is.list(found)) {
+    return(testthat::fail(paste0("`", deparse1(substitute(object)), "` was not refused.")))
+  }
+  testthat::expect_match(gsub("\\s+", " ", cli::ansi_strip(found)), pattern)
 }

@@ -98,7 +98,8 @@ test_that("predicted survival curves become risks by the horizon", {
   for (package in c("survival", "riskRegression", "ranger")) {
     skip_if_not_installed(package)
   }
-  d <- gbsg_risks()
+  # The time that survival takes to summarise stratified curves grows with the square of their number.
+  d <- gbsg_risks()[c(TRUE, FALSE, FALSE, FALSE), ]
   d$y <- survival::Surv(d$time, d$status)
   times <- c(500, 1500)
   run <- \(p, ...) calibration_bins(d, y, p, bins = 2, ...)$predicted
@@ -106,14 +107,15 @@ test_that("predicted survival curves become risks by the horizon", {
   for (model in c(Surv(time, status) ~ nodes, Surv(time, status) ~ nodes + strata(hormon))) {
     fit <- rlang::inject(survival::coxph(!!model, d[names(d) != "y"], x = TRUE))
     curves <- survival::survfit(fit, d)
-    want <- run(1 - matrix(summary(curves, times = times)$surv, 2), horizon = times)
+    at_times <- summary(curves, times = times)
+    want <- run(1 - matrix(at_times$surv, 2), horizon = times)
     expect_equal(run(curves, horizon = times), want)
-    expect_equal(run(summary(curves, times = times)), want)
+    expect_equal(run(at_times), want)
     expect_equal(
       run(riskRegression::predictCox(fit, times = times, newdata = d[c("nodes", "hormon")])),
       want
     )
-    expect_refusal(run(summary(curves, times = times), horizon = 900), "500, 1500")
+    expect_refusal(run(at_times, horizon = 900), "500, 1500")
   }
   expect_identical(run(curves, horizon = 1), 0)
   forest <- predict(ranger::ranger(y = d$y, x = d["nodes"], num.trees = 5), d)

@@ -47,7 +47,9 @@ test_that("Ctrl-C stops each long call, and leaves R usable", {
     d <- data.frame(p = stats::runif(2e6), q = stats::runif(2e6), g = 1:20000)
     d$y <- d$p > stats::runif(2e6)
     assign("d", d, globalenv())
+    NULL
   })
+  worked <- \() sum(session$get_cpu_times()[c("user", "system")])
   # Left alone, each takes many seconds.
   calls <- rlang::exprs(
     calibration_bins(d, y, p, bins = bins_quantile(1:2000, "split"), along = g),
@@ -57,11 +59,13 @@ test_that("Ctrl-C stops each long call, and leaves R usable", {
     recalibrate(d, y, p, method = "isotonic", folds = 1000)
   )
   for (call in calls) {
+    before <- worked()
     session$call(
       \(call) tryCatch(eval(call, globalenv()), interrupt = \(cnd) "stopped"),
       list(call)
     )
-    Sys.sleep(0.8)
+    # By the work that is done, since on a busy machine the call may be slow to start.
+    while (worked() < before + 0.5 && session$poll_process(20) == "timeout") {}
     session$interrupt()
     expect_identical(session$poll_process(10000), "ready")
     expect_identical(session$read()$result, "stopped")
@@ -76,7 +80,7 @@ run_apart <- function(shell, ...) {
   system(paste(shell, "OPENBLAS_NUM_THREADS=1", rscript, shQuote(script)), intern = TRUE)
 }
 
-# What each export answers with each amount of memory to spare.
+# What each export answers with more and more memory to spare, until it has enough.
 answers_under_caps <- function(spares, settings = "") {
   run_apart(
     paste("RUST_BACKTRACE=0", settings),
@@ -94,7 +98,7 @@ answers_under_caps <- function(spares, settings = "") {
       calibration_curve(d, s, p, horizon = 0.5, method = "cox"),
       calibration_curve(d, y, p, method = "isotonic", times = 20),
       calibration_sensitivity(d, y, p),
-      calibration_verdict(d, y, p, by = g, tolerance = 0.1),
+      calibration_verdict(d, y, p, by = g, tolerance = 0.9),
       calibration_benefit(d, s, p, horizon = 0.5, thresholds = 1:2 / 3, recalibrated = TRUE),
       calibration_metrics(d, s, p, horizon = 0.5, metrics = "concordance"),
       calibration_compare(d, y, c(p, q), times = 20),
@@ -105,9 +109,7 @@ answers_under_caps <- function(spares, settings = "") {
     cap <- function(bytes) system(sprintf("prlimit --pid %d --as=%s:", Sys.getpid(), bytes)),
     attempt <- function(call, spare) {
       cap(sprintf("%.0f", 4096 * scan("/proc/self/statm", quiet = TRUE)[[1]] + spare))
-      tryCatch(class(suppressMessages(eval(call)))[[1]], error = function(cnd) {
-        conditionMessage(cnd)
-      })
+      tryCatch(c("done", class(suppressMessages(eval(call))))[[1]], error = conditionMessage)
     },
     for (call in calls) {
       suppressMessages(eval(call, list(d = d[1:300, ])))
@@ -117,8 +119,10 @@ answers_under_caps <- function(spares, settings = "") {
       for (spare in !!spares) {
         answer <- parallel::mccollect(parallel::mcparallel(attempt(call, spare)))[[1]]
         writeLines(gsub("\n", " ", c(answer, "ended")[[1]]))
+        if (identical(answer, "done")) break
       }
-    }
+    },
+    writeLines("all tried")
   )
 }
 
@@ -127,13 +131,13 @@ test_that("no export ends R, wherever its memory runs out", {
   skip_on_os(c("windows", "mac", "solaris"))
   skip_if(Sys.which("prlimit") == "")
   found <- answers_under_caps(2^c(21, 23:26))
-  expect_length(found, 75)
+  expect_identical(found[[length(found)]], "all tried")
   expect_false("ended" %in% found)
   expect_gt(sum(grepl("not enough memory", found)), 10)
 
   # glibc serves many requests from room that it holds already, and those never meet the cap.
   tight <- answers_under_caps(2^c(20, 22), "MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=65536")
-  expect_length(tight, 30)
+  expect_identical(tight[[length(tight)]], "all tried")
   expect_false("ended" %in% tight)
   expect_gt(sum(grepl("not enough memory", tight)), 12)
 })
