@@ -18,7 +18,7 @@ demo:
 
 test:
 	cargo test $(CARGO) --package calibins-core --quiet
-	tools/with-r Suggests $(MAKE) install
+	tools/with-r Suggests $(MAKE) install INSTALL_FLAGS="--no-docs --no-test-load"
 	cd tests && NOT_CRAN=true ../tools/with-r Suggests Rscript testthat.R
 
 test-engines:
