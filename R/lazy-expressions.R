@@ -122,6 +122,7 @@ unary_term <- function(name, term, engine) {
     "!" = new_term(call("(", call("!", term_condition(term))), logical()),
     is.na = if (is_bare_double(term$type)) new_term(call("is.na", known()), logical()),
     as.logical = if (is.numeric(term$type)) new_term(term_condition(term), logical()),
+    as.character = if (is.logical(term$type)) new_term(term_text(term), character()),
     as.numeric = ,
     as.double = new_term(number(), double()),
     as.integer = new_term(remote_truncate(known()), integer()),
@@ -278,6 +279,10 @@ plain_term <- function(x, terms, name) {
   calls <- lapply(terms, `[[`, "call")
   if (name %in% c("ifelse", "if_else") && !nzchar(names2(terms)[[1]])) {
     calls[[1]] <- term_condition(terms[[1]])
+  }
+  if (name %in% c("paste", "paste0")) {
+    varies <- vapply(terms, \(term) is.null(term$value), NA)
+    calls[varies] <- lapply(terms[varies], \(term) call("coalesce", term_text(term), "NA"))
   }
   results <- switch(
     name,

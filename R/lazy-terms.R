@@ -76,6 +76,17 @@ term_number <- function(term, engine) {
   remote_double(number, engine)
 }
 
+# What as.character() makes of a term, as a call. A fraction is spelt as the engine spells it.
+term_text <- function(term) {
+  if (is.logical(term$type)) {
+    remote_cases(term$call, "TRUE", call("!", call("(", term$call)), "FALSE")
+  } else if (is.character(term$type)) {
+    term$call
+  } else {
+    call("as.character", term$call)
+  }
+}
+
 # A term as a condition: any number but zero is true.
 term_condition <- function(term) {
   if (is.numeric(term$type)) infix("!=", term$call, 0L) else call("(", term$call)

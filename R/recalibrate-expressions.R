@@ -1,7 +1,8 @@
 # The expressions that a fit was made from, as text that needs neither the user's data nor session.
 #
 # A fit's `expressions` has those of `estimate`, `by` and `exposure`, each named for the column that
-# it makes.
+# it makes. Where one could not be stored and has the name of a column of the data, new data is
+# likely to hold that column unchanged. Then `shadowed` has, likewise, the kind of the raw column.
 
 storable_expressions <- function(fit, quosures, data, call) {
   if (!is.data.frame(data)) {
@@ -24,37 +25,69 @@ storable_expressions <- function(fit, quosures, data, call) {
     }
     fields <- fields[is_whole | names(fields) %in% targets]
     texts <- Map(\(field, name) storable_text(field, name, mask), fields, names(fields))
-    is_lost <- lengths(texts) == 0 & !vapply(fields, is_plain_field, NA, mask)
-    note_lost_expressions(intersect(names(fields)[is_lost], names(mask)))
-    unlist(texts)
+    lost <- names(fields)[lengths(texts) == 0 & !vapply(fields, is_as_given, NA, mask)]
+    shadowed <- intersect(if (is_whole && length(lost) > 0) c(lost, targets) else lost, names(mask))
+    list(expressions = unlist(texts), shadowed = vapply(mask[shadowed], column_kind, ""))
   }
   args <- set_names(c("estimate", "by", "exposure"))
   found <- lapply(args, \(arg) store(arg, fitted_columns(fit, arg)))
-  if (any(lengths(found) > 0)) Filter(length, found)
-}
-
-is_plain_field <- function(field, mask) {
-  is.null(field$quosure) || !uses_columns(field$quosure, mask)
-}
-
-# New data will have a column of this name too, and nothing would show that it is the wrong one.
-note_lost_expressions <- function(names) {
-  if (length(names) > 0) {
+  parts <- set_names(c("expressions", "shadowed"))
+  found <- Filter(length, lapply(parts, \(part) Filter(length, lapply(found, `[[`, part))))
+  shadowed <- unlist(lapply(found$shadowed, names), use.names = FALSE)
+  if (length(shadowed) > 0) {
     note(
       "The fit can't keep the expression for ",
-      list_values(names),
-      ", so `predict()` will read that column as it finds it. Compute it there first."
+      list_values(shadowed),
+      ", so `predict()` will refuse a column of that name that may be the raw one."
     )
   }
+  found
 }
+
+is_as_given <- function(field, mask) {
+  is.null(field$quosure) || identical(field$value, mask[[field$label]])
+}
+
+column_kind <- function(x) {
+  if (is.character(x) || is.factor(x)) {
+    "text"
+  } else if (is.numeric(x)) {
+    "number"
+  } else {
+    class(x)[[1]]
+  }
+}
+
+# Refuses a column of new data that could be the raw one where the fit has read an expression of it.
+check_finished <- function(fit, arg, mask, call) {
+  raw <- fit$shadowed[[arg]]
+  for (name in intersect(names(raw), names(mask))) {
+    finished <- if (arg == "by") column_kind(fit$keys[[name]]) else raw[[name]]
+    if (finished == raw[[name]] || column_kind(mask[[name]]) != finished) {
+      fail(
+        "Can't tell that {list_values(name)} in {.arg new_data} is what {.arg {arg}} made of it for
+         the fit, which could not keep that expression.",
+        call,
+        i = expression_rule,
+        i = "Compute the column before {.fn recalibrate} and before {.fn predict}.",
+        i = if (arg == "estimate") "Or pass the predictions as a vector or matrix."
+      )
+    }
+  }
+}
+
+expression_rule <- "A fit keeps an expression only if it works row by row, on columns, a few
+  constants and the functions of packages."
 
 fitted_columns <- function(fit, arg) {
   switch(arg, estimate = fit$columns, by = names(fit$keys), exposure = fit[["exposure"]])
 }
 
-# The fields of an argument that uses columns, with its expressions left as they are.
+# The fields of an argument that uses columns or takes their names, with its expressions left as
+# they are.
 written_fields <- function(quosure, arg, mask, rows, call) {
-  if (is.null(quosure) || !uses_columns(quosure, mask)) {
+  expr <- if (!is.null(quosure)) quo_get_expr(quosure)
+  if (!uses_columns(expr, mask) && !(is_call(expr, "c") && any(names(expr) %in% names(mask)))) {
     return(list())
   }
   attr(mask, "deferred") <- TRUE
@@ -158,20 +191,29 @@ has_summary <- function(expr, columns, tried) {
     any(vapply(Filter(is.call, as.list(expr)[-1]), has_summary, NA, columns, tried))
 }
 
-# Those of the fit's expressions for `arg` that can be made from columns of these `names`.
-usable_expressions <- function(fit, arg, names, call) {
+# Those of the fit's expressions for `arg` that can be made from the columns of this `mask`. The
+# others' columns must be there, finished.
+usable_expressions <- function(fit, arg, mask, call) {
+  check_finished(fit, arg, mask, call)
   parsed <- rethrow(
     lapply(fit$expressions[[arg]], str2lang),
     "This recalibration is damaged.",
     call
   )
-  Filter(\(expr) all(variables_in(expr) %in% names), parsed)
+  sources <- lapply(parsed, variables_in)
+  is_usable <- vapply(sources, \(names) all(names %in% names(mask)), NA)
+  for (name in names(parsed)[!is_usable]) {
+    if (name %in% sources[[name]]) {
+      stop_no_columns(fit, arg, sources[[name]], names(mask), call)
+    }
+  }
+  parsed[is_usable]
 }
 
 # The columns of a data frame, with those that the fit's expressions for `arg` make.
 with_made_columns <- function(fit, arg, data, call) {
   mask <- data_mask(data)
-  if (is.null(fit$expressions[[arg]])) {
+  if (is.null(fit$expressions[[arg]]) && is.null(fit$shadowed)) {
     return(mask)
   }
   make <- function(expr) {
@@ -180,7 +222,7 @@ with_made_columns <- function(fit, arg, data, call) {
     value <- rethrow(eval(expr, mask, expression_home()), problem, call)
     if (nrow(data) == 1 && is.null(dim(value)) && length(value) > 1) t(value) else value
   }
-  made <- lapply(usable_expressions(fit, arg, names(mask), call), make)
+  made <- lapply(usable_expressions(fit, arg, mask, call), make)
   replace(mask, names(made), made)
 }
 
@@ -190,13 +232,24 @@ stop_no_columns <- function(fit, arg, wanted, names, call) {
     if (name %in% names(stored)) variables_in(str2lang(stored[[name]])) else name
   }
   absent <- setdiff(unlist(lapply(setdiff(wanted, names), sources)), names)
+  is_code <- any(grepl("[(+*/^<>$[-]", absent, perl = TRUE))
   fail(
     "{.arg new_data} has no column {list_values(absent)}.",
     call,
-    i = if (arg == "estimate") "Add it, or pass the predictions as a vector.",
-    i = if (any(grepl("[(+*/^<>-]", absent, perl = TRUE))) {
-      "A fit keeps an expression only if it works row by row, on columns, a few constants and the
-       functions of packages."
+    i = if (is_code) {
+      paste(
+        "That is how {.arg {arg}} was written, and it was no column of the data.",
+        expression_rule
+      )
+    },
+    i = if (arg == "exposure") {
+      "The fit repairs rates, so it needs each new row's exposure, even if it was fitted with one
+       number for all."
+    },
+    i = if (arg == "estimate") {
+      "Add it, or pass the predictions as a vector."
+    } else {
+      "Add a column of just that name, or fit again with {.arg {arg}} as a column of {.arg data}."
     }
   )
 }

@@ -124,6 +124,8 @@ check_fit_labels <- function(fit, call) {
       (is.data.frame(fit$keys) && all(dim(fit$keys) >= c(is.null(fit$fallback), 1))),
     expressions = is.null(fit$expressions) ||
       (is.list(fit$expressions) && all(vapply(fit$expressions, is_named_text, NA))),
+    shadowed = is.null(fit$shadowed) ||
+      (is.list(fit$shadowed) && all(vapply(fit$shadowed, is_named_text, NA))),
     folds = is_scalar_integerish(fit$folds) && !is.na(fit$folds),
     logits = is_bool(fit$logits) || isTRUE(all.equal(fit$format, 1)),
     about = is.list(fit$about) && is.numeric(fit$about$used)

@@ -12,7 +12,11 @@ predict_lazily <- function(fit, data, call, with_class = FALSE) {
   args <- c("estimate", if (fit$traits$needs_exposure) "exposure")
   fields <- unlist(lapply(args, lazy_fields, fit = fit, mask, call), recursive = FALSE)
   numbers <- lapply(fields, lazy_prediction, mask, engine)
-  keys <- Map(lazy_key, lazy_fields(fit, "by", mask, call), fit$keys, list(mask), list(engine))
+  key_fields <- lazy_fields(fit, "by", mask, call)
+  keys <- Map(lazy_key, key_fields, fit$keys, list(mask), list(engine))
+  for (k in seq_along(keys)) {
+    check_made_key(quo_get_expr(key_fields[[k]]$quosure), keys[[k]], fit$keys[[k]], opened)
+  }
   inputs <- set_names(
     c(numbers, lapply(keys, `[[`, "call")),
     c(aliases$x, aliases$exposure, aliases$keys)
@@ -66,7 +70,7 @@ repair_aliases <- function(fit, taken) {
 # A field for each of the fit's columns for `arg`.
 lazy_fields <- function(fit, arg, mask, call) {
   wanted <- fitted_columns(fit, arg)
-  made <- usable_expressions(fit, arg, names(mask), call)
+  made <- usable_expressions(fit, arg, mask, call)
   offered <- replace(set_names(syms(names(mask)), names(mask)), names(made), made)
   if (arg == "estimate" && fit$outcome == "classes") {
     wanted <- names(offered)[class_columns(fit, names(offered), call)]
@@ -156,7 +160,7 @@ read_new_rows <- function(fit, aliases, keys, engine) {
     is_invalid = sql_fold(is_beyond, \(tests) sprintf("(%s)", paste(tests, collapse = " OR "))),
     is_unseen = sprintf("(%s) IS NULL", map),
     falls_back = if (length(fit$maps) > 0) sprintf("(%s) > %d", map, length(fit$maps)) else "1 = 0",
-    made_keys = fit$expressions$by,
+
     fault = if (is_share) {
       "a prediction that is not a probability, from 0 to 1"
     } else if (fit$traits$is_rate) {
@@ -183,9 +187,6 @@ note_unrepaired <- function(rows, query, engine) {
   }
   if (found$pooled > 0) {
     note("The map of all groups stands in for ", some("pooled"), ".")
-  }
-  if (found$pooled + found$unseen > 0 && length(rows$made_keys) > 0) {
-    note("Check that the database computes ", list_values(unname(rows$made_keys)), " as R does.")
   }
 }
 

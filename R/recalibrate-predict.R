@@ -19,7 +19,7 @@
 #' the columns `lp` and `age` of `new_data`. It stores the expression as text, with
 #' the values of any constants. It can't store one that calls a function of your
 #' own, uses an object outside the data, or depends on other rows, as `rank(x)`
-#' does. Then `new_data` needs the finished column.
+#' does. Then `new_data` needs the finished column, under a name that no raw one had.
 #'
 #' @section Databases:
 #' On a lazy table, `predict()` and `augment()` return that table with `.fitted`
@@ -28,8 +28,8 @@
 #' get an error, for a group that was never seen or a prediction that is out of
 #' range, the SQL gives `NULL`. The first 10,000 rows are checked for both, with a
 #' message, which also counts those that get the fallback. Text keys must match
-#' exactly, whatever the collation. A key made by a function of text or dates, such
-#' as `paste()` or `format()`, is the database's own, and may differ from R's.
+#' exactly, whatever the collation. A key made by a function such as `substr()` is
+#' checked against R on the table's different values, and refused if it differs.
 #'
 #' sparklyr takes a dot in a name for a separator. To use `.fitted` in further verbs
 #' there, connect with `sparklyr.dplyr.period.splits = FALSE`.
@@ -220,9 +220,7 @@ new_groups <- function(fit, new_data, call) {
   if (nrow(new_data) == 0) {
     return(integer())
   }
-  # Labels that look alike are no error here: a row's repair must not depend on the other rows.
-  mask[names] <- lapply(mask[names], \(x) if (is_bare_character(x)) factor(x, unique(x)) else x)
-  groups <- read_groups(column_fields(names, "new_data", mask, call), "", call)
+  groups <- read_new_groups(mask[names], call)
   positions <- \(keys) vctrs::new_data_frame(Map(match_key, keys[names], fit$keys))
   found <- vctrs::vec_match(positions(groups$keys), positions(fit$keys))
   if (!is.null(fit$fallback)) {
@@ -236,35 +234,6 @@ new_groups <- function(fit, new_data, call) {
     )
   }
   found[groups$lookup][groups$codes]
-}
-
-# The first of the `known` keys that has the value of each new one, whatever their types.
-match_key <- function(new, known) {
-  is_text <- \(x) is.character(x) || is.factor(x)
-  is_number <- \(x) is.numeric(x) && !is.object(x)
-  missing <- vctrs::vec_detect_missing(new)
-  if (is_text(new) && is_number(known)) {
-    new <- suppressWarnings(as.double(as.character(new)))
-  } else if (inherits(new, "integer64") != inherits(known, "integer64")) {
-    # Whole numbers are compared by their digits, since a double can't hold them all.
-    digits <- \(x) {
-      if (is_number(x)) {
-        ifelse(x == trunc(x), sprintf("%.0f", x + 0), as_level(x))
-      } else {
-        as.character(x)
-      }
-    }
-    new <- digits(new)
-    known <- digits(known)
-  }
-  found <- if (!is_text(new) && !is_text(known)) {
-    tryCatch(vctrs::vec_match(new, known), vctrs_error_incompatible_type = \(cnd) NULL)
-  }
-  as_text <- \(x) {
-    replace(if (is_number(x)) as_level(x) else normalize_keys(as.character(x)), is.na(x), NA)
-  }
-  found <- found %||% vctrs::vec_match(as_text(new), as_text(known))
-  replace(found, is.na(new) & !missing, NA)
 }
 
 #' @rdname predict.calibins_recalibration
@@ -309,5 +278,7 @@ augment.calibins_recalibration <- function(x, new_data = NULL, ..., data = NULL)
   columns <- if (is.data.frame(table)) as.list(table)[names(table)] else list()
   columns[[".fitted"]] <- values
   columns[[".pred_class"]] <- repaired_class(x, columns, values)
-  tibble::new_tibble(columns, nrow = NROW(values))
+  augmented <- tibble::new_tibble(columns, nrow = NROW(values))
+  is_grouped <- inherits(table, c("grouped_df", "rowwise_df")) && is_installed("dplyr")
+  if (is_grouped) dplyr::dplyr_reconstruct(augmented, table) else augmented
 }

@@ -170,7 +170,7 @@ recalibrate <- function(
     fit$exposure <- extracted_name(quo_get_expr(written), quo_get_env(written)) %||%
       study$about$exposure
   }
-  fit$expressions <- storable_expressions(fit, quosures, data, call)
+  fit <- c(fit, storable_expressions(fit, quosures, data, call))
   fit$comparison <- found$comparison
   fit$fallback <- found$fallback
   if (length(fit$fallback$reasons) > 0) {

@@ -58,7 +58,7 @@ A fit made from \code{plogis(lp)}, or with \code{by = c(old = age > 65)}, makes 
 the columns \code{lp} and \code{age} of \code{new_data}. It stores the expression as text, with
 the values of any constants. It can't store one that calls a function of your
 own, uses an object outside the data, or depends on other rows, as \code{rank(x)}
-does. Then \code{new_data} needs the finished column.
+does. Then \code{new_data} needs the finished column, under a name that no raw one had.
 }
 
 \section{Databases}{
@@ -69,8 +69,8 @@ which needs no R and changes nothing in the database. Where a data frame would
 get an error, for a group that was never seen or a prediction that is out of
 range, the SQL gives \code{NULL}. The first 10,000 rows are checked for both, with a
 message, which also counts those that get the fallback. Text keys must match
-exactly, whatever the collation. A key made by a function of text or dates, such
-as \code{paste()} or \code{format()}, is the database's own, and may differ from R's.
+exactly, whatever the collation. A key made by a function such as \code{substr()} is
+checked against R on the table's different values, and refused if it differs.
 
 sparklyr takes a dot in a name for a separator. To use \code{.fitted} in further verbs
 there, connect with \code{sparklyr.dplyr.period.splits = FALSE}.

@@ -367,10 +367,57 @@ test_that("an expression that can't be kept does not change its meaning unnotice
   on.exit(DBI::dbDisconnect(connection))
   remote <- dplyr::copy_to(connection, d[c("q", "age")], "cases")
   expect_no_message(predict(by_age(by = age > 50), remote))
-  # SQLite spells TRUE as 1.
-  said <- capture_messages(predict(by_age(by = as.character(age > 50)), remote))
-  expect_match(said[[1]], "all groups stands in for 1,000 of the first 1,000 rows")
-  expect_match(said[[2]], "as.character(age > 50)", fixed = TRUE)
+  # SQLite spells TRUE as 1, and a whole double as 1.0.
+  fit <- by_age(by = as.character(age > 50))
+  expect_equal(dplyr::pull(predict(fit, remote), ".fitted"), predict(fit, d))
+  fit <- by_age(by = paste("decade", floor(age / 10) + 0))
+  expect_refusal(predict(fit, remote), "does not compute `paste.*as R does")
+  fit <- suppressMessages(by_age(by = c(age = age > median(age))))
+  expect_refusal(predict(fit, remote), "could not keep that expression")
+})
+
+test_that("a raw column is never read in place of an expression that was named for it", {
+  fit <- \(...) suppressMessages(recalibrate(d, y, ..., fallback = TRUE, folds = 0))
+  halves <- fit(q, by = c(age = age > median(age)))
+  expect_refusal(predict(halves, d), "Can't tell that \"age\"")
+  finished <- transform(d, age = age > median(age))
+  expect_identical(
+    predict(halves, finished),
+    predict(recalibrate(finished, y, q, by = age), finished)
+  )
+  expect_refusal(predict(fit(q, by = c(k = 1 + (k > mean(k)))), d), "Can't tell that \"k\"")
+  outside <- d$age > 50
+  expect_refusal(predict(fit(q, by = c(age = outside)), d), "Can't tell")
+  expect_identical(predict(fit(q, by = c(k = d$k)), d), predict(fit(q, by = k), d))
+  expect_refusal(predict(fit(q, by = c(age = age > 20 * k)), d[c("q", "age")]), "no column \"k\"")
+
+  sharpen <- \(x) x^2 / rowSums(x^2)
+  classes <- suppressMessages(recalibrate(multi, y, sharpen(cbind(a, b, c))))
+  expect_refusal(predict(classes, multi[c("a", "b", "c")]), "vector or matrix")
+  expect_identical(dim(predict(classes, sharpen(multi$good))), dim(multi$good))
+})
+
+test_that("what was no column at the fit is explained when it is missed", {
+  fit <- recalibrate(d, y, q, by = d$site)
+  expect_refusal(predict(fit, d), "no column of the data.*fit again with `by` as a column")
+  fit <- recalibrate(d, k, 3 * q, exposure = 0.5, type = "count")
+  expect_refusal(predict(fit, d), "one number for all.*Add a column")
+  expect_equal(sum(predict(fit, cbind(d, exposure = 0.5))), sum(d$k))
+})
+
+test_that("augment() keeps dplyr's groups, also those of a class that it repairs", {
+  skip_if_not_installed("dplyr")
+  data <- data.frame(
+    y = factor(d$y),
+    .pred_1 = d$q / 3,
+    .pred_class = factor(0, 0:1),
+    site = d$site
+  )
+  fit <- recalibrate(data, y, .pred_1, event = "1")
+  grouped <- dplyr::group_by(data, site, .pred_class)
+  expect_identical(augment(fit, grouped), dplyr::group_by(augment(fit, data), site, .pred_class))
+  expect_identical(dplyr::group_vars(augment(fit, data = grouped)), c("site", ".pred_class"))
+  expect_s3_class(augment(fit, dplyr::rowwise(data)), "rowwise_df")
 })
 
 many_classes <- function(n = 2500, classes = 12) {
