@@ -6,7 +6,7 @@ most_dealt_cases <- 1e6
 
 # Gives each group the number of `units` that are resampled, and what applies of:
 #
-# members    for each cluster, its positions
+# members    the `positions` cluster by cluster, with each cluster's `start` and `size` among them
 # cases      the group's part of the sample's, if they are drawn apart from their rows
 # cells      for each of those cases, its element of `cases`
 # strata     for each unit, the outcome on which folds are balanced
@@ -18,8 +18,11 @@ with_units <- function(sample) {
   lapply(seq_along(sample$groups), function(index) {
     group <- sample$groups[[index]]
     if (!is.null(study$cluster)) {
-      group$members <- unname(split(seq_along(group$rows), group_ids(study$cluster[group$rows])))
-      group$units <- length(group$members)
+      cluster <- group_ids(study$cluster[group$rows])
+      size <- tabulate(cluster, max(cluster, 0, na.rm = TRUE))
+      start <- cumsum(size) - size + 1L
+      group$members <- list(positions = order(cluster), start = start, size = size)
+      group$units <- length(size)
     } else if (is.null(rewrite)) {
       group[c("units", "strata")] <- list(length(group$rows), strata[group$rows])
     } else {
@@ -125,7 +128,8 @@ counted_part <- function(group, cases) {
 # The part that has these units.
 units_part <- function(group, units) {
   if (!is.null(group$members)) {
-    list(at = unlist(group$members[units], use.names = FALSE))
+    members <- group$members
+    list(at = members$positions[sequence(members$size[units], members$start[units])])
   } else if (!is.null(group$cells)) {
     counted_part(group, as.double(tabulate(group$cells[units], length(group$cases))))
   } else {
