@@ -49,13 +49,3 @@ check_no_dots <- function(..., .call) {
     )
   }
 }
-
-check_result_size <- function(rows, call) {
-  if (rows > 1e8) {
-    fail(
-      "The result could have {format_count(rows)} rows; the limit is 100 million.",
-      call,
-      i = "Ask for fewer bins, groups, classes or models."
-    )
-  }
-}

@@ -93,7 +93,7 @@ new_benefit <- function(study, thresholds, recalibrated, level, table = NULL) {
 # A row for each task and threshold, with the thresholds in the order given.
 benefit_table <- function(study, thresholds) {
   choose_statistics("net_benefit", obstacles("net_benefit", study), "metrics", study$call)
-  check_result_size(length(thresholds) * length(study$series) * group_count(study), study$call)
+  check_curve_size(study, thresholds)
   rising <- if (is.unsorted(thresholds)) sort(thresholds) else thresholds
   found <- if (is.null(study$database)) {
     core_benefit(study, rising)

@@ -247,7 +247,11 @@ check_rules <- function(study, rules) {
     asked <- (rule[["n"]] %||% ceiling(cases^(1 / 3))) * group_count(study)
     most <- most + min(asked, if (splits) cases else 2 * study$rows, cases)
   }
-  check_result_size(most * length(study$series), study$call)
+  # A database has a lower limit of its own.
+  if (is.null(study$database)) {
+    count <- \(cases, values) count_possible_bins(rules, cases, values)
+    check_task_rows(study, most * length(study$series), count)
+  }
 }
 
 note_unknown_risks <- function(table) {

@@ -81,7 +81,9 @@ calibration_compare <- function(
   is_survey <- !is.null(study$survey)
   request <- new_request(study, metrics, rules, options, details = is_survey)
   pairs <- length(study$series) / 2 * group_count(study)
-  check_result_size(times * length(metrics) * pairs, call)
+  if (!is_survey) {
+    check_resampled_size(times * length(metrics) * pairs, call)
+  }
   found <- lapply(from_core(core_compare(study, request), call, rules), decode_labels)
   table <- found$differences
   if (length(table) == 0) {

@@ -2,8 +2,7 @@
 
 new_cumulative <- function(study, level, at = NULL, simultaneous = FALSE) {
   call <- study$call
-  points <- if (is.null(at)) min(2000, study$rows / group_count(study)) else length(at)
-  check_result_size(length(study$series) * group_count(study) * points, call)
+  check_curve_size(study, at, 2000)
   tail <- 2 * tail_probability(level, if (simultaneous) max(tabulate(series_models(study))))
   request <- list(tail = tail, reach = brownian_reach(tail), at = if (!is.null(at)) sort(at))
   found <- lapply(from_core(core_cumulative(study, request), call), decode_labels)

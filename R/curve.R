@@ -123,8 +123,7 @@ new_curve <- function(
   is_optional = FALSE
 ) {
   call <- study$call
-  points <- if (is.null(at)) min(200, study$rows / group_count(study)) else length(at)
-  check_result_size(length(study$series) * group_count(study) * points, call)
+  check_curve_size(study, at, 200)
 
   times <- if (method == "isotonic") times else 0
   # All of a model's curves in one group hold at once.

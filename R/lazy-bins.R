@@ -24,12 +24,6 @@ lazy_tiers <- function(study, rules, divides = \(tiers) FALSE) {
   groups <- group_count(study)
   cases <- max(study$about$used) / groups
   cuts <- sum(vapply(rules, \(rule) rule[["n"]] %||% cases^(1 / 3), 0))
-  if (cuts * groups > most_remote_cuts) {
-    fail(
-      "There would be more than 100,000 bins per model, the limit for a database table.",
-      study$call
-    )
-  }
   # This many cells make the first scan about as large as the second.
   cells <- ceiling(max(min(sqrt(study$rows / groups * cuts), 24576, cell_budget / groups), 8))
   tick <- track_progress("Scanning the table")
@@ -38,6 +32,17 @@ lazy_tiers <- function(study, rules, divides = \(tiers) FALSE) {
   })
   check_top_labels(study, vapply(tiers, \(cells) sum(cells$n), 0))
   vctrs::vec_rbind(!!!tiers)
+}
+
+# Each of the `tiers` so far holds other values, so a group's bins are counted up to its tiers.
+check_remote_bins <- function(tiers, rules, call) {
+  if (nrow(tiers) * length(rules) <= most_remote_cuts) {
+    return(NULL)
+  }
+  cases <- as.vector(rowsum(tiers$n, tiers$group))
+  if (count_possible_bins(rules, cases, vctrs::vec_unrep(tiers$group)$times) > most_remote_cuts) {
+    fail("There would be more than 100,000 bins per model, the limit for a database table.", call)
+  }
 }
 
 task_ends <- function(tiers) {
@@ -69,6 +74,7 @@ series_tiers <- function(study, index, rules, divides, cells, tick) {
     children$newest <- TRUE
     tiers <- vctrs::vec_rbind(tiers, children)
     tiers <- vec_slice(tiers, order(tiers$group, tiers$min))
+    check_remote_bins(tiers, rules, study$call)
     straddles <- from_core(
       core_straddling(tiers, task_ends(tiers), rules),
       study$call,

@@ -12,6 +12,28 @@ test_that("each stated limit is refused", {
   )
 })
 
+test_that("a limit counts the rows that a result would really have", {
+  d <- data.frame(p = rep(1:5 / 6, 2e4), y = 0:1, id = 1:1e5)
+  many <- 1e5 + 0:1000
+  expect_identical(nrow(calibration_bins(d, y, p, bins = many)), 5005L)
+  expect_refusal(calibration_bins(d, y, id / 1e5, bins = many), "100,100,000 rows")
+  # Only one of the groups has any predictions.
+  d <- data.frame(p = 1:4000 / 4001, y = 0:1, g = pmax(1:4000, 2000))
+  curve <- \(...) suppressMessages(calibration_curve(d, y, ..., by = g, at = 1:5e4 / 1e5))
+  expect_identical(nrow(curve(ifelse(g == 2000, p, NA))), 50000L)
+  expect_refusal(curve(p), "100,050,000 rows")
+
+  skip_if_not_installed("RSQLite")
+  skip_if_not_installed("dbplyr")
+  connection <- withr::local_db_connection(DBI::dbConnect(RSQLite::SQLite()))
+  # One large group among many small ones.
+  d <- data.frame(p = 1:3000 / 3001, y = 0:1, g = pmin(1:3000, 500))
+  remote <- dplyr::copy_to(connection, d, "cases")
+  bins <- \(data, ...) suppressMessages(calibration_bins(data, y, p, ...))
+  expect_equal(bins(remote, by = g, bins = 1000)$n, bins(d, by = g, bins = 1000)$n)
+  expect_refusal(bins(remote, bins = 3000 + 0:40), "100,000 bins")
+})
+
 test_that("running out of memory is an error, and R goes on", {
   skip_on_cran()
   skip_on_os(c("windows", "mac", "solaris"))
