@@ -7,10 +7,15 @@
 #' Large inputs use every core. `options(calibins.threads = 2)` sets another
 #' number, which never changes a result.
 #'
+#' @section Progress:
+#' In an interactive session, a call that runs past two seconds shows its progress,
+#' unless messages are suppressed. `options(cli.progress_show_after = 10)` waits longer.
+#'
 #' @section Limits:
 #' A call past one of these is refused at once: 10 million bins in a rule, 100
 #' million rows in a result, 1 million resamples, numbers beyond 1e100 in size,
-#' and weights that differ by a larger factor than that.
+#' and weights that differ by a larger factor than that. Only the bins that a
+#' group's different values can fill count as rows.
 #'
 #' @section Conditions:
 #' Errors have class `calibins_error`, and messages `calibins_message`.

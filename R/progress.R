@@ -1,5 +1,5 @@
-# Progress, for a person who waits. A loop in R counts its steps, and the core's work gets a spinner.
-# Only the outermost of them is shown.
+# Progress, for a person who waits. A loop in R counts its steps, and the core's work gets a
+# spinner. Only the outermost of them is shown.
 
 # A function to call after some steps of a loop in the caller.
 track_progress <- function(name, total = NA, frame = caller_env()) {

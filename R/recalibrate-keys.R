@@ -37,8 +37,8 @@ match_key <- function(new, known) {
 
 most_checked_values <- 1e5
 
-# Refuses unless `expr` leads to the same of the `known` values in the database, as its `lazy_key()`,
-# and in R. The different values of its columns are fetched for that.
+# Refuses unless `expr` leads to the same of the `known` values in R and, as its `lazy_key()`, in
+# the database. The different values of its columns are fetched for that.
 check_made_key <- function(expr, key, known, opened) {
   if (is_portable(expr, opened$mask) || vec_size(known) == 0) {
     return(NULL)
