@@ -13,7 +13,7 @@ pool_studies <- function(pool) {
   is_averaged <- all_by(!is_weighed, set)
   is_used <- is_weighed | (is_averaged[set] & !is.na(data$estimate))
 
-  fits <- lapply(unname(split(seq_along(set), set)), function(rows) {
+  fits <- map_with_progress(unname(split(seq_along(set), set)), "Pooling", function(rows) {
     rows <- rows[is_weighed[rows]]
     if (any(is_counted[rows])) {
       rows <- rows[is_counted[rows]]

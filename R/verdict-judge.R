@@ -52,13 +52,16 @@ times_needed <- function(verdicts, tasks, judge) {
   times <- rep(NA_real_, length(verdicts))
   if (length(open) > 0) {
     rows <- tasks %in% open
+    steps <- 100^(2^-(1:9))
+    advance <- track_progress("Finding the cases needed", 1 + length(steps))
     settles <- function(times) {
       found <- judge(rows, times[match(tasks[rows], open)])
+      advance()
       found$verdict != "can't tell" & found$chance >= 0.5
     }
     enough <- rep(100, length(open))
     is_in_reach <- settles(enough)
-    for (step in 100^(2^-(1:9))) {
+    for (step in steps) {
       enough <- enough / ifelse(settles(enough / step), step, 1)
     }
     times[open[is_in_reach]] <- enough[is_in_reach]
