@@ -10,6 +10,8 @@
 #' few cases are treated the interval is wide, since one more could be wrong.
 #'
 #' @inheritParams calibration_bins
+#' @param data,truth,estimate The data, what happened, and the predictions, with a column
+#'   for each model or class. [calibration_bins()] has their other forms.
 #' @param event,type,logits,horizon,censoring How to read `truth` and
 #'   `estimate`; see [calibration_bins()].
 #' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
@@ -23,7 +25,6 @@
 #'   apply, `threshold`, `net_benefit`, `conf_low`, `conf_high`, `std_error`,
 #'   `treat_all` (the net benefit of treating everyone), `treated` (the share with
 #'   `p >= t`), and `if_recalibrated` if it is asked for.
-#'   [autoplot()][autoplot.calibration_benefit] draws the decision curve.
 #' @examples
 #' fit <- MASS::qda(type ~ ., MASS::Pima.tr)
 #' risk <- predict(fit, MASS::Pima.te)$posterior[, "Yes"]
@@ -31,6 +32,7 @@
 #'
 #' set.seed(1)
 #' autoplot(calibration_benefit(MASS::Pima.te, type, risk, event = "Yes", recalibrated = TRUE))
+#' @order 1
 #' @export
 calibration_benefit <- function(
   data = NULL,

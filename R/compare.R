@@ -18,6 +18,7 @@
 #' With `Surv()`, the two models of a pair share one model of censoring.
 #'
 #' @inheritParams calibration_metrics
+#' @param data,truth A data frame or a survey design, and what happened.
 #' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
 #'   `estimate`; see [calibration_bins()].
 #' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
@@ -33,7 +34,6 @@
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, `reference`, `metric`, `difference` (the model's less the
 #'   reference's), `conf_low`, `conf_high` and `p_value`.
-#'   [autoplot()][autoplot.calibration_compare] draws it.
 #' @examples
 #' predict_with <- function(formula) {
 #'   predict(glm(formula, binomial, MASS::Pima.tr), MASS::Pima.te, "response")
@@ -41,7 +41,10 @@
 #' test <- transform(MASS::Pima.te, small = predict_with(type ~ age), full = predict_with(type ~ .))
 #'
 #' set.seed(1)
-#' calibration_compare(test, type, c(small, full), event = "Yes")
+#' differences <- calibration_compare(test, type, c(small, full), event = "Yes")
+#' differences
+#' autoplot(differences)
+#' @order 1
 #' @export
 calibration_compare <- function(
   data = NULL,

@@ -33,6 +33,8 @@
 #' A number that is never negative has no negative curve or limit.
 #'
 #' @inheritParams calibration_metrics
+#' @param data,truth,estimate The data, what happened, and the predictions, with a column
+#'   for each model or class. [calibration_bins()] has their other forms.
 #' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
 #'   `estimate`; see [calibration_bins()].
 #' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.

@@ -8,7 +8,7 @@
 #' scale or an axis limit changes where the bins are drawn, never what they
 #' hold: `ylim(0, 0.2)` does not discard the events.
 #'
-#' @inheritParams ggplot2::geom_point
+#' @param mapping,data,position,show.legend,inherit.aes,... As in [ggplot2::geom_point()].
 #' @inheritParams calibration_bins
 #' @param bins One [binning rule][bins_quantile], or a number of equal-count
 #'   bins.

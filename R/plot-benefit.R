@@ -1,18 +1,11 @@
-#' Plot a decision curve
-#'
-#' Draws each model's net benefit against the threshold, beside those of treating
+#' @rdname calibration_benefit
+#' @order 2
+#' @section Plot:
+#' `autoplot()` draws each model's net benefit against the threshold, beside those of treating
 #' everyone and no one. Any `if_recalibrated` is a dotted line. The vertical axis
 #' stops a little below zero; add [ggplot2::coord_cartesian()] to see more.
-#'
-#' @param object A result of [calibration_benefit()].
-#' @param ... Must be empty.
-#' @param interval `"ribbon"` or `"none"`. There is no ribbon where no case is
-#'   treated.
-#' @return A ggplot.
-#' @examples
-#' fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)
-#' risk <- predict(fit, MASS::Pima.te, "response")
-#' autoplot(calibration_benefit(MASS::Pima.te, type, risk, event = "Yes", thresholds = 1:60 / 100))
+#' @param object A result of `calibration_benefit()`.
+#' @param interval `"ribbon"` or `"none"`. There is no ribbon where no case is treated.
 #' @export
 autoplot.calibration_benefit <- function(object, ..., interval = "ribbon") {
   call <- current_env()

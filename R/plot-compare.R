@@ -1,12 +1,8 @@
-#' Plot the differences between models
-#'
-#' @param object A result of [calibration_compare()].
-#' @param ... Must be empty.
-#' @return A ggplot with a panel for each metric.
-#' @examples
-#' small <- fitted(lm(mpg ~ wt, mtcars))
-#' full <- fitted(lm(mpg ~ wt * hp, mtcars))
-#' autoplot(calibration_compare(mtcars, mpg, c(small, full), bins = 4, times = 200))
+#' @rdname calibration_compare
+#' @order 2
+#' @section Plot:
+#' `autoplot()` draws the differences, with a panel for each metric.
+#' @param object A result of `calibration_compare()`.
 #' @export
 autoplot.calibration_compare <- function(object, ...) {
   call <- current_env()

@@ -5,8 +5,7 @@
 #' around the diagonal: a curve that leaves it is miscalibrated there.
 #'
 #' @inheritParams autoplot.calibration_bins
-#' @param distribution Show a histogram of the predictions, as for
-#'   [bins][autoplot.calibration_bins]?
+#' @param view,distribution,scale,square As for [bins][autoplot.calibration_bins].
 #' @param object A result of [calibration_curve()].
 #' @param interval `"ribbon"` or `"none"`.
 #' @return A ggplot, or for `autolayer()` a list of layers.

@@ -1,18 +1,12 @@
-#' Forest plot of pooled metrics
-#'
-#' Draws each study's estimate and interval, in a size that shows its weight. Below them
-#' are the pooled estimate, and the interval in which a new study's true value would lie.
-#' A dashed red line marks the value for a calibrated model, where there is one.
-#'
-#' @param object A result of [calibration_pool()] over studies.
-#' @param ... Must be empty.
-#' @param metrics The metrics to show. The default is all of them if there are at most
+#' @rdname calibration_pool
+#' @order 2
+#' @section Plot:
+#' For studies, `autoplot()` draws a forest plot: each study's estimate and interval, in a size
+#' that shows its weight. Below them are the pooled estimate, and the interval in which a new
+#' study's true value would lie. A dashed red line marks the value for a calibrated model, where there is one.
+#' @param object A result of `calibration_pool()`.
+#' @param metrics The metrics to plot. The default is all of them if there are at most
 #'   four, and otherwise O/E, the slope and the AUC.
-#' @return A ggplot with a panel for each metric.
-#' @examples
-#' cars <- transform(mtcars, fit = fitted(lm(mpg ~ wt + hp, mtcars)))
-#' by_cylinders <- calibration_metrics(cars, mpg, fit, by = cyl, metrics = c("mean_gap", "slope"))
-#' autoplot(calibration_pool(by_cylinders, cyl, "studies"))
 #' @export
 autoplot.calibration_pool <- function(object, ..., metrics = NULL) {
   call <- current_env()

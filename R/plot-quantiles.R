@@ -1,6 +1,7 @@
-#' Plot the checks of quantiles
-#'
-#' With one bin, `view = "calibration"` draws the share of outcomes below each
+#' @rdname calibration_quantiles
+#' @order 2
+#' @section Plot:
+#' With one bin, `autoplot()` draws the share of outcomes below each
 #' quantile against its probability. With more, each quantile is a line across the
 #' bins, which should stay at the dashed line of its probability.
 #'
@@ -8,17 +9,9 @@
 #' between each two quantiles. A right forecast's is flat. A U says that the
 #' forecasts are too narrow, a hump too wide, and a slope that they are biased. For
 #' independent, unweighted cases, whiskers show where each bar of a right forecast would end.
-#'
-#' @param object A result of [calibration_quantiles()].
-#' @param ... Must be empty.
+#' @param object A result of `calibration_quantiles()`.
 #' @param view `"calibration"` or `"histogram"`.
 #' @param interval `"ribbon"`, `"bars"` or `"none"`.
-#' @return A ggplot.
-#' @examples
-#' draws <- as.matrix(simulate(lm(dist ~ speed, cars), 200, seed = 1))
-#' x <- calibration_quantiles(cars, dist, draws, draws = TRUE)
-#' autoplot(x)
-#' autoplot(x, view = "histogram")
 #' @export
 autoplot.calibration_quantiles <- function(object, ..., view = "calibration", interval = "ribbon") {
   call <- current_env()

@@ -1,15 +1,9 @@
-#' Plot the segments in which a model is wrong
-#'
-#' Draws each segment's mean prediction as a ring, and what was observed as a point
+#' @rdname calibration_segments
+#' @order 2
+#' @section Plot:
+#' `autoplot()` draws each segment's mean prediction as a ring, and what was observed as a point
 #' with its interval. If no segment was found, the plot says so.
-#'
-#' @param object A result of [calibration_segments()].
-#' @param ... Must be empty.
-#' @return A ggplot with a line for each segment, and a panel for each model, group or class.
-#' @examples
-#' stones <- transform(ggplot2::diamonds, guess = exp(8.45) * carat^1.68)
-#' found <- calibration_segments(stones, price, guess, features = c(clarity, color))
-#' autoplot(head(found, 5))
+#' @param object A result of `calibration_segments()`.
 #' @export
 autoplot.calibration_segments <- function(object, ...) {
   call <- current_env()

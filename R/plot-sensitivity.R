@@ -1,13 +1,8 @@
-#' Plot every binning with the verdicts
-#'
-#' Each line joins the gaps of one binning. The background shows the verdict.
-#'
-#' @param object A result of [calibration_sensitivity()].
-#' @param ... Must be empty.
-#' @return A ggplot.
-#' @examples
-#' fit <- lm(price ~ carat, ggplot2::diamonds)
-#' autoplot(calibration_sensitivity(ggplot2::diamonds, price, fitted(fit)))
+#' @rdname calibration_sensitivity
+#' @order 2
+#' @section Plot:
+#' `autoplot()` joins the gaps of each binning by a line. The background shows the verdict.
+#' @param object A result of `calibration_sensitivity()`.
 #' @export
 autoplot.calibration_sensitivity <- function(object, ...) {
   call <- current_env()

@@ -1,16 +1,11 @@
-#' Plot the apparent and the corrected curve
-#'
-#' The apparent curve is that of the model on the data that it was fitted to. The
-#' corrected curve is what to expect on new cases: the curve of the out-of-fold
+#' @rdname calibration_validate
+#' @order 2
+#' @section Plot:
+#' `autoplot()` draws two curves. The apparent one is that of the model on the data that it
+#' was fitted to. The corrected one is what to expect on new cases: the curve of the out-of-fold
 #' predictions, or under the bootstrap the apparent curve less its optimism.
-#'
-#' @inheritParams autoplot.calibration_bins
-#' @param object A result of [calibration_validate()].
-#' @return A ggplot.
-#' @examples
-#' linear <- function(train, test) predict(lm(mpg ~ ., train), test)
-#' set.seed(1)
-#' autoplot(calibration_validate(mtcars, mpg, linear, times = 50))
+#' @param object A result of `calibration_validate()`.
+#' @param view,scale,square As for [bins][autoplot.calibration_bins].
 #' @export
 autoplot.calibration_validate <- function(
   object,

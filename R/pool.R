@@ -48,7 +48,7 @@
 #' @return For `"imputations"`, a result like `x` without the column `over`, which prints and
 #'   plots as `x` does.
 #'
-#'   For `"studies"`, a tibble that [autoplot()][autoplot.calibration_pool] draws as a forest:
+#'   For `"studies"`, a tibble:
 #'
 #' | column | meaning |
 #' | --- | --- |
@@ -69,6 +69,7 @@
 #' imputed$risk <- predict(glm(type ~ ., binomial, MASS::Pima.te), imputed, "response")
 #' bins <- calibration_bins(imputed, type, risk, by = .imp, event = "Yes", bins = 5)
 #' autoplot(calibration_pool(bins, .imp))
+#' @order 1
 #' @export
 calibration_pool <- function(x, over, method = NULL, ..., level = NULL) {
   call <- environment()

@@ -3,7 +3,7 @@
 #' A forecast of a distribution is right if a tenth of the outcomes fall below its
 #' 10% quantile, and so on. This gives that share for each quantile, over all the
 #' cases or bin by bin. [summary()][summary.calibration_quantiles] gives the coverage
-#' of each central interval, and [autoplot()][autoplot.calibration_quantiles] draws it.
+#' of each central interval.
 #'
 #' An outcome that is discrete often equals a quantile, and a right forecast then
 #' has `prob` anywhere between the shares `below` and `at_or_below`. So `observed` is
@@ -62,7 +62,10 @@
 #' # Right on average, but too wide for small stones and too narrow for large ones
 #' stones <- ggplot2::diamonds[seq(1, 53940, 10), ]
 #' draws <- as.matrix(simulate(lm(price ~ carat, stones), 50, seed = 1))
-#' autoplot(calibration_quantiles(stones, price, draws, draws = TRUE, along = carat))
+#' by_size <- calibration_quantiles(stones, price, draws, draws = TRUE, along = carat)
+#' autoplot(by_size)
+#' autoplot(by_size, view = "histogram")
+#' @order 1
 #' @export
 calibration_quantiles <- function(
   data = NULL,

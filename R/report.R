@@ -27,6 +27,8 @@
 #' tells much about its few cases.
 #'
 #' @inheritParams calibration_bins
+#' @param data,truth,estimate The data, what happened, and the predictions, with a column
+#'   for each model or class. [calibration_bins()] has their other forms.
 #' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
 #'   `estimate`; see [calibration_bins()].
 #' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.

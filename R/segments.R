@@ -42,6 +42,8 @@
 #' A feature that is an expression means what it does in R, also where it divides by zero.
 #'
 #' @inheritParams calibration_bins
+#' @param data,truth,estimate The data, what happened, and the predictions, with a column
+#'   for each model or class. [calibration_bins()] has their other forms.
 #' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
 #'   `estimate`; see [calibration_bins()].
 #' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
@@ -53,7 +55,7 @@
 #' @param depth The most conditions in a segment: 1, 2 or 3.
 #' @param min_n The fewest cases in a segment.
 #' @return A tibble with a row for each segment, the surest fault of each model and group
-#'   first. [autoplot()][autoplot.calibration_segments] draws it.
+#'   first.
 #'
 #' | column | meaning |
 #' | --- | --- |
@@ -73,6 +75,7 @@
 #' found
 #' autoplot(found)
 #' nrow(subset(stones, eval(str2lang(found$segment[[1]]))))
+#' @order 1
 #' @export
 calibration_segments <- function(
   data = NULL,

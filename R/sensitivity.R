@@ -18,6 +18,8 @@
 #' against a small gap that runs through many.
 #'
 #' @inheritParams calibration_bins
+#' @param data,truth,estimate The data, what happened, and the predictions, with a column
+#'   for each model or class. [calibration_bins()] has their other forms.
 #' @param event,type,logits,exposure,horizon,censoring How to read `truth` and
 #'   `estimate`; see [calibration_bins()].
 #' @param weights,counts,cluster Sampling weights, repeats of rows, and clusters.
@@ -27,13 +29,13 @@
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where
 #'   they apply, the stretch's `lower` and `upper` ends, its cases `n`, the least
 #'   and greatest gap that any binning shows there, and the `verdict`. It prints
-#'   as sentences, and [autoplot()][autoplot.calibration_sensitivity] draws every
-#'   binning.
+#'   as sentences.
 #' @examples
 #' fit <- lm(price ~ carat, ggplot2::diamonds)
 #' verdicts <- calibration_sensitivity(ggplot2::diamonds, price, fitted(fit))
 #' verdicts
 #' autoplot(verdicts)
+#' @order 1
 #' @export
 calibration_sensitivity <- function(
   data = NULL,

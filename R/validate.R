@@ -50,13 +50,12 @@
 #'   times, rounded up.
 #' @param folds The number of folds, for `"cv"`. If there are no more cases or
 #'   clusters than that, each is left out once.
+#' @param bins,df,threshold,power As in [calibration_metrics()].
 #' @param smoother The `method` of [calibration_curve()] behind the plot, and
 #'   behind `ici`, `e50`, `e90` and `emax`.
 #' @return A tibble with the `by` columns, `model`, `class` or `horizon` where they
 #'   apply, `metric`, `apparent` (of the model fitted to all the data, on that data),
 #'   `optimism`, and `estimate`, which is `apparent - optimism`.
-#'   [autoplot()][autoplot.calibration_validate] draws the apparent and the corrected
-#'   curve.
 #' @examples
 #' logistic <- function(train, test) {
 #'   predict(glm(type ~ ., binomial, train), test, "response")
@@ -65,6 +64,7 @@
 #' checked <- calibration_validate(MASS::Pima.tr, type, logistic, "bootstrap", event = "Yes")
 #' checked
 #' autoplot(checked)
+#' @order 1
 #' @export
 calibration_validate <- function(
   data,

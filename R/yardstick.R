@@ -23,7 +23,8 @@
 #'   which is any but `oe_ratio`, `slope` and `uncertainty`.
 #' @param outcome `"classes"` for a metric of class probabilities, or `"numbers"`
 #'   for one of regression. The default is `"classes"` if the metric suits them.
-#' @param type As in [calibration_metrics()]. It settles `outcome`.
+#' @param type,bins,smoother,df,threshold,power As in [calibration_metrics()]. `type`
+#'   settles `outcome`.
 #' @param name What the results call the metric.
 #' @return A yardstick metric function.
 #' @examplesIf rlang::is_installed("yardstick")

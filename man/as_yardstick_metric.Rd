@@ -26,25 +26,10 @@ which is any but \code{oe_ratio}, \code{slope} and \code{uncertainty}.}
 \item{outcome}{\code{"classes"} for a metric of class probabilities, or \code{"numbers"}
 for one of regression. The default is \code{"classes"} if the metric suits them.}
 
-\item{type}{As in \code{\link[=calibration_metrics]{calibration_metrics()}}. It settles \code{outcome}.}
+\item{type, bins, smoother, df, threshold, power}{As in \code{\link[=calibration_metrics]{calibration_metrics()}}. \code{type}
+settles \code{outcome}.}
 
 \item{name}{What the results call the metric.}
-
-\item{bins}{One \link[=bins_quantile]{binning rule}, or a number of equal-count
-bins.}
-
-\item{smoother}{The \code{method} of \code{\link[=calibration_curve]{calibration_curve()}} behind \code{ici}, \code{e50},
-\code{e90} and \code{emax}. \code{"cox"} also makes the slope that of a Cox or Fine-Gray
-fit.}
-
-\item{df}{The most degrees of freedom of the spline. Each needs five cases of
-the rarer outcome, and fewer are used if the fit has no maximum.}
-
-\item{threshold}{An event is predicted when the probability is at least this.}
-
-\item{power}{For counts and amounts, the Tweedie power of the \code{deviance}: 0 for the
-squared error, 1 for Poisson's, 2 for the gamma's, or any from 1 to 4. The default
-is 1 for counts and 1.5 for amounts.}
 }
 \value{
 A yardstick metric function.

@@ -24,17 +24,7 @@
 
 \item{interval}{\code{"ribbon"} or \code{"none"}.}
 
-\item{view}{\code{"calibration"}; \code{"gap"} for observed minus predicted, which is
-easier to read when the intervals are tiny; or \code{"ratio"} for observed over expected.}
-
-\item{scale}{\code{"linear"}, or for rare events and skewed predictions \code{"sqrt"}, \code{"log"}
-or \code{"logit"}. The last two bend at their ends, so that rates of 0 and 1 stay on
-them. A ratio follows only \code{"log"}.}
-
-\item{square}{Give both axes the same limits and length?}
-
-\item{distribution}{Show a histogram of the predictions, as for
-\link[=autoplot.calibration_bins]{bins}?}
+\item{view, distribution, scale, square}{As for \link[=autoplot.calibration_bins]{bins}.}
 }
 \value{
 A ggplot, or for \code{autolayer()} a list of layers.

@@ -29,17 +29,8 @@ calibration_curve(
 )
 }
 \arguments{
-\item{data}{A data frame, a survey design or a
-\link[=calibins-databases]{database table}. Leave it out to pass vectors.}
-
-\item{truth}{<\code{\link[rlang:args_data_masking]{data-masked}}> What happened: 0/1,
-logical, a factor, text, a number, \code{cbind(events, non_events)} or
-\code{Surv(time, status)}.}
-
-\item{estimate}{The predictions: a \link[tidyselect:language]{tidyselect}
-selection with a column for each model or class, such as
-\code{c(Forest = rf, nb)}, or an expression with a value or a matrix row for each
-case, such as \code{plogis(lp)}.}
+\item{data, truth, estimate}{The data, what happened, and the predictions, with a column
+for each model or class. \code{\link[=calibration_bins]{calibration_bins()}} has their other forms.}
 
 \item{...}{Must be empty.}
 

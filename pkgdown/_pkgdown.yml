@@ -8,6 +8,7 @@ reference:
     contents:
       - calibration_curve
       - calibration_metrics
+      - summary.calibration_metrics
       - calibration_test
       - calibration_sensitivity
       - calibration_compare
@@ -19,7 +20,13 @@ reference:
   - title: Plan, validate, pool and report
     contents: [calibration_size, calibration_validate, calibration_pool, calibration_report]
   - title: Plots
-    contents: [starts_with("autoplot.calibration"), autolayer.calibration_metrics, summary.calibration_metrics, geom_calibration]
+    contents:
+      - autoplot.calibration_bins
+      - autoplot.calibration_curve
+      - autoplot.calibration_cumulative
+      - autoplot.calibration_metrics
+      - autolayer.calibration_metrics
+      - geom_calibration
   - title: Repair and tune
     contents: [recalibrate, predict.calibins_recalibration, adjust_prevalence, as_yardstick_metric]
   - title: Rules and definitions
