@@ -5,7 +5,13 @@ new_cumulative <- function(study, level, at = NULL, simultaneous = FALSE) {
   check_curve_size(study, at, 2000)
   tail <- 2 * tail_probability(level, if (simultaneous) max(tabulate(series_models(study))))
   request <- list(tail = tail, reach = brownian_reach(tail), at = if (!is.null(at)) sort(at))
-  found <- lapply(from_core(core_cumulative(study, request), call), decode_labels)
+  found <- if (is.null(study$database)) {
+    core_cumulative(study, request)
+  } else {
+    sums <- lazy_path(study, lazy_scores(study, "prediction", 0), request)
+    core_summed_cumulative(study, sums, request)
+  }
+  found <- lapply(from_core(found, call), decode_labels)
   curves <- found$curves
   what <- rep("curve", length(curves$reason))
   if (all(nzchar(curves$reason))) {

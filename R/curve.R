@@ -104,10 +104,10 @@ calibration_curve <- function(
   quosures <- enquo_given(truth, estimate, by, weights, counts, cluster, exposure, along)
   settings <- new_settings(call, event, type, logits, horizon, censoring)
   study <- read_study(data, quosures, settings, call)
-  refuse_lazy(study, "a curve")
   if (method == "cumulative") {
     return(new_cumulative(study, level, check_at(at, study), simultaneous))
   }
+  refuse_lazy(study, "a curve other than the cumulative one")
   check_smoother(method, study$outcome, "method", call)
   check_smoothing_along(method, study)
   new_curve(study, level, method, df, times, check_at(at, study), simultaneous)

@@ -70,6 +70,10 @@ core_curve <- function(input, settings) .Call(wrap__core_curve, input, settings)
 
 core_cumulative <- function(input, settings) .Call(wrap__core_cumulative, input, settings)
 
+core_summed_cumulative <- function(input, sums, settings) .Call(wrap__core_summed_cumulative, input, sums, settings)
+
+core_unsettled <- function(input, sums, settings) .Call(wrap__core_unsettled, input, sums, settings)
+
 core_benefit <- function(input, thresholds) .Call(wrap__core_benefit, input, thresholds)
 
 core_summed_benefit <- function(input, tallies, ends, thresholds) .Call(wrap__core_summed_benefit, input, tallies, ends, thresholds)

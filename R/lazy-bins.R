@@ -10,6 +10,9 @@
 # About how many cells one scan may return.
 cell_budget <- 150000
 most_remote_cuts <- 1e5
+most_first_cells <- 24576
+# So many cells tell nearly all values apart.
+finest_cells <- 2^28
 
 lazy_bins <- function(study, rules, columns) {
   tiers <- lazy_tiers(study, rules)
@@ -19,16 +22,19 @@ lazy_bins <- function(study, rules, columns) {
   table
 }
 
-# `divides(tiers)` marks any more that must be divided than the rules do.
-lazy_tiers <- function(study, rules, divides = \(tiers) FALSE) {
+# `divides(tiers)` marks any more that must be divided than the rules do. The first scan has so
+# many `cells` in each group, and `more` are further aggregates.
+lazy_tiers <- function(study, rules, divides = \(tiers) FALSE, cells = NULL, more = NULL) {
   groups <- group_count(study)
   cases <- max(study$about$used) / groups
   cuts <- sum(vapply(rules, \(rule) rule[["n"]] %||% cases^(1 / 3), 0))
   # This many cells make the first scan about as large as the second.
-  cells <- ceiling(max(min(sqrt(study$rows / groups * cuts), 24576, cell_budget / groups), 8))
+  balanced <- sqrt(study$rows / groups * cuts)
+  cells <- cells %||% ceiling(max(min(balanced, most_first_cells, cell_budget / groups), 8))
+  aggregates <- c(cell_aggregates(study), more)
   tick <- track_progress("Scanning the table")
   tiers <- lapply(seq_along(study$series), function(series) {
-    series_tiers(study, series, rules, divides, cells, tick)
+    series_tiers(study, series, rules, divides, cells, aggregates, tick)
   })
   check_top_labels(study, vapply(tiers, \(cells) sum(cells$n), 0))
   vctrs::vec_rbind(!!!tiers)
@@ -49,14 +55,14 @@ task_ends <- function(tiers) {
   cumsum(vctrs::vec_unrep(tiers[c("group", "series")])$times)
 }
 
-series_tiers <- function(study, index, rules, divides, cells, tick) {
+series_tiers <- function(study, index, rules, divides, cells, aggregates, tick) {
   series <- study$series[[index]]
   rows <- remote_rows(study, series)
   generations <- list(first_parents(study, series, cells))
   tiers <- NULL
   repeat {
     parents <- generations[[length(generations)]]
-    children <- scan_cells(study, rows, generations)
+    children <- scan_cells(study, rows, generations, aggregates)
     check_inside(children, generations, study)
     if (length(generations) == 1) {
       check_totals(study, series, sum(children$n), children)
@@ -117,7 +123,7 @@ next_parents <- function(open, straddles, study, depth) {
   allowed <- max(cell_budget %/% max(sum(straddles), 1), 8)
   # Few enough rows are all told apart at once.
   few <- open$rows <= allowed | sum(open$rows[straddles]) <= cell_budget
-  open$cells <- straddles * ifelse(few, 2^28, allowed)
+  open$cells <- straddles * ifelse(few, finest_cells, allowed)
   # Rows that crowd into one even cell beside zero are spread over orders of magnitude.
   wide <- open$max - open$min > pmin(abs(open$min), abs(open$max))
   open$logarithmic <- open$crowded & wide & (!few | depth > 1) & !open$from_log
@@ -169,7 +175,7 @@ sql_cell <- function(parents, engine) {
   sql_cast(paste(distance, "/ width * cells"), engine$integer)
 }
 
-scan_cells <- function(study, rows, generations) {
+scan_cells <- function(study, rows, generations, aggregates) {
   joined <- join_groups(study, rows, parent_values(generations[[1]]))
   own <- set_names(rows$columns)
   # Each generation is a named query. Nested, a few would overflow the parser of an older SQLite.
@@ -201,7 +207,7 @@ scan_cells <- function(study, rows, generations) {
   is_lone <- length(generations) == 1 && is.null(study$groups)
   found <- run_aggregates(
     study$database$engine,
-    c(cell_aggregates(study), if (length(generations) == 1) rows$checksums),
+    c(aggregates, if (length(generations) == 1) rows$checksums),
     paste0("cb_rows", length(generations)),
     c(parent = if (!is_lone) "id", cell = "cell"),
     with

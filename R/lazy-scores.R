@@ -120,16 +120,14 @@ lazy_sums <- function(study, request) {
   # A fit needs the moments that come with any score.
   names <- if (length(names) == 0 && !is.null(fits)) "gap" else names
   tiers <- if (any(uses_part(request$names, "Bins"))) lazy_tiers(study, list(request$rule))
-  scores <- if (length(names) > 0) lazy_scores(study, names, request$threshold)
-  list(
-    fits = fits,
-    tiers = tiers,
-    ends = if (!is.null(tiers)) task_ends(tiers),
-    scores = scores[scores$score != "weighting", ],
-    weighting = scores[scores$score == "weighting", ]
+  sums <- c(
+    list(fits = fits, tiers = tiers, ends = if (!is.null(tiers)) task_ends(tiers)),
+    if (length(names) > 0) lazy_scores(study, names, request$threshold)
   )
+  if (any(uses_part(request$names, "Path"))) lazy_path(study, sums) else sums
 }
 
+# The sums of the `scores` with these names, and those of the `weighting`.
 lazy_scores <- function(study, names, threshold) {
   aggregates <- unlist(lapply(names, \(name) score_aggregates(study, name, threshold)))
   event <- sql_event(study)
@@ -155,7 +153,9 @@ lazy_scores <- function(study, names, threshold) {
     own <- if (is_centred(study)) centres(study$series[[found$series[[1]]]])
     vctrs::vec_rbind(!!!lapply(names, score_moments, found, own))
   })
-  vctrs::vec_rbind(!!!moments)
+  moments <- vctrs::vec_rbind(!!!moments)
+  is_score <- moments$score != "weighting"
+  list(scores = moments[is_score, ], weighting = moments[!is_score, ])
 }
 
 score_moments <- function(name, found, centres) {

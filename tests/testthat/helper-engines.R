@@ -2,6 +2,7 @@
 # and returns the lazy table.
 test_engine <- function(engine, copy) {
   test_engine_segments(engine, copy)
+  test_engine_cumulative(engine, copy)
   d <- events(3000)
   d$tied <- round(d$p, 1)
   d$spike <- pmax(d$p - 0.4, 0)
@@ -358,7 +359,7 @@ test_engine <- function(engine, copy) {
 
     testthat::expect_identical(
       calibration_test(table, y, p)$test,
-      c("hosmer_lemeshow", "spiegelhalter")
+      c("hosmer_lemeshow", "spiegelhalter", "kuiper", "kolmogorov_smirnov")
     )
   })
   check("bad input and what needs the rows are refused", {

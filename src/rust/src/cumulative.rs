@@ -1,14 +1,17 @@
 //! Cumulative curves.
 
 use calibins_core::{
-    cumulative_curves, Attempt, Cumulative, CumulativeRequest, Drift, Mark, Result, Task,
+    cumulative_curves, mark_unsettled, memory, summed_cumulative, Attempt, Cumulative,
+    CumulativeRequest, Drift, Mark, Result, Task,
 };
 use extendr_api::prelude::*;
 
 use crate::frame::{stack, Frame};
 use crate::read::Value;
 use crate::study::Input;
-use crate::write::reply;
+use crate::threads::run;
+use crate::tiers::{setting, with_tasks};
+use crate::write::{collect, reply};
 
 /// What a task may spend on simulation, in cheap steps.
 const TASK_WORK: usize = 100_000;
@@ -38,28 +41,73 @@ fn add(
     Ok(())
 }
 
+fn request(settings: &Value) -> CumulativeRequest {
+    CumulativeRequest {
+        tail: settings.get("tail").number(),
+        reach: settings.get("reach").number(),
+        at: settings.optional("at").map(|at| at.doubles().to_vec()),
+    }
+}
+
+fn tables(mut frames: Vec<[Frame; 3]>, threads: i32) -> Result<Robj> {
+    let mut part = |k: usize| {
+        stack(frames.iter_mut().map(|own| std::mem::take(&mut own[k])).collect(), threads)
+    };
+    Ok(list!(curves = part(0)?, points = part(1)?, drifts = part(2)?).into())
+}
+
 // `curves` has a row for each task, `points` its points or else one empty row, and `drifts` its
 // drifts.
 #[extendr]
 fn core_cumulative(input: Robj, settings: Robj) -> Robj {
-    let (input, settings) = (Input::new(&input), Value::new(&settings));
-    let request = CumulativeRequest {
-        tail: settings.get("tail").number(),
-        reach: settings.get("reach").number(),
-        at: settings.optional("at").map(|at| at.doubles().to_vec()),
-    };
+    let (input, request) = (Input::new(&input), request(&Value::new(&settings)));
     reply(|| {
         let work = input.values().saturating_mul(10).saturating_add(TASK_WORK);
-        let mut frames =
+        let frames =
             input.run(work, |study, runner| cumulative_curves(study, &request, runner, add))?;
-        let mut part = |k: usize| {
-            stack(frames.iter_mut().map(|own| std::mem::take(&mut own[k])).collect(), input.threads)
-        };
-        Ok(list!(curves = part(0)?, points = part(1)?, drifts = part(2)?).into())
+        tables(frames, input.threads)
+    })
+}
+
+// The same from the `sums` of `lazy_path()` in R.
+#[extendr]
+fn core_summed_cumulative(input: Robj, sums: Robj, settings: Robj) -> Robj {
+    let (input, request) = (Value::new(&input), request(&Value::new(&settings)));
+    let (setting, threads) = (setting(&input), input.get("threads").count() as i32);
+    reply(|| {
+        with_tasks(&Value::new(&sums), |tasks| {
+            let curves = run(threads, tasks.len() * TASK_WORK, |runner| {
+                runner.each(tasks.values(), |own| summed_cumulative(own, setting, &request, runner))
+            })?;
+            let mut frames = Default::default();
+            for (&task, (cases, curve)) in tasks.keys().zip(curves) {
+                add(&mut frames, (task, cases), Ok(curve))?;
+            }
+            tables(vec![frames], 1)
+        })
+    })
+}
+
+// For each of one series' `steps` among the `sums`: 2 if it must be divided, 1 if that only adds
+// detail, and otherwise 0. Without the `settings` of a curve, only the tests are wanted.
+#[extendr]
+fn core_unsettled(input: Robj, sums: Robj, settings: Robj) -> Robj {
+    let setting = setting(&Value::new(&input));
+    let request = Value::new(&settings).present().as_ref().map(request);
+    reply(|| {
+        with_tasks(&Value::new(&sums), |tasks| {
+            let mut marks = Vec::new();
+            for own in tasks.values().filter(|own| own.steps.is_some()) {
+                memory::append(&mut marks, &mark_unsettled(own, setting, request.as_ref())?)?;
+            }
+            collect(marks.len(), marks.into_iter().map(|mark| mark as i32))
+        })
     })
 }
 
 extendr_module! {
     mod cumulative;
     fn core_cumulative;
+    fn core_summed_cumulative;
+    fn core_unsettled;
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use calibins_core::{
     mark_straddling, memory, next_scan, summed_bars, summed_bins, summed_statistics, Design,
     Expected, FitCell, FitSums, LeverageSums, Moments, NextScan, Paired, Result, Sampling, Score,
-    ScoreSums, Setting, Spread, Summed, Task,
+    ScoreSums, Setting, Spread, StepSums, Steps, Summed, Task,
 };
 use extendr_api::prelude::*;
 
@@ -234,46 +234,91 @@ fn core_next_scan(input: Robj, fits: Robj, request: Robj) -> Robj {
     })
 }
 
-// As `core_statistics()`. `sums` is as `lazy_sums()` in R makes it.
+fn step_sums(steps: &Value) -> Result<Vec<StepSums>> {
+    let own = columns(steps, ["step", "rise", "variance", "roughness", "expected_square", "cubes"]);
+    let implied = columns(steps, ["implied_own", "implied_event", "implied_other"]);
+    let weights = columns(steps, ["weight", "sampled1", "sampled2"]);
+    let (powers, signs) =
+        (columns(steps, ["total2", "total3"]), columns(steps, ["negative", "positive"]));
+    memory::collect((0..steps.get("n").doubles().len()).map(|i| {
+        let [sum, rise, variance, roughness, expected_square, cubes] = own(i);
+        let (implied, weights, powers, signs) = (implied(i), weights(i), powers(i), signs(i));
+        StepSums {
+            sum,
+            rise,
+            variance,
+            roughness,
+            expected_square,
+            implied,
+            cubes,
+            weights,
+            powers,
+            signs,
+        }
+    }))
+}
+
+/// Gives the `job` each task's part of the `sums`, which are as `lazy_sums()` in R makes them.
+pub fn with_tasks<T>(
+    sums: &Value,
+    job: impl FnOnce(&BTreeMap<Task, Summed>) -> Result<T>,
+) -> Result<T> {
+    let fits = sums.optional("fits").as_ref().map(fit_sums).transpose()?.unwrap_or_default();
+    let read = |name| sums.optional(name).as_ref().map(moments).transpose();
+    let [of_tiers, of_steps] = [read("tiers")?, read("steps")?].map(Option::unwrap_or_default);
+    let step_sums = sums.optional("steps").as_ref().map(step_sums).transpose()?.unwrap_or_default();
+    let mut tasks = BTreeMap::<Task, Summed>::new();
+    if let Some(tiers) = sums.optional("tiers") {
+        let keys = keys(&tiers);
+        for task in sums.get("ends").ranges() {
+            tasks.entry(keys(task.start)).or_default().tiers = Some(&of_tiers[task.clone()]);
+        }
+    }
+    if let Some(steps) = sums.optional("steps") {
+        let keys = keys(&steps);
+        for task in sums.get("step_ends").ranges() {
+            let own = Steps { moments: &of_steps[task.clone()], sums: &step_sums[task.clone()] };
+            tasks.entry(keys(task.start)).or_default().steps = Some(own);
+        }
+    }
+    if let Some(scores) = sums.optional("scores") {
+        let keys = keys(&scores);
+        for (i, score) in score_sums(&scores)?.into_iter().enumerate() {
+            tasks.entry(keys(i)).or_default().scores.push(score);
+        }
+    }
+    if let Some(weighting) = sums.optional("weighting") {
+        let keys = keys(&weighting);
+        for (i, moments) in moments(&weighting)?.into_iter().enumerate() {
+            tasks.entry(keys(i)).or_default().weighting = Some(moments);
+        }
+    }
+    for (task, fits) in &fits {
+        tasks.entry(*task).or_default().fits = Some(fits);
+    }
+    job(&tasks)
+}
+
+// As `core_statistics()`.
 #[extendr]
 fn core_summed_statistics(input: Robj, sums: Robj, request: Robj) -> Robj {
     let (input, sums, request) =
         (Value::new(&input), Value::new(&sums), Value::new(&request).request());
     let setting = setting(&input);
     reply(|| {
-        let fits = sums.optional("fits").as_ref().map(fit_sums).transpose()?.unwrap_or_default();
-        let (mut tasks, all_moments) = (BTreeMap::<Task, Summed>::new(), sums.optional("tiers"));
-        let all_moments = all_moments.as_ref().map(moments).transpose()?.unwrap_or_default();
-        if let Some(tiers) = sums.optional("tiers") {
-            let keys = keys(&tiers);
-            for task in sums.get("ends").ranges() {
-                tasks.entry(keys(task.start)).or_default().tiers = Some(&all_moments[task.clone()]);
+        with_tasks(&sums, |tasks| {
+            let reports =
+                run(input.get("threads").count() as i32, tasks.len() * 10_000, |runner| {
+                    runner.each(tasks.values(), |summed| {
+                        summed_statistics(summed, setting, &request, runner)
+                    })
+                })?;
+            let mut frame = Frame::default();
+            for (&task, report) in tasks.keys().zip(&reports) {
+                add_report(&mut frame, task, report, &request)?;
             }
-        }
-        if let Some(scores) = sums.optional("scores") {
-            let keys = keys(&scores);
-            for (i, score) in score_sums(&scores)?.into_iter().enumerate() {
-                tasks.entry(keys(i)).or_default().scores.push(score);
-            }
-        }
-        if let Some(weighting) = sums.optional("weighting") {
-            let keys = keys(&weighting);
-            for (i, moments) in moments(&weighting)?.into_iter().enumerate() {
-                tasks.entry(keys(i)).or_default().weighting = Some(moments);
-            }
-        }
-        for (task, fits) in &fits {
-            tasks.entry(*task).or_default().fits = Some(fits);
-        }
-        let reports = run(input.get("threads").count() as i32, tasks.len() * 10_000, |runner| {
-            runner
-                .each(tasks.values(), |summed| summed_statistics(summed, setting, &request, runner))
-        })?;
-        let mut frame = Frame::default();
-        for (&task, report) in tasks.keys().zip(&reports) {
-            add_report(&mut frame, task, report, &request)?;
-        }
-        stack(vec![frame], 1)
+            stack(vec![frame], 1)
+        })
     })
 }
 

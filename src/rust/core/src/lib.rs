@@ -74,7 +74,9 @@ pub use jobs::{
 };
 pub use metrics::binned::{total_bins, ShownBin, Totals};
 pub use metrics::catalogue::{Outcomes, Record, CATALOGUE};
-pub use metrics::cumulative::{Cumulative, CumulativeRequest, Drift, Mark};
+pub use metrics::cumulative::{
+    Cumulative, CumulativeRequest, Drift, Mark, StepSums, Steps, Unsettled,
+};
 pub use metrics::scores::{Expected, Score, ScoreSums};
 pub use metrics::{Estimate, Report, Request};
 pub use model::summed::{FitCell, FitSums, LeverageSums};
@@ -91,8 +93,8 @@ pub use runner::Runner;
 pub use segments::{Bound, Condition, Feature, Kind as FeatureKind, Search, Segment, Test};
 pub use sensitivity::{judge_stretches, Finding, Stretch, TestedBin};
 pub use summed::{
-    mark_straddling, next_scan, summed_bars, summed_bins, summed_statistics, summed_verdict_bins,
-    NextScan, Summed,
+    mark_straddling, mark_unsettled, next_scan, summed_bars, summed_bins, summed_cumulative,
+    summed_statistics, summed_verdict_bins, NextScan, Summed,
 };
 pub use table::{BinTable, Setting};
 pub use verdict::Tolerance;

@@ -3,8 +3,9 @@
 //! not grow with the rows.
 
 use crate::inference::total::{Random, Total};
-use crate::inference::weights::TypicalWeights;
+use crate::inference::weights::{TypicalWeights, Weighting};
 use crate::inference::Structure;
+use crate::moments::Moments;
 use crate::outcome::{Aim, Imagined, Seen};
 use crate::ranked::Ranked;
 use crate::{binning, memory, Result, Runner};
@@ -37,6 +38,51 @@ impl Strips {
         if !is_independent || cases.is_empty() {
             return Ok(None);
         }
+        let strips = Strips::cut(ranked, count)?;
+        let flag = |holds: bool| if holds { 1.0 } else { 0.0 };
+        let signs = |count: f64, _, [y, _]: [f64; 2]| {
+            [y < 0.0, y == 0.0, y > 0.0].map(|is| count * flag(is))
+        };
+        let imagined = cases.outcome.imagine(&Seen {
+            aim,
+            predictions: &strips.predictions,
+            masses: &strips.masses,
+            weighting: ranked.weighting(),
+            moments: &|| binning::stretches(&cases.as_sample(), &strips.ends, Runner::SERIAL),
+            signs: &|| cases.sums([cases.outcomes(); 2], signs),
+        })?;
+        Ok(imagined.map(|imagined| Strips { imagined, ..strips }))
+    }
+
+    /// The same from a database's tiers, for each of which `pooled` has a row. `signs` are as in
+    /// [`Seen`].
+    pub fn of_tiers(
+        (pooled, tiers): (&Ranked, &[Moments]),
+        count: usize,
+        weighting: Weighting,
+        signs: [f64; 3],
+    ) -> Result<Option<Strips>> {
+        let strips = Strips::cut(pooled, count)?;
+        let merged = |(start, &end): (usize, &usize)| {
+            let mut all = Moments::default();
+            tiers[start..end].iter().for_each(|tier| all.merge(tier));
+            all
+        };
+        let starts = || std::iter::once(0).chain(strips.ends.iter().copied());
+        let imagined = pooled.cases.outcome.imagine(&Seen {
+            aim: Aim::Average,
+            predictions: &strips.predictions,
+            masses: &strips.masses,
+            weighting,
+            moments: &|| memory::collect(starts().zip(&strips.ends).map(merged)),
+            signs: &|| signs,
+        })?;
+        Ok(imagined.map(|imagined| Strips { imagined, ..strips }))
+    }
+
+    /// Strips that can't be drawn yet.
+    fn cut(ranked: &Ranked, count: usize) -> Result<Strips> {
+        let cases = &ranked.cases;
         let (p, size) = (cases.predictions(), ranked.rank(ranked.len()));
         let mut strips = Strips::default();
         let taper = (count as f64 / 100.0).clamp(2.0, 30.0);
@@ -59,19 +105,7 @@ impl Strips {
             memory::push(&mut strips.is_mixed, p[start] < p[last])?;
             start = end;
         }
-        let flag = |holds: bool| if holds { 1.0 } else { 0.0 };
-        let signs = |count: f64, _, [y, _]: [f64; 2]| {
-            [y < 0.0, y == 0.0, y > 0.0].map(|is| count * flag(is))
-        };
-        let imagined = cases.outcome.imagine(&Seen {
-            aim,
-            predictions: &strips.predictions,
-            masses: &strips.masses,
-            weighting: ranked.weighting(),
-            moments: &|| binning::stretches(&cases.as_sample(), &strips.ends, Runner::SERIAL),
-            signs: &|| cases.sums([cases.outcomes(); 2], signs),
-        })?;
-        Ok(imagined.map(|imagined| Strips { imagined, ..strips }))
+        Ok(strips)
     }
 
     /// Enough strips that a step of the isotonic fit spans many.

@@ -6,6 +6,7 @@ use crate::binning::{merge, Binning, Rule};
 use crate::data::Task;
 use crate::distribution::{self, Bar};
 use crate::fit::basis::Basis;
+use crate::metrics::cumulative::{self, Cumulative, CumulativeRequest, Steps, Unsettled};
 use crate::metrics::scores::{Score, ScoreSums};
 use crate::metrics::{self, Report, Request};
 use crate::model::summed::{FitSums, Progress, Target};
@@ -22,6 +23,15 @@ pub struct Summed<'a> {
     /// With scores, the moments that count the events and say whether any weights are ignorable.
     pub weighting: Option<Moments>,
     pub fits: Option<&'a FitSums>,
+    /// For the running sum, which also needs the `weighting` and the score of the predictions.
+    pub steps: Option<Steps<'a>>,
+}
+
+impl Summed<'_> {
+    fn read(&self, setting: Setting, binning: Option<Binning>) -> metrics::Sums<'_> {
+        let Summed { ref scores, weighting, fits, steps, .. } = *self;
+        metrics::Sums { setting, scores, binning, weighting, fits, steps }
+    }
 }
 
 /// Marks the tiers that must be divided before the bins of all the rules are exact.
@@ -77,14 +87,27 @@ pub fn summed_statistics(
     runner: Runner,
 ) -> Result<Report> {
     let binning = summed.tiers.map(|all| binning(all, &request.rule, 0)).transpose()?;
-    let sums = metrics::Sums {
-        setting,
-        scores: &summed.scores,
-        binning,
-        weighting: summed.weighting,
-        fits: summed.fits,
-    };
-    metrics::of_sums(&sums, request, runner)
+    metrics::of_sums(&summed.read(setting, binning), request, runner)
+}
+
+/// For each tier of the `steps`, whether it must be divided for the running sum's tests, and for any
+/// `curve`.
+pub fn mark_unsettled(
+    summed: &Summed,
+    setting: Setting,
+    curve: Option<&CumulativeRequest>,
+) -> Result<Vec<Unsettled>> {
+    cumulative::mark_unsettled(&summed.read(setting, None), curve)
+}
+
+/// The number of cases, and their curve.
+pub fn summed_cumulative(
+    summed: &Summed,
+    setting: Setting,
+    request: &CumulativeRequest,
+    runner: Runner,
+) -> Result<(f64, Cumulative)> {
+    cumulative::summed_curve(&summed.read(setting, None), request, runner)
 }
 
 /// What the next scan for the fits needs. A case's `u` is its prediction on the scale of the link,

@@ -188,6 +188,7 @@ pub fn of_tallies(
         let scores =
             [(Score::NetBenefit, ScoreSums { cases: all[0], powers, ..ScoreSums::default() })];
         let sums = Sums {
+            steps: None,
             setting,
             scores: &scores,
             binning: None,

@@ -188,7 +188,7 @@ impl Record {
     /// Whether a database can supply what it needs, in one scan or in several.
     pub fn is_summable(&self) -> bool {
         let is_fitted = matches!(self.part, Part::Offset | Part::Line) && self.role != Role::Test;
-        is_fitted || self.part.is_from_sums()
+        is_fitted || self.part == Part::Path || self.part.is_from_sums()
     }
 
     /// Whether its mean over the classes says anything of a classifier.
@@ -225,6 +225,7 @@ impl Part {
             Part::Mean(score) => vec![score],
             Part::InTheLarge => vec![Score::Outcome, Score::Prediction, Score::Gap],
             Part::Count => vec![Score::Outcome, Score::Prediction],
+            Part::Path => vec![Score::Prediction],
             Part::ScaledBrier => vec![Score::EventLoss, Score::OtherLoss],
             _ => Vec::new(),
         }

@@ -228,6 +228,7 @@ pub struct Sums<'a> {
     pub binning: Option<Binning>,
     pub weighting: Option<Moments>,
     pub fits: Option<&'a FitSums>,
+    pub steps: Option<cumulative::Steps<'a>>,
 }
 
 impl Sums<'_> {
@@ -252,6 +253,10 @@ pub fn of_sums(summed: &Sums, request: &Request, runner: Runner) -> Result<Repor
             binned::statistics(&rows, setting, None, request, runner)
         }
         Part::Offset | Part::Line => fitted::of_sums(summed, part == Part::Line, request, runner),
+        Part::Path => {
+            attempt!(means.check_enough_events(runner)?);
+            cumulative::summed_tests(summed, runner)
+        }
         _ => panic!("`{name}` needs the rows"),
     })?;
     let mut all = summed.weighting.unwrap_or_default();

@@ -122,6 +122,7 @@ fn summed_statistics_are_those_of_the_rows() {
         let sums = |score| score_sums(&cases, score, is_real);
         let tiers = tiers(&cases, is_real);
         let summed = Summed {
+            steps: None,
             fits: None,
             scores: vec![
                 (Score::Outcome, sums(|y, _| y)),

@@ -1,14 +1,22 @@
-//! The cases in the order in which their residuals are summed, and where the sum is read.
+//! The rows in the order in which their residuals are summed, and where the sum is read.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::drift::Reading;
+use super::path::Path;
+use super::track::Track;
+use super::walk::{Totals, Walk};
 use crate::data::Cases;
 use crate::failure::{require, Attempt, Reason};
 use crate::inference::Structure;
+use crate::math::plus;
+use crate::moments::Moments;
 use crate::observed::Observed;
 use crate::ranked::Ranked;
+use crate::strips::Strips;
 use crate::survival::FollowUp;
+use crate::table::Setting;
 use crate::{memory, sort, Result, Runner};
 
 /// Censoring gets a baseline in up to so many stretches, with about so many cases in each that
@@ -30,7 +38,7 @@ pub struct Course<'a> {
     /// In place of the weights of the whole sample's follow-up.
     refollowed: Option<Vec<f64>>,
     /// The cases in stretches whose follow-up ends before the horizon. They add nothing.
-    pub unfollowed: f64,
+    unfollowed: f64,
 }
 
 /// The cases in order of `along`, if they have it.
@@ -100,11 +108,6 @@ impl<'a> Course<'a> {
         &self.observed.cases
     }
 
-    /// Fails if no stretch is followed to the horizon.
-    pub fn check_followed(&self) -> Attempt<()> {
-        require(self.unfollowed < self.cases().total_count(), Reason::ShortFollowUp)
-    }
-
     /// How many cases' outcomes one case stands for.
     #[inline(always)]
     pub fn stands_for(&self, row: usize) -> f64 {
@@ -127,10 +130,41 @@ impl<'a> Course<'a> {
             None => self.observed.influences(term),
         }
     }
+}
 
-    /// The rows of each step.
+impl Track for Course<'_> {
+    fn setting(&self) -> Setting {
+        let (outcome, design) = (self.cases().outcome, self.cases().design());
+        Setting { outcome, design, binned_on_prediction: self.ranked.is_some(), details: true }
+    }
+
+    fn total_count(&self) -> f64 {
+        self.cases().total_count()
+    }
+
+    fn total_mass(&self) -> f64 {
+        self.cases().total_mass()
+    }
+
+    fn unfollowed(&self) -> f64 {
+        self.unfollowed
+    }
+
+    fn check_followed(&self) -> Attempt<()> {
+        require(self.unfollowed < self.total_count(), Reason::ShortFollowUp)
+    }
+
+    fn weighting_moments(&self) -> Moments {
+        self.cases().weighting_moments(self.observed.outcomes())
+    }
+
+    fn extent(&self) -> [f64; 2] {
+        let places = self.cases().fields.key();
+        [places[0], places[places.len() - 1]]
+    }
+
     #[inline(always)]
-    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+    fn runs(&self) -> impl Iterator<Item = Range<usize>> {
         let mut end = 0;
         self.keys.chunk_by(|a, b| a == b).map(move |run| {
             end += run.len();
@@ -138,21 +172,73 @@ impl<'a> Course<'a> {
         })
     }
 
-    /// The runs, joined into about `count` stretches with as many cases each.
-    pub fn stretches(&self, count: usize) -> Result<Vec<Range<usize>>> {
-        let cases = self.cases();
-        let is_few = self.runs().nth(count).is_none();
-        let size = if is_few { 0.0 } else { cases.total_count() / count as f64 };
-        let (mut stretches, mut through, mut last) = (Vec::<Range<usize>>::new(), 0.0, f64::NAN);
-        for run in self.runs() {
-            let own: f64 = run.clone().map(|row| cases.count(row)).sum();
-            let number = ((through + own / 2.0) / size).floor();
-            match stretches.last_mut().filter(|_| !is_few && number == last) {
-                Some(stretch) => stretch.end = run.end,
-                None => memory::push(&mut stretches, run)?,
+    #[inline(always)]
+    fn count(&self, row: usize) -> f64 {
+        self.cases().count(row)
+    }
+
+    #[inline(always)]
+    fn expected(&self, row: usize) -> [f64; 2] {
+        let p = self.cases().predictions()[row];
+        [p, p * p].map(|power| self.count(row) * power)
+    }
+
+    #[inline(always)]
+    fn square(&self, row: usize) -> f64 {
+        self.count(row) * (self.cases().weight(row) * self.residuals()(row)).powi(2)
+    }
+
+    fn walk(&self) -> Walk {
+        let (cases, residual_of) = (self.cases(), self.residuals());
+        let (y, p, is_binomial) =
+            (self.observed.outcomes(), cases.predictions(), cases.is_binomial());
+        let (weighting, is_events) = (self.observed.weighting(), cases.outcome.is_bernoulli());
+        let (mut all, sampling) = (Totals::default(), cases.sampling_weight());
+        let path = Path::new(self.runs().map(|run| {
+            let (mut step, mut variance) = (0.0, 0.0);
+            for row in run {
+                let (count, chance) = (cases.count(row), p[row] * (1.0 - p[row]));
+                if is_binomial {
+                    (step, variance) =
+                        (step + count * (y[row] - p[row]), variance + count * chance);
+                    continue;
+                }
+                let (weight, own) = (cases.weight(row), residual_of(row));
+                let (mass, residual) = (count * weight, weight * own);
+                step += count * residual;
+                variance += count * residual * residual;
+                all.cubes += count * residual * residual * residual;
+                let (sampled, total) = (sampling(row), residual / sampling(row));
+                all.weights = plus(all.weights, [mass, mass * sampled, mass * sampled * sampled]);
+                all.powers = plus(all.powers, [mass * own * total, mass * own * total * total]);
+                if is_events {
+                    all.implied += mass * chance * weighting.typical(weight).at(p[row]);
+                }
             }
-            (through, last) = (through + own, number);
-        }
-        Ok(stretches)
+            all.squares += variance;
+            all.roughness += variance * variance.sqrt();
+            step
+        }));
+        Walk::new(path, all, cases.outcome, weighting)
+    }
+
+    fn readings(&self) -> impl Iterator<Item = Reading> {
+        let (cases, residual) = (self.cases(), self.residuals());
+        let (places, mut last) = (cases.fields.key(), Reading::default());
+        self.runs().map(move |run| {
+            let before = last.mass;
+            for row in run.clone() {
+                last.cases += cases.count(row);
+                last.mass += cases.mass(row) * self.stands_for(row);
+                last.sum += cases.mass(row) * residual(row);
+            }
+            (last.place, last.next) = (places[run.end - 1], places[run.end.min(places.len() - 1)]);
+            last.is_known = self.unfollowed == 0.0 || last.mass > before;
+            last
+        })
+    }
+
+    fn strips(&self, count: usize) -> Result<Option<Strips>> {
+        self.ranked.map_or(Ok(None), |ranked| Strips::new(ranked, count))
     }
 }

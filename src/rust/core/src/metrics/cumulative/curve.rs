@@ -1,15 +1,15 @@
 //! The running sum as a curve, with the band in which a calibrated model's stays.
 
-use super::course::Course;
 use super::drift::{self, Drift, Reading};
 use super::noise::Noise;
+use super::track::Track;
 use crate::failure::Attempt;
 use crate::{memory, Result};
 
 /// A curve with more steps than this is read at fewer.
-const MOST_STEPS: usize = 2000;
+pub(super) const MOST_STEPS: usize = 2000;
 /// It is then read at so many, spread evenly by rank, and as many by value.
-const GRID: f64 = 500.0;
+pub(super) const GRID: f64 = 500.0;
 
 pub struct CumulativeRequest {
     /// The chance that a calibrated model leaves the band, and the distance that Brownian motion
@@ -41,11 +41,11 @@ pub struct Cumulative {
 
 impl Cumulative {
     pub(super) fn new(
-        course: &Course,
+        track: &impl Track,
         noise: Attempt<Noise>,
         request: &CumulativeRequest,
     ) -> Result<Self> {
-        let (kept, mass) = (thinned(course)?, course.cases().total_mass());
+        let (kept, mass) = (thinned(track)?, track.total_mass());
         let mut drifts = Vec::new();
         let band = match noise {
             Ok(noise) => {
@@ -66,7 +66,7 @@ impl Cumulative {
             None => memory::collect(kept[1..].iter().map(|reading| mark(reading.place, reading)))?,
             Some(at) => {
                 let (all, ends) = (
-                    memory::collect(readings(course))?,
+                    memory::collect(track.readings())?,
                     kept[0].place..=kept[kept.len() - 1].place,
                 );
                 memory::collect(at.iter().map(|&place| {
@@ -79,37 +79,27 @@ impl Cumulative {
                 }))?
             }
         };
-        Ok(Cumulative { marks, band, drifts, unfollowed: course.unfollowed })
+        Ok(Cumulative { marks, band, drifts, unfollowed: track.unfollowed() })
     }
 }
 
-/// After each step.
-fn readings<'a>(course: &'a Course) -> impl Iterator<Item = Reading> + 'a {
-    let (cases, residual) = (course.cases(), course.residuals());
-    let (places, mut last) = (cases.fields.key(), Reading::default());
-    course.runs().map(move |run| {
-        let before = last.mass;
-        for row in run.clone() {
-            last.cases += cases.count(row);
-            last.mass += cases.mass(row) * course.stands_for(row);
-            last.sum += cases.mass(row) * residual(row);
-        }
-        (last.place, last.next) = (places[run.end - 1], places[run.end.min(places.len() - 1)]);
-        last.is_known = course.unfollowed == 0.0 || last.mass > before;
-        last
-    })
+/// Gives the cells in which a reading lies, by rank and by value. The first in each is shown.
+pub(super) fn grid(track: &impl Track) -> impl Fn(&Reading) -> [f64; 2] {
+    let ([first, last], cases) = (track.extent(), track.total_count());
+    move |reading| {
+        [reading.cases / cases, (reading.place - first) / (last - first)]
+            .map(|share| (share * GRID).floor())
+    }
 }
 
 /// The origin, and then the readings to show, among which are the highest and the lowest.
-fn thinned(course: &Course) -> Result<Vec<Reading>> {
-    let (places, cases) = (course.cases().fields.key(), course.cases().total_count());
-    let (first, span) = (places[0], places[places.len() - 1] - places[0]);
+fn thinned(track: &impl Track) -> Result<Vec<Reading>> {
+    let ([first, _], cases, cells_of) = (track.extent(), track.total_count(), grid(track));
     let origin = Reading { place: first, next: first, is_known: true, ..Reading::default() };
-    let keeps_all = course.runs().nth(MOST_STEPS).is_none();
+    let keeps_all = track.runs().nth(MOST_STEPS).is_none();
     let (mut kept, mut cells, [mut low, mut high]) = (vec![origin], [f64::NAN; 2], [origin; 2]);
-    for reading in readings(course) {
-        let own = [reading.cases / cases, (reading.place - first) / span]
-            .map(|share| (share * GRID).floor());
+    for reading in track.readings() {
+        let own = cells_of(&reading);
         if keeps_all || own != cells || reading.cases == cases {
             memory::push(&mut kept, reading)?;
         }

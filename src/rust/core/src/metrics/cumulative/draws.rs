@@ -9,11 +9,14 @@ use rand_distr::{ChiSquared, StandardNormal};
 use super::course::{Course, SURVEY_STRETCHES};
 use super::noise::OVERSHOOT;
 use super::path::Path;
+use super::track::Track;
 use crate::data::keys::Partition;
 use crate::data::Clusters;
 use crate::fit::linear_algebra::Cholesky;
 use crate::inference::total::{fixed_random, Random, Total};
 use crate::inference::Structure;
+use crate::math::plus;
+use crate::outcome::Outcome;
 use crate::strips::Strips;
 use crate::variance::{Covariance, Linearizer, Term};
 use crate::{memory, Result, Runner};
@@ -44,9 +47,14 @@ fn simulate(
 }
 
 /// In order of prediction.
-pub fn of_strips(strips: &Strips, course: &Course, variance: f64, runner: Runner) -> Result<Draws> {
+pub fn of_strips(
+    strips: &Strips,
+    outcome: Outcome,
+    variance: f64,
+    runner: Runner,
+) -> Result<Draws> {
     // Strips of numbers give only the shape of the noise.
-    let are_skewed = course.cases().outcome.is_bernoulli();
+    let are_skewed = outcome.is_bernoulli();
     let variance = if are_skewed { variance } else { strips.variance_of_numbers() };
     let mut means = Vec::new();
     let sizes = simulate(variance, 0.0, runner, |random| {
@@ -57,16 +65,13 @@ pub fn of_strips(strips: &Strips, course: &Course, variance: f64, runner: Runner
 }
 
 /// Of unweighted events in any order. A stretch's count is the binomial with its mean and variance.
-pub fn of_events(course: &Course, variance: f64, runner: Runner) -> Result<Draws> {
-    let (cases, p) = (course.cases(), course.cases().predictions());
+pub fn of_events(track: &impl Track, variance: f64, runner: Runner) -> Result<Draws> {
     let count = |rows: &Range<usize>| {
-        let total =
-            |power| rows.clone().map(|row| cases.count(row) * p[row].powi(power)).sum::<f64>();
-        let mean = total(1);
-        let trials = (mean * mean / total(2)).round().min(1e8f64.max(2.0 * mean)).max(mean.ceil());
+        let [mean, squares] = rows.clone().map(|row| track.expected(row)).fold([0.0; 2], plus);
+        let trials = (mean * mean / squares).round().min(1e8f64.max(2.0 * mean)).max(mean.ceil());
         (Total::of_events(trials.max(1.0), mean / trials.max(1.0)), mean)
     };
-    let counts = memory::collect(course.stretches(200)?.iter().map(count))?;
+    let counts = memory::collect(track.stretches(200)?.iter().map(count))?;
     let sizes = simulate(variance, 0.0, runner, |random| {
         Path::new(counts.iter().map(|(count, mean)| count.draw(random) - mean))
     })?;
@@ -77,22 +82,23 @@ pub fn of_events(course: &Course, variance: f64, runner: Runner) -> Result<Draws
 /// each of a few stretches, with the design's covariance times `inflation`. It gives their
 /// variance too. `roughness` is that of the path's own steps.
 pub fn of_normal_steps(
-    course: &Course,
+    track: &impl Track,
+    rows: Option<&Course>,
     inflation: f64,
     roughness: f64,
     runner: Runner,
 ) -> Result<(f64, Option<Draws>)> {
-    let (cases, residual) = (course.cases(), course.residuals());
-    let stretches = course.stretches(if cases.survey.is_some() { SURVEY_STRETCHES } else { 64 })?;
-    let square = |row: usize| cases.count(row) * (cases.weight(row) * residual(row)).powi(2);
-    let squares: Vec<f64> = stretches.iter().map(|rows| rows.clone().map(square).sum()).collect();
-    let covariance = match (cases.survey, &cases.clusters) {
-        (Some(_), _) => of_survey(course, &stretches)?,
-        (None, Some(clusters)) => of_clusters(course, clusters, &stretches, runner)?,
-        (None, None) => Array2::from_diag(&ndarray::arr1(&squares)),
+    let design = track.setting().design;
+    let stretches = track.stretches(if design.is_survey { SURVEY_STRETCHES } else { 64 })?;
+    let square = |rows: &Range<usize>| rows.clone().map(|row| track.square(row)).sum();
+    let squares: Vec<f64> = stretches.iter().map(square).collect();
+    let covariance = match rows.map(|course| (course, &course.cases().clusters)) {
+        Some((course, _)) if design.is_survey => of_survey(course, &stretches)?,
+        Some((course, Some(clusters))) => of_clusters(course, clusters, &stretches, runner)?,
+        _ => Array2::from_diag(&ndarray::arr1(&squares)),
     } * inflation;
     let (trace, independent) = (covariance.diag().sum(), squares.iter().sum::<f64>());
-    let is_clustered = cases.design().structure == Structure::Clustered;
+    let is_clustered = design.structure == Structure::Clustered;
     let variance = if is_clustered { trace.max(covariance.sum()) } else { trace };
     // What the drawn paths miss between the ends of their stretches, and the real one does not.
     let unseen = (squares.iter().map(|own| own * own.sqrt()).sum::<f64>() - roughness).max(0.0);
@@ -101,8 +107,10 @@ pub fn of_normal_steps(
     // Only a census has no variance, and there every gap is real.
     let Some(root) = Cholesky::new(&regular) else { return Ok((variance, None)) };
     // A survey's covariance is about the sample's own mean, so few clusters make it Student's.
-    let has_df = cases.survey.is_some() && is_clustered;
-    let whole = has_df.then(|| Linearizer::whole(cases, |row| Term::of_mean(residual(row))));
+    let whole = rows.filter(|_| design.is_survey && is_clustered).map(|course| {
+        let residual = course.residuals();
+        Linearizer::whole(course.cases(), |row| Term::of_mean(residual(row)))
+    });
     let scatter =
         whole.transpose()?.and_then(|whole| Some((ChiSquared::new(whole.df).ok()?, whole.df)));
     let sizes = simulate(1.0, shortfall, runner, |random| {

@@ -3,11 +3,12 @@
 use super::course::Course;
 use super::draws::{self, Draws};
 use super::path::Path;
+use super::track::Track;
+use super::walk::Walk;
 use crate::failure::{attempt, require, Attempt, Reason, FEWEST_CASES};
-use crate::inference::{larger_skew, lone_skew, Structure};
-use crate::math::plus;
+use crate::inference::{lone_skew, Structure};
 use crate::metrics::tail_share;
-use crate::strips::Strips;
+use crate::table::Setting;
 use crate::{memory, Result, Runner};
 
 /// A path seen only at its steps falls short of each extreme by this much of a step (Siegmund).
@@ -26,30 +27,21 @@ pub struct Noise {
     draws: Option<Draws>,
 }
 
-/// What one pass along the course finds.
-struct Walk {
-    path: Path,
-    /// The sum of the steps' variances as the residuals show them, and of those to the power 3/2.
-    squares: f64,
-    roughness: f64,
-    /// No less than calibration implies.
-    variance: f64,
-    skew: f64,
-}
-
 impl Noise {
-    pub fn new(course: &Course, runner: Runner) -> Result<Attempt<Self>> {
-        attempt!(check(course));
-        let (cases, Walk { path, squares, roughness, variance, skew }) =
-            (course.cases(), walk(course));
+    /// A design other than weights needs the `rows`.
+    pub fn new(track: &impl Track, rows: Option<&Course>, runner: Runner) -> Result<Attempt<Self>> {
+        attempt!(check(track));
+        let Walk { path, squares, roughness, variance, skew } = track.walk();
+        let Setting { outcome, design, binned_on_prediction, .. } = track.setting();
         // Brownian motion stands in only where no path can be drawn, and then for every step.
-        let stratified =
-            course.ranked.filter(|_| cases.design().structure == Structure::Stratified);
+        let ranked = rows.and_then(|course| course.ranked);
+        let stratified = ranked.filter(|_| design.structure == Structure::Stratified);
         let finest =
-            stratified.map_or(roughness, |ranked| walk(&Course::by_ties(ranked)).roughness);
+            stratified.map_or(roughness, |ranked| Course::by_ties(ranked).walk().roughness);
         let step = if variance > 0.0 { finest / squares / variance.sqrt() } else { 0.0 };
-        let step = if step.is_nan() { 0.0 } else { step };
-        let is_coarse = variance > 0.0 && (step > 0.3 || (cases.is_binomial() && variance < 15.0));
+        let (step, is_binomial) =
+            (if step.is_nan() { 0.0 } else { step }, outcome.is_binomial(design));
+        let is_coarse = variance > 0.0 && (step > 0.3 || (is_binomial && variance < 15.0));
         let mut noise = Noise {
             path,
             variance,
@@ -58,16 +50,16 @@ impl Noise {
             step: if is_coarse { 0.0 } else { step },
             draws: None,
         };
-        let is_dependent = cases.design().structure != Structure::Independent;
-        if is_dependent || (is_coarse && course.ranked.is_none() && !cases.is_binomial()) {
-            let inflation = cases.design().inflation(variance / squares);
+        let is_dependent = design.structure != Structure::Independent;
+        if is_dependent || (is_coarse && !binned_on_prediction && !is_binomial) {
+            let inflation = design.inflation(variance / squares);
             (noise.variance, noise.draws) =
-                draws::of_normal_steps(course, inflation, roughness, runner)?;
-        } else if let (true, Some(ranked)) = (is_coarse, course.ranked) {
-            let draw = |strips| draws::of_strips(&strips, course, variance, runner);
-            noise.draws = Strips::new(ranked, 200)?.map(draw).transpose()?;
+                draws::of_normal_steps(track, rows, inflation, roughness, runner)?;
+        } else if is_coarse && binned_on_prediction {
+            let draw = |strips| draws::of_strips(&strips, outcome, variance, runner);
+            noise.draws = track.strips(200)?.map(draw).transpose()?;
         } else if is_coarse {
-            noise.draws = Some(draws::of_events(course, variance, runner)?);
+            noise.draws = Some(draws::of_events(track, variance, runner)?);
         }
         Ok(Ok(noise))
     }
@@ -123,58 +115,15 @@ impl Noise {
     }
 }
 
-fn check(course: &Course) -> Attempt<()> {
-    let cases = course.cases();
-    course.check_followed()?;
-    require(cases.total_count() >= FEWEST_CASES, Reason::TooFewCases)?;
-    if !cases.outcome.is_real() {
+fn check(track: &impl Track) -> Attempt<()> {
+    track.check_followed()?;
+    require(track.total_count() >= FEWEST_CASES, Reason::TooFewCases)?;
+    if !track.setting().outcome.is_real() {
         return Ok(());
     }
     // Counts that are nearly all zero hide their variance, and the more so if a few cases carry
     // the weight.
-    let seen = cases.weighting_moments(course.observed.outcomes());
+    let seen = track.weighting_moments();
     let has = |least: f64, size: f64| seen.events.sum * (size / seen.n) >= least.min(size / 2.0);
     require(has(25.0, seen.n) && has(10.0, seen.kish_size()), Reason::TooFewEvents)
-}
-
-fn walk(course: &Course) -> Walk {
-    let (cases, residual_of) = (course.cases(), course.residuals());
-    let (y, p, is_binomial) =
-        (course.observed.outcomes(), cases.predictions(), cases.is_binomial());
-    let (weighting, is_events) = (course.observed.weighting(), cases.outcome.is_bernoulli());
-    // The squares and cubes of the weighted residuals, and the squares that calibration implies.
-    let (mut squares, mut cubes, mut implied, mut roughness) = (0.0, 0.0, 0.0, 0.0);
-    // Σ w, Σ w² and Σ w³, and Σ w r² and Σ w r³, from which ignorable weights imply the same.
-    let (mut weights, mut powers, sampling) = ([0.0; 3], [0.0; 2], cases.sampling_weight());
-    let path = Path::new(course.runs().map(|run| {
-        let (mut step, mut variance) = (0.0, 0.0);
-        for row in run {
-            let (count, chance) = (cases.count(row), p[row] * (1.0 - p[row]));
-            if is_binomial {
-                (step, variance) = (step + count * (y[row] - p[row]), variance + count * chance);
-                continue;
-            }
-            let (weight, own) = (cases.weight(row), residual_of(row));
-            let (mass, residual) = (count * weight, weight * own);
-            step += count * residual;
-            variance += count * residual * residual;
-            cubes += count * residual * residual * residual;
-            let (sampled, total) = (sampling(row), residual / sampling(row));
-            weights = plus(weights, [mass, mass * sampled, mass * sampled * sampled]);
-            powers = plus(powers, [mass * own * total, mass * own * total * total]);
-            if is_events {
-                implied +=
-                    cases.mass(row) * chance * weighting.typical(cases.weight(row)).at(p[row]);
-            }
-        }
-        squares += variance;
-        roughness += variance * variance.sqrt();
-        step
-    }));
-    let mut skew = cubes / squares;
-    if weighting.is_ignorable() && !is_events {
-        implied = powers[0] * weights[1] / weights[0];
-        skew = larger_skew(powers[1] / powers[0] * weights[2] / weights[1], skew);
-    }
-    Walk { path, squares, roughness, variance: squares.max(implied), skew }
 }

@@ -6,8 +6,8 @@ pub struct Path {
     pub low: f64,
     pub high: f64,
     /// The most that it falls, and rises, over any stretch.
-    fall: f64,
-    rise: f64,
+    pub fall: f64,
+    pub rise: f64,
 }
 
 impl Path {
