@@ -1,8 +1,13 @@
 # Segments of a database table. The search needs rows, so it fetches a bounded number of them.
 
-lazy_segments <- function(study, columns, request) {
+most_segment_rows <- function(study) {
   most <- getOption("calibins.segment_rows", 5e5)
   check_whole(most, 100, 2^31 - 1, study$call, "options(calibins.segment_rows)")
+  most
+}
+
+lazy_segments <- function(study, columns, request) {
+  most <- most_segment_rows(study)
   found <- map_with_progress(seq_along(study$series), "Searching the table", function(index) {
     series <- study$series[[index]]
     own <- c(list(remote_prediction_column(series, columns, study)), columns$features)
@@ -19,7 +24,18 @@ lazy_segments <- function(study, columns, request) {
       feature
     })
     request[c("predictions", "features")] <- list(features[1], features[-1])
-    table <- propose_segments(sample_study(study, rows), request)
+    sample <- sample_study(study, rows)
+    if (study$rows > most) {
+      # The search gives the same again, and takes less time than the rows took to come.
+      request$cells <- segment_cells(
+        search_segments(sample, request),
+        request,
+        series,
+        study,
+        columns
+      )
+    }
+    table <- propose_segments(sample, request)
     if (!is.null(table)) replace(table, "series", index)
   })
   vctrs::vec_rbind(!!!found)
@@ -41,13 +57,6 @@ remote_prediction_column <- function(series, columns, study) {
   expr <- if (is_call(expr, "plogis", n = 1)) expr[[2]] else expr
   text <- field_text(list(quosure = new_quosure(expr), label = "estimate"))
   list(text = text, env = own[[1]]$env)
-}
-
-# R code as a call for dbplyr, in which functions mean what they do in R.
-remote_call <- function(text, env, database) {
-  quosure <- new_quosure(parse_expr(text), env)
-  field <- list(arg = "features", label = text, quosure = quosure, deferred = TRUE)
-  field_term(field, database$mask, database$engine)$call
 }
 
 # The usable rows of a series, with the `columns` as f1, f2 and so on, and their group as `id`.
@@ -139,72 +148,4 @@ sample_study <- function(study, rows) {
     counts = numbers("c"),
     rows = nrow(rows)
   )
-}
-
-# The cases that each row's segment selects, by a scan for each series that has any.
-count_remote_segments <- function(table, study, columns) {
-  counts <- table$n
-  # Engines limit the columns of a query.
-  batches <- group_ids(table$series, (seq_along(counts) - 1) %/% 500)
-  for (rows in split(seq_along(counts), batches)) {
-    texts <- unique(table$segment[rows])
-    found <- count_remote_cases(texts, study$series[[table$series[[rows[[1]]]]]], study, columns)
-    counts[rows] <- found[cbind(table$group[rows], match(table$segment[rows], texts))]
-  }
-  counts
-}
-
-# A row for each group, and a column for each of the segments' `texts`.
-count_remote_cases <- function(texts, series, study, columns) {
-  database <- study$database
-  all <- c(columns$features, unlist(columns$estimates, recursive = FALSE))
-  env <- Find(\(column) !is.null(column$field$quosure), all)$env %||% base_env()
-  marks <- lapply(texts, function(text) {
-    test <- remote_test(parse_expr(text), env, database)
-    if (text == "TRUE") 1L else remote_cases(call("(", test), 1L, 0L)
-  })
-  aliases <- paste0("s", seq_along(marks))
-  own <- set_names(paste(database$values$counts$sql %||% "1", "*", paste0("cb_", aliases)), aliases)
-  top <- if (study$type == "top_label") {
-    paste(
-      classifier_columns(study, study$models[[series$model]], FALSE)[["top"]],
-      "=",
-      series$class
-    )
-  }
-  from <- database$with_columns(set_names(marks, aliases), has_zeros = TRUE)
-  rows <- list(columns = aliases, query = sql_select(c(own, database$spellings), from, top))
-  joined <- join_groups(study, rows, list(id = seq_len(group_count(study))))
-  sums <- set_names(sprintf("SUM(%s)", aliases), aliases)
-  found <- run_aggregates(
-    database$engine,
-    sums,
-    sql_subquery(joined$query),
-    c(id = "id"),
-    joined$with
-  )
-  do.call(cbind, found[aliases])[match(seq_len(group_count(study)), found$id), , drop = FALSE]
-}
-
-# A segment for dbplyr, as dplyr::filter() would pass it, unless a feature is an expression.
-remote_test <- function(test, env, database) {
-  if (is_call(test, c("&", "|", "!", "("))) {
-    return(as.call(c(test[[1]], lapply(as.list(test)[-1], remote_test, env, database))))
-  }
-  if (!is.call(test)) {
-    return(test)
-  }
-  if (!is_call(test, c("<", "<=", "==", "!=", ">=", ">", "%in%", "is.na", "is.nan"))) {
-    return(remote_call(deparse1(test), env, database))
-  }
-  if (is.call(test[[2]])) {
-    test[[2]] <- call("(", remote_call(deparse1(test[[2]]), env, database))
-  }
-  # Labels come from the data, and dbplyr does not escape a backslash where the engine needs it.
-  labels <- if (is_call(test, c("==", "!=", "%in%"))) eval(test[[3]], base_env())
-  if (is.character(labels)) {
-    listed <- dbplyr::sql(paste0("(", sql_list(sql_text(database$engine, labels)), ")"))
-    test <- call(if (is_call(test, "!=")) "%NOT IN%" else "%IN%", test[[2]], listed)
-  }
-  new_quosure(test, base_env())
 }

@@ -38,17 +38,21 @@ survey_fields <- function(design, quosures, call) {
       i = as_frame_hint
     )
   }
-  weights <- if (inherits(design, "svyrep.design")) {
-    stats::weights(design, "sampling")
-  } else {
-    stats::weights(design)
-  }
+  weights <- sampling_weights(design)
   fields$weights <- list(arg = "weights", label = "the survey design", value = weights)
   units <- if (!inherits(design, "svyrep.design")) design$cluster[[1]]
   if (anyDuplicated(units) > 0) {
     fields$cluster <- list(arg = "cluster", label = "its sampling units", value = factor(units))
   }
   fields
+}
+
+sampling_weights <- function(design) {
+  if (inherits(design, "svyrep.design")) {
+    stats::weights(design, "sampling")
+  } else {
+    stats::weights(design)
+  }
 }
 
 survey_structure <- function(design, study) {

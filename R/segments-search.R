@@ -1,5 +1,8 @@
 # The call into the core, which proposes segments and reports their held-out cases.
 
+# As in the core's segments/split.rs.
+held_out_share <- 0.4
+
 memory_segments <- function(study, columns, request) {
   repeated <- \(feature) {
     replace(feature, "values", list(rep(column_values(unclass(feature$values)), 2)))
@@ -16,11 +19,16 @@ memory_segments <- function(study, columns, request) {
   propose_segments(study, request)
 }
 
-# A row for each segment that the search proposes, with its estimates and its `z`.
-propose_segments <- function(study, request) {
+# The core's tables of the segments that it proposes.
+search_segments <- function(study, request) {
   columns <- c("n", "weight", "predicted", "observed", "observed_total", "expected_total")
   columns <- c(columns, "std_error", study$outcome$columns(study))
-  found <- from_core(core_segments(study, request, columns), study$call)
+  from_core(core_segments(study, request, columns), study$call)
+}
+
+# A row for each of those, with its estimates and its `z`.
+propose_segments <- function(study, request) {
+  found <- search_segments(study, request)
   if (length(found$segments) == 0) {
     return(NULL)
   }

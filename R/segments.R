@@ -30,14 +30,20 @@
 #'
 #' @section Designs and databases:
 #' With `Surv()`, each segment has its own model of censoring, which may so depend on
-#' the features. A survey design gives its weights and its first-stage units. Its
-#' strata and finite populations are left out, since half a sample lacks them.
+#' the features. In a survey, the held-out units are a domain of the design, with its
+#' strata, calibration or replicate weights. A finite population correction narrows the
+#' interval by the held-out share of it. It leaves the p-value alone, since even a
+#' census has segments that are off by chance.
 #'
 #' From a database table, at most about 500,000 rows are fetched for each model and
-#' class: all of them, or else a sample, on which the search and the estimates then rest.
-#' `options(calibins.segment_rows = )` changes that number. The engine sorts the rows to
-#' draw it, so the same table gives the same sample; Spark's follows the partitions instead.
-#' One more scan counts `n` in the whole table. `NaN` is missing, as in memory. To an engine
+#' class; `options(calibins.segment_rows = )` changes that number. Of a larger table that
+#' is a sample, as the header then says, and the search sees 60% of it. The test and the
+#' estimates rest on all the table's other cases, which the database sums. So they are
+#' precise, but a fault that is too slight to show in the sample is not found. The engine
+#' sorts the rows to draw it, so the same table gives the same sample; Spark's follows
+#' the partitions instead.
+#'
+#' `NaN` is missing, as in memory. To an engine
 #' it is above every number, so a condition on a feature that has it says which is meant.
 #' A feature that is an expression means what it does in R, also where it divides by zero.
 #'
@@ -115,9 +121,10 @@ calibration_segments <- function(
     data <- tuning_predictions(data, call)
   }
   study <- read_study(data, quosures, settings, call)
-  if (!is.null(study$survey)) {
-    study <- with_units_only(study, data)
-    data <- stats::model.frame(data)
+  design <- if (!is.null(study$survey)) data
+  if (!is.null(design)) {
+    study <- with_hidden_clusters(study, design)
+    data <- stats::model.frame(design)
   }
   mask <- study$database$mask %||% if (!is.null(data)) data_mask(data)
   columns <- select_features(features, quosures, mask, study)
@@ -125,24 +132,18 @@ calibration_segments <- function(
     note("There are fewer cases than `min_n`, so no segment can be found.")
   }
   request <- list(depth = depth, min_n = min_n)
-  search <- if (is.null(study$database)) memory_segments else lazy_segments
-  table <- confirm_segments(search(study, columns, request), study, min_n, level)
+  proposed <- if (!is.null(study$database)) {
+    lazy_segments(study, columns, request)
+  } else if (!is.null(design)) {
+    survey_segments(study, columns, request, design)
+  } else {
+    memory_segments(study, columns, request)
+  }
+  table <- confirm_segments(proposed, study, min_n, level)
   if (!is.null(study$database)) {
     table$n <- count_remote_segments(table, study, columns)
   }
   new_segments(study, table, length(columns$features), depth, level)
-}
-
-# The study of a survey, as one of weighted clusters.
-with_units_only <- function(study, design) {
-  study <- revise_study(study, survey = NULL)
-  if (!inherits(design, "svyrep.design")) {
-    return(study)
-  }
-  # Replicates drop, keep or double the rows of one unit together.
-  factors <- as.matrix(stats::weights(design, "analysis")) / stats::weights(design, "sampling")
-  units <- c(vctrs::vec_group_id((factors > 0.8) + (factors > 1.25)))
-  revise_study(study, cluster = units, about = c(study$about, cluster = "its replicates"))
 }
 
 # Those of the proposals that the held-out cases bear out, in order.
@@ -207,10 +208,18 @@ new_segments <- function(study, table, features, depth, level) {
       count_of(depth, "condition"),
       " on the prediction and ",
       count_of(features, "feature"),
-      "; tested on held-out ",
-      if (is.null(study$cluster)) "cases" else "clusters"
+      "; ",
+      describe_split(study)
     ),
     found = length(table$segment)
   )
   new_result(study, table, c("segment", segment_measures), "calibration_segments", about)
+}
+
+describe_split <- function(study) {
+  if (is.null(study$database) || study$rows <= most_segment_rows(study)) {
+    return(paste("tested on held-out", if (is.null(study$cluster)) "cases" else "clusters"))
+  }
+  searched <- format_count(round((1 - held_out_share) * most_segment_rows(study)))
+  paste("searched in a sample of about", searched, "rows, and tested on all other cases")
 }

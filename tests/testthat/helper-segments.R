@@ -43,6 +43,11 @@ test_engine_segments <- function(engine, copy) {
   d$k <- sample(0:3, nrow(d), TRUE)
   d$late <- planted(d, day > "2024-08-01", 2)$y
   d$steep <- stats::rbinom(nrow(d), 1, stats::plogis(2 * d$z + 1))
+  d$layered <- stats::rbinom(nrow(d), 1, stats::plogis(d$z + 0.7 + 2 * (d$b > 0.7)))
+  d$bent <- stats::rbinom(nrow(d), 1, stats::plogis(2 * d$z + 1 + 2 * (d$b > 0.7)))
+  d$span <- stats::runif(nrow(d), 0.5, 2)
+  d$due <- d$p * d$span
+  d$cost <- stats::rexp(nrow(d)) * d$due * ifelse(d$c < 0.15, 0, ifelse(d$b > 0.7, 4, 1.6))
   d$y[1:30] <- NA
   # Spark's copy would change the name.
   table <- copy(dplyr::rename(d, odd = "odd name"), "segments") |> dplyr::rename(`odd name` = "odd")
@@ -58,7 +63,7 @@ test_engine_segments <- function(engine, copy) {
     expect_segments(find(table, "late", "p", "day"), table)
     expect_segments(find(table, "steep", plogis(.data$z), "c"), table)
   })
-  test_that(paste0(engine, ": a large table is sampled, and its segments are counted whole"), {
+  test_that(paste0(engine, ": a large table is sampled, and its segments are tested on all other cases"), {
     withr::local_options(calibins.segment_rows = 2000)
     found <- find(table, "late", "p", c("a", "day"), by = "site", counts = "k")
     if (engine != "Spark") {
@@ -71,9 +76,26 @@ test_engine_segments <- function(engine, copy) {
     for (i in 1:2) {
       own <- dplyr::filter(table, .data$site == !!found$site[[i]], !!str2lang(found$segment[[i]]))
       testthat::expect_equal(found$n[[i]], sum(dplyr::pull(own, "k")))
-      # Of each group's cases 1,000 are fetched, and two in five of those are held out.
+      # Of each group's cases 1,000 are fetched, and three in five of those are searched.
       share <- found$n[[i]] / sum(d$k[d$site == found$site[[i]]])
-      testthat::expect_equal(found$n_confirmed[[i]], 400 * share, tolerance = 0.3)
+      testthat::expect_equal(found$n[[i]] - found$n_confirmed[[i]], 600 * share, tolerance = 0.25)
     }
+    header <- tibble::tbl_sum(found)[["Method"]]
+    testthat::expect_match(header, "sample of about 1,200 rows, and tested on all other cases")
+  })
+  test_that(paste0(engine, ": a table's sums less the searched cases are those held out"), {
+    # A sample of everything leaves the very cases that are held out in memory.
+    withr::local_options(calibins.segment_rows = 2000)
+    whole <- \(database, most) rep(1, max(database$groups))
+    testthat::local_mocked_bindings(sample_shares = whole, .package = "calibins")
+    same <- function(..., rows) {
+      found <- lapply(list(table, d), \(data) as.list(find(data, ..., features = c("b", "c"))))
+      testthat::expect_gte(length(found[[2]]$segment), rows)
+      testthat::expect_equal(found[[1]][-1], found[[2]][-1], tolerance = 1e-8)
+    }
+    same("layered", "p", weights = "span", by = "site", rows = 4)
+    same("bent", "p", counts = "k", rows = 2)
+    same("cost", "due", type = "amount", exposure = "span", rows = 2)
+    same("cost", "due", rows = 2)
   })
 }

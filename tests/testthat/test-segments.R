@@ -166,6 +166,43 @@ test_that("whole clusters are held out, also those of a survey", {
   }
 })
 
+test_that("the held-out units are a domain of the whole survey design", {
+  skip_if_not_installed("survey")
+  # Nearly all the variance is that of the clusters' levels.
+  d <- with_features(4000)
+  d$id <- rep(1:400, each = 10)
+  
+  d$level <- (d$id %% 7 - 3) / 2
+  d$y <- d$p + 3 + d$level + stats::rnorm(nrow(d), 0, 0.1)
+  
+  d$w <- 1.25
+  find <- \(design) segments_of(design, features = b)
+  design <- \(...) survey::svydesign(~id, weights = ~w, data = d, ...)
+  width <- \(found) found$conf_high - found$conf_low
+  plain <- find(design())
+  expect_identical(plain$segment, "TRUE")
+
+  # To know the levels' total removes the held-out share of that variance.
+  
+  calibrated <- survey::calibrate(design(), ~level, c(5000, sum(d$w * d$level)))
+  expect_equal(width(find(calibrated)) / width(plain), sqrt(1 - 0.4), tolerance = 0.08)
+
+  stratified <- design(strata = ~ I(level))
+  expect_equal(width(find(stratified)) / width(plain), sqrt(1 - 0.4), tolerance = 0.08)
+  replicated <- survey::as.svrepdesign(stratified)
+  expect_equal(find(replicated)$conf_low, find(stratified)$conf_low, tolerance = 1e-3)
+
+  # Of a population of 500 clusters, 160 are held out.
+  d$all <- 500
+  d$y <- d$y - 2.6
+  plain <- find(design())
+  for (finite in list(design(fpc = ~all), survey::as.svrepdesign(design(fpc = ~all)))) {
+    found <- find(finite)
+    expect_equal(width(found) / width(plain), sqrt(1 - 160 / 500), tolerance = 0.005)
+    expect_equal(log(found$p_value), log(plain$p_value), tolerance = 0.005)
+  }
+})
+
 test_that("a censored outcome's segment is found, and censoring by a feature is not one", {
   skip_if_not_installed("survival")
   risk <- ifelse(d$b > 0.5, 1 - (1 - d$p)^2.5, d$p)

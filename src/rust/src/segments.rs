@@ -1,7 +1,8 @@
 //! The search for segments.
 
 use calibins_core::{
-    segments, BinTable, Condition, Feature, FeatureKind, Result, Search, Segment, Task, Test,
+    memory, segments, BinTable, Condition, Feature, FeatureKind, Piece, Result, Search, Segment,
+    SegmentCell, Task, Test,
 };
 use extendr_api::prelude::*;
 
@@ -9,6 +10,7 @@ use crate::bins::Layout;
 use crate::frame::{stack, Frame, Kind};
 use crate::read::Value;
 use crate::study::Input;
+use crate::tiers::{columns, keys, moments};
 use crate::write::reply;
 
 fn features<'a>(list: &Value<'a>) -> Vec<Feature<'a>> {
@@ -25,12 +27,22 @@ fn features<'a>(list: &Value<'a>) -> Vec<Feature<'a>> {
     list.items().iter().map(feature).collect()
 }
 
+fn cells(sums: &Value) -> Result<Vec<SegmentCell>> {
+    let (keys, read) = (keys(sums), columns(sums, ["segments", "baseline", "nonzero"]));
+    memory::collect(moments(sums)?.into_iter().enumerate().map(|(i, moments)| {
+        let [segments, baseline, nonzero] = read(i);
+        let (segments, baseline) = (segments as u32, (baseline as usize).checked_sub(1));
+        SegmentCell { task: keys(i), segments, baseline, moments, nonzero }
+    }))
+}
+
 #[derive(Default)]
 struct Frames {
     /// Two bins for each segment: the whole, and then the net. They have no bars.
     bins: (Frame, Frame),
     segments: Frame,
     conditions: Frame,
+    baselines: Frame,
 }
 
 /// A row for each level that it lists, and otherwise one.
@@ -57,13 +69,19 @@ fn add(frames: &mut Frames, layout: &Layout, task: Task, found: &[Segment]) -> R
         let frame = frames.segments.start(task)?.integer("number", number)?;
         frame.numbers([("n", segment.n)])?.integer("is_above", segment.is_above.into())?;
         frame.integer("is_clear", segment.is_clear.into())?;
+        for &Piece { upper, intercept, slope, bend, bounds } in &segment.baseline {
+            let frame = frames.baselines.start(task)?.integer("number", number)?;
+            frame.numbers([("upper", upper), ("intercept", intercept), ("slope", slope)])?;
+            frame.numbers([("bend", bend), ("least", bounds.0), ("most", bounds.1)])?;
+        }
         let mut conditions = segment.conditions.iter();
         conditions.try_for_each(|own| add_condition(&mut frames.conditions, task, number, own))?;
     }
     Ok(())
 }
 
-// The tables `segments`, `bins` and `conditions`, which have no columns if they have no rows.
+// The tables `segments`, `bins`, `conditions` and `baselines`, which have no columns if they have no
+// rows.
 #[extendr]
 fn core_segments(input: Robj, request: Robj, columns: Robj) -> Robj {
     let (input, request, layout) =
@@ -73,8 +91,11 @@ fn core_segments(input: Robj, request: Robj, columns: Robj) -> Robj {
         features: features(&request.get("features")),
         depth: request.get("depth").count(),
         min_n: request.get("min_n").number(),
+        cells: &[],
     };
     reply(|| {
+        let cells = request.optional("cells").as_ref().map(cells).transpose()?.unwrap_or_default();
+        let search = Search { cells: &cells, ..search };
         let work = input.values().saturating_mul(10 * (1 + search.features.len()));
         let mut all: Vec<Frames> = input.run(work, |study, runner| {
             segments(study, &search, runner, |frames, task, found| {
@@ -87,7 +108,8 @@ fn core_segments(input: Robj, request: Robj, columns: Robj) -> Robj {
         Ok(list!(
             segments = table(|frames| &mut frames.segments)?,
             bins = table(|frames| &mut frames.bins.0)?,
-            conditions = table(|frames| &mut frames.conditions)?
+            conditions = table(|frames| &mut frames.conditions)?,
+            baselines = table(|frames| &mut frames.baselines)?
         )
         .into())
     })

@@ -114,7 +114,7 @@ impl<'a> Input<'a> {
             Some((structure, ref variance)) => run_answering(
                 self.threads,
                 |question| put_to(variance, question),
-                |ask, runner| start(Some(Survey { structure, ask }), runner),
+                |ask, runner| start(Some(Survey { structure, ask, is_part: false }), runner),
             ),
         }
     }

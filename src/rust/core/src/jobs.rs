@@ -164,7 +164,7 @@ pub fn segments<B: Default + Send>(
     emit: impl Fn(&mut B, Task, Vec<Segment>) -> Result<()> + Sync,
 ) -> Result<Vec<B>> {
     Tasks::new(study, runner)?.run(runner, |task, sample, batch, runner| {
-        emit(batch, task, search::of_sample(sample, task.series, request, runner)?)
+        emit(batch, task, search::of_sample(sample, task, request, runner)?)
     })
 }
 

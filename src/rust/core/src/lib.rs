@@ -90,7 +90,10 @@ pub use recalibrate::{
     Recalibration, RepairRequest,
 };
 pub use runner::Runner;
-pub use segments::{Bound, Condition, Feature, Kind as FeatureKind, Search, Segment, Test};
+pub use segments::{
+    Bound, Cell as SegmentCell, Condition, Feature, Kind as FeatureKind, Piece, Search, Segment,
+    Test,
+};
 pub use sensitivity::{judge_stretches, Finding, Stretch, TestedBin};
 pub use summed::{
     mark_straddling, mark_unsettled, next_scan, summed_bars, summed_bins, summed_cumulative,

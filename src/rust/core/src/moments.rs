@@ -3,6 +3,8 @@
 //! Threads, bin counts, `min_n` and database engines all produce these and merge them. Below, a
 //! row stands for `c` cases of weight `w`, and every sum is also multiplied by `c`.
 
+use std::ops::Neg;
+
 use crate::math;
 
 /// Sums of a variable's distance `d` from a centre. A centre near the data keeps the variance
@@ -154,6 +156,43 @@ impl Moments {
             self.expected += other.expected;
             self.bernoulli += other.bernoulli;
         }
+    }
+
+    /// Takes out some of its own cases. The range stays.
+    pub fn remove(&mut self, part: &Moments) {
+        let spread = |Spread { centre, sum, cross, square }| Spread {
+            centre,
+            sum: -sum,
+            cross: -cross,
+            square: -square,
+        };
+        let paired = |Paired { sum, square, weighted }| Paired {
+            sum: -sum,
+            square: -square,
+            weighted: -weighted,
+        };
+        let Sampling { weights, exposed, outcomes } = part.sampling;
+        self.merge(&Moments {
+            n: -part.n,
+            weight: -part.weight,
+            weight_squared: -part.weight_squared,
+            min: self.min,
+            max: self.max,
+            key: -part.key,
+            expected: -part.expected,
+            bernoulli: -part.bernoulli,
+            events: paired(part.events),
+            sizes: paired(part.sizes),
+            outcome: spread(part.outcome),
+            residual: spread(part.residual),
+            cubes: part.cubes.map(Neg::neg),
+            powers: part.powers.map(Neg::neg),
+            sampling: Sampling {
+                weights: weights.map(Neg::neg),
+                exposed: exposed.map(Neg::neg),
+                outcomes: -outcomes,
+            },
+        });
     }
 
     fn merged(&self, other: &Moments, part: impl Fn(&Moments) -> Spread) -> Spread {

@@ -220,8 +220,8 @@ impl<'a> Cases<'a> {
     }
 
     pub fn design(&self) -> Design {
-        let structure = self.survey.map(|survey| survey.structure);
-        Design::new(self.sampling_weights().is_some(), self.clusters.is_some(), structure)
+        let design = Design::new(self.sampling_weights().is_some(), self.clusters.is_some());
+        self.survey.map_or(design, |survey| survey.describe(design))
     }
 
     /// Whether the outcomes are independent and unweighted events, whose mean gives their variance.

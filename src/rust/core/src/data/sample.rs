@@ -49,9 +49,9 @@ impl<'a> Sample<'a> {
     }
 
     pub fn design(&self) -> Design {
-        let structure = self.survey.map(|survey| survey.structure);
         let is_weighted = self.columns.sampling_weights(self.outcome.is_rate()).is_some();
-        Design::new(is_weighted, self.cluster.is_some(), structure)
+        let design = Design::new(is_weighted, self.cluster.is_some());
+        self.survey.map_or(design, |survey| survey.describe(design))
     }
 
     pub fn is_filtered(&self) -> bool {

@@ -21,12 +21,12 @@ pub struct Design {
 
 impl Design {
     pub fn independent(weighted: bool) -> Self {
-        Design::new(weighted, false, None)
+        Design::new(weighted, false)
     }
 
-    pub fn new(weighted: bool, clustered: bool, survey: Option<Structure>) -> Self {
-        let own = if clustered { Structure::Clustered } else { Structure::Independent };
-        Design { weighted, structure: survey.unwrap_or(own), is_survey: survey.is_some() }
+    pub fn new(weighted: bool, clustered: bool) -> Self {
+        let structure = if clustered { Structure::Clustered } else { Structure::Independent };
+        Design { weighted, structure, is_survey: false }
     }
 
     /// Whether a likelihood describes the cases.

@@ -142,7 +142,7 @@ fn few_amounts_are_given_a_gammas_skew() {
 
 #[test]
 fn a_surveys_variance_stands_until_it_is_a_fifth_short() {
-    let survey = Design::new(true, false, Some(Structure::Stratified));
+    let survey = Design { weighted: true, structure: Structure::Stratified, is_survey: true };
     for (shortfall, expected) in [(0.5, 1.0), (1.19, 1.0), (1.3, 1.15), (2.0, 2.0), (f64::NAN, 1.0)]
     {
         assert_near(survey.inflation(shortfall), expected, 1e-12);

@@ -98,6 +98,15 @@ impl Shift {
     }
 }
 
+/// A prediction p up to `upper` becomes (intercept + slope p) / (1 + bend p), within the `bounds`.
+pub struct Piece {
+    pub upper: f64,
+    pub intercept: f64,
+    pub slope: f64,
+    pub bend: f64,
+    pub bounds: Bounds,
+}
+
 #[derive(Clone)]
 pub enum Baseline {
     Given,
@@ -123,6 +132,28 @@ impl Baseline {
 
     pub fn is_given(&self) -> bool {
         matches!(self, Baseline::Given)
+    }
+
+    /// The same as `revise` does, for a database to do. Empty if they stay as they are.
+    pub fn pieces(&self, bounds: Bounds) -> Vec<Piece> {
+        let piece =
+            |intercept, slope, bend| Piece { upper: f64::INFINITY, intercept, slope, bend, bounds };
+        match *self {
+            Baseline::Given => Vec::new(),
+            Baseline::Shifted(Shift::Added, amount) => vec![piece(amount, 1.0, 0.0)],
+            Baseline::Shifted(Shift::Multiplied, amount) => vec![piece(0.0, amount, 0.0)],
+            Baseline::Shifted(Shift::OddsMultiplied, amount) => {
+                vec![piece(0.0, amount, amount - 1.0)]
+            }
+            Baseline::Curved(ref strata, ref lines) => {
+                let uppers = strata.edges.iter().copied().chain([f64::INFINITY]);
+                let of_line = |(line, upper): (&Line, f64)| Piece {
+                    upper,
+                    ..piece(line.gap - line.slope * line.prediction, 1.0 + line.slope, 0.0)
+                };
+                lines.iter().zip(uppers).map(of_line).collect()
+            }
+        }
     }
 
     /// `None` if they stay as they are.

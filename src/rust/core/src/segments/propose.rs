@@ -32,6 +32,7 @@ pub enum Fault {
     Local,
 }
 
+#[derive(Clone)]
 pub struct Proposal {
     pub fault: Fault,
     pub conditions: Vec<Condition>,

@@ -57,8 +57,10 @@ fn a_pair_is_found_that_neither_feature_shows() {
     let y: Vec<f64> = (0..n).map(|row| f64::from(random.random_bool(chance(row)))).collect();
     let p = vec![0.5; n];
     let features = x.iter().map(|values| number(values)).collect();
-    let search = Search { predictions: vec![number(&p)], features, depth: 2, min_n: 50.0 };
-    let found = of_sample(&events(&p, &y), 0, &search, Runner::SERIAL).unwrap();
+    let search =
+        Search { predictions: vec![number(&p)], features, depth: 2, min_n: 50.0, cells: &[] };
+    let found =
+        of_sample(&events(&p, &y), Task { group: 0, series: 0 }, &search, Runner::SERIAL).unwrap();
     assert!(found.len() >= 2);
     for quadrant in &found[..2] {
         let features: Vec<_> = quadrant.conditions.iter().map(|own| own.feature).collect();

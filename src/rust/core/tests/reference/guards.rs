@@ -15,7 +15,7 @@ fn a_survey_keeps_the_share_of_the_skew_that_it_keeps_of_the_variance() {
     let scenario = Scenario::new(Outcome::NUMBERS, &[0.0; 10], &y);
     for (variance, kept) in [(0.25, 0.25), (4.0, 1.0)] {
         let ask = |_| Ok(Answer { covariance: vec![variance], df: 7.0 });
-        let survey = Some(Survey { structure: Structure::Stratified, ask: &ask });
+        let survey = Some(Survey { structure: Structure::Stratified, ask: &ask, is_part: false });
         let study = Study { series: vec![Sample { survey, ..scenario.sample() }], groups: None };
         let request = scenario.request(&["mean_gap"]);
         let reports = calibins_core::statistics(&study, &request, Runner::SERIAL, |all, _, one| {

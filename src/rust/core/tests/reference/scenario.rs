@@ -89,7 +89,7 @@ impl Scenario {
             true => &|question| stratified_variance(question, "weight", 0.5),
             false => &|question| stratified_variance(question, "weight", 0.0),
         };
-        let survey = Survey { structure: Structure::Stratified, ask };
+        let survey = Survey { structure: Structure::Stratified, ask, is_part: false };
         Sample {
             cluster: self.cluster.as_deref(),
             survey: self.has("survey").then_some(survey),

@@ -174,11 +174,17 @@ impl Linearizer {
         if let Some(survey) = cases.survey.filter(|_| precision.units > 1.0) {
             precision.influences = Some(memory::collect(influences.iter().copied())?.into());
             let answer = (survey.ask)(Question { rows, influences, shares: Some(shares) })?;
+            let own = if survey.is_part { bessel(self.units) } else { 1.0 };
+            let effect = answer.covariance[0] * own / precision.std_error.powi(2);
             // Cases that were certain to be sampled add no variance, and so no skew.
-            let kept = (answer.covariance[0] / precision.std_error.powi(2)).min(1.0);
-            precision.skew *= kept;
+            precision.skew *= effect.min(1.0);
             precision.std_error = answer.covariance[0].sqrt();
-            (precision.error, precision.df) = (precision.std_error, answer.df.max(1.0));
+            (precision.error, precision.df) = if survey.is_part {
+                let effect = if effect.is_finite() { effect } else { 1.0 };
+                (precision.error * effect.sqrt(), precision.df.min(answer.df.max(1.0)))
+            } else {
+                (precision.std_error, answer.df.max(1.0))
+            };
         }
         Ok(precision)
     }
