@@ -13,6 +13,8 @@ most_remote_cuts <- 1e5
 most_first_cells <- 24576
 # So many cells tell nearly all values apart.
 finest_cells <- 2^28
+# A cell with more than this share of its parent's rows is crowded.
+crowded_share <- 1 / 8
 
 lazy_bins <- function(study, rules, columns) {
   tiers <- lazy_tiers(study, rules)
@@ -58,7 +60,9 @@ task_ends <- function(tiers) {
 series_tiers <- function(study, index, rules, divides, cells, aggregates, tick) {
   series <- study$series[[index]]
   rows <- remote_rows(study, series)
-  generations <- list(first_parents(study, series, cells))
+  first <- first_parents(study, series, cells)
+  first$logarithmic <- crowds_at_zero(study, series, rows, first)
+  generations <- list(first)
   tiers <- NULL
   repeat {
     parents <- generations[[length(generations)]]
@@ -117,6 +121,24 @@ first_parents <- function(study, series, cells) {
     y_centre = centres$y,
     r_centre = centres$y - centres$p
   )
+}
+
+# Would many values share the even cell beside zero? Only the speed depends on it, so it rests on the
+# rows that the engine finds first, and is not asked unless the mean is far below the greatest.
+crowds_at_zero <- function(study, series, rows, parents) {
+  key <- study$along %||% series$estimate
+  if (is.null(key) || study$rows <= cell_budget || min(parents$min) < 0) {
+    return(FALSE)
+  }
+  most <- max(parents$max)
+  if (remote_total(study$database, key, "sum") / study$rows >= most / 16) {
+    return(FALSE)
+  }
+  edge <- sql_number(most / parents$cells[[1]])
+  counts <- c(all = "COUNT(*)", near = sprintf("COUNT(CASE WHEN x > 0 AND x < %s THEN 1 END)", edge))
+  from <- sql_subquery(paste(rows$query, "LIMIT 8192"))
+  found <- run_aggregates(study$database$engine, counts, from)
+  found$near > crowded_share * found$all
 }
 
 next_parents <- function(open, straddles, study, depth) {
@@ -221,7 +243,7 @@ scan_cells <- function(study, rows, generations, aggregates) {
   parents <- vec_slice(parents, found$parent)
   found[c(inherited, "from_log")] <- parents[c(inherited, "logarithmic")]
   siblings <- vctrs::vec_group_id(found$parent)
-  found$crowded <- found$rows > sum_by(found$rows, siblings)[siblings] / 8
+  found$crowded <- found$rows > crowded_share * sum_by(found$rows, siblings)[siblings]
   judge_precision(vctrs::new_data_frame(found), study, parents$cells == 0)
 }
 

@@ -53,6 +53,11 @@ test_engine <- function(engine, copy) {
   check("every rule is exact on every shape", {
     same(calibration_bins, y, c(p, tied, spike, tiny), bins = rules)
   })
+  check("a large table's tiny predictions start in logarithmic cells", {
+    testthat::local_mocked_bindings(cell_budget = 2000, .package = "calibins")
+    same(calibration_bins, y, c(tiny, tiny * (q > 0.3), spike / 50 + (id == 1) / 2), bins = rules)
+    same(calibration_bins, y, tiny, by = site)
+  })
   check("counts and amounts are rates over their exposure", {
     local <- claims(600)
     local$tariff <- local$e * round(local$p / local$e + 0.05, 1)
