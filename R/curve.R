@@ -25,6 +25,7 @@
 #' [calibration_test()] has the tests of the same curve. For numbers, counts and amounts
 #' the band rests on the residuals, so a few rows that are far off only widen it; bins show those.
 #' If errors are correlated in time, give `cluster` periods that are nearly independent.
+#' This is the one curve that works [in a database][calibins-databases].
 #'
 #' With `along`, `"spline"` and `"lowess"` smooth the outcomes and the predictions
 #' alike, by least squares, and the band is that of the gap between them. Levels and

@@ -123,8 +123,8 @@ first_parents <- function(study, series, cells) {
   )
 }
 
-# Would many values share the even cell beside zero? Only the speed depends on it, so it rests on the
-# rows that the engine finds first, and is not asked unless the mean is far below the greatest.
+# Would many values share the even cell beside zero? Only the speed depends on it, so it rests on
+# the rows that the engine finds first, and is not asked unless the mean is far below the greatest.
 crowds_at_zero <- function(study, series, rows, parents) {
   key <- study$along %||% series$estimate
   if (is.null(key) || study$rows <= cell_budget || min(parents$min) < 0) {
@@ -135,7 +135,10 @@ crowds_at_zero <- function(study, series, rows, parents) {
     return(FALSE)
   }
   edge <- sql_number(most / parents$cells[[1]])
-  counts <- c(all = "COUNT(*)", near = sprintf("COUNT(CASE WHEN x > 0 AND x < %s THEN 1 END)", edge))
+  counts <- c(
+    all = "COUNT(*)",
+    near = sprintf("COUNT(CASE WHEN x > 0 AND x < %s THEN 1 END)", edge)
+  )
   from <- sql_subquery(paste(rows$query, "LIMIT 8192"))
   found <- run_aggregates(study$database$engine, counts, from)
   found$near > crowded_share * found$all

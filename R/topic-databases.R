@@ -8,15 +8,22 @@
 #' | works | needs `collect()` |
 #' | --- | --- |
 #' | [calibration_bins()], with every rule, `by`, `weights`, `counts`, `exposure` and `along` | `ties = "split"`, `cluster`, `Surv()` |
-#' | [calibration_sensitivity()], [calibration_verdict()], [calibration_benefit()], and [predict()][predict.calibins_recalibration] of a repair | curves, quantiles, comparison, fitting a repair and [calibration_validate()] |
+#' | [calibration_sensitivity()], [calibration_verdict()], [calibration_benefit()], the cumulative curve, and [predict()][predict.calibins_recalibration] of a repair | other curves, quantiles, comparison, fitting a repair and [calibration_validate()] |
 #' | `oe_ratio`, `mean_gap`, `intercept`, `slope`, `joint_intercept`, the binned errors, `brier`, `scaled_brier`, `mse`, `log_loss`, `deviance`, and the metrics at a threshold | the other metrics |
-#' | `hosmer_lemeshow`, `spiegelhalter`, `jeffreys`, `binomial` | the other tests |
+#' | `hosmer_lemeshow`, `spiegelhalter`, `kuiper`, `kolmogorov_smirnov`, `jeffreys`, `binomial` | `likelihood_ratio` |
 #'
 #' The slope and the intercept take about three more scans, and one more with weights.
 #' For outcomes that are not events, their errors take two or three more again.
 #'
-#' [calibration_segments()] works too. It alone fetches rows, and of a large table
-#' only a sample.
+#' The cumulative curve, `kuiper` and `kolmogorov_smirnov` take two to four more scans. The
+#' curve and the statistics are those of the rows. Beyond 150,000 rows, ties among values
+#' that are very close go unseen. That widens the band, usually by next to nothing and by
+#' up to about 1% unless there are hundreds of groups, and raises the p-values likewise. A
+#' simulated p-value may differ by its own noise.
+#' A message says when there are too many groups to read each sum in full.
+#'
+#' [calibration_segments()] works too. It alone fetches rows: of a large table, a sample
+#' to search in. What it finds is tested on all the other rows.
 #'
 #' The limits are 10,000 groups, 10,000 outcome labels, and 100,000 bins for each
 #' model over all its groups and rules.

@@ -13,17 +13,24 @@ and the result is the same as in memory. Only read access is needed.
 \tabular{ll}{
    works \tab needs \code{collect()} \cr
    \code{\link[=calibration_bins]{calibration_bins()}}, with every rule, \code{by}, \code{weights}, \code{counts}, \code{exposure} and \code{along} \tab \code{ties = "split"}, \code{cluster}, \code{Surv()} \cr
-   \code{\link[=calibration_sensitivity]{calibration_sensitivity()}}, \code{\link[=calibration_verdict]{calibration_verdict()}}, \code{\link[=calibration_benefit]{calibration_benefit()}}, and \link[=predict.calibins_recalibration]{predict()} of a repair \tab curves, quantiles, comparison, fitting a repair and \code{\link[=calibration_validate]{calibration_validate()}} \cr
+   \code{\link[=calibration_sensitivity]{calibration_sensitivity()}}, \code{\link[=calibration_verdict]{calibration_verdict()}}, \code{\link[=calibration_benefit]{calibration_benefit()}}, the cumulative curve, and \link[=predict.calibins_recalibration]{predict()} of a repair \tab other curves, quantiles, comparison, fitting a repair and \code{\link[=calibration_validate]{calibration_validate()}} \cr
    \code{oe_ratio}, \code{mean_gap}, \code{intercept}, \code{slope}, \code{joint_intercept}, the binned errors, \code{brier}, \code{scaled_brier}, \code{mse}, \code{log_loss}, \code{deviance}, and the metrics at a threshold \tab the other metrics \cr
-   \code{hosmer_lemeshow}, \code{spiegelhalter}, \code{jeffreys}, \code{binomial} \tab the other tests \cr
+   \code{hosmer_lemeshow}, \code{spiegelhalter}, \code{kuiper}, \code{kolmogorov_smirnov}, \code{jeffreys}, \code{binomial} \tab \code{likelihood_ratio} \cr
 }
 
 
 The slope and the intercept take about three more scans, and one more with weights.
 For outcomes that are not events, their errors take two or three more again.
 
-\code{\link[=calibration_segments]{calibration_segments()}} works too. It alone fetches rows, and of a large table
-only a sample.
+The cumulative curve, \code{kuiper} and \code{kolmogorov_smirnov} take two to four more scans. The
+curve and the statistics are those of the rows. Beyond 150,000 rows, ties among values
+that are very close go unseen. That widens the band, usually by next to nothing and by
+up to about 1\% unless there are hundreds of groups, and raises the p-values likewise. A
+simulated p-value may differ by its own noise.
+A message says when there are too many groups to read each sum in full.
+
+\code{\link[=calibration_segments]{calibration_segments()}} works too. It alone fetches rows: of a large table, a sample
+to search in. What it finds is tested on all the other rows.
 
 The limits are 10,000 groups, 10,000 outcome labels, and 100,000 bins for each
 model over all its groups and rules.

@@ -100,6 +100,7 @@ an estimate. It names at most two stretches, so look at the plot for more.
 \code{\link[=calibration_test]{calibration_test()}} has the tests of the same curve. For numbers, counts and amounts
 the band rests on the residuals, so a few rows that are far off only widen it; bins show those.
 If errors are correlated in time, give \code{cluster} periods that are nearly independent.
+This is the one curve that works \link[=calibins-databases]{in a database}.
 
 With \code{along}, \code{"spline"} and \code{"lowess"} smooth the outcomes and the predictions
 alike, by least squares, and the band is that of the gap between them. Levels and

@@ -104,14 +104,20 @@ Where \code{estimate} gives no expression for the prediction, it is called \code
 \section{Designs and databases}{
 
 With \code{Surv()}, each segment has its own model of censoring, which may so depend on
-the features. A survey design gives its weights and its first-stage units. Its
-strata and finite populations are left out, since half a sample lacks them.
+the features. In a survey, the held-out units are a domain of the design, with its
+strata, calibration or replicate weights. A finite population correction narrows the
+interval by the held-out share of it. It leaves the p-value alone, since even a
+census has segments that are off by chance.
 
 From a database table, at most about 500,000 rows are fetched for each model and
-class: all of them, or else a sample, on which the search and the estimates then rest.
-\code{options(calibins.segment_rows = )} changes that number. The engine sorts the rows to
-draw it, so the same table gives the same sample; Spark's follows the partitions instead.
-One more scan counts \code{n} in the whole table. \code{NaN} is missing, as in memory. To an engine
+class; \code{options(calibins.segment_rows = )} changes that number. Of a larger table that
+is a sample, as the header then says, and the search sees 60\% of it. The test and the
+estimates rest on all the table's other cases, which the database sums. So they are
+precise, but a fault that is too slight to show in the sample is not found. The engine
+sorts the rows to draw it, so the same table gives the same sample; Spark's follows
+the partitions instead.
+
+\code{NaN} is missing, as in memory. To an engine
 it is above every number, so a condition on a feature that has it says which is meant.
 A feature that is an expression means what it does in R, also where it divides by zero.
 }

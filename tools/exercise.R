@@ -70,6 +70,7 @@ run <- function() {
     calibration_benefit(table, y, p, thresholds = 0.3),
     calibration_verdict(table, y, p, tolerance = 0.1),
     calibration_bins(table, y, p, bins = 2),
+    calibration_curve(table, y, p, method = "cumulative"),
     calibration_metrics(table, y, p, metrics = c("brier", "slope")),
     tryCatch(assign_bins(1:3, bins_breaks(0:1)), calibins_error = conditionMessage)
   )

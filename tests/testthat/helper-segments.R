@@ -63,26 +63,29 @@ test_engine_segments <- function(engine, copy) {
     expect_segments(find(table, "late", "p", "day"), table)
     expect_segments(find(table, "steep", plogis(.data$z), "c"), table)
   })
-  test_that(paste0(engine, ": a large table is sampled, and its segments are tested on all other cases"), {
-    withr::local_options(calibins.segment_rows = 2000)
-    found <- find(table, "late", "p", c("a", "day"), by = "site", counts = "k")
-    if (engine != "Spark") {
-      backwards <- copy(d[rev(seq_len(nrow(d))), ], "segments_backwards")
-      again <- find(backwards, "late", "p", c("a", "day"), by = "site", counts = "k")
-      testthat::expect_equal(as.data.frame(again), as.data.frame(found))
+  test_that(
+    paste0(engine, ": a large table is sampled, and its segments are tested on all other cases"),
+    {
+      withr::local_options(calibins.segment_rows = 2000)
+      found <- find(table, "late", "p", c("a", "day"), by = "site", counts = "k")
+      if (engine != "Spark") {
+        backwards <- copy(d[rev(seq_len(nrow(d))), ], "segments_backwards")
+        again <- find(backwards, "late", "p", c("a", "day"), by = "site", counts = "k")
+        testthat::expect_equal(as.data.frame(again), as.data.frame(found))
+      }
+      found <- found[!duplicated(found$site), ]
+      testthat::expect_identical(found$site, c("x", "y"))
+      for (i in 1:2) {
+        own <- dplyr::filter(table, .data$site == !!found$site[[i]], !!str2lang(found$segment[[i]]))
+        testthat::expect_equal(found$n[[i]], sum(dplyr::pull(own, "k")))
+        # Of each group's cases 1,000 are fetched, and three in five of those are searched.
+        share <- found$n[[i]] / sum(d$k[d$site == found$site[[i]]])
+        testthat::expect_equal(found$n[[i]] - found$n_confirmed[[i]], 600 * share, tolerance = 0.25)
+      }
+      header <- tibble::tbl_sum(found)[["Method"]]
+      testthat::expect_match(header, "sample of about 1,200 rows, and tested on all other cases")
     }
-    found <- found[!duplicated(found$site), ]
-    testthat::expect_identical(found$site, c("x", "y"))
-    for (i in 1:2) {
-      own <- dplyr::filter(table, .data$site == !!found$site[[i]], !!str2lang(found$segment[[i]]))
-      testthat::expect_equal(found$n[[i]], sum(dplyr::pull(own, "k")))
-      # Of each group's cases 1,000 are fetched, and three in five of those are searched.
-      share <- found$n[[i]] / sum(d$k[d$site == found$site[[i]]])
-      testthat::expect_equal(found$n[[i]] - found$n_confirmed[[i]], 600 * share, tolerance = 0.25)
-    }
-    header <- tibble::tbl_sum(found)[["Method"]]
-    testthat::expect_match(header, "sample of about 1,200 rows, and tested on all other cases")
-  })
+  )
   test_that(paste0(engine, ": a table's sums less the searched cases are those held out"), {
     # A sample of everything leaves the very cases that are held out in memory.
     withr::local_options(calibins.segment_rows = 2000)

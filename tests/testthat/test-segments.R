@@ -171,10 +171,10 @@ test_that("the held-out units are a domain of the whole survey design", {
   # Nearly all the variance is that of the clusters' levels.
   d <- with_features(4000)
   d$id <- rep(1:400, each = 10)
-  
+
   d$level <- (d$id %% 7 - 3) / 2
   d$y <- d$p + 3 + d$level + stats::rnorm(nrow(d), 0, 0.1)
-  
+
   d$w <- 1.25
   find <- \(design) segments_of(design, features = b)
   design <- \(...) survey::svydesign(~id, weights = ~w, data = d, ...)
@@ -183,7 +183,7 @@ test_that("the held-out units are a domain of the whole survey design", {
   expect_identical(plain$segment, "TRUE")
 
   # To know the levels' total removes the held-out share of that variance.
-  
+
   calibrated <- survey::calibrate(design(), ~level, c(5000, sum(d$w * d$level)))
   expect_equal(width(find(calibrated)) / width(plain), sqrt(1 - 0.4), tolerance = 0.08)
 
