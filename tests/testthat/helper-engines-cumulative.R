@@ -44,7 +44,7 @@ test_engine_cumulative <- function(engine, copy) {
     same(curve, amount, forecast, along = site)
   })
   check("a large table's running sum is exact where it is read", {
-    testthat::local_mocked_bindings(cell_budget = 200, .package = "calibins")
+    local_internal("cell_budget", 200)
     same(curve, drifted, p, along = clock)
     same(curve, amount, forecast, along = clock, at = c(0.5, 1, 1e9))
     same(tests, y, p, by = site)

@@ -54,7 +54,7 @@ test_engine <- function(engine, copy) {
     same(calibration_bins, y, c(p, tied, spike, tiny), bins = rules)
   })
   check("a large table's tiny predictions start in logarithmic cells", {
-    testthat::local_mocked_bindings(cell_budget = 2000, .package = "calibins")
+    local_internal("cell_budget", 2000)
     same(calibration_bins, y, c(tiny, tiny * (q > 0.3), spike / 50 + (id == 1) / 2), bins = rules)
     same(calibration_bins, y, tiny, by = site)
   })
@@ -466,4 +466,12 @@ scanned_sql <- function(table) {
   quosures <- rlang::quos(truth = y, estimate = p)
   call <- environment()
   calibins:::read_study(table, quosures, calibins:::new_settings(call), call)$database$from
+}
+
+# The oldest testthat that the engines are tested with can't mock bindings.
+local_internal <- function(name, value, frame = parent.frame()) {
+  set <- \(value) utils::assignInNamespace(name, value, "calibins")
+  old <- utils::getFromNamespace(name, "calibins")
+  set(value)
+  withr::defer(set(old), frame)
 }

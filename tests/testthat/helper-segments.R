@@ -90,7 +90,7 @@ test_engine_segments <- function(engine, copy) {
     # A sample of everything leaves the very cases that are held out in memory.
     withr::local_options(calibins.segment_rows = 2000)
     whole <- \(database, most) rep(1, max(database$groups))
-    testthat::local_mocked_bindings(sample_shares = whole, .package = "calibins")
+    local_internal("sample_shares", whole)
     same <- function(..., rows) {
       found <- lapply(list(table, d), \(data) as.list(find(data, ..., features = c("b", "c"))))
       testthat::expect_gte(length(found[[2]]$segment), rows)
