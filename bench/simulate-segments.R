@@ -4,6 +4,7 @@
 # Arguments, if any: the number of samples for each setting, and a pattern that chooses settings.
 
 source("bench/harness.R")
+options(calibins.threads = 1)
 `%||%` <- rlang::`%||%`
 
 chosen <- commandArgs(TRUE)
@@ -50,15 +51,59 @@ censored <- function(d) {
   d
 }
 
-search <- function(d, depth) {
+# Half of a population's clusters, `each` in every stratum.
+in_strata <- function(d, each) {
+  d$stratum <- (d$id - 1) %/% (2 * each)
+  d$is_sampled <- (d$id - 1) %% (2 * each) < each
+  d$all <- 2 * each
+  d
+}
+population <- \(clusters, each, n = 8000) \() in_strata(in_clusters(cases(n), clusters), each)
+stratified <- function(d, ...) {
+  survey::svydesign(~id, strata = ~stratum, weights = ~ I(0 * p + 2), data = d[d$is_sampled, ], ...)
+}
+finite <- \(d) stratified(d, fpc = ~all)
+calibrated <- \(d) survey::calibrate(stratified(d), ~x1, c(nrow(d), sum(d$x1)))
+
+search <- function(d, depth, survey) {
   design <- list(weights = d[["w"]], cluster = d[["id"]], horizon = if (is.matrix(d$y)) 1)
-  features <- setdiff(names(d), c("y", "mean", "w", "id"))
+  features <- setdiff(names(d), c("y", "mean", "w", "id", "stratum", "is_sampled", "all"))
+  if (!is.null(survey)) {
+    d <- survey(d)
+    design <- NULL
+  }
   suppressMessages(rlang::inject(
     calibration_segments(d, y, p, all_of(features), depth = depth, !!!design)
   ))
 }
 
 selects <- \(segment, d) rep_len(eval(segment, d) %in% TRUE, nrow(d))
+
+# What the search makes of one sample.
+judge <- function(d, faults, depth, survey) {
+  found <- search(d, depth, survey)
+  selected <- lapply(lapply(found$segment, str2lang), selects, d)
+  overlap <- \(a, b) sum(a & b) / sum(a | b)
+  overlaps <- vapply(lapply(faults, selects, d), FUN.VALUE = 0, function(true) {
+    max(vapply(utils::head(selected, length(faults)), overlap, 0, true), 0)
+  })
+  named <- all.vars(str2expression(utils::head(found$segment, length(faults))))
+  # A wrong slope has no true bounds.
+  is_first <- setequal(named, all.vars(faults)) && (all(overlaps > 0.8) || identical(named, "p"))
+  # A finite population's outcomes are its truth.
+  truth <- if (identical(survey, finite)) d$y else d$mean
+  true_mean <- if (nrow(found) > 0) weighted.mean(truth, selected[[1]] * (d[["w"]] %||% 1))
+  covers <- if (nrow(found) > 0) {
+    found$conf_low[[1]] <= true_mean && true_mean <= found$conf_high[[1]]
+  }
+  c(
+    cases = sum(d[["is_sampled"]] %||% nrow(d)),
+    any = nrow(found) > 0,
+    first = is_first,
+    only = is_first && nrow(found) == length(faults),
+    covers = covers %||% NA
+  )
+}
 
 # `faults` are the true segments, in which the mean is `wrong(p)`.
 simulate <- function(
@@ -67,37 +112,21 @@ simulate <- function(
   make = cases,
   faults = NULL,
   wrong = \(p) pmin(1.74 * p, 0.98),
-  depth = 2
+  depth = 2,
+  survey = NULL
 ) {
   if (length(chosen) > 1 && !grepl(chosen[[2]], setting)) {
     return(invisible())
   }
-  runs <- replicate(if (is.null(faults)) times else ceiling(times / 2), {
+  samples <- if (is.null(faults)) times else ceiling(times / 2)
+  # Features take nearly as long to draw as to search, so each set of them serves five samples.
+  runs <- lapply(seq_len(ceiling(samples / 5)), function(batch) {
     d <- make()
     is_wrong <- Reduce(`|`, lapply(faults, selects, d), logical(nrow(d)))
     d$mean <- ifelse(is_wrong, wrong(d$p), d$p)
-    d <- draw(d)
-    found <- search(d, depth)
-    selected <- lapply(lapply(found$segment, str2lang), selects, d)
-    overlap <- \(a, b) sum(a & b) / sum(a | b)
-    overlaps <- vapply(lapply(faults, selects, d), FUN.VALUE = 0, function(true) {
-      max(vapply(utils::head(selected, length(faults)), overlap, 0, true), 0)
-    })
-    named <- all.vars(str2expression(utils::head(found$segment, length(faults))))
-    # A wrong slope has no true bounds.
-    is_first <- setequal(named, all.vars(faults)) && (all(overlaps > 0.8) || identical(named, "p"))
-    true_mean <- if (nrow(found) > 0) weighted.mean(d$mean, selected[[1]] * (d[["w"]] %||% 1))
-    covers <- if (nrow(found) > 0) {
-      found$conf_low[[1]] <= true_mean && true_mean <= found$conf_high[[1]]
-    }
-    c(
-      cases = nrow(d),
-      any = nrow(found) > 0,
-      first = is_first,
-      only = is_first && nrow(found) == length(faults),
-      covers = covers %||% NA
-    )
+    replicate(5, judge(draw(d), faults, depth, survey))
   })
+  runs <- do.call(cbind, runs)
   percent <- \(name) {
     if (is.null(faults) && name != "any") NA else 100 * mean(runs[name, ], na.rm = TRUE)
   }
@@ -126,6 +155,13 @@ simulate("right: case-control", case_control, \() cases(intercept = -3))
 simulate("right: 200 clusters", clustered, \() in_clusters(cases(), 200))
 simulate("right: 15 clusters", clustered, \() in_clusters(cases(), 15))
 simulate("right: censoring by feature", censored)
+simulate(
+  "right: calibrated survey, 2 clusters a stratum",
+  clustered,
+  population(60, 2),
+  survey = calibrated
+)
+simulate("right: survey of half a population", clustered, population(200, 25), survey = finite)
 
 two <- expression(x5 > 0.5 & x7 < -0.3)
 more <- \(...) \() cases(20000, ...)
@@ -138,11 +174,13 @@ simulate(
   faults = expression(x1 > 0 & x7 > 0.5)
 )
 three <- expression(x5 > 0 & x7 < 0.3 & channel == "web")
+simulate("rare events", make = \() cases(30000, -4.5), faults = two, wrong = \(p) pmin(3 * p, 0.98))
 simulate("three conditions", make = more(), faults = three, depth = 3)
 simulate("an interval", faults = expression(x4 > 0.2 & x4 < 0.7))
 simulate("a set of levels", faults = expression(region %in% c(2, 5, 9) & x6 > 0))
 simulate("a range of dates", faults = expression(day >= "2024-06-10" & day <= "2024-07-31"))
-simulate("a missing value", make = more(), faults = expression(is.na(income) & x9 > 0))
+simulate("a missing value", faults = expression(is.na(income)))
+simulate("a missing value and a bound", make = more(), faults = expression(is.na(income) & x9 > 0))
 simulate("two faults", make = more(), faults = c(two, expression(channel == "post" & x9 > 0.2)))
 many <- c(two, expression(is.na(income), channel == "post" & x9 > 0.2))
 simulate("three faults", make = more(), faults = many)
@@ -154,6 +192,7 @@ simulate("lognormal amounts", amounts(1), faults = two)
 simulate("unequal weights", weighted(events), more(), two)
 simulate("200 clusters", clustered, \() in_clusters(cases(20000), 200), two)
 simulate("censoring by feature", censored, more(), two)
+simulate("survey of half a population", clustered, population(400, 25, 30000), two, survey = finite)
 if (length(chosen) < 2) {
   save_results("segments-simulated")
 }
