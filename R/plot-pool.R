@@ -3,7 +3,8 @@
 #' @section Plot:
 #' For studies, `autoplot()` draws a forest plot: each study's estimate and interval, in a size
 #' that shows its weight. Below them are the pooled estimate, and the interval in which a new
-#' study's true value would lie. A dashed red line marks the value for a calibrated model, where there is one.
+#' study's true value would lie. A dashed red line marks the value for a calibrated model,
+#' where there is one.
 #' @param object A result of `calibration_pool()`.
 #' @param metrics The metrics to plot. The default is all of them if there are at most
 #'   four, and otherwise O/E, the slope and the AUC.

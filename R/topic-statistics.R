@@ -76,7 +76,7 @@
 #' | `binomial` | The same | The chance of d or more, at the mean prediction; with `correlation`, averaged over one normal factor (Vasicek 2002). Predictions that vary within the group make both tests cautious. |
 
 #'
-#' That Hosmer-Lemeshow p-value is no smaller than 1e-9. With over 1,000 bins it is
+#' A p-value from binomial laws is no smaller than 1e-9. With over 1,000 bins it is
 #' simulated, and no smaller than 1 in 252. A test whose
 #' variance comes from the data is `NA` unless that can be trusted. Under a design
 #' or censoring it needs 25 effective events to be expected. For numbers, 25

@@ -91,7 +91,7 @@ a slope is the metric \code{joint_intercept}, which rms calls \code{Intercept}.
 }
 
 
-That Hosmer-Lemeshow p-value is no smaller than 1e-9. With over 1,000 bins it is
+A p-value from binomial laws is no smaller than 1e-9. With over 1,000 bins it is
 simulated, and no smaller than 1 in 252. A test whose
 variance comes from the data is \code{NA} unless that can be trusted. Under a design
 or censoring it needs 25 effective events to be expected. For numbers, 25

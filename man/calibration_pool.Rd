@@ -88,7 +88,8 @@ With both imputations and studies, pool over the imputations first.
 
 For studies, \code{autoplot()} draws a forest plot: each study's estimate and interval, in a size
 that shows its weight. Below them are the pooled estimate, and the interval in which a new
-study's true value would lie. A dashed red line marks the value for a calibrated model, where there is one.
+study's true value would lie. A dashed red line marks the value for a calibrated model,
+where there is one.
 }
 
 \examples{
