@@ -25,8 +25,8 @@
 #' `confidence_auc` and so on.
 #'
 #' [calibins-statistics] defines them all. Mind that `discrimination` is not the AUC, and
-#' that `intercept` holds the slope at 1, where `joint_intercept` is fitted with it. A metric that the data can't support,
-#' such as a slope under separation, is `NA`, and a message says why.
+#' that `intercept` holds the slope at 1, where `joint_intercept` is fitted with it. A metric
+#' that the data can't support, such as a slope under separation, is `NA`, and a message says why.
 #'
 #' @inheritParams calibration_bins
 #' @param event,type,logits,exposure,horizon,censoring How to read `truth` and

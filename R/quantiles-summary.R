@@ -13,7 +13,7 @@
 #' | `nominal`, `n` | the share of outcomes that it should hold, and the cases |
 #' | `coverage`, `conf_low`, `conf_high` | the share that it does hold |
 #' | `width` | its mean width |
-#' | `interval_score`, and for draws `crps` | [scores][calibins-statistics], of which less is better |
+#' | `interval_score`, and for draws `crps` | [scores][calibins-statistics]; less is better |
 #'
 #' If outcomes lie on an interval's ends, `coverage` is the value nearest `nominal`
 #' between the shares without and with them. For draws it comes from the ranks.

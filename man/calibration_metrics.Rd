@@ -113,8 +113,8 @@ only whether the confidence foretells being right. They are given only by name, 
 \code{confidence_auc} and so on.
 
 \link{calibins-statistics} defines them all. Mind that \code{discrimination} is not the AUC, and
-that \code{intercept} holds the slope at 1, where \code{joint_intercept} is fitted with it. A metric that the data can't support,
-such as a slope under separation, is \code{NA}, and a message says why.
+that \code{intercept} holds the slope at 1, where \code{joint_intercept} is fitted with it. A metric
+that the data can't support, such as a slope under separation, is \code{NA}, and a message says why.
 }
 \examples{
 fit <- glm(type ~ glu + bmi + age, binomial, MASS::Pima.tr)

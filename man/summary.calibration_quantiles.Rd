@@ -20,7 +20,7 @@ A tibble with a row for each group, model and interval:\tabular{ll}{
    \code{nominal}, \code{n} \tab the share of outcomes that it should hold, and the cases \cr
    \code{coverage}, \code{conf_low}, \code{conf_high} \tab the share that it does hold \cr
    \code{width} \tab its mean width \cr
-   \code{interval_score}, and for draws \code{crps} \tab \link[=calibins-statistics]{scores}, of which less is better \cr
+   \code{interval_score}, and for draws \code{crps} \tab \link[=calibins-statistics]{scores}; less is better \cr
 }
 
 
