@@ -10,7 +10,9 @@ core_mean_rises <- function(columns, present, threads) .Call(wrap__core_mean_ris
 
 core_mask <- function(columns, present, zeros, counts, threads) .Call(wrap__core_mask, columns, present, zeros, counts, threads)
 
-core_shares <- function(columns, threads) .Call(wrap__core_shares, columns, threads)
+core_count_cases <- function(counts, present, threads) .Call(wrap__core_count_cases, counts, present, threads)
+
+core_values <- function(columns, threads) .Call(wrap__core_values, columns, threads)
 
 core_most_probable <- function(columns, classes, threads) .Call(wrap__core_most_probable, columns, classes, threads)
 
@@ -30,9 +32,11 @@ core_class_directions <- function(columns, codes, truth, present, most_cases, th
 
 core_distinct <- function(values, threads) .Call(wrap__core_distinct, values, threads)
 
-core_distinct_pairs <- function(first, second, threads) .Call(wrap__core_distinct_pairs, first, second, threads)
-
 core_distinct_clocks <- function(seconds, others, threads) .Call(wrap__core_distinct_clocks, seconds, others, threads)
+
+core_used_codes <- function(codes, most, threads) .Call(wrap__core_used_codes, codes, most, threads)
+
+core_add_lookups <- function(a, b, threads) .Call(wrap__core_add_lookups, a, b, threads)
 
 core_recode <- function(codes, lookup, threads) .Call(wrap__core_recode, codes, lookup, threads)
 
@@ -42,7 +46,7 @@ core_lookalikes <- function(labels) .Call(wrap__core_lookalikes, labels)
 
 core_bins <- function(input, rules, columns) .Call(wrap__core_bins, input, rules, columns)
 
-core_profile_and_bin <- function(values, rules, columns, threads) .Call(wrap__core_profile_and_bin, values, rules, columns, threads)
+core_profile_and_bin <- function(values, gaps, usable, rules, columns, threads) .Call(wrap__core_profile_and_bin, values, gaps, usable, rules, columns, threads)
 
 core_assign <- function(values, usable, rules, threads) .Call(wrap__core_assign, values, usable, rules, threads)
 

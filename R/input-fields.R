@@ -8,8 +8,8 @@
 # columns      how its source finds the values, if they are not just `value`
 # profile      what its source says of them, once they have been read as numbers
 #
-# In memory a column is a vector or `list(matrix, j)`, so that none is ever copied. In a database
-# it is an alias.
+# In memory a column is a vector, `list(matrix, j)` or a `combined_column()`, so that none is ever
+# copied. In a database it is an alias.
 
 field_name <- function(field) {
   label <- field$label %||% field$arg
@@ -29,12 +29,19 @@ first_column <- function(field) {
   field_columns(field)[[1]]
 }
 
+# The core works it out as it reads: `a` "plus" `b`, or `a` as a "share" of that.
+combined_column <- function(a, b, operation) {
+  list(a, b, operation)
+}
+
 column_values <- function(column, rows = NULL) {
-  if (is.list(column)) {
-    .subset(column[[1]], rows %||% TRUE, column[[2]])
-  } else {
-    as.vector(if (is.null(rows)) column else .subset(column, rows))
+  if (is.list(column) && length(column) == 2) {
+    return(.subset(column[[1]], rows %||% TRUE, column[[2]]))
   }
+  if (is.list(column)) {
+    column <- from_core(core_values(list(column), thread_count(NULL)), NULL)
+  }
+  as.vector(if (is.null(rows)) column else .subset(column, rows))
 }
 
 if_missing <- function(field) {

@@ -34,14 +34,15 @@ nest_keys <- function(column) {
 
 # The combinations that occur, sorted by `a` and then by `b`.
 cross_keys <- function(a, b, call) {
-  found <- from_core(core_distinct_pairs(a$codes, b$codes, thread_count(call)), call)
-  group_of <- \(column) column$lookup[column$codes[found$rows]] - 1
   width <- as.double(max(b$lookup))
-  crossed <- read_keys(list(value = group_of(a) * width + group_of(b)), call)
-  crossed[c("codes", "lookup")] <- list(found$codes, crossed$lookup[crossed$codes])
+  narrow <- if (max(a$lookup) * width <= .Machine$integer.max) as.integer else as.double
+  a$lookup <- narrow((a$lookup - 1) * width)
+  b$lookup <- narrow(b$lookup)
+  sums <- from_core(core_add_lookups(a, b, thread_count(call)), call)
+  crossed <- read_keys(list(value = sums), call, tags = FALSE)
   crossed$keys <- c(
-    lapply(a$keys, vec_slice, crossed$keys %/% width + 1),
-    lapply(b$keys, vec_slice, crossed$keys %% width + 1)
+    lapply(a$keys, vec_slice, (crossed$keys - 1) %/% width + 1),
+    lapply(b$keys, vec_slice, (crossed$keys - 1) %% width + 1)
   )
   crossed
 }
@@ -98,9 +99,14 @@ read_keys <- function(field, call, tags = TRUE) {
 # the codes in `used` occur.
 own_codes <- function(x, call) {
   if (is.factor(x) || is_bare_integer(x)) {
-    profile <- from_core(core_profile(list(x), NULL, thread_count(call)), call)
-    if (!profile$missing && profile$min >= 1 && profile$max <= length(x)) {
-      used <- which(tabulate(x, profile$max) > 0)
+    threads <- thread_count(call)
+    most <- if (is.factor(x)) {
+      nlevels(x)
+    } else {
+      profile_rows(list(x), NULL, threads, call)$max
+    }
+    used <- if (most >= 1 && most <= length(x)) from_core(core_used_codes(x, most, threads), call)
+    if (!is.null(used)) {
       values <- if (is.factor(x)) structure(used, levels = levels(x), class = class(x)) else used
       list(codes = x, values = values, used = used)
     }
@@ -132,7 +138,7 @@ read_cluster <- function(field, call) {
 }
 
 check_clusters <- function(field, usable, source) {
-  profile <- from_core(core_profile(list(field$value), usable, source$threads), source$call)
+  profile <- profile_rows(list(field$value), usable, source$threads, source$call)
   if (profile$min == profile$max) {
     fail(
       "{field_name(field)} has only one cluster.",

@@ -4,7 +4,8 @@ is_trials <- function(truth) {
   is.matrix(truth) && ncol(truth) == 2 && !inherits(truth, "Surv")
 }
 
-# Each row's `totals` of trials, and the `shares` of them that are events.
+# The `columns` of events and of non-events, and those of each row's `totals` and its `shares` of
+# events.
 read_trials <- function(field, counts, source) {
   field <- as_numbers(field, source, matrix = TRUE)
   check_not_follow_up(trial_names(field), apply(field$value, 2, max, 0, na.rm = TRUE), source$call)
@@ -23,11 +24,12 @@ read_trials <- function(field, counts, source) {
       read_amounts(field, source, whole = TRUE)$value
     })
   }
-  trials <- from_core(core_shares(columns, source$threads), source$call)
+  combined <- \(operation) combined_column(columns[[1]], columns[[2]], operation)
+  shares <- combined("share")
   if (!is.null(times)) {
-    trials$totals <- trials$totals * as.vector(times)
+    columns <- lapply(columns, \(column) column_values(column) * as.double(times))
   }
-  trials
+  list(columns = columns, totals = combined("plus"), shares = shares)
 }
 
 # `largest` has each column's greatest value, and is evaluated only if the names leave a doubt.
@@ -101,15 +103,13 @@ as_shares <- function(study, trials) {
 # For all else in memory, each row becomes a row of events and a row of non-events.
 unfold_trials <- function(study, trials) {
   twice <- \(column) if (!is.null(column)) rep(column_values(column), 2)
-  events <- round(trials$shares * trials$totals)
-  counts <- c(events, trials$totals - events)
+  counts <- from_core(core_values(trials$columns, study$threads), study$call)
   truth <- rep(1:0, each = study$rows)
-  has_cases <- !is.na(counts) & counts > 0
   models <- lapply(study$models, function(model) {
     model$columns <- lapply(model$columns, twice)
     model$logits <- if (!is.null(model$logits)) lapply(model$logits, twice)
     model$truth <- truth
-    model$usable <- as.raw(has_cases & as.logical(model$usable %||% TRUE))
+    model$usable <- mask_rows(list(counts), twice(model$usable), NULL, study, zeros = TRUE)$mask
     model
   })
   groups <- study$groups

@@ -1,5 +1,5 @@
 # On many rows, profiling two columns takes a third as long as binning them. So the core first tries
-# to do both in one pass. What it reports is true of every row, and `resolve()` decides as always.
+# to do both in one pass. It has checked every row, and `resolve()` decides as always.
 
 event_bin_columns <- c(
   c("n", "predicted", "observed", "std_error", "observed_total", "expected_total"),
@@ -7,14 +7,19 @@ event_bin_columns <- c(
 )
 
 # The two `columns`, their `profiles` and their `bins` as events, or NULL if they are anything else.
-read_ahead <- function(fields, settings, bins, call) {
+# Those that plainly have `gaps` are masked first, which gives the `usable` rows.
+read_ahead <- function(fields, settings, bins, source) {
+  call <- source$call
+  if (length(fields$truth$value) <= 1e5) {
+    return(NULL)
+  }
   columns <- list(truth = fields$truth$value, estimate = fields$estimate[[1]]$value)
   is_plain <- function(x) {
     (is_bare_numeric(x) || is_bare_logical(x)) &&
       is.null(dim(x)) &&
       length(x) == length(columns$truth)
   }
-  is_worth_trying <- length(columns$truth) > 1e5 &&
+  is_worth_trying <-
     all(names(fields) %in% c("rows", "truth", "estimate")) &&
     length(fields$estimate) == 1 &&
     is.null(settings$event) &&
@@ -22,8 +27,20 @@ read_ahead <- function(fields, settings, bins, call) {
   rules <- if (is_worth_trying) as_rules(bins, TRUE, call)
   # Many bins must first pass the limit on a result's size.
   if (is_worth_trying && sum(unlist(lapply(rules, `[[`, "n"))) <= 1e4) {
-    found <- core_profile_and_bin(columns, rules, event_bin_columns, thread_count(call))
-    if (!is.null(from_core(found, call))) c(found, list(columns = columns))
+    rows <- seq.int(1, length(columns$truth), length.out = 1000)
+    gaps <- vapply(columns, \(column) anyNA(column[rows]), NA)
+    usable <- if (any(gaps)) mask_rows(unname(columns[gaps]), NULL, NULL, source)
+    found <- core_profile_and_bin(
+      columns,
+      gaps,
+      usable$mask,
+      rules,
+      event_bin_columns,
+      source$threads
+    )
+    if (!is.null(from_core(found, call))) {
+      c(found, list(columns = columns, gaps = unname(columns[gaps]), usable = usable))
+    }
   }
 }
 
@@ -33,6 +50,7 @@ with_known_profiles <- function(source, ahead) {
     known <- Position(\(column) identical(list(column), columns), ahead$columns)
     if (is.na(known)) profile(columns) else ahead$profiles[[known]]
   }
+  source$known_mask <- ahead[c("gaps", "usable")]
   source
 }
 

@@ -3,7 +3,7 @@
 frame_study <- function(data, quosures, settings, call, bins) {
   source <- memory_source(call)
   fields <- evaluate_arguments(quosures, data, call)
-  ahead <- if (!is.null(bins)) read_ahead(fields, settings, bins, call)
+  ahead <- if (!is.null(bins)) read_ahead(fields, settings, bins, source)
   study <- if (is.null(ahead)) {
     memory_study(fields, settings, source, only_bins = !is.null(bins))
   } else {
@@ -22,19 +22,12 @@ memory_study <- function(fields, settings, source, only_bins = FALSE) {
   source <- plan$source
   cluster <- if (!is.null(fields$cluster)) read_cluster(fields$cluster, call)
 
-  counts <- plan$counts$value
+  counts <- first_column(plan$counts)
   all <- if (is.null(counts) && is.null(source$present)) {
     list(cases = as.double(fields$rows))
   } else {
-    # No amount is zero any more, so this only counts.
-    found <- mask_rows(
-      list(counts %||% (plan$weights %||% plan$exposure)$value),
-      source$present,
-      counts,
-      source,
-      TRUE
-    )
-    list(mask = source$present, cases = found$cases)
+    found <- core_count_cases(counts, source$present, source$threads)
+    list(mask = source$present, cases = from_core(found, call))
   }
   incomplete <- c(plan$incomplete, if_missing(cluster))
   shared <- if (length(incomplete) > 0) mask_rows(incomplete, all$mask, counts, source) else all
@@ -82,7 +75,8 @@ shape_fields <- function(fields, source) {
     fields$counts <- list(
       arg = "truth",
       label = fields$truth$label,
-      value = fields$trials$totals
+      value = double(),
+      columns = list(fields$trials$totals)
     )
   }
   fields

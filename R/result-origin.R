@@ -23,21 +23,24 @@ origin_facts <- list(
   reason = NA_character_ # why it has no value
 )
 
-# For each fact, the first that has the same default.
-first_alike <- vapply(origin_facts, \(x) Position(\(y) identical(x, y), origin_facts), 1L)
+distinct_defaults <- unique(origin_facts)
+default_ids <- vapply(origin_facts, \(x) Position(\(y) identical(x, y), distinct_defaults), 1L)
 
 # Facts that are left at one default share one vector.
 new_facts <- function(facts, size) {
-  all <- origin_facts
-  for (first in unique.default(first_alike[is.na(match(names(all), names(facts)))])) {
-    all[[first]] <- rep_len(all[[first]], size)
+  all <- distinct_defaults
+  for (i in seq_along(all)) {
+    all[[i]] <- rep_len(all[[i]], size)
   }
-  all[] <- all[first_alike]
-  for (i in which(lengths(facts) != size)) {
-    facts[[i]] <- rep_len(facts[[i]], size)
+  for (i in seq_along(facts)) {
+    if (length(facts[[i]]) != size) {
+      facts[[i]] <- rep_len(facts[[i]], size)
+    }
   }
+  all <- all[default_ids]
+  names(all) <- names(origin_facts)
   all[names(facts)] <- facts
-  bare_frame(all, size)
+  bare_frame(all, size, names = names(all))
 }
 
 # An "about" may have `remarks`: text that the header shows under a title while a `row` is present.
@@ -53,8 +56,10 @@ new_origin <- function(table, columns, about, facts, groups, series) {
   size <- length(table$group)
   about$groups <- groups
   # Calls on different data can agree in all else.
-  values <- table[witness_columns[witness_columns %in% columns]]
-  checksum <- vapply(values, finite_sum, 0)
+  checksum <- double()
+  for (name in witness_columns[match(witness_columns, columns, 0L) > 0L]) {
+    checksum[[name]] <- finite_sum(table[[name]])
+  }
   about <- c(about, list(series = series, columns = columns, checksum = checksum))
   about$distribution <- stored_distribution(table)
   facts <- c(list(row = seq_len(size), group = table$group, series = table$series), facts)

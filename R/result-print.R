@@ -21,12 +21,19 @@ telling_columns <- c(
   c("treat_all", "if_recalibrated", "if_calibrated", "reference", "n_bins", "gap")
 )
 
+# Of the columns that take what room is left, these mean little apart.
+edge_columns <- c("lower", "upper")
+
 #' @exportS3Method pillar::tbl_format_setup
 tbl_format_setup.calibins_result <- function(x, width, ..., n) {
   # pillar would shorten the names to squeeze in one more column.
   rlang::local_options(pillar.min_title_chars = Inf)
   # NextMethod() would pass the table as it came.
   usual <- utils::getS3method("tbl_format_setup", "tbl", envir = asNamespace("pillar"))
+  # pillar first asks for the header alone.
+  if ("setup" %in% ...names() && is.null(list(...)$setup)) {
+    return(usual(x, width, ..., n = n))
+  }
   rows <- vec_slice(plain_tibble(x), seq_len(min(nrow(x), n)))
   # Making a column's shaft is most of the work, so each is made once, and only if it is needed.
   shafts <- vector("list", length(rows))
@@ -60,9 +67,13 @@ printing_order <- function(x, rows, shaft_of, room) {
   first <- lapply(c("model", names(x)[keys], varying, telling_columns), \(set) {
     which(names(x) %in% set)
   })
-  kept <- integer()
-  for (columns in c(first, setdiff(seq_along(x), unlist(first)))) {
-    columns <- columns[!columns %in% kept]
+  kept <- tried <- integer()
+  for (columns in c(first, seq_along(x))) {
+    if (any(names(x)[columns] %in% edge_columns)) {
+      columns <- which(names(x) %in% edge_columns)
+    }
+    columns <- columns[!columns %in% tried]
+    tried <- c(tried, columns)
     may_fit <- length(kept) == 0 || sum(1 + pmax(titles[columns], 5)) <= room
     needed <- if (may_fit) sum(vapply(columns, width_of, 0)) else Inf
     if (needed <= room || length(kept) == 0) {
@@ -75,6 +86,9 @@ printing_order <- function(x, rows, shaft_of, room) {
 
 #' @exportS3Method pillar::ctl_new_pillar
 ctl_new_pillar.calibins_result <- function(controller, x, width, ..., title = NULL) {
+  if (isTRUE(nchar(title, "width", allowNA = TRUE) > width)) {
+    return(NULL)
+  }
   shaft <- (attr(controller, "shaft_of") %||% whole_shaft)(x)
   whole_pillar(shaft, x, width, title) %||% NextMethod()
 }
@@ -101,7 +115,7 @@ whole_pillar <- function(shaft, x, width, title) {
 
 # The cells of a column, which must be neither cut short nor turned scientific to save room.
 whole_shaft <- function(x) {
-  if (is.factor(x) || is_bare_character(x)) {
+  if (is.factor(x) || is_bare_character(x) || (is_bare_integer(x) && is.null(dim(x)))) {
     pillar::pillar_shaft(x)
   } else if (is_bare_double(x) && is.null(dim(x))) {
     is_tiny <- x != 0 & abs(x) < 1e-4 * pmin(max(abs(x[is.finite(x)]), 0), 1)

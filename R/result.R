@@ -6,7 +6,7 @@
 # `facts` are further columns of `origin_facts`.
 new_result <- function(study, table, columns, class, about = list(), facts = list()) {
   taken <- c(columns, if (!is.null(study$classes)) "class", if (!is.null(study$time)) "horizon")
-  if (any(study$groups$by %in% taken)) {
+  if (!is.null(study$groups) && any(study$groups$by %in% taken)) {
     stop_name_clash(intersect(study$groups$by, taken), study$call)
   }
   about <- c(study$about, about)
@@ -17,8 +17,9 @@ new_result <- function(study, table, columns, class, about = list(), facts = lis
 }
 
 has_essentials <- function(columns, class, about) {
-  is_along <- !is.null(about$along) && isTRUE(result_classes[[class]]$shows_along)
-  all(c("model", result_classes[[class]]$essential, if (is_along) "along") %in% names(columns))
+  kind <- result_classes[[class]]
+  is_along <- !is.null(about$along) && isTRUE(kind$shows_along)
+  !anyNA(match(c("model", kind$essential, if (is_along) "along"), names(columns)))
 }
 
 # Without a `class`, a plain or grouped tibble. `origin` is evaluated only if it is kept.

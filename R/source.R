@@ -13,11 +13,12 @@
 # directions(study)     for each series, the standard errors by which its ranking is above chance
 # knows_order           can its labels be an ordered factor?
 # present                 in memory, a mask of the rows that it holds, or NULL for all
+# known_mask            the result of a `mask_rows()` that reading ahead has made already
 # threads, call         as in a study
 memory_source <- function(call, threads = thread_count(call), present = NULL) {
   totals <- \(columns, rows) from_core(core_total_range(columns, present, rows, threads), call)
   source <- list(
-    profile = \(columns) from_core(core_profile(columns, present, threads), call),
+    profile = \(columns) profile_rows(columns, present, threads, call),
     locate = \(columns, min, max, whole) locate_rows(columns, min, max, whole, present),
     examples = \(field) unique(as.vector(field$value)),
     levels = \(field) read_levels(field, call, present),
@@ -28,7 +29,7 @@ memory_source <- function(call, threads = thread_count(call), present = NULL) {
     },
     typical_totals = \(columns) totals(columns, 20),
     without_zeros = function(weights, counts) {
-      amounts <- Filter(length, list(weights$value, counts$value))
+      amounts <- Filter(length, list(weights$value, first_column(counts)))
       memory_source(call, threads, mask_rows(amounts, present, NULL, source, zeros = TRUE)$mask)
     },
     directions = \(study) from_core(core_directions(study), call),
@@ -40,6 +41,17 @@ memory_source <- function(call, threads = thread_count(call), present = NULL) {
   source
 }
 
+profile_rows <- function(columns, present, threads, call) {
+  found <- from_core(core_profile(columns, present, threads), call)
+  list(
+    min = found[[1]],
+    max = found[[2]],
+    missing = found[[3]] == 1,
+    whole = found[[4]] == 1,
+    whole_or_half = found[[5]] == 1
+  )
+}
+
 are_near_one <- function(totals) {
   isTRUE(all(abs(totals - 1) < total_slack))
 }
@@ -47,6 +59,9 @@ are_near_one <- function(totals) {
 # The `mask` of the `present` rows at which no column is missing or, with `zeros`, zero; and their
 # `cases`.
 mask_rows <- function(columns, present, counts, source, zeros = FALSE) {
+  if (is.null(present) && identical(columns, source$known_mask$gaps)) {
+    return(source$known_mask$usable)
+  }
   from_core(core_mask(columns, present, zeros, counts, source$threads), source$call)
 }
 

@@ -50,7 +50,7 @@ run <- function() {
       metrics = "brier",
       times = 20
     ),
-    calibration_test(d, y, p),
+    calibration_test(d, cbind(y, 2), p),
     calibration_quantiles(d, amount, outer(forecast, 1:20 - 10, `+`), draws = TRUE, bins = 2),
     calibration_curve(d, y, p, along = age, method = "cumulative"),
     calibration_bins(multi, y, log(good), logits = TRUE),

@@ -2,7 +2,7 @@
 
 use calibins_core::{
     assign_bins, bins_and_bars, memory, profile_and_bin, total_bins, BinRow, BinTable, Extent,
-    Fields, Outcome, Result, Sample, ShownBin, Task, Totals,
+    Fields, Gaps, Outcome, Result, Sample, ShownBin, Task, Totals,
 };
 use extendr_api::prelude::*;
 
@@ -97,20 +97,33 @@ fn core_bins(input: Robj, rules: Robj, columns: Robj) -> Robj {
 }
 
 // The `bins`, and the `profiles` of `truth` and `estimate`. `NULL` unless they are plain events.
+// The mask `usable` marks the missing values of those that have `gaps`.
 #[extendr]
-fn core_profile_and_bin(values: Robj, rules: Robj, columns: Robj, threads: i32) -> Robj {
+fn core_profile_and_bin(
+    values: Robj,
+    gaps: Robj,
+    usable: Robj,
+    rules: Robj,
+    columns: Robj,
+    threads: i32,
+) -> Robj {
+    let missing = [0, 1].map(|k| Value::new(&gaps).integers()[k] != 0);
+    let gaps = Gaps { outcome: missing[0], prediction: missing[1] };
+    let usable = Value::new(&usable).present().map(|mask| mask.bytes());
     let values = ["truth", "estimate"].map(|name| Value::new(&values).get(name).column());
     let (rules, layout) = (Value::new(&rules).rules(), Layout::new(&columns));
     reply(|| {
         let mut frames = Default::default();
         let found = run(threads, values[0].len(), |runner| {
-            profile_and_bin(values, &rules, runner, |table| layout.add(&mut frames, table))
+            profile_and_bin(values, (gaps, usable), &rules, runner, |table| {
+                layout.add(&mut frames, table)
+            })
         })?;
         let Some(extents) = found else { return Ok(Robj::default()) };
-        let profile = |Extent { min, max, whole }| {
-            list!(min = min, max = max, missing = false, whole = whole)
+        let profile = |(Extent { min, max, whole }, missing)| {
+            list!(min = min, max = max, missing = missing, whole = whole)
         };
-        let profiles = List::from_values(extents.map(profile));
+        let profiles = List::from_values(extents.into_iter().zip(missing).map(profile));
         Ok(list!(bins = stack_with_bars(vec![frames], threads)?, profiles = profiles).into())
     })
 }

@@ -206,19 +206,20 @@ pub fn stack(mut frames: Vec<Frame>, threads: i32) -> Result<Robj> {
         }
     }
     let rows = frames.iter().map(|frame| frame.rows.end).sum();
-    let column = |(name, kind): (&&str, Kind)| {
+    let mut columns = List::new(names.len());
+    for (index, (name, kind)) in names.iter().zip(kinds).enumerate() {
         let parts = frames.iter_mut().map(|frame| frame.take(name, &mut labels));
         let parts = parts.collect::<Result<Vec<_>>>()?;
-        if kind == Kind::Number {
-            return concatenate(rows, parts, nan_to_na, threads);
-        }
         let code = |value: f64| if value.is_nan() { MISSING_INTEGER } else { value as i32 };
-        let mut codes = concatenate(rows, parts, code, threads)?;
+        match kind {
+            Kind::Number => concatenate((&mut columns, index), rows, parts, nan_to_na, threads)?,
+            _ => concatenate((&mut columns, index), rows, parts, code, threads)?,
+        }
         if kind == Kind::Label {
+            let mut codes = columns.elt(index).expect("just written");
             codes.set_attrib("labels", &labels).expect("a vector takes attributes");
         }
-        Ok(codes)
-    };
-    let columns = names.iter().zip(kinds).map(column).collect::<Result<Vec<_>>>()?;
-    Ok(List::from_names_and_values(&names, columns).expect("a name for each column").into())
+    }
+    columns.set_names(&names).expect("a name for each column");
+    Ok(columns.into())
 }

@@ -1,6 +1,6 @@
 //! The passes over the rows that R's input checks need.
 
-use calibins_core::scan::{direction, logits, ordinal, profile, top_label, trials};
+use calibins_core::scan::{direction, logits, ordinal, profile, top_label};
 use calibins_core::Runner;
 use extendr_api::prelude::*;
 
@@ -13,6 +13,7 @@ fn mask(rows: &Robj) -> Option<&[u8]> {
     Value::new(rows).present().map(|mask| mask.bytes())
 }
 
+// As `profile_rows()` reads it.
 #[extendr]
 fn core_profile(columns: Robj, present: Robj, threads: i32) -> Robj {
     let columns = Value::new(&columns).columns();
@@ -20,14 +21,9 @@ fn core_profile(columns: Robj, present: Robj, threads: i32) -> Robj {
     let work = columns.len() * columns[0].len() / 4;
     reply(|| {
         let found = run(threads, work, |runner| profile::of_columns(&columns, present, runner))?;
-        Ok(list!(
-            min = found.min,
-            max = found.max,
-            missing = found.has_missing,
-            whole = found.whole,
-            whole_or_half = found.whole_or_half
-        )
-        .into())
+        let [missing, whole, halves] =
+            [found.has_missing, found.whole, found.whole_or_half].map(f64::from);
+        doubles(&[found.min, found.max, missing, whole, halves])
     })
 }
 
@@ -66,34 +62,38 @@ fn core_mask(columns: Robj, present: Robj, zeros: bool, counts: Robj, threads: i
     reply(|| {
         let (mask, cases) = vector(columns[0].len(), threads, |mask: &mut [u8]| {
             run(threads, columns.len() * mask.len(), |runner| {
-                match present {
-                    Some(present) => mask.copy_from_slice(present),
-                    None => mask.fill(1),
-                }
-                let accept = |x: f64| if zeros { x != 0.0 } else { !x.is_nan() };
-                profile::restrict(mask, &columns, accept, runner)?;
-                profile::count_cases(mask, counts, runner)
+                match zeros {
+                    true => profile::write_mask(mask, present, &columns, |x| x != 0.0, runner),
+                    false => profile::write_mask(mask, present, &columns, |x| !x.is_nan(), runner),
+                }?;
+                profile::count_cases(Some(mask), counts, runner)
             })
         })?;
         Ok(list!(mask = mask, cases = cases).into())
     })
 }
 
-// The columns' total in each row, and the first's share of it.
+// The cases in the rows of `present`. One of the two is given.
 #[extendr]
-fn core_shares(columns: Robj, threads: i32) -> Robj {
+fn core_count_cases(counts: Robj, present: Robj, threads: i32) -> Robj {
+    let (counts, present) =
+        (Value::new(&counts).present().map(|counts| counts.column()), mask(&present));
+    let work = counts.map_or(0, |counts| counts.len() / 4);
+    reply(|| Ok(run(threads, work, |runner| profile::count_cases(present, counts, runner))?.into()))
+}
+
+// The columns, one after another, as doubles.
+#[extendr]
+fn core_values(columns: Robj, threads: i32) -> Robj {
     let columns = Value::new(&columns).columns();
     let rows = columns[0].len();
-    reply(|| {
-        let (totals, (shares, ())) = vector(rows, threads, |totals| {
-            vector(rows, threads, |shares| {
-                run(threads, rows, |runner| {
-                    trials::write_shares([columns[0], columns[1]], totals, shares, runner)
-                })
-            })
-        })?;
-        Ok(list!(totals = totals, shares = shares).into())
-    })
+    let write = |out: &mut [f64]| {
+        run(threads, out.len(), |runner| {
+            let parts = columns.iter().zip(out.chunks_mut(rows.max(1)));
+            runner.each(parts, |(column, out)| column.write_to(out, runner))
+        })
+    };
+    reply(|| Ok(vector(rows * columns.len(), threads, write)?.0))
 }
 
 #[extendr]
@@ -213,8 +213,10 @@ extendr_module! {
     fn core_total_range;
     fn core_mean_rises;
     fn core_mask;
-    fn core_shares;
-    fn core_most_probable;
+
+    fn core_count_cases;
+fn core_values;
+fn core_most_probable;
     fn core_class_losses;
     fn core_probabilities;
     fn core_class_log_odds;

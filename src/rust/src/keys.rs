@@ -1,6 +1,7 @@
 //! Labels and keys as codes.
 
 use std::hash::Hash;
+use std::ops::Add;
 
 use calibins_core::scan::keys;
 use calibins_core::{memory, Result, MISSING_INTEGER};
@@ -8,9 +9,9 @@ use extendr_api::prelude::*;
 
 use crate::read::Value;
 use crate::threads::run;
-use crate::write::{collect, reply, vector};
+use crate::write::{collect, reply, tabulate, vector, Element};
 
-fn number<K: Hash + Eq + Send + Sync>(
+fn number<K: Hash + Eq + Copy + Send + Sync>(
     len: usize,
     key: impl Fn(usize) -> K + Send + Sync,
     threads: i32,
@@ -45,13 +46,6 @@ fn core_distinct(values: Robj, threads: i32) -> Robj {
     })
 }
 
-// The same for the rows of two columns of integers.
-#[extendr]
-fn core_distinct_pairs(first: Robj, second: Robj, threads: i32) -> Robj {
-    let (first, second) = (Value::new(&first).integers(), Value::new(&second).integers());
-    reply(|| number(first.len(), |row| pair(first[row], second[row]), threads))
-}
-
 // The same for the clock's seconds, and the six integers beside them in a POSIXlt.
 #[extendr]
 fn core_distinct_clocks(seconds: Robj, others: Robj, threads: i32) -> Robj {
@@ -64,21 +58,42 @@ fn core_distinct_clocks(seconds: Robj, others: Robj, threads: i32) -> Robj {
     reply(|| number(seconds.len(), key, threads))
 }
 
+// Which of the codes from 1 to `most` occur. `NULL` if any other does.
+#[extendr]
+fn core_used_codes(codes: Robj, most: f64, threads: i32) -> Robj {
+    let codes = Value::new(&codes).integers();
+    reply(|| {
+        let used =
+            run(threads, codes.len() / 4, |runner| keys::used(codes, most as usize, runner))?;
+        used.map_or(Ok(Robj::default()), |used| collect(used.len(), used.into_iter()))
+    })
+}
+
+// For each row, the `lookup` of its code in `a` plus that in `b`. Doubles are for sums past integers.
+#[extendr]
+fn core_add_lookups(a: Robj, b: Robj, threads: i32) -> Robj {
+    fn add<T: Element + Add<Output = T> + Sync>(
+        columns: [(&[i32], &[T]); 2],
+        threads: i32,
+    ) -> Result<Robj> {
+        let [(a, of_a), (b, of_b)] = columns;
+        tabulate(a.len(), threads, |row| of_a[a[row] as usize - 1] + of_b[b[row] as usize - 1])
+    }
+    let parts =
+        [&a, &b].map(|x| (Value::new(x).get("codes").integers(), Value::new(x).get("lookup")));
+    reply(|| match parts[0].1.kind() {
+        Rtype::Doubles => add(parts.map(|(codes, lookup)| (codes, lookup.doubles())), threads),
+        _ => add(parts.map(|(codes, lookup)| (codes, lookup.integers())), threads),
+    })
+}
+
 // `lookup[codes]`.
 #[extendr]
 fn core_recode(codes: Robj, lookup: Robj, threads: i32) -> Robj {
     let (codes, lookup) = (Value::new(&codes).integers(), Value::new(&lookup).integers());
     let recoded =
-        |&code: &i32| *lookup.get(code.wrapping_sub(1) as usize).unwrap_or(&MISSING_INTEGER);
-    let write = |out: &mut [i32]| {
-        run(threads, codes.len(), |runner| {
-            runner.fill(out, |start, out| {
-                out.iter_mut().zip(&codes[start..]).for_each(|(out, code)| *out = recoded(code));
-                Ok(())
-            })
-        })
-    };
-    reply(|| Ok(vector(codes.len(), threads, write)?.0))
+        |code: i32| *lookup.get(code.wrapping_sub(1) as usize).unwrap_or(&MISSING_INTEGER);
+    reply(|| tabulate(codes.len(), threads, |row| recoded(codes[row])))
 }
 
 // Whether the labels are ASCII, without spaces or any of the `others`.
@@ -102,9 +117,11 @@ fn core_lookalikes(labels: Strings) -> Robj {
 extendr_module! {
     mod keys;
     fn core_distinct;
-    fn core_distinct_pairs;
+
     fn core_distinct_clocks;
-    fn core_recode;
+    fn core_used_codes;
+fn core_add_lookups;
+fn core_recode;
     fn core_are_plain;
     fn core_lookalikes;
 }

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use calibins_core::{
-    Bounds, Closed, Column, Count, Cutting, Record, Request, Rule, Smoother, Solver, Ties,
+    Bounds, Closed, Column, Count, Cutting, Operation, Record, Request, Rule, Smoother, Solver,
+    Ties,
 };
 use extendr_api::prelude::*;
 use extendr_api::SEXP;
@@ -150,15 +151,23 @@ impl<'a> Value<'a> {
         self.object().as_string_vector().expect("strings")
     }
 
-    /// A vector, or `list(matrix, j)` for a column of a matrix.
+    /// A vector, `list(matrix, j)` for a column of a matrix, or `list(a, b, operation)`.
     pub fn column(&self) -> Column<'a> {
-        let (values, rows) = match self.kind() {
-            Rtype::List => {
-                let parts = self.items();
-                let (len, j) = (parts[0].object().nrows(), parts[1].count());
-                (parts[0].clone(), len * (j - 1)..len * j)
+        let parts = if self.kind() == Rtype::List { self.items() } else { Vec::new() };
+        let (values, rows) = match &parts[..] {
+            [] => (self, 0..self.object().len()),
+            [matrix, j] => {
+                let (len, j) = (matrix.object().nrows(), j.count());
+                (matrix, len * (j - 1)..len * j)
             }
-            _ => (self.clone(), 0..self.object().len()),
+            parts => {
+                let operation = match parts[2].text().as_str() {
+                    "plus" => Operation::Plus,
+                    "share" => Operation::Share,
+                    other => panic!("no operation `{other}`"),
+                };
+                return parts[0].column().combined(operation, parts[1].column());
+            }
         };
         match values.kind() {
             Rtype::Doubles => Column::Doubles(&values.doubles()[rows]),

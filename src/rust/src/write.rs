@@ -18,6 +18,7 @@ type Handler = unsafe extern "C" fn(SEXP, *mut c_void) -> SEXP;
 #[allow(improper_ctypes)] // SEXP is only ever a pointer.
 extern "C" {
     fn Rf_allocVector(kind: u32, len: isize) -> SEXP;
+    fn SET_VECTOR_ELT(list: SEXP, i: isize, element: SEXP) -> SEXP;
     fn R_tryCatchError(body: Body, data: *mut c_void, handler: Handler, more: *mut c_void) -> SEXP;
 }
 
@@ -63,28 +64,39 @@ fn unwritten<T: Element, U>(
     len: usize,
     fill: impl FnOnce(&mut [MaybeUninit<T>]) -> Result<U>,
 ) -> Result<(Robj, U)> {
+    // SAFETY: an `Robj` keeps its vector alive.
+    unsafe { kept_by(|vector| Robj::from_sexp(vector), len, fill) }
+}
+
+/// As `unwritten`, with what `keep` makes of the vector in its place.
+///
+/// # Safety
+/// `keep` must keep the vector from R's collector, and must not allocate before it does.
+unsafe fn kept_by<T: Element, K, U>(
+    keep: impl FnOnce(SEXP) -> K,
+    len: usize,
+    fill: impl FnOnce(&mut [MaybeUninit<T>]) -> Result<U>,
+) -> Result<(K, U)> {
     unsafe extern "C" fn allocate(request: *mut c_void) -> SEXP {
         let (kind, len) = *request.cast::<(u32, isize)>();
         Rf_allocVector(kind, len)
     }
     let mut request = (T::KIND, len as isize);
     let request = (&raw mut request).cast();
-    // SAFETY: this is R's thread. R reports a failed allocation by jumping, which would leak all
-    // that Rust holds, so a large request is caught. Catching is too slow for small ones.
-    let vector = unsafe {
-        match len {
-            0..100_000 => Robj::from_sexp(allocate(request)),
-            _ => catch_error(allocate, request).map_err(|_| Failure::OutOfMemory)?,
-        }
+    // R reports a failed allocation by jumping, which would leak all that Rust holds, so a large
+    // request is caught. Catching is too slow for small ones.
+    let vector = match len {
+        0..100_000 => allocate(request),
+        _ => catch_error(allocate, request).map_err(|_| Failure::OutOfMemory)?.get(),
     };
-    // SAFETY: the vector has `len` elements of this type, and nothing else knows of it yet.
+    let kept = keep(vector);
+    // The vector has `len` elements of this type, and nothing else knows of it yet.
     let out: &mut [MaybeUninit<T>] = match len {
         0 => &mut [],
-        _ => unsafe { std::slice::from_raw_parts_mut(T::START(vector.get()).cast(), len) },
+        _ => std::slice::from_raw_parts_mut(T::START(vector).cast(), len),
     };
     prefer_huge(out.as_mut_ptr().cast(), size_of_val(out));
-    let extra = fill(out)?;
-    Ok((vector, extra))
+    Ok((kept, fill(out)?))
 }
 
 /// A new vector of zeros for `fill` to change, and whatever else `fill` returns.
@@ -104,6 +116,26 @@ pub fn vector<T: Element, U>(
         // SAFETY: every element has just been written.
         fill(unsafe { std::slice::from_raw_parts_mut(out.as_mut_ptr().cast(), len) })
     })
+}
+
+/// The vector of `value(0)`, `value(1)`, and so on.
+pub fn tabulate<T: Element>(
+    len: usize,
+    threads: i32,
+    value: impl Fn(usize) -> T + Sync + Copy,
+) -> Result<Robj> {
+    let fill = |out: &mut [MaybeUninit<T>]| {
+        let value = &value;
+        run(threads, len / 2, |runner| {
+            runner.fill(out, |start, part| {
+                // A copy of its own lets the loop keep what it reads from in registers.
+                let value = *value;
+                part.iter_mut().zip(start..).for_each(|(out, row)| _ = out.write(value(row)));
+                Ok(())
+            })
+        })
+    };
+    Ok(unwritten(len, fill)?.0)
 }
 
 pub fn collect<T: Element>(len: usize, mut values: impl Iterator<Item = T>) -> Result<Robj> {
@@ -128,12 +160,16 @@ pub fn doubles(values: &[f64]) -> Result<Robj> {
     collect(values.len(), values.iter().copied().map(nan_to_na))
 }
 
+/// Makes the `parts` the element of a list at `index`. extendr's protection of each column would take a
+/// fifth of a small job.
 pub fn concatenate<T: Element>(
+    (list, index): (&mut List, usize),
     len: usize,
     parts: Vec<Vec<f64>>,
     convert: impl Fn(f64) -> T + Sync,
     threads: i32,
-) -> Result<Robj> {
+) -> Result<()> {
+    assert!(index < list.len());
     let fill = |mut rest: &mut [MaybeUninit<T>]| {
         let pieces = parts.into_iter().map(|part| {
             let (out, later) = std::mem::take(&mut rest).split_at_mut(part.len());
@@ -147,7 +183,9 @@ pub fn concatenate<T: Element>(
             })
         })
     };
-    Ok(unwritten(len, fill)?.0)
+    // SAFETY: the list has that element, and keeps it alive.
+    unsafe { kept_by(|vector| SET_VECTOR_ELT(list.get(), index as isize, vector), len, fill) }
+        .map(drop)
 }
 
 /// The result, or a description of the failure for `from_core()` in R to word.

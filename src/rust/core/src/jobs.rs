@@ -7,7 +7,7 @@ use crate::benefit::{self, DecisionCurve, Thresholds};
 use crate::binning::{self, members, Rule};
 use crate::compare::{Comparison, Pair};
 use crate::curve::{self, Curve, CurveRequest};
-use crate::data::{Column, Fields, Sample, Study, Task, BLOCK, MISSING_INTEGER};
+use crate::data::{Column, Fields, Gaps, Sample, Study, Task, BLOCK, MISSING_INTEGER};
 use crate::forecast::{self, CheckedBin, Forecast};
 use crate::metrics::cumulative::{self, Cumulative, CumulativeRequest};
 use crate::metrics::{self, Report, Request};
@@ -42,23 +42,24 @@ pub fn bins_and_bars<B: Default + Send>(
     })
 }
 
-/// The profile of a column that has no missing value.
+/// The profile of a column over the complete rows.
 pub struct Extent {
     pub min: f64,
     pub max: f64,
     pub whole: bool,
 }
 
-/// The profiles of the outcomes and of the predictions, and their bins, if they prove to be complete
-/// events and probabilities. That spares a pass over the rows for the profiles alone.
+/// The profiles of the outcomes and of the predictions, and their bins, if they prove to be events and
+/// probabilities with no other `gaps`. That spares a pass over the rows for the profiles alone.
 pub fn profile_and_bin(
     [outcomes, predictions]: [Column; 2],
+    (gaps, usable): (Gaps, Option<&[u8]>),
     rules: &[Rule],
     runner: Runner,
     mut emit: impl FnMut(BinTable) -> Result<()>,
 ) -> Result<Option<[Extent; 2]>> {
     let columns = Fields { outcome: Some(outcomes), ..Fields::new(predictions) };
-    let sample = Sample { is_unread: true, ..Sample::new(Outcome::EVENTS, columns) };
+    let sample = Sample { unread: Some(gaps), usable, ..Sample::new(Outcome::EVENTS, columns) };
     let (task, mut all) = (Task { group: 0, series: 0 }, Moments::default());
     // Most other data shows itself in its first block.
     let found = sample.read(0..sample.span().min(BLOCK), |_, _| Ok(())).and_then(|()| {
@@ -75,6 +76,10 @@ pub fn profile_and_bin(
     let (min, max) = (f64::from(events == all.n), f64::from(events > 0.0));
     // Only predictions strictly between 0 and 1 add to the variance.
     let whole = all.bernoulli == 0.0;
+    if usable.is_some() && (whole || min >= max) {
+        // The rows that were passed over may hold what the others lack.
+        return Ok(None);
+    }
     Ok(Some([Extent { min, max, whole: true }, Extent { min: all.min, max: all.max, whole }]))
 }
 

@@ -54,12 +54,14 @@ mod variance;
 mod verdict;
 
 pub use benefit::{of_tallies as summed_decision_curve, Benefit, DecisionCurve, Tally, Thresholds};
+pub use binning::merge::mark_straddling;
 pub use binning::{Closed, Count, Method as Cutting, Rule, Ties};
 pub use compare::Comparison;
 pub use curve::{Band, Curve, CurveRequest, Point, Smoother};
 pub use data::top_label::Losses;
 pub use data::{
-    Answer, Column, Fields, Grouping, Question, Sample, Study, Survey, Task, MISSING_INTEGER,
+    Answer, Column, Fields, Gaps, Grouping, Operation, Question, Sample, Study, Survey, Task,
+    MISSING_INTEGER,
 };
 pub use distribution::Bar;
 pub use failure::{Attempt, Failure, Reason, Result};
@@ -96,15 +98,15 @@ pub use segments::{
 };
 pub use sensitivity::{judge_stretches, Finding, Stretch, TestedBin};
 pub use summed::{
-    mark_straddling, mark_unsettled, next_scan, summed_bars, summed_bins, summed_cumulative,
-    summed_statistics, summed_verdict_bins, NextScan, Summed,
+    mark_unsettled, next_scan, summed_bars, summed_bins, summed_cumulative, summed_statistics,
+    summed_verdict_bins, NextScan, Summed,
 };
 pub use table::{BinTable, Setting};
 pub use verdict::Tolerance;
 
 /// Passes over columns that are not yet a study, from which the caller decides how to read them.
 pub mod scan {
-    pub use crate::data::{direction, keys, logits, ordinal, profile, top_label, trials};
+    pub use crate::data::{direction, keys, logits, ordinal, profile, top_label};
 }
 
 /// For `benches/kernels.rs`, which times these against the standard library.

@@ -1,7 +1,7 @@
 //! Allocation that can fail. A plain `Vec` aborts the process when memory runs out, so every
 //! vector whose size the input sets is made here.
 
-use crate::Result;
+use crate::{Failure, Result};
 
 pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
@@ -13,6 +13,11 @@ pub fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     let mut values = with_capacity(len)?;
     values.resize(len, value);
     Ok(values)
+}
+
+/// As `filled` with zeros, but each page is cleared by the thread that first writes to it.
+pub fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| Failure::OutOfMemory)
 }
 
 /// Collects an iterator that knows an upper bound on its length.

@@ -63,6 +63,34 @@ impl Scale {
     }
 }
 
+/// Cells of equal width in the bits of the values, which always part the least from the greatest.
+#[derive(Clone, Copy)]
+pub struct BitScale {
+    low: i64,
+    shift: u32,
+}
+
+impl BitScale {
+    /// With at most `cells` cells from `low` to `high`, and at least half as many if it can.
+    pub fn new(low: f64, high: f64, cells: usize) -> Self {
+        let low = ordered_bits(low);
+        let width = ordered_bits(high).abs_diff(low) / cells as u64;
+        BitScale { low, shift: u64::BITS - width.leading_zeros() }
+    }
+
+    #[inline(always)]
+    pub fn cell(&self, x: f64) -> usize {
+        (ordered_bits(x).wrapping_sub(self.low) as u64 >> self.shift) as usize
+    }
+}
+
+/// Integers in the order of the doubles.
+#[inline(always)]
+pub fn ordered_bits(x: f64) -> i64 {
+    let bits = (x + 0.0).to_bits() as i64;
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
 /// `count` positions below `len`, spread without a period that data could share.
 pub fn example_positions(len: usize, count: usize) -> impl Iterator<Item = usize> {
     const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;

@@ -1,8 +1,10 @@
 //! Sorting by a double, by dealing the items into the cells of a [`Scale`].
 
 use crate::data::keys::Partition;
-use crate::runner::CHUNK_ROWS;
-use crate::scale::{example_positions, Scale};
+use crate::data::BLOCK;
+use crate::math::{extent, larger, smaller};
+use crate::runner::{vectorized, CHUNK_ROWS};
+use crate::scale::{example_positions, BitScale, Scale};
 use crate::{memory, Result, Runner};
 
 /// A sort key and what travels with it.
@@ -21,7 +23,24 @@ pub fn sorted<T: Copy + Default + Send>(
     }
     let examples: Vec<f64> = example_positions(len, 512).map(|i| item(i).0).collect();
     let scale = Scale::fit(&examples, (len / 2048).min(2048));
-    let mut cells = Partition::new(len, scale.cells(), |i| scale.cell(item(i).0), &item, runner)?;
+    let mut noted = memory::zeroed::<u16>(len)?;
+    runner.fill(&mut noted, |start, noted| {
+        let mut keys = [0.0; BLOCK];
+        for (noted, start) in noted.chunks_mut(BLOCK).zip((start..).step_by(BLOCK)) {
+            keys[..noted.len()].iter_mut().zip(start..).for_each(|(key, i)| *key = item(i).0);
+            vectorized(
+                #[inline(always)]
+                || {
+                    noted
+                        .iter_mut()
+                        .zip(&keys)
+                        .for_each(|(cell, &key)| *cell = scale.cell(key) as u16)
+                },
+            );
+        }
+        Ok(())
+    })?;
+    let mut cells = Partition::new(len, scale.cells(), |i| usize::from(noted[i]), &item, runner)?;
     runner.each(cells.parts_mut(), sort)?;
     Ok(cells.into_items())
 }
@@ -36,14 +55,23 @@ pub fn order(keys: &[f64], runner: Runner) -> Result<Vec<u32>> {
 pub fn sort<T: Copy>(items: &mut [Keyed<T>]) -> Result<()> {
     const SHORT: usize = 24;
     if items.len() > SHORT && !items.is_sorted_by(|a, b| a.0 <= b.0) {
-        let (low, high) = crate::math::extent(items.iter().map(|item| item.0));
-        let cells = deal(items, low, high)?;
+        let (low, high) = extent_of(items);
+        let (cells, most) = deal(items, low, high)?;
         let mut start = 0;
-        for end in cells {
+        for end in cells.into_iter().take(if most > SHORT { usize::MAX } else { 0 }) {
             if end as usize - start > SHORT {
                 sort(&mut items[start..end as usize])?;
             }
             start = end as usize;
+        }
+        if size_of::<T>() == 0 {
+            // Most cells hold at most two, whose order this settles without a branch to guess.
+            let mut carried = items[0].0;
+            for i in 1..items.len() {
+                (items[i - 1].0, carried) =
+                    (smaller(carried, items[i].0), larger(items[i].0, carried));
+            }
+            items[items.len() - 1].0 = carried;
         }
     }
     // Every item is now within a short cell of its place.
@@ -59,15 +87,13 @@ pub fn sort<T: Copy>(items: &mut [Keyed<T>]) -> Result<()> {
 }
 
 /// Groups the items by cells of equal width in their order-preserving bits, and returns where each
-/// cell ends. The least and the greatest key part, and each round uses up at least five bits.
-fn deal<T: Copy>(items: &mut [Keyed<T>], low: f64, high: f64) -> Result<Vec<u32>> {
-    let bits = |x: f64| ordered_bits((x + 0.0).to_bits() as i64);
-    let shift =
-        u64::BITS - (bits(high).abs_diff(bits(low)) / (3 * items.len() as u64)).leading_zeros();
-    let cell = |x: f64| (bits(x).wrapping_sub(bits(low)) as u64 >> shift) as usize;
+/// cell ends and the size of the largest. The least and the greatest key part, and each round uses up at least five bits.
+fn deal<T: Copy>(items: &mut [Keyed<T>], low: f64, high: f64) -> Result<(Vec<u32>, usize)> {
+    let scale = BitScale::new(low, high, 3 * items.len());
+    let cell = |x: f64| scale.cell(x);
     let mut cursors = memory::filled(0u32, cell(high) + 1)?;
     items.iter().for_each(|item| cursors[cell(item.0)] += 1);
-    let mut start = 0;
+    let (mut start, most) = (0, cursors.iter().fold(0, |most, &size| size.max(most)));
     for cursor in &mut cursors {
         start += std::mem::replace(cursor, start);
     }
@@ -76,11 +102,15 @@ fn deal<T: Copy>(items: &mut [Keyed<T>], low: f64, high: f64) -> Result<Vec<u32>
         items[*cursor as usize] = item;
         *cursor += 1;
     }
-    Ok(cursors)
+    Ok((cursors, most as usize))
 }
 
-/// Turns the bits of doubles into integers in the same order.
-#[inline(always)]
-fn ordered_bits(bits: i64) -> i64 {
-    bits ^ ((bits >> 63) as u64 >> 1) as i64
+fn extent_of<T>(items: &[Keyed<T>]) -> (f64, f64) {
+    let (mut low, mut high) = ([f64::INFINITY; 4], [f64::NEG_INFINITY; 4]);
+    for four in items.chunks(4) {
+        for (k, item) in four.iter().enumerate() {
+            (low[k], high[k]) = (smaller(item.0, low[k]), larger(item.0, high[k]));
+        }
+    }
+    (extent(low.into_iter()).0, extent(high.into_iter()).1)
 }

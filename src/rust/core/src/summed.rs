@@ -34,12 +34,6 @@ impl Summed<'_> {
     }
 }
 
-/// Marks the tiers that must be divided before the bins of all the rules are exact.
-pub fn mark_straddling(tiers: &[Moments], rules: &[Rule], marks: &mut [bool]) -> Result<()> {
-    let mut rules = rules.iter().enumerate();
-    rules.try_for_each(|(index, rule)| merge::mark_straddling(tiers, rule, index, marks))
-}
-
 fn binning(tiers: &[Moments], rule: &Rule, index: usize) -> Result<Binning> {
     let mut binning = merge::into_bins(tiers, rule, index)?;
     binning.merge_small(rule)?;

@@ -3,67 +3,57 @@
 use std::ops::Range;
 
 use crate::data::keys::Partition;
-use crate::data::{Column, Fields, Rows, Sample};
+use crate::data::{Column, Dealt, Fields, Rows, Sample};
 use crate::data::{Grouping, Study, Task};
 use crate::runner::CHUNK_ROWS;
-use crate::{memory, Result, Runner};
+use crate::{Result, Runner};
 
 pub struct Tasks<'a> {
     series: &'a [Sample<'a>],
     groups: Groups,
+    count: usize,
 }
 
 enum Groups {
     One,
     Rows(Partition),
-    /// For each series, its predictions group by group, negated where the event happened.
-    Packed(Vec<Partition<f64>>),
+    /// For each series.
+    Dealt(Vec<Dealt>),
 }
 
 impl<'a> Tasks<'a> {
     pub fn new(study: &'a Study<'a>, runner: Runner) -> Result<Self> {
         let series = &study.series[..];
-        let Some(grouping) = study.groups else { return Ok(Tasks { series, groups: Groups::One }) };
+        let Some(grouping) = study.groups else {
+            return Ok(Tasks { series, groups: Groups::One, count: 1 });
+        };
         let (rows, group) = (series[0].span(), |row| grouping.of(row));
         let rows = Partition::new(rows, grouping.count, group, |row| row as u32, runner)?;
-        Ok(Tasks { series, groups: Groups::Rows(rows) })
+        Ok(Tasks { series, groups: Groups::Rows(rows), count: grouping.count })
     }
 
-    /// As `new`, for work that needs no row numbers. Fetching a group's scattered rows misses
-    /// the cache on each one, so a few series of plain events are dealt out in one pass instead.
+    /// As `new`, for work that needs no row numbers.
     pub fn of_values(study: &'a Study<'a>, runner: Runner) -> Result<Self> {
         let is_plain = |sample: &Sample| {
-            let Fields { along, outcome, .. } = sample.columns;
+            let Fields { along, logit, outcome, .. } = sample.columns;
             let is_bare = sample.columns.is_plain()
-                && along.is_none()
+                && along.or(logit).is_none()
                 && sample.cluster.is_none()
                 && sample.losses.is_none();
-            sample.outcome.is_bernoulli() && is_bare && outcome.is_some() && !sample.is_filtered()
+            sample.outcome.is_bernoulli() && is_bare && outcome.is_some() && sample.only.is_none()
         };
         let series = &study.series[..];
         let pays = |groups: &Grouping| {
             groups.count >= 8 && series.len() <= 4 && series.iter().all(is_plain)
         };
         let Some(grouping) = study.groups.filter(pays) else { return Tasks::new(study, runner) };
-        let packed = runner.alone().each(series.iter(), |sample| {
-            let (p, y) = (sample.columns.prediction, sample.columns.outcome.expect("checked"));
-            Partition::new(
-                sample.span(),
-                grouping.count,
-                |row| grouping.of(row),
-                |row| p.get(row).copysign(0.5 - y.get(row)),
-                runner,
-            )
-        })?;
-        Ok(Tasks { series, groups: Groups::Packed(packed) })
+        let dealt =
+            runner.alone().each(series.iter(), |sample| Dealt::new(sample, grouping, runner))?;
+        Ok(Tasks { series, groups: Groups::Dealt(dealt), count: grouping.count })
     }
 
     pub fn groups(&self) -> usize {
-        match &self.groups {
-            Groups::One => 1,
-            Groups::Rows(rows) => rows.parts(),
-            Groups::Packed(series) => series[0].parts(),
-        }
+        self.count
     }
 
     /// Not for tasks made by `of_values`.
@@ -82,30 +72,26 @@ impl<'a> Tasks<'a> {
         runner: Runner,
         work: impl Fn(Task, &Sample, &mut B, Runner) -> Result<()> + Sync,
     ) -> Result<Vec<B>> {
-        let tasks = self.groups() * self.series.len();
-        let rows_per_task = self.series.first().map_or(0, Sample::span) / self.groups().max(1);
+        let tasks = self.count * self.series.len();
+        let rows_per_task = self.series.first().map_or(0, Sample::span) / self.count.max(1);
         let inner =
             if tasks >= 16 && rows_per_task < CHUNK_ROWS * 8 { runner.alone() } else { runner };
         let batch_len = tasks.div_ceil(256).max(1);
         let batches =
             (0..tasks).step_by(batch_len).map(|first| first..tasks.min(first + batch_len));
         runner.each(batches, |indices: Range<usize>| {
-            let mut batch = B::default();
+            let (mut batch, mut unpacked) = (B::default(), Default::default());
             for index in indices {
                 runner.check()?;
                 let (group, series) = (index / self.series.len(), index % self.series.len());
                 let task = Task { group, series };
-                let Groups::Packed(packed) = &self.groups else {
+                let Groups::Dealt(dealt) = &self.groups else {
                     work(task, &self.sample(group, series), &mut batch, inner)?;
                     continue;
                 };
-                let packed = packed[series].get(group);
-                let p = memory::collect(packed.iter().map(|value| value.abs()))?;
-                let y = memory::collect(packed.iter().map(|value| 0.5 - 0.5f64.copysign(*value)))?;
-                let columns = Fields {
-                    outcome: Some(Column::Doubles(&y)),
-                    ..Fields::new(Column::Doubles(&p))
-                };
+                dealt[series].unpack(group, &mut unpacked)?;
+                let [p, y] = unpacked.each_ref().map(|values| Column::Doubles(values));
+                let columns = Fields { outcome: Some(y), ..Fields::new(p) };
                 work(task, &Sample::new(self.series[series].outcome, columns), &mut batch, inner)?;
             }
             Ok(batch)

@@ -1,5 +1,6 @@
 //! How many thresholds lie below a value.
 
+use super::tally::Divide;
 use crate::scale::Scale;
 use crate::{memory, Result};
 
@@ -45,13 +46,15 @@ impl Locator {
         memory::push(&mut thresholds, f64::INFINITY)?;
         Ok(Locator { thresholds, table: table.transpose()? })
     }
+}
 
-    pub fn tiers(&self) -> usize {
+impl Divide for Locator {
+    fn tiers(&self) -> usize {
         self.thresholds.len()
     }
 
     #[inline(always)]
-    pub fn locate<'a>(&self, values: &[f64], out: &'a mut [u32]) -> &'a mut [u32] {
+    fn locate<'a>(&self, values: &[f64], out: &'a mut [u32]) -> &'a mut [u32] {
         let (thresholds, out) = (&self.thresholds[..], &mut out[..values.len()]);
         let Some(Table { scale, earlier, crowding }) = &self.table else {
             let thresholds = &thresholds[..thresholds.len() - 1];

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::locate::Locator;
-use super::tally::Tally;
+use super::tally::{Divide, Tally};
 use super::Binning;
 use crate::data::keys::Partition;
 use crate::data::{Block, Cases, Fields, Sample, BLOCK};

@@ -45,14 +45,14 @@ fn cuts<'a>(
     Ok((cuts, rule.bins(cases)))
 }
 
-/// Marks the tiers that hold different values on both sides of one of the rule's cuts. They
-/// must be divided before [`into_bins`] is exact.
-pub fn mark_straddling(
-    tiers: &[Moments],
-    rule: &Rule,
-    index: usize,
-    marks: &mut [bool],
-) -> Result<()> {
+/// Marks the tiers that hold different values on both sides of a rule's cut. They must be divided
+/// before [`into_bins`] is exact.
+pub fn mark_straddling(tiers: &[Moments], rules: &[Rule], marks: &mut [bool]) -> Result<()> {
+    let mut rules = rules.iter().enumerate().filter(|_| !tiers.is_empty());
+    rules.try_for_each(|(index, rule)| mark_for_rule(tiers, rule, index, marks))
+}
+
+fn mark_for_rule(tiers: &[Moments], rule: &Rule, index: usize, marks: &mut [bool]) -> Result<()> {
     let cuts = cuts(tiers, rule, index, false)?.0;
     let (mut below, mut cut) = (0.0, 0);
     for (tier, mark) in tiers.iter().zip(marks) {

@@ -6,12 +6,16 @@
 //!    `locate` to find a value's tier.
 //! 3. `merge` joins tiers into each rule's bins. A database can supply the tiers instead.
 //!
+//! For many rows and few cuts, `cells` takes the place of the first two steps.
+//!
 //! `members` tells which rows are in which bin, for what moments cannot give.
 
+mod cells;
 mod edges;
 mod locate;
 pub mod members;
 pub mod merge;
+mod pieces;
 mod rule;
 mod select;
 mod tally;
@@ -22,12 +26,13 @@ mod tests;
 pub use locate::Locator;
 pub use merge::Binning;
 pub use rule::{Closed, Count, Method, Ranks, Rule, Ties};
-pub use tally::stretches;
+pub use tally::{stretches, Divide};
 
 use crate::data::{profile, Sample};
 use crate::distribution::FineCounts;
 use crate::{memory, Result, Runner};
 
+use cells::Cells;
 use select::Histogram;
 
 /// The bins of one sample under each rule.
@@ -42,9 +47,14 @@ pub fn bin_and_count(
     counts_finely: bool,
     runner: Runner,
 ) -> Result<(Vec<Binning>, Option<FineCounts>)> {
-    let locator = Locator::new(thresholds(&sample.keys_only(), rules, runner)?, sample.span())?;
-    let (mut tiers, fine) = tally::tiers(sample, &locator, counts_finely, runner)?;
-    tiers.retain(|tier| !tier.is_empty());
+    let (tiers, fine) = if let Some(cells) = Cells::choose(sample, rules) {
+        let tiers = cells.resolve(sample, rules, runner)?;
+        let fine = counts_finely.then(|| FineCounts::of_tiers(sample, &tiers)).transpose()?;
+        (tiers, fine)
+    } else {
+        let locator = Locator::new(thresholds(&sample.keys_only(), rules, runner)?, sample.span())?;
+        tally::tiers(sample, &locator, counts_finely, runner)?
+    };
     let mut binnings = Vec::new();
     for (index, rule) in rules.iter().enumerate() {
         runner.check()?;
@@ -65,7 +75,10 @@ fn thresholds(keys: &Sample, rules: &[Rule], runner: Runner) -> Result<Vec<f64>>
     let most_cuts: usize = rules.iter().filter(|r| r.is_quantile()).map(|r| r.bins(span) - 1).sum();
     let is_auto = |rule: &Rule| rule.count() == Count::Auto;
     let mut cases = span;
-    if most_cuts > 0 || rules.iter().any(is_auto) {
+    let has_ranks = most_cuts > 0 || rules.iter().any(is_auto);
+    if has_ranks && keys.span() <= select::FEW_ROWS {
+        cases = select::by_sorting(keys, rules, &mut thresholds)?;
+    } else if has_ranks {
         let histogram = Histogram::new(keys, most_cuts, runner)?;
         cases = histogram.cases();
         histogram.thresholds(keys, rules, &mut thresholds, runner)?;

@@ -1,15 +1,15 @@
 //! The values at which equal-count bins are cut, in two passes: one counts the rows in each cell of
 //! a fine histogram, and one gathers only the cells that hold a cut.
 
-use super::{just_below, Rule};
-use crate::data::{Block, Column, Rows, Sample, BLOCK};
-use crate::runner::{unrolled, CHUNK_ROWS};
+use super::{just_below, Ranks, Rule};
+use crate::data::{Ahead, Block, Rows, Sample, Streams, BLOCK};
+use crate::runner::CHUNK_ROWS;
 use crate::scale::{example_positions, Scale};
 use crate::sort::{self, Keyed};
 use crate::{memory, Result, Runner};
 
-/// Up to this many rows, one cell holds them all.
-const FEW_ROWS: usize = 160;
+/// Up to this many rows, sorting them all is quicker.
+pub const FEW_ROWS: usize = 256;
 
 pub struct Histogram {
     scale: Scale,
@@ -18,8 +18,6 @@ pub struct Histogram {
     cumulative: Vec<f64>,
     occupied: Vec<bool>,
     cases: f64,
-    /// Where keys are dear to compute again, the first position of each chunk and its rows' cells.
-    noted: Vec<(usize, Vec<u16>)>,
 }
 
 /// The values in one cell with their weights. The commonest value is kept as a single entry, so a
@@ -36,7 +34,7 @@ type Run = (f64, f64);
 impl Histogram {
     pub fn new(keys: &Sample, cuts: usize, runner: Runner) -> Result<Self> {
         let span = keys.span();
-        let examples = if span <= FEW_ROWS { Vec::new() } else { examples(keys) };
+        let examples = examples(keys, 2048);
         // More cells leave fewer rows to sort, but each must be cleared and summed.
         let balanced = 3 * (cuts.max(1) * span).isqrt();
         let most = (cuts * 1024).clamp(8192, 1 << 17).min(span / 4);
@@ -45,42 +43,34 @@ impl Histogram {
         let mut cumulative = memory::filled(0.0, cells)?;
         let mut cases = 0.0;
         let chunk_rows = CHUNK_ROWS.max(span / 8).max(4 * cells);
-        let is_dear = matches!(keys.columns.prediction, Column::Exposed(_)) && span > CHUNK_ROWS;
-        let has_positions = keys.only.is_none() && keys.rows.as_span().is_some();
-        let (notes_cells, mut noted) = (is_dear && has_positions && cells <= 1 << 16, Vec::new());
-        for (rows, weights, more, own) in runner.chunks(span, chunk_rows, |chunk| {
+        let streams = Streams::new(keys);
+        for (rows, weights, more) in runner.chunks(span, chunk_rows, |chunk| {
             // Integers add faster when row after row falls in the same cell.
             let plain = keys.columns.is_plain();
             let mut rows = memory::filled(0u32, if plain { cells } else { 0 })?;
             let mut weights = memory::filled(0.0, if plain { 0 } else { cells })?;
             let (mut buffer, mut cases) = ([0; BLOCK], 0.0);
-            let start = chunk.start;
-            let mut noted = memory::with_capacity(if notes_cells { chunk.len() } else { 0 })?;
             keys.read_marked(
                 chunk,
                 #[inline(always)]
-                |block, marks| {
+                |block, own, marks| {
                     let cells = scale.cells_of(block.prediction, &mut buffer);
-                    if notes_cells {
-                        noted.extend(cells.iter().map(|&cell| cell as u16));
-                    }
-                    let rows = &mut rows[..];
+                    let (rows, ahead) = (&mut rows[..], streams.after(own));
                     match marks {
-                        None if plain => unrolled(cells.len(), |i| rows[cells[i] as usize] += 1),
+                        None if plain => ahead.each(cells.len(), |i| rows[cells[i] as usize] += 1),
                         Some(marks) if plain => {
                             let marks = &marks[..cells.len()];
-                            unrolled(cells.len(), |i| {
+                            ahead.each(cells.len(), |i| {
                                 rows[cells[i] as usize] += u32::from(marks[i])
                             })
                         }
-                        _ => cases += add_masses(&mut weights, cells, block, marks),
+                        _ => cases += add_masses(&mut weights, cells, block, marks, ahead),
                     }
                     Ok(())
                 },
             )?;
-            Ok((rows, weights, cases, (start, noted)))
+            Ok((rows, weights, cases))
         })? {
-            noted.extend(notes_cells.then_some(own));
             cumulative.iter_mut().zip(&rows).for_each(|(total, &rows)| *total += f64::from(rows));
             cumulative.iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
             cases += more + f64::from(rows.iter().sum::<u32>());
@@ -89,7 +79,7 @@ impl Histogram {
         for cell in 1..cells {
             cumulative[cell] += cumulative[cell - 1];
         }
-        Ok(Histogram { scale, examples, cumulative, occupied, cases, noted })
+        Ok(Histogram { scale, examples, cumulative, occupied, cases })
     }
 
     pub fn cases(&self) -> f64 {
@@ -100,8 +90,7 @@ impl Histogram {
         self.cumulative.partition_point(|&weight| weight < target).min(self.cumulative.len() - 1)
     }
 
-    /// Appends the value after which each cut of the equal-count rules falls. Where ties are to be
-    /// split, both ends of the run are cut, which leaves it a tier of its own.
+    /// Appends the value after which each cut of the equal-count rules falls.
     pub fn thresholds(
         &self,
         keys: &Sample,
@@ -135,17 +124,8 @@ impl Histogram {
         if wanted.is_empty() {
             return Ok(());
         }
-        // With few values, most rows are wanted.
-        let listed = (!self.noted.is_empty() && !may_be_few)
-            .then(|| self.rows_in(&slots, keys, runner))
-            .transpose()?;
-        let rows = listed.as_deref().map_or(keys.rows.clone(), Rows::Listed);
-        let contents = self.gather(
-            &Sample { is_unread: false, rows, ..keys.clone() },
-            &slots,
-            wanted.len(),
-            runner,
-        )?;
+        let keys = Sample { unread: None, ..keys.clone() };
+        let contents = self.gather(&keys, &slots, wanted.len(), runner)?;
         let runs = runner.each(contents.into_iter().zip(wanted), |(contents, cell)| {
             contents.into_runs(before(cell), runner)
         })?;
@@ -153,45 +133,14 @@ impl Histogram {
             // With each value a tier of its own, every rule has the cuts that it needs.
             return runs.iter().flatten().try_for_each(|run| memory::push(out, run.0));
         }
-        for (rule, ranks) in all_ranks() {
+        all_ranks().try_for_each(|(rule, ranks)| {
             runner.check()?;
-            for target in ranks.targets() {
+            ranks.targets().try_for_each(|target| {
                 let cell = self.cell_at(target);
                 let runs = &runs[slots[cell] as usize - 1];
-                let at =
-                    runs.partition_point(|run| run.1 < target).min(runs.len().saturating_sub(1));
-                let Some(&(value, through)) = runs.get(at) else { continue };
-                let below = if at == 0 { before(cell) } else { runs[at - 1].1 };
-                let splits = rule.splits_ties() && target < through;
-                let up = ranks.moves_up(target, below, through);
-                if (splits || !up) && below > 0.0 {
-                    memory::push(out, just_below(value))?;
-                }
-                if (splits || up) && out.last() != Some(&value) {
-                    memory::push(out, value)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// The rows whose noted cells have a slot.
-    fn rows_in(&self, slots: &[u32], keys: &Sample, runner: Runner) -> Result<Vec<u32>> {
-        let is_wanted = memory::collect(slots.iter().map(|&slot| u8::from(slot > 0)))?;
-        let chunks = runner.each(self.noted.iter(), |(start, cells)| {
-            let (mut rows, mut hits) = (Vec::new(), [0; BLOCK]);
-            for (block, cells) in cells.chunks(BLOCK).enumerate() {
-                let first = keys.rows.get(start + block * BLOCK) as u32;
-                let found = find_wanted(cells, &is_wanted, &mut hits);
-                hits[..found]
-                    .iter()
-                    .try_for_each(|&i| memory::push(&mut rows, first + u32::from(i)))?;
-            }
-            Ok(rows)
-        })?;
-        let mut rows = Vec::new();
-        chunks.iter().try_for_each(|more| memory::append(&mut rows, more))?;
-        Ok(rows)
+                cut((rule, ranks), target, (before(cell), runs), out)
+            })
+        })
     }
 
     fn gather(
@@ -209,6 +158,7 @@ impl Histogram {
             *lead += if *leader == x { 1 } else { -1 };
         }
         let is_wanted = memory::collect(slots.iter().map(|&slot| u8::from(slot > 0)))?;
+        let streams = Streams::new(keys);
         let chunks = runner.chunks(keys.span(), CHUNK_ROWS.max(keys.span() / 8), |chunk| {
             let empty =
                 |&(mode, _): &(f64, i32)| Contents { mode: (mode, 0.0), others: Vec::new() };
@@ -218,11 +168,11 @@ impl Histogram {
             keys.read_marked(
                 chunk,
                 #[inline(always)]
-                |block, marks| {
+                |block, rows, marks| {
                     let cells = self.scale.cells_of(block.prediction, &mut buffer);
                     let (counts, weights) =
                         (block.or_ones(block.count), block.or_ones(block.weight));
-                    let found = find_wanted(cells, &is_wanted, &mut hits);
+                    let found = find_wanted(cells, &is_wanted, &mut hits, streams.after(rows));
                     let hits = hits[..found].iter().map(|&i| usize::from(i));
                     for i in hits.filter(|&i| marks.is_none_or(|marks| marks[i] != 0)) {
                         let slot = slots[cells[i] as usize] as usize - 1;
@@ -254,32 +204,92 @@ impl Histogram {
 }
 
 impl Contents {
-    fn into_runs(self, mut cumulative: f64, runner: Runner) -> Result<Vec<Run>> {
+    fn into_runs(self, before: f64, runner: Runner) -> Result<Vec<Run>> {
         let Contents { mode, others: mut entries } = self;
         if mode.1 > 0.0 {
             memory::push(&mut entries, mode)?;
         }
         let mut runs = sort::sorted(entries.len(), |i| entries[i], runner)?;
-        for run in &mut runs {
-            cumulative += run.1;
-            run.1 = cumulative;
-        }
-        runs.dedup_by(|later, run| {
-            let same = later.0 == run.0;
-            run.1 = if same { later.1 } else { run.1 };
-            same
-        });
+        accumulate(&mut runs, before);
         Ok(runs)
     }
 }
 
+/// Turns sorted values with their weights into runs, after the weight `before` them.
+fn accumulate(runs: &mut Vec<Run>, mut before: f64) {
+    for run in runs.iter_mut() {
+        before += run.1;
+        run.1 = before;
+    }
+    runs.dedup_by(|later, run| {
+        let same = later.0 == run.0;
+        run.1 = if same { later.1 } else { run.1 };
+        same
+    });
+}
+
+/// Appends the value after which the cut at `target` falls, among runs that have some weight `before`
+/// them. Where ties are to be split, both ends of the run are cut, which leaves it a tier of its own.
+#[inline(always)]
+fn cut(
+    (rule, ranks): (&Rule, Ranks),
+    target: f64,
+    (before, runs): (f64, &[Run]),
+    out: &mut Vec<f64>,
+) -> Result<()> {
+    let at = runs.partition_point(|run| run.1 < target).min(runs.len().saturating_sub(1));
+    let Some(&(value, through)) = runs.get(at) else { return Ok(()) };
+    let below = if at == 0 { before } else { runs[at - 1].1 };
+    let splits = rule.splits_ties() && target < through;
+    let up = ranks.moves_up(target, below, through);
+    if (splits || !up) && below > 0.0 {
+        memory::push(out, just_below(value))?;
+    }
+    if (splits || up) && out.last() != Some(&value) {
+        memory::push(out, value)?;
+    }
+    Ok(())
+}
+
+/// As [`Histogram::thresholds`], for few rows. Returns their cases.
+pub fn by_sorting(keys: &Sample, rules: &[Rule], out: &mut Vec<f64>) -> Result<f64> {
+    let (mut runs, mut cases) = (Vec::with_capacity(keys.span()), 0.0);
+    keys.read(0..keys.span(), |block, _| {
+        let masses = block.or_ones(block.count).iter().zip(block.or_ones(block.weight));
+        runs.extend(
+            block.prediction.iter().zip(masses).map(|(&x, (count, weight))| (x, count * weight)),
+        );
+        cases += block.count.map_or(block.prediction.len() as f64, |counts| counts.iter().sum());
+        Ok(())
+    })?;
+    sort::sort(&mut runs)?;
+    accumulate(&mut runs, 0.0);
+    if rules.iter().any(|rule| rule.separates(runs.len(), cases)) {
+        runs.iter().try_for_each(|run| memory::push(out, run.0))?;
+    } else if let Some(&(_, weight)) = runs.last() {
+        for (rule, ranks) in
+            rules.iter().filter_map(|rule| Some((rule, rule.ranks(cases, weight)?)))
+        {
+            out.try_reserve(ranks.cuts().min(FEW_ROWS) + 1)?;
+            ranks.targets().try_for_each(|target| cut((rule, ranks), target, (0.0, &runs), out))?;
+        }
+    }
+    Ok(cases)
+}
+
 /// Adds each row's mass to its cell, and returns the number of cases.
 #[inline(always)]
-fn add_masses(totals: &mut [f64], cells: &[u32], block: &Block, marks: Option<&[u8]>) -> f64 {
+fn add_masses(
+    totals: &mut [f64],
+    cells: &[u32],
+    block: &Block,
+    marks: Option<&[u8]>,
+    ahead: Ahead,
+) -> f64 {
     let (counts, weights) = (block.or_ones(block.count), block.or_ones(block.weight));
     if marks.is_none() && block.count.is_none() {
         let weights = &weights[..cells.len()];
-        unrolled(cells.len(), |i| totals[cells[i] as usize] += weights[i]);
+        ahead.each(cells.len(), |i| totals[cells[i] as usize] += weights[i]);
         return cells.len() as f64;
     }
     let mut cases = 0.0;
@@ -294,14 +304,10 @@ fn add_masses(totals: &mut [f64], cells: &[u32], block: &Block, marks: Option<&[
 
 /// Lists the positions of the cells that are wanted, and returns how many they are.
 #[inline(always)]
-fn find_wanted<T: Copy + Into<u32>>(
-    cells: &[T],
-    is_wanted: &[u8],
-    hits: &mut [u16; BLOCK],
-) -> usize {
+fn find_wanted(cells: &[u32], is_wanted: &[u8], hits: &mut [u16; BLOCK], ahead: Ahead) -> usize {
     const RUN: usize = 8;
-    let (wanted, mut found) = (|cell: T| is_wanted[cell.into() as usize], 0);
-    let mut list = |first: usize, cells: &[T]| {
+    let (wanted, mut found) = (|cell: u32| is_wanted[cell as usize], 0);
+    let mut list = |first: usize, cells: &[u32]| {
         for (i, &cell) in cells.iter().enumerate() {
             hits[found % BLOCK] = (first + i) as u16;
             found += usize::from(wanted(cell));
@@ -310,6 +316,7 @@ fn find_wanted<T: Copy + Into<u32>>(
     let runs = cells.chunks_exact(RUN);
     let rest = runs.remainder();
     for (k, run) in runs.enumerate() {
+        ahead.fetch(k);
         // Most runs hold none.
         if run.iter().fold(0, |any, &cell| any | wanted(cell)) != 0 {
             list(k * RUN, run);
@@ -319,8 +326,9 @@ fn find_wanted<T: Copy + Into<u32>>(
     found
 }
 
-fn examples(keys: &Sample) -> Vec<f64> {
-    let positions = example_positions(keys.span(), (keys.span() / 128).clamp(32, 2048));
+/// Some of the predictions, from up to `most` rows.
+pub fn examples(keys: &Sample, most: usize) -> Vec<f64> {
+    let positions = example_positions(keys.span(), (keys.span() / 128).clamp(32, most));
     let rows = positions.map(|position| keys.rows.get(position)).filter(|&row| keys.keeps(row));
     let rows: Vec<u32> = rows.map(|row| row as u32).collect();
     let mut examples = Vec::new();

@@ -2,12 +2,11 @@
 
 use std::marker::PhantomData;
 
-use super::locate::Locator;
 use super::terms::{
     Case, Events, Numbers, PlainEvents, Rates, Terms, WeightedEvents, WeightedNumbers,
     WeightedRates,
 };
-use crate::data::{Block, Sample, BLOCK};
+use crate::data::{Ahead, Block, Sample, Streams, BLOCK};
 use crate::distribution::{add_mass, Counter, FineCounts, Totals};
 use crate::math::smaller;
 use crate::moments::Moments;
@@ -21,27 +20,28 @@ const LANES: usize = 4;
 const FEW_TIERS: usize = 64;
 
 #[derive(Clone, Copy)]
-#[repr(C, align(32))]
-struct Slot<const N: usize> {
+#[repr(C, align(64))]
+struct Slot<const N: usize, const CENTRES: usize> {
     sums: [f64; N],
     /// The least key and minus the greatest, so that one vector step updates both.
     extent: [f64; 2],
     /// For numbers, the first outcome and the first residual seen.
-    centres: [f64; 2],
+    centres: [f64; CENTRES],
 }
 
-impl<const N: usize> Slot<N> {
-    const EMPTY: Self = Slot { sums: [0.0; N], extent: [f64::INFINITY; 2], centres: [0.0; 2] };
+impl<const N: usize, const CENTRES: usize> Slot<N, CENTRES> {
+    const EMPTY: Self =
+        Slot { sums: [0.0; N], extent: [f64::INFINITY; 2], centres: [0.0; CENTRES] };
 
     #[inline(always)]
     fn add<T: Terms<N>>(&mut self, key: f64, p: f64, y: f64, [count, weight, sampling]: [f64; 3]) {
         let (event, size) = (f64::from(y != 0.0), (y - p).abs());
         let mut case = Case { key, p, y, residual: y - p, event, size, count, weight, sampling };
-        if T::CENTRED {
+        if let Some(centres) = self.centres.first_chunk_mut() {
             if self.sums[0] == 0.0 {
-                self.centres = [case.y, case.residual];
+                *centres = [case.y, case.residual];
             }
-            (case.y, case.residual) = (y - self.centres[0], case.residual - self.centres[1]);
+            (case.y, case.residual) = (y - centres[0], case.residual - centres[1]);
         }
         let terms = T::of(case);
         self.sums = std::array::from_fn(|k| self.sums[k] + terms[k]);
@@ -52,19 +52,20 @@ impl<const N: usize> Slot<N> {
     fn moments<T: Terms<N>>(&self) -> Moments {
         let mut moments = T::moments(self.sums);
         [moments.min, moments.max] = [self.extent[0] + 0.0, 0.0 - self.extent[1]];
-        [moments.outcome.centre, moments.residual.centre] = self.centres;
+        [moments.outcome.centre, moments.residual.centre] =
+            *self.centres.first_chunk().unwrap_or(&[0.0; 2]);
         moments
     }
 }
 
-struct Slots<T, const N: usize> {
-    slots: Vec<Slot<N>>,
+struct Slots<T, const N: usize, const CENTRES: usize = 0> {
+    slots: Vec<Slot<N, CENTRES>>,
     tiers: usize,
     lanes: usize,
     terms: PhantomData<T>,
 }
 
-impl<T: Terms<N>, const N: usize> Slots<T, N> {
+impl<T: Terms<N>, const N: usize, const CENTRES: usize> Slots<T, N, CENTRES> {
     fn new(tiers: usize, rows: usize) -> Result<Self> {
         // One tier more takes the rows that are passed over.
         let has_lanes = tiers < FEW_TIERS && rows >= 256 * tiers.max(16);
@@ -74,7 +75,7 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
     }
 
     #[inline(always)]
-    fn add(&mut self, block: &Block, tiers: &[u32], counter: Option<Counter>) {
+    fn add(&mut self, block: (&Block, Ahead), tiers: &[u32], counter: Option<Counter>) {
         let (slots, lanes) = (&mut self.slots[..], self.lanes);
         match counter {
             Some(Counter { totals: Totals::Rows(rows), slots: cells }) => {
@@ -82,7 +83,7 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
             }
             // Only a row with a count can have a share of events.
             Some(Counter { totals: Totals::Masses(masses), slots: cells })
-                if block.count.is_none() =>
+                if block.0.count.is_none() =>
             {
                 let count = move |cell: usize, mass, _| masses[cell] += mass;
                 Self::add_each(slots, lanes, block, tiers, cells, count)
@@ -99,9 +100,9 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
     /// for all that it needs.
     #[inline(never)]
     fn add_each(
-        slots: &mut [Slot<N>],
+        slots: &mut [Slot<N, CENTRES>],
         lanes: usize,
-        block: &Block,
+        (block, ahead): (&Block, Ahead),
         tiers: &[u32],
         cells: &[usize; BLOCK],
         mut count: impl FnMut(usize, f64, f64),
@@ -115,15 +116,14 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
                 let is_uncounted = block.is_plain() || (T::WEIGHTED && block.count.is_none());
                 let is_bare = T::PLAIN || (is_uncounted && block.along.is_none());
 
-                let fours = p.chunks_exact(LANES).zip(y.chunks_exact(LANES));
-                let fours = fours.zip(tiers.chunks_exact(LANES).zip(cells.chunks_exact(LANES)));
-                macro_rules! add_fours {
+                let eights = p.chunks_exact(8).zip(y.chunks_exact(8)).zip(weights.chunks_exact(8));
+                let eights = eights.zip(tiers.chunks_exact(8).zip(cells.chunks_exact(8)));
+                macro_rules! add_eights {
                     ($slots:expr, $place:expr) => {
-                        for (((p, y), (tiers, cells)), weights) in
-                            fours.zip(weights.chunks_exact(LANES))
-                        {
-                            for i in 0..LANES {
-                                let slot = &mut $slots[$place(tiers[i] as usize, i)];
+                        for (eight, (((p, y), weights), (tiers, cells))) in eights.enumerate() {
+                            ahead.fetch(eight);
+                            for i in 0..8 {
+                                let slot = &mut $slots[$place(tiers[i] as usize, i % LANES)];
                                 let weight = if T::WEIGHTED { weights[i] } else { 1.0 };
                                 slot.add::<T>(p[i], p[i], y[i], [1.0, weight, 1.0]);
                                 count(cells[i], weight, y[i]);
@@ -133,15 +133,18 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
                 }
                 if is_bare && lanes == LANES {
                     let slots = &mut slots[..LANES * FEW_TIERS];
-                    add_fours!(slots, |tier, lane| tier % FEW_TIERS * LANES + lane);
+                    add_eights!(slots, |tier, lane| tier % FEW_TIERS * LANES + lane);
                 } else if is_bare {
-                    add_fours!(slots, |tier, _| tier);
+                    add_eights!(slots, |tier, _| tier);
                 }
-                let done = if is_bare { p.len() - p.len() % LANES } else { 0 };
+                let done = if is_bare { p.len() - p.len() % 8 } else { 0 };
                 let len = tiers.len().min(BLOCK);
                 let [key, p, y, counts, weights, sampling] =
                     [key, p, y, counts, weights, block.or_ones(block.sampling)].map(|x| &x[..len]);
                 for i in done..len {
+                    if i % 8 == 0 {
+                        ahead.fetch(i / 8);
+                    }
                     let slot = &mut slots[tiers[i] as usize * lanes + (i & (lanes - 1))];
                     slot.add::<T>(key[i], p[i], y[i], [counts[i], weights[i], sampling[i]]);
                     count(cells[i], counts[i] * weights[i], y[i]);
@@ -150,12 +153,18 @@ impl<T: Terms<N>, const N: usize> Slots<T, N> {
         )
     }
 
-    fn moments(&self) -> Result<Vec<Moments>> {
-        memory::collect(self.slots.chunks(self.lanes).take(self.tiers).map(|lanes| {
-            let mut moments = lanes[0].moments::<T>();
-            lanes[1..].iter().for_each(|lane| moments.merge(&lane.moments::<T>()));
-            moments
-        }))
+    #[inline(always)]
+    fn merge_into(&self, moments: &mut Moments, tier: usize) {
+        let lanes = self.slots[tier * self.lanes..][..self.lanes].iter();
+        lanes
+            .filter(|lane| lane.sums[0] > 0.0)
+            .for_each(|lane| moments.merge(&lane.moments::<T>()));
+    }
+
+    /// Whether each tier has a case.
+    fn held(&self) -> Result<Vec<bool>> {
+        let tiers = self.slots.chunks(self.lanes).take(self.tiers);
+        memory::collect(tiers.map(|lanes| lanes.iter().any(|lane| lane.sums[0] > 0.0)))
     }
 }
 
@@ -164,12 +173,12 @@ pub struct Tally(Width);
 
 enum Width {
     PlainEvents(Slots<PlainEvents, 4>),
-    Events(Slots<Events, 8>),
+    Events(Slots<Events, 6>),
     WeightedEvents(Slots<WeightedEvents, 8>),
-    Numbers(Slots<Numbers, 8>),
-    WeightedNumbers(Slots<WeightedNumbers, 24>),
-    Rates(Slots<Rates, 16>),
-    WeightedRates(Slots<WeightedRates, 28>),
+    Numbers(Slots<Numbers, 8, 2>),
+    WeightedNumbers(Slots<WeightedNumbers, 24, 2>),
+    Rates(Slots<Rates, 14>),
+    WeightedRates(Slots<WeightedRates, 26>),
 }
 
 macro_rules! with_slots {
@@ -205,57 +214,86 @@ impl Tally {
     /// Adds each row of the block to its tier.
     #[inline(always)]
     pub fn add(&mut self, block: &Block, tiers: &[u32]) {
-        self.add_and_count(block, tiers, None)
+        self.add_and_count((block, Ahead::default()), tiers, None)
     }
 
     #[inline(always)]
-    fn add_and_count(&mut self, block: &Block, tiers: &[u32], counter: Option<Counter>) {
+    fn add_and_count(&mut self, block: (&Block, Ahead), tiers: &[u32], counter: Option<Counter>) {
         with_slots!(&mut self.0, slots => slots.add(block, tiers, counter))
     }
 
+    fn merge_into(&self, moments: &mut Moments, tier: usize) {
+        with_slots!(&self.0, slots => slots.merge_into(moments, tier))
+    }
+
     pub fn moments(&self) -> Result<Vec<Moments>> {
-        with_slots!(&self.0, slots => slots.moments())
+        let mut all =
+            memory::filled(Moments::default(), with_slots!(&self.0, slots => slots.tiers))?;
+        all.iter_mut().enumerate().for_each(|(tier, moments)| self.merge_into(moments, tier));
+        Ok(all)
     }
 }
 
-/// If `counts_finely`, the same pass counts the rows for their distribution.
+/// Numbers the tiers of values, which never fall as the values rise.
+pub trait Divide: Sync {
+    fn tiers(&self) -> usize;
+    /// A value that is in no tier gets the number after the last.
+    fn locate<'a>(&self, values: &[f64], out: &'a mut [u32]) -> &'a mut [u32];
+}
+
+/// The tiers that hold a case. If `counts_finely`, the same pass counts the rows for their
+/// distribution.
 pub fn tiers(
     sample: &Sample,
-    locator: &Locator,
+    division: &impl Divide,
     counts_finely: bool,
     runner: Runner,
 ) -> Result<(Vec<Moments>, Option<FineCounts>)> {
-    let chunk_rows = CHUNK_ROWS.max(128 * locator.tiers());
+    let (count, streams) = (division.tiers(), Streams::new(sample));
+    // Each chunk's slots must be cleared and joined.
+    let chunk_rows = (400 * count).min(sample.span() / 2).max(32 * count).max(CHUNK_ROWS);
     let chunks = runner.chunks(sample.span(), chunk_rows, |chunk| {
-        let mut tally = Tally::new(sample, locator.tiers(), chunk.len())?;
+        let mut tally = Tally::new(sample, count, chunk.len())?;
         let mut fine = counts_finely.then(|| FineCounts::new(sample)).transpose()?;
         let (mut buffer, mut cells) = ([0; BLOCK], [0; BLOCK]);
         sample.read_marked(
             chunk,
             #[inline(always)]
-            |block, marks| {
-                let (tiers, spare) = (locator.locate(block.key(), &mut buffer), locator.tiers());
+            |block, rows, marks| {
+                let tiers = division.locate(block.key(), &mut buffer);
                 for (tier, &mark) in tiers.iter_mut().zip(marks.unwrap_or_default()) {
-                    *tier = if mark == 0 { spare as u32 } else { *tier };
+                    // A plain choice would be compiled to a branch.
+                    *tier = (*tier).max(count as u32 * u32::from(mark == 0));
                 }
-                match &mut fine {
-                    Some(fine) => tally.add_and_count(
-                        block,
-                        tiers,
-                        Some(fine.counter(block, marks, &mut cells)),
-                    ),
-                    None => tally.add(block, tiers),
-                }
+                let counter = fine.as_mut().map(
+                    #[inline(always)]
+                    |fine| fine.counter(block, marks, &mut cells),
+                );
+                tally.add_and_count((block, streams.after(rows)), tiers, counter);
                 runner.check()
             },
         )?;
-        Ok((tally.moments()?, fine))
+        let is_held = with_slots!(&tally.0, slots => slots.held())?;
+        Ok((tally, is_held, fine))
     })?;
-    let merged = chunks.into_iter().reduce(|(mut all, fine), (chunk, more)| {
-        all.iter_mut().zip(&chunk).for_each(|(all, part)| all.merge(part));
-        (all, fine.zip(more).map(|(fine, more)| fine.merged(more)))
-    });
-    Ok(merged.unwrap_or_default())
+    let held =
+        memory::collect((0..count).filter(|&tier| chunks.iter().any(|chunk| chunk.1[tier])))?;
+    let mut tiers = memory::filled(Moments::default(), held.len())?;
+    let merge = |tiers: &mut [Moments], held: &[usize]| {
+        for (tally, ..) in &chunks {
+            tiers.iter_mut().zip(held).for_each(|(all, &tier)| tally.merge_into(all, tier));
+        }
+        Ok(())
+    };
+    const BATCH: usize = 256;
+    if held.len() > BATCH {
+        runner.each(tiers.chunks_mut(BATCH).zip(held.chunks(BATCH)), |(tiers, held)| {
+            merge(tiers, held)
+        })?;
+    } else {
+        merge(&mut tiers, &held)?;
+    }
+    Ok((tiers, chunks.into_iter().filter_map(|(.., fine)| fine).reduce(FineCounts::merged)))
 }
 
 /// The moments of consecutive stretches of a sample without gaps, given the row after each.

@@ -1,5 +1,5 @@
 //! What a case adds to the sums of its tier. Each kind of sample has only the sums that it needs,
-//! in a multiple of four so that they fill whole vectors.
+//! and with its range they fill as few cache lines as they can.
 
 use crate::moments::{Moments, Paired, Sampling, Spread};
 
@@ -22,7 +22,7 @@ pub struct Case {
 pub trait Terms<const N: usize> {
     /// Whether every row is one case of weight 1, binned on its prediction.
     const PLAIN: bool = false;
-    const CENTRED: bool = false;
+
     /// Whether each row has one weight, which may be its exposure.
     const WEIGHTED: bool = false;
 
@@ -62,13 +62,13 @@ impl Terms<4> for PlainEvents {
 
 pub struct Events;
 
-impl Terms<8> for Events {
+impl Terms<6> for Events {
     #[inline(always)]
-    fn of(Case { key, p, y, count: c, .. }: Case) -> [f64; 8] {
-        [c, events(c, y), c * p, c * p * (1.0 - p), c * key, 0.0, 0.0, 0.0]
+    fn of(Case { key, p, y, count: c, .. }: Case) -> [f64; 6] {
+        [c, events(c, y), c * p, c * p * (1.0 - p), c * key, 0.0]
     }
 
-    fn moments([n, y, p, bernoulli, key, ..]: [f64; 8]) -> Moments {
+    fn moments([n, y, p, bernoulli, key, _]: [f64; 6]) -> Moments {
         Moments { bernoulli, ..unweighted(n, key, p, spread(y, y, y)) }
     }
 }
@@ -94,8 +94,6 @@ impl Terms<8> for WeightedEvents {
 pub struct Numbers;
 
 impl Terms<8> for Numbers {
-    const CENTRED: bool = true;
-
     #[inline(always)]
     fn of(Case { key, p, y, residual: r, count: c, .. }: Case) -> [f64; 8] {
         [c, c * key, c * p, c * y, c * y * y, c * r, c * r * r, c * r * r * r]
@@ -111,7 +109,7 @@ pub struct WeightedNumbers;
 
 impl Terms<24> for WeightedNumbers {
     const WEIGHTED: bool = true;
-    const CENTRED: bool = true;
+
 
     #[inline(always)]
     #[rustfmt::skip]
@@ -147,25 +145,25 @@ impl Terms<24> for WeightedNumbers {
 
 pub struct Rates;
 
-impl Terms<16> for Rates {
+impl Terms<14> for Rates {
     const WEIGHTED: bool = true;
 
     #[inline(always)]
     #[rustfmt::skip]
-    fn of(Case { key, p, y, residual: r, count, weight, .. }: Case) -> [f64; 16] {
-        let w = count * weight;
-        let w2 = w * weight;
-        let w3 = w2 * weight;
+    fn of(Case { key, p, y, residual, count, weight: w, .. }: Case) -> [f64; 14] {
+        let (r, y) = (w * residual, w * y);
+        let (ww, rr) = (w * w, r * r);
         [
-            count, w * key, w * p, w * y,
-            w, w * r, w2 * y, w2 * y * y,
-            w2, w2 * r, w2 * r * r, 0.0,
-            w3, w3 * r, w3 * r * r, w3 * r * r * r,
-        ]
+            1.0, y, w * p, w * key,
+            ww, w * r, rr, w * y,
+            ww * w, w * r * w, rr * w, rr * r,
+            w, y * y,
+        ].map(|term| count * term)
     }
 
-    fn moments(sums: [f64; 16]) -> Moments {
-        let [n, key, p, y, weight, r, w2y, w2y2, weight_squared, w2r, w2r2, _, cubes @ ..] = sums;
+    fn moments(sums: [f64; 14]) -> Moments {
+        let [n, y, p, key, weight_squared, w2r, w2r2, w2y, cubes @ .., weight, w2y2] = sums;
+        let r = y - p;
         Moments {
             weight,
             weight_squared,
@@ -180,10 +178,10 @@ impl Terms<16> for Rates {
 
 pub struct WeightedRates;
 
-impl Terms<28> for WeightedRates {
+impl Terms<26> for WeightedRates {
     #[inline(always)]
     #[rustfmt::skip]
-    fn of(case: Case) -> [f64; 28] {
+    fn of(case: Case) -> [f64; 26] {
         let Case { y, event, count, weight, sampling: s, .. } = case;
         let (rates, exposure) = (Rates::of(case), weight / s);
         let (t, cs, w) = (exposure * case.residual, count * s, count * weight);
@@ -192,10 +190,10 @@ impl Terms<28> for WeightedRates {
             cs * t.abs(), cs * t * t, cs * t * t * t, count * exposure * y,
             cs, cs * s, w * s, w * s * s,
         ];
-        std::array::from_fn(|k| if k < 16 { rates[k] } else { more[k - 16] })
+        std::array::from_fn(|k| if k < 14 { rates[k] } else { more[k - 14] })
     }
 
-    fn moments(sums: [f64; 28]) -> Moments {
+    fn moments(sums: [f64; 26]) -> Moments {
         let [rates @ .., events, weighted_events, sum, square, weighted, t2, t3, outcomes, s, s2, ws, ws2] =
             sums;
         Moments {

@@ -1,6 +1,8 @@
 //! Fuzzes the binning against a slow, obvious version that sorts and repeats rows.
 //! `CALIBINS_FUZZ` sets the number of rounds.
 
+use super::cells::Cells;
+use super::merge::into_bins;
 use super::{bin, Closed, Count, Method, Rule, Ties};
 use crate::data::{Column, Fields, Sample};
 use crate::moments::Bin;
@@ -11,7 +13,7 @@ use rand_xoshiro::Xoshiro256PlusPlus as Random;
 
 /// On both sides of each size at which an algorithm changes.
 const SIZES: [usize; 16] =
-    [1, 2, 3, 24, 25, 159, 160, 161, 511, 512, 513, 2_600, 9_000, 65_535, 65_536, 140_000];
+    [1, 2, 3, 24, 25, 255, 256, 257, 511, 512, 513, 2_600, 9_000, 65_535, 65_536, 140_000];
 
 fn values(random: &mut Random, len: usize) -> Vec<f64> {
     let shape = random.random_range(0..11);
@@ -130,6 +132,51 @@ fn quantile_bins_match_sorting() {
                 assert!((moments.mean(moments.outcome) - mean).abs() < 1e-10, "seed {seed}");
                 let error = moments.sum_of_squares(moments.outcome) - squares;
                 assert!(error.abs() < 1e-10 * n, "seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+fn any_cells_resolve_to_the_bins_of_the_direct_way() {
+    for seed in 0..rounds() {
+        let random = &mut Random::seed_from_u64(seed);
+        let len = [1, 300, 2_600, 9_000][seed as usize % 4];
+        let x = values(random, len);
+        let y: Vec<f64> = (0..len).map(|_| f64::from(random.random_range(0..9))).collect();
+        // Eighths add up exactly in any order.
+        let weights: Vec<f64> =
+            (0..len).map(|_| f64::from(random.random_range(1..40)) / 8.0).collect();
+        let usable: Vec<u8> =
+            (0..len).map(|i| u8::from(i == 0 || random.random_bool(0.8))).collect();
+        let columns = Fields {
+            outcome: Some(Column::Doubles(&y)),
+            weight: random.random_bool(0.3).then_some(Column::Doubles(&weights)),
+            ..Fields::new(Column::Doubles(&x))
+        };
+        let usable = random.random_bool(0.3).then_some(&usable[..]);
+        let sample = Sample { usable, ..Sample::new(Outcome::NUMBERS, columns) };
+        let mut count = || Count::Fixed(random.random_range(1..=[12, 200][seed as usize % 2]));
+        let breaks = [f64::NEG_INFINITY, -0.1, 0.0, 0.3, 1.0, f64::INFINITY];
+        let rules = [
+            Method::Quantile { count: count(), ties: Ties::Keep },
+            Method::Width { count: count(), range: None, closed: Closed::Left },
+            Method::Breaks { breaks: &breaks, closed: Closed::Right },
+        ]
+        .map(Rule::new);
+        let ends = [x[0], x[len / 2]];
+        let range = (ends[0].min(ends[1]), ends[0].max(ends[1]));
+        let cells = Cells::new(random.random(), range, random.random_range(1..100), 0.0);
+        let tiers = cells.resolve(&sample, &rules, Runner::SERIAL).unwrap();
+        for (k, expected) in bin(&sample, &rules, Runner::SERIAL).unwrap().iter().enumerate() {
+            let found = into_bins(&tiers, &rules[k], k).unwrap();
+            assert_eq!(found.bins.len(), expected.bins.len(), "seed {seed}");
+            for (a, b) in found.bins.iter().zip(&expected.bins) {
+                let [a, b] = [a, b].map(|bin| {
+                    let m = bin.moments;
+                    ((bin.number, m.n, m.weight, m.min, m.max), m.mean(m.outcome))
+                });
+                assert!(a.0 == b.0 && (a.1 - b.1).abs() < 1e-10, "seed {seed}: {a:?} and {b:?}");
             }
         }
     }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::exposure::Exposed;
+use super::ahead::{storage, Storage};
+use super::combined::Combined;
+use crate::{Result, Runner};
 
 /// Rows read at once: few enough that every buffer stays in the first-level cache.
 pub const BLOCK: usize = 256;
@@ -26,7 +28,7 @@ pub enum Column<'a> {
         codes: &'a [i32],
         level: i32,
     },
-    Exposed(Exposed<'a>),
+    Combined(Combined<'a>),
 }
 
 #[derive(Clone)]
@@ -92,12 +94,23 @@ impl<'a> Column<'a> {
             Column::Integers(codes)
             | Column::Indicator { codes, .. }
             | Column::AtLeast { codes, .. } => codes.len(),
-            Column::Exposed(column) => column.len(),
+            Column::Combined(column) => column.len(),
         }
     }
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// The two vectors that it is read from, or the one twice.
+    pub(super) fn storage(&self) -> [Storage; 2] {
+        match self {
+            Column::Doubles(values) => [storage(values); 2],
+            Column::Integers(codes)
+            | Column::Indicator { codes, .. }
+            | Column::AtLeast { codes, .. } => [storage(codes); 2],
+            Column::Combined(column) => column.storage(),
+        }
     }
 
     /// One value that is not missing.
@@ -108,7 +121,7 @@ impl<'a> Column<'a> {
             Column::Integers(values) => f64::from(values[row]),
             Column::Indicator { codes, level } => f64::from(u8::from(codes[row] == level)),
             Column::AtLeast { codes, level } => f64::from(u8::from(codes[row] >= level)),
-            Column::Exposed(ref column) => column.get(row),
+            Column::Combined(ref column) => column.get(row),
         }
     }
 
@@ -134,8 +147,15 @@ impl<'a> Column<'a> {
             Column::AtLeast { codes, level } => {
                 rows.convert(codes, out, |v| or_missing(v, f64::from(i32::from(v >= level))))
             }
-            Column::Exposed(ref column) => column.append_to(rows, out),
+            Column::Combined(ref column) => column.append_to(rows, out),
         }
+    }
+
+    pub fn write_to(&self, out: &mut [f64], runner: Runner) -> Result<()> {
+        runner.fill(out, |start, out| {
+            out.copy_from_slice(self.read(&Rows::Span(start..start + out.len()), &mut Vec::new()));
+            Ok(())
+        })
     }
 
     #[inline(always)]

@@ -1,15 +1,17 @@
 //! Numbering the distinct values of a column, and listing the rows of each.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::runner::{split, CHUNK_ROWS};
 use crate::scale::example_positions;
 use crate::{memory, Result, Runner};
 
+const PLACES: usize = 1 << 14;
+
 /// Writes a code from 1 for each row's key, and returns a row that has each code.
-pub fn number<K: Hash + Eq + Sync>(
+pub fn number<K: Hash + Eq + Copy + Sync>(
     codes: &mut [i32],
     key: impl Fn(usize) -> K + Sync,
     runner: Runner,
@@ -31,11 +33,25 @@ pub fn number<K: Hash + Eq + Sync>(
         }
         learn(&mut known, row)?;
     }
+    // While keys are few, most have a place of their own in a table that needs no search.
+    let place = |key: &K| FxBuildHasher.hash_one(key) as usize % PLACES;
+    let mut places = Vec::new();
+    if (1..PLACES / 4).contains(&known.len()) && codes.len() > CHUNK_ROWS {
+        places = memory::filled((key(0), 0), PLACES)?;
+        known.iter().for_each(|(key, &code)| places[place(key)] = (*key, code));
+    }
     let stretches = || (0..).step_by(CHUNK_ROWS);
     let unknown =
         runner.each(codes.chunks_mut(CHUNK_ROWS).zip(stretches()), |(codes, start)| {
-            let code = |row| known.get(&key(row)).copied().unwrap_or(0);
-            codes.iter_mut().zip(start..).for_each(|(out, row)| *out = code(row));
+            let searched = |key| known.get(&key).copied().unwrap_or(0);
+            let rows = codes.iter_mut().zip((start..).map(&key));
+            match places.first_chunk::<PLACES>() {
+                Some(places) => rows.for_each(|(out, key)| {
+                    let (held, code) = places[place(&key)];
+                    *out = if held == key { code } else { searched(key) };
+                }),
+                None => rows.for_each(|(out, key)| *out = searched(key)),
+            }
             Ok(codes.contains(&0).then_some((codes, start)))
         })?;
     for (codes, start) in unknown.into_iter().flatten() {
@@ -45,6 +61,20 @@ pub fn number<K: Hash + Eq + Sync>(
         }
     }
     Ok(rows)
+}
+
+/// Which of the numbers from 1 to `most` occur, if no other does.
+pub fn used(codes: &[i32], most: usize, runner: Runner) -> Result<Option<Vec<i32>>> {
+    let chunks = runner.chunks(codes.len(), CHUNK_ROWS.max(8 * most), |chunk| {
+        let mut seen = memory::filled(false, most + 1)?;
+        codes[chunk]
+            .iter()
+            .for_each(|&code| seen[(code as usize).wrapping_sub(1).min(most)] = true);
+        Ok(seen)
+    })?;
+    let occurs = |&index: &usize| chunks.iter().any(|seen| seen[index]);
+    let codes = (0..most).filter(occurs).map(|index| index as i32 + 1);
+    (!occurs(&most)).then(|| memory::collect(codes)).transpose()
 }
 
 /// Items sorted into numbered parts, each of which keeps its items in their first order.

@@ -153,21 +153,32 @@ pub fn mean_rise(from: Column, to: Column, present: Option<&[u8]>, runner: Runne
     Ok(total / rows)
 }
 
-/// Clears `mask` wherever one of the columns has a value that `accept` turns down.
-pub fn restrict(
+/// Marks the `present` rows at which every column has a value that it will `accept`.
+pub fn write_mask(
     mask: &mut [u8],
+    present: Option<&[u8]>,
     columns: &[Column],
     accept: impl Fn(f64) -> bool + Sync,
     runner: Runner,
 ) -> Result<()> {
     runner.fill(mask, |start, mask| {
+        match present {
+            Some(present) => mask.copy_from_slice(&present[start..][..mask.len()]),
+            None => mask.fill(1),
+        }
         let mut buffer = Vec::new();
         vectorized(
             #[inline(always)]
             || {
                 for column in columns {
-                    let values = column.read(&Rows::Span(start..start + mask.len()), &mut buffer);
-                    mask.iter_mut().zip(values).for_each(|(keep, &v)| *keep &= u8::from(accept(v)));
+                    for (rows, mask) in
+                        blocks(start..start + mask.len()).zip(mask.chunks_mut(BLOCK))
+                    {
+                        let values = column.read(&Rows::Span(rows), &mut buffer);
+                        mask.iter_mut()
+                            .zip(values)
+                            .for_each(|(keep, &v)| *keep &= u8::from(accept(v)));
+                    }
                 }
             },
         );
@@ -175,19 +186,22 @@ pub fn restrict(
     })
 }
 
-/// The cases in the rows of a mask. A row whose count is missing is one case.
-pub fn count_cases(mask: &[u8], counts: Option<Column>, runner: Runner) -> Result<f64> {
-    let chunks = runner.chunks(mask.len(), CHUNK_ROWS, |chunk| {
-        let Some(counts) = counts else {
-            return Ok(f64::from(mask[chunk].iter().map(|&keep| u32::from(keep)).sum::<u32>()));
-        };
+/// The cases in the rows of a mask, or else in all. A row whose count is missing is one case.
+pub fn count_cases(mask: Option<&[u8]>, counts: Option<Column>, runner: Runner) -> Result<f64> {
+    let len = counts.map_or(mask.unwrap_or_default().len(), |counts| counts.len());
+    let chunks = runner.chunks(len, CHUNK_ROWS, |chunk| {
         let (mut buffer, mut kept, mut cases) = (Vec::new(), [0.0; BLOCK], 0.0);
         vectorized(
             #[inline(always)]
             || {
                 for rows in blocks(chunk) {
-                    let counts = counts.read(&Rows::Span(rows.clone()), &mut buffer);
-                    for ((kept, &count), &keep) in kept.iter_mut().zip(counts).zip(&mask[rows]) {
+                    let marks = mask.map_or(&[1; BLOCK][..], |mask| &mask[rows.clone()]);
+                    let Some(counts) = counts else {
+                        cases += f64::from(marks.iter().map(|&keep| u16::from(keep)).sum::<u16>());
+                        continue;
+                    };
+                    let counts = counts.read(&Rows::Span(rows), &mut buffer);
+                    for ((kept, &count), &keep) in kept.iter_mut().zip(counts).zip(marks) {
                         let count = if count.is_nan() { 1.0 } else { count };
                         *kept = if keep == 0 { 0.0 } else { count };
                     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::top_label::Losses;
 use super::{Block, Column, Fields, Rows, Survey, BLOCK};
 use crate::inference::Design;
+use crate::math::larger;
 use crate::outcome::Outcome;
 use crate::runner::vectorized;
 use crate::{Failure, Result};
@@ -22,9 +23,16 @@ pub struct Sample<'a> {
     pub usable: Option<&'a [u8]>,
     /// Keeps only the rows at which these codes equal this one.
     pub only: Option<(&'a [i32], i32)>,
-    /// Whether nothing is known of the values yet, so that each block must be seen to hold only
+    /// Given if nothing is known of the values yet, so that each block must be seen to hold only
     /// probabilities and outcomes of 0 or 1.
-    pub is_unread: bool,
+    pub unread: Option<Gaps>,
+}
+
+/// The columns whose missing values `usable` has marked.
+#[derive(Clone, Copy)]
+pub struct Gaps {
+    pub outcome: bool,
+    pub prediction: bool,
 }
 
 impl<'a> Sample<'a> {
@@ -39,7 +47,7 @@ impl<'a> Sample<'a> {
             rows,
             usable: None,
             only: None,
-            is_unread: false,
+            unread: None,
         }
     }
 
@@ -116,7 +124,7 @@ impl<'a> Sample<'a> {
                         #[inline(always)]
                         |column, buffer| column.read(&rows, buffer),
                     );
-                    if self.is_unread && !holds_events(&block) {
+                    if matches!(self.unread, Some(gaps) if !holds_events(&block, gaps)) {
                         return Err(Failure::NotEvents);
                     }
                     visit(&block, &rows)?;
@@ -132,24 +140,35 @@ impl<'a> Sample<'a> {
     pub fn read_marked(
         &self,
         positions: Range<usize>,
-        mut visit: impl FnMut(&Block, Option<&[u8]>) -> Result<()>,
+        mut visit: impl FnMut(&Block, &Rows, Option<&[u8]>) -> Result<()>,
     ) -> Result<()> {
         let marks = self.usable.filter(|_| self.only.is_none() && self.rows.as_span().is_some());
         let usable = self.usable.filter(|_| marks.is_none());
         Sample { usable, ..self.clone() }.read(
             positions,
             #[inline(always)]
-            |block, rows| visit(block, marks.zip(rows.as_span()).map(|(all, span)| &all[span])),
+            |block, rows| {
+                visit(block, rows, marks.zip(rows.as_span()).map(|(all, span)| &all[span]))
+            },
         )
     }
 }
 
 #[inline(always)]
-fn holds_events(block: &Block) -> bool {
-    // Of all doubles, only those from 0 to 1 have bits up to those of 1.
-    let beyond = |p: &f64| p.to_bits() | 1f64.to_bits().wrapping_sub(p.to_bits());
-    let neither = |&y: &f64| (y * y - y).abs().to_bits();
-    block.prediction.iter().map(beyond).fold(0, |any, bits| any | bits) >> 63 == 0
-        && block.outcome.unwrap_or_default().iter().map(neither).fold(0, |any, bits| any | bits)
-            == 0
+fn holds_events(block: &Block, gaps: Gaps) -> bool {
+    #[inline(always)]
+    fn any_bits(values: &[f64], bits: impl Fn(f64) -> u64) -> u64 {
+        values.iter().fold(0, |any, &value| any | bits(value))
+    }
+    let (p, y) = (block.prediction, block.outcome.unwrap_or_default());
+    let beyond = match gaps.prediction {
+        true => any_bits(p, |p| larger(p * (p - 1.0), 0.0).to_bits()),
+        // Of all doubles, only those from 0 to 1 have bits up to those of 1.
+        false => any_bits(p, |p| p.to_bits() | 1f64.to_bits().wrapping_sub(p.to_bits())) >> 63,
+    };
+    let neither = match gaps.outcome {
+        true => any_bits(y, |y| u64::from((y != 0.0) & (y != 1.0) & !y.is_nan())),
+        false => any_bits(y, |y| (y * y - y).to_bits()),
+    };
+    beyond | neither == 0
 }

@@ -13,7 +13,7 @@ use crate::moments::Moments;
 use crate::runner::CHUNK_ROWS;
 use crate::{memory, Result, Runner};
 use grid::Grid;
-use lattice::Lattice;
+pub use lattice::Lattice;
 
 /// Reading fewer rows than this again is quicker than going through the fine lattice.
 const MANY_ROWS: usize = 1 << 14;
@@ -93,7 +93,7 @@ impl Counts {
         }
         let spare = self.rows.len() + self.masses.len() - 2;
         for (slot, &mark) in slots.iter_mut().zip(marks.unwrap_or_default()) {
-            *slot = if mark == 0 { spare } else { *slot };
+            *slot = (*slot as u32).max(spare as u32 * u32::from(mark == 0)) as usize;
         }
         let totals = match self.masses.is_empty() {
             true => Totals::Rows(&mut self.rows),
@@ -126,9 +126,25 @@ impl FineCounts {
         sample.span() >= MANY_ROWS
     }
 
+    pub fn lattice(sample: &Sample) -> Lattice {
+        Lattice::fine(has_probabilities(sample))
+    }
+
     pub fn new(sample: &Sample) -> Result<Self> {
-        let lattice = Lattice::fine(has_probabilities(sample));
+        let lattice = Self::lattice(sample);
         Ok(FineCounts { lattice, counts: Counts::new(sample, lattice.cells())? })
+    }
+
+    /// From tiers that each lie within one cell.
+    pub fn of_tiers(sample: &Sample, tiers: &[Moments]) -> Result<Self> {
+        let (lattice, has_events) = (Self::lattice(sample), !sample.outcome.is_real());
+        let mut masses = memory::filled(0.0, 2 * lattice.cells())?;
+        for tier in tiers {
+            let cell = &mut masses[2 * lattice.cell(tier.min)..];
+            let [others, events] = masses_of(tier, has_events);
+            (cell[0], cell[1]) = (cell[0] + others, cell[1] + events);
+        }
+        Ok(FineCounts { lattice, counts: Counts { rows: Vec::new(), masses, has_events } })
     }
 
     #[inline(always)]
@@ -159,6 +175,12 @@ impl FineCounts {
     pub fn merged(self, other: FineCounts) -> Self {
         FineCounts { counts: self.counts.merged(other.counts), ..self }
     }
+}
+
+/// The mass of a tier's others, and of its events.
+fn masses_of(tier: &Moments, has_events: bool) -> [f64; 2] {
+    let events = if has_events { tier.total(tier.outcome) } else { 0.0 };
+    [(tier.weight - events).max(0.0), events]
 }
 
 fn has_probabilities(sample: &Sample) -> bool {
@@ -238,8 +260,7 @@ pub fn of_tiers(tiers: &[Moments], has_events: bool, is_probability: bool) -> Re
     let [first, last] = [tiers.first(), tiers.last()].map(|end| end.expect("a tier"));
     let cases = tiers.iter().map(|tier| tier.n).sum();
     let pieces = tiers.iter().flat_map(|tier| {
-        let events = if has_events { tier.total(tier.outcome) } else { 0.0 };
-        let masses = [(tier.weight - events).max(0.0), events].map(|m| m / f64::from(PIECES));
+        let masses = masses_of(tier, has_events).map(|mass| mass / f64::from(PIECES));
         let step = (tier.max - tier.min) / f64::from(PIECES - 1);
         (0..PIECES).map(move |k| (tier.min + f64::from(k) * step, masses))
     });

@@ -1,6 +1,7 @@
 //! The chance that a case with the event has a higher prediction than one without; ties count half.
 
 use std::iter::repeat_n;
+use std::ops::Range;
 
 use super::means::Means;
 use super::Estimate;
@@ -10,46 +11,83 @@ use crate::inference::law::{Law, OfRate, Scale};
 use crate::inference::{bessel, Link};
 use crate::math::plus;
 use crate::ranked::Ranked;
+use crate::runner::CHUNK_ROWS;
 use crate::variance::{Linearizer, Term};
 use crate::{memory, survival, Result, Runner};
 
-/// Shows `visit` each run of ties: its end, the `masses` of its events and non-events, and theirs
-/// before it. Returns their totals.
+/// Of the events and the non-events, and of those that a calibrated model would expect.
+type Masses = [f64; 4];
+
+/// Some rows that part no ties, and the masses before them.
+type Stretch = (Range<usize>, Masses);
+
+/// Shows `visit` each run of ties: its end, its masses, and those before it. Returns those after all.
 #[inline(always)]
 fn each_run(
     ranked: &Ranked,
-    masses: impl Fn(usize) -> [f64; 2],
-    mut visit: impl FnMut(usize, [f64; 2], [f64; 2]),
-) -> [f64; 2] {
-    let (keys, mut own, mut below) = (ranked.cases.as_given(), [0.0; 2], [0.0; 2]);
-    for (row, key) in keys.iter().enumerate() {
-        own = plus(own, masses(row));
-        if keys.get(row + 1) != Some(key) {
-            visit(row + 1, own, below);
-            (own, below) = ([0.0; 2], plus(below, own));
+    (rows, mut below): Stretch,
+    mut visit: impl FnMut(usize, Masses, Masses),
+) -> Masses {
+    let columns = [ranked.cases.as_given(), ranked.outcomes(), ranked.cases.predictions()];
+    let [keys, y, p] = columns.map(|column| &column[rows.clone()]);
+    let [known, all] = [ranked.known_masses(), ranked.masses()]
+        .map(|masses| masses.map(|masses| &masses[rows.clone()]));
+    let mut own = [0.0; 4];
+    for (i, key) in keys.iter().enumerate() {
+        let [known, all] = [known, all].map(|masses| masses.map_or(1.0, |masses| masses[i]));
+        own = plus(own, [known * y[i], known * (1.0 - y[i]), all * p[i], all * (1.0 - p[i])]);
+        if keys.get(i + 1) != Some(key) {
+            visit(rows.start + i + 1, own, below);
+            (own, below) = ([0.0; 4], plus(below, own));
         }
     }
     below
 }
 
-/// Of the pairs of an event and a non-event: the mass in order, and the mass of each kind.
-#[inline(always)]
-fn pairs(ranked: &Ranked, masses: impl Fn(usize) -> [f64; 2]) -> (f64, f64, f64) {
-    let mut ordered = 0.0;
-    let add = |_, [yes, no]: [f64; 2], [_, others]: [f64; 2]| ordered += yes * (others + no / 2.0);
-    let [events, others] = each_run(ranked, masses, add);
-    (ordered, events, others)
+/// The pairs of an event and a non-event.
+struct Pairs {
+    /// The mass of those that are in order, and what a calibrated model would expect of it.
+    ordered: [f64; 2],
+    masses: Masses,
+    stretches: Vec<Stretch>,
 }
 
-pub fn auc(ranked: &Ranked, means: &Means) -> Result<Attempt<Estimate>> {
-    let (cases, y, known) = (&ranked.cases, ranked.outcomes(), ranked.known_masses());
-    let split = |row: usize| {
-        let mass = known.map_or(1.0, |masses| masses[row]);
-        [mass * y[row], mass * (1.0 - y[row])]
-    };
-    let (ordered, events, others) = pairs(ranked, split);
+impl Pairs {
+    fn count(ranked: &Ranked, runner: Runner) -> Result<Self> {
+        let keys = ranked.cases.as_given();
+        let run_start =
+            |row: usize| keys.get(row).map_or(row, |&own| keys.partition_point(|&key| key < own));
+        let parts = runner.chunks(keys.len(), CHUNK_ROWS, |chunk| {
+            let (rows, mut ordered) = (run_start(chunk.start)..run_start(chunk.end), [0.0; 2]);
+            let masses = each_run(ranked, (rows.clone(), [0.0; 4]), |_, own, below| {
+                ordered = plus(ordered, [0, 2].map(|k| own[k] * (below[k + 1] + own[k + 1] / 2.0)));
+            });
+            Ok((rows, ordered, masses))
+        })?;
+        let mut all = Pairs { ordered: [0.0; 2], masses: [0.0; 4], stretches: Vec::new() };
+        for (rows, ordered, masses) in parts {
+            all.ordered =
+                plus(plus(all.ordered, ordered), [0, 2].map(|k| masses[k] * all.masses[k + 1]));
+            all.stretches.push((rows, all.masses));
+            all.masses = plus(all.masses, masses);
+        }
+        Ok(all)
+    }
+
+    fn if_calibrated(&self, ranked: &Ranked) -> f64 {
+        // No case is paired with itself.
+        let [own] = ranked.cases.sums([ranked.cases.predictions(); 2], |count, weight, [p, _]| {
+            [count * weight * weight * p * (1.0 - p)]
+        });
+        (self.ordered[1] - own / 2.0) / (self.masses[2] * self.masses[3] - own)
+    }
+}
+
+pub fn auc(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Estimate>> {
+    let (cases, y, pairs) = (&ranked.cases, ranked.outcomes(), Pairs::count(ranked, runner)?);
+    let [events, others, ..] = pairs.masses;
     attempt!(require(events > 0.0 && others > 0.0, Reason::OneOutcome));
-    let value = (ordered / events / others).min(1.0);
+    let value = (pairs.ordered[0] / events / others).min(1.0);
     if !means.request.details {
         return Ok(Ok(Estimate::bare(value)));
     }
@@ -60,23 +98,27 @@ pub fn auc(ranked: &Ranked, means: &Means) -> Result<Attempt<Estimate>> {
         |size: f64| if is_plain { (bessel(size) / bessel(events + others)).sqrt() } else { 1.0 };
     let factors = (correction(events) / events, correction(others) / others);
     let slopes = [factors.0 / others, factors.1 / events];
-    let of_run = |[yes, no]: [f64; 2], [events_below, others_below]: [f64; 2]| {
+    let of_run = |[yes, no, ..]: Masses, [events_below, others_below, ..]: Masses| {
         [
             slopes[0] * (others_below + no / 2.0 - value * others),
             slopes[1] * ((1.0 - value) * events - events_below - yes / 2.0),
         ]
     };
     let (error, df, size, influences) = if is_plain {
-        let mut squares = 0.0;
-        each_run(ranked, split, |_, own, below| {
-            let [of_event, of_other] = of_run(own, below);
-            squares += own[0] * of_event * of_event + own[1] * of_other * of_other;
-        });
+        let squares = runner.each(pairs.stretches.iter().cloned(), |stretch| {
+            let mut squares = 0.0;
+            each_run(ranked, stretch, |_, own, below| {
+                let [of_event, of_other] = of_run(own, below);
+                squares += own[0] * of_event * of_event + own[1] * of_other * of_other;
+            });
+            Ok(squares)
+        })?;
+        let squares: f64 = squares.into_iter().sum();
         let size = events.min(others);
         ((squares * bessel(events + others)).sqrt(), size - 1.0, size, None)
     } else {
         let mut influences: Vec<f64> = memory::with_capacity(cases.len())?;
-        each_run(ranked, split, |end, own, below| {
+        each_run(ranked, (0..cases.len(), [0.0; 4]), |end, own, below| {
             let [of_event, of_other] = of_run(own, below);
             let outcomes = &y[influences.len()..end];
             influences.extend(outcomes.iter().map(|y| y * of_event + (1.0 - y) * of_other));
@@ -92,7 +134,7 @@ pub fn auc(ranked: &Ranked, means: &Means) -> Result<Attempt<Estimate>> {
         (precision.error, precision.df.min((size - 1.0).max(1.0)), size, precision.influences)
     };
     let law = law(value, error, df, size);
-    Ok(Ok(Estimate { influences, ..Estimate::new(value, if_calibrated(ranked), law) }))
+    Ok(Ok(Estimate { influences, ..Estimate::new(value, pairs.if_calibrated(ranked), law) }))
 }
 
 /// Of a share of pairs that rests on `size` cases.
@@ -115,7 +157,7 @@ fn law(value: f64, error: f64, df: f64, size: f64) -> Law {
 /// it is the AUC. Its error takes the weights for censoring as given, as `survival::concordance()` does.
 pub fn concordance(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Estimate>> {
     let (cases, Some(follow_up)) = (&ranked.cases, &ranked.follow_up) else {
-        return auc(ranked, means);
+        return auc(ranked, means, runner);
     };
     let mut runs = memory::with_capacity(cases.len())?;
     runs.extend(
@@ -151,16 +193,4 @@ fn kish_size(ranked: &Ranked, outcome: f64) -> f64 {
         sums = [sums[0] + cases.count(row) * weight, sums[1] + cases.count(row) * weight * weight];
     }
     sums[0] / sums[1] * sums[0]
-}
-
-fn if_calibrated(ranked: &Ranked) -> f64 {
-    let (p, masses) = (ranked.cases.predictions(), ranked.masses());
-    let mass = |row: usize| masses.map_or(1.0, |masses| masses[row]);
-    let (ordered, events, others) =
-        pairs(ranked, |row| [mass(row) * p[row], mass(row) * (1.0 - p[row])]);
-    // No case is paired with itself.
-    let [own] = ranked
-        .cases
-        .sums([p; 2], |count, weight, [p, _]| [count * weight * weight * p * (1.0 - p)]);
-    (ordered - own / 2.0) / (events * others - own)
 }

@@ -194,7 +194,7 @@ fn of_cases(
                 decomposition::decompose(ranked(), request.details, runner).map(Ok)
             }
             Part::Distances => smoothed::distances(model(), request, runner),
-            Part::Auc => Ok(Ok(vec![(name, auc::auc(ranked(), &means)?)])),
+            Part::Auc => Ok(Ok(vec![(name, auc::auc(ranked(), &means, runner)?)])),
             Part::Concordance => Ok(Ok(vec![(name, auc::concordance(ranked(), &means, runner)?)])),
             Part::Gini => Ok(Ok(vec![(name, gini::gini(ranked(), &means)?)])),
             Part::Path => {

@@ -3,7 +3,7 @@
 use super::condition::{Feature, Kind};
 use super::residuals::{Sums, Term};
 use super::split::Part;
-use crate::binning::Locator;
+use crate::binning::{Divide, Locator};
 use crate::data::{Rows, BLOCK};
 use crate::runner::vectorized;
 use crate::{math, memory, Result};
