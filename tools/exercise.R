@@ -12,6 +12,8 @@ for (name in bindings) {
   # The arguments are evaluated first, so that only the binding is tortured.
   enter <- bquote({
     called <<- union(called, .(name))
+    # An argument may call another binding, and a tracer runs with tracing off.
+    tracingState(TRUE)
     as.list(environment())
     gctorture(.(torture))
   })
