@@ -257,13 +257,20 @@ mean_absolute_limits <- function(law, critical) {
 
 # The tail of the range, or of the largest distance from the origin, of Brownian motion on [0, 1].
 brownian_p_values <- function(law, of_range) {
-  k <- 1:200
-  tail <- if (of_range) {
-    \(x) 8 * sum((-1)^(k - 1) * k * stats::pnorm(-k * x))
-  } else {
-    \(x) 4 * sum((-1)^(k - 1) * stats::pnorm(-(2 * k - 1) * x))
+  tails <- function(x) {
+    x <- pmax.int(x, 0.1)
+    total <- replace(x, !is.na(x), 0)
+    rows <- which(!is.na(x))
+    k <- 1
+    while (length(rows) > 0) {
+      multiple <- if (of_range) k else 2 * k - 1
+      term <- (if (of_range) 8 * k else 4) * stats::pnorm(-multiple * x[rows])
+      total[rows] <- total[rows] - (-1)^k * term
+      rows <- rows[term > 1e-17 * abs(total[rows])]
+      k <- k + 1
+    }
+    pmin.int(total, 1)
   }
-  tails <- \(x) pmin.int(vapply(pmax.int(x, 0.1), tail, 0), 1)
   simulated <- law$simulated
   # The uncorrected tail is an upper bound, which sees further out than simulation can.
   ifelse(
