@@ -87,8 +87,9 @@ calibration_compare <- function(
   if (!is_survey) {
     check_resampled_size(times * length(metrics) * pairs, call)
   }
-  found <- lapply(from_core(core_compare(study, request), call, rules), decode_labels)
-  table <- found$differences
+  seeds <- draw_seeds(if (is_survey) 0 else times)
+  found <- from_core(core_compare(study, request, utils::head(seeds, least_batch)), call, rules)
+  table <- decode_labels(found$differences)
   if (length(table) == 0) {
     fail("There are no usable rows that both models predict.", call)
   }
@@ -101,7 +102,8 @@ calibration_compare <- function(
   } else {
     differences <- \(seeds) from_core(core_resample(study, request, seeds), call, rules)
     units <- lapply(found$units, rep, each = length(metrics))
-    table <- bootstrap_limits(table, resample(differences, times), units, study, level)
+    resampled <- resample(differences, seeds, found$resampled)
+    table <- bootstrap_limits(table, resampled, units, study, level)
     method <- paste("paired bootstrap,", count_of(times, "resample"))
   }
 
@@ -181,21 +183,26 @@ pair_series <- function(study) {
   unlist(pairs, recursive = FALSE)
 }
 
+# Each batch of resamples sorts the cases again, but for the first.
+least_batch <- 32
+
 # A matrix with a row for each resample and a column for each difference.
 # Resamples go in batches of about a second, to show progress.
-resample <- function(differences, times) {
-  seeds <- draw_seeds(times)
-  batches <- list()
-  done <- 0
-  size <- 16
+resample <- function(differences, seeds, first) {
+  times <- length(seeds)
+  done <- min(least_batch, times)
+  batches <- list(matrix(first, done))
+  size <- least_batch
   advance <- track_progress("Resampling", times)
+  advance(done)
   while (done < times) {
     size <- min(size, times - done)
     started <- proc.time()[["elapsed"]]
     batches[[length(batches) + 1]] <- matrix(differences(seeds[done + seq_len(size)]), size)
     done <- done + size
     advance(size)
-    size <- 16 * ceiling(size / 16 / max(proc.time()[["elapsed"]] - started, 0.01))
+    seconds <- max(proc.time()[["elapsed"]] - started, 0.01)
+    size <- least_batch * ceiling(size / least_batch / seconds)
   }
   do.call(rbind, batches)
 }

@@ -66,7 +66,7 @@ core_catalogue <- function() .Call(wrap__core_catalogue)
 
 core_statistics <- function(input, request) .Call(wrap__core_statistics, input, request)
 
-core_compare <- function(input, request) .Call(wrap__core_compare, input, request)
+core_compare <- function(input, request, seeds) .Call(wrap__core_compare, input, request, seeds)
 
 core_resample <- function(input, request, seeds) .Call(wrap__core_resample, input, request, seeds)
 

@@ -71,17 +71,29 @@ fn work_of_pairs(input: &Input, resamples: usize) -> usize {
     (input.values() + 1000).saturating_mul(10 * (resamples + 1))
 }
 
-// As `core_statistics()`, for the differences within each pair. `units` has a row for each pair.
+fn as_seeds(seeds: &[f64]) -> Result<Vec<u64>> {
+    memory::collect(seeds.iter().map(|&seed| seed as u64))
+}
+
+fn join_resamples(batches: &[Vec<f64>]) -> Result<Robj> {
+    collect(batches.iter().map(Vec::len).sum(), batches.iter().flatten().copied().map(nan_to_na))
+}
+
+// As `core_statistics()`, for the differences within each pair. `units` has a row for each pair,
+// and `resampled` is as from `core_resample()`.
 #[extendr]
-fn core_compare(input: Robj, request: Robj) -> Robj {
+fn core_compare(input: Robj, request: Robj, seeds: &[f64]) -> Robj {
     let (input, request) = (Input::new(&input), Value::new(&request).request());
     reply(|| {
-        let frames = input.run(work_of_pairs(&input, 0), |study, runner| {
+        let seeds = as_seeds(seeds)?;
+        let batches = input.run(work_of_pairs(&input, seeds.len()), |study, runner| {
             comparisons(
                 study,
                 &request,
+                &seeds,
                 runner,
-                |(out, units): &mut (Frame, Frame), task, found| {
+                |((out, units), resampled): &mut ((Frame, Frame), Vec<f64>), task, found| {
+                    memory::append(resampled, &found.resampled)?;
                     let skew = found.skew_of_squares;
                     units.start(task)?.numbers([
                         ("count", found.units),
@@ -93,10 +105,12 @@ fn core_compare(input: Robj, request: Robj) -> Robj {
                 },
             )
         })?;
-        let (differences, units): (Vec<_>, Vec<_>) = frames.into_iter().unzip();
+        let ((differences, units), resampled): ((Vec<_>, Vec<_>), Vec<_>) =
+            batches.into_iter().unzip();
         Ok(list!(
             differences = stack(differences, input.threads)?,
-            units = stack(units, input.threads)?
+            units = stack(units, input.threads)?,
+            resampled = join_resamples(&resampled)?
         )
         .into())
     })
@@ -107,14 +121,11 @@ fn core_compare(input: Robj, request: Robj) -> Robj {
 fn core_resample(input: Robj, request: Robj, seeds: &[f64]) -> Robj {
     let (input, request) = (Input::new(&input), Value::new(&request).request());
     reply(|| {
-        let seeds = memory::collect(seeds.iter().map(|&seed| seed as u64))?;
+        let seeds = as_seeds(seeds)?;
         let batches = input.run(work_of_pairs(&input, seeds.len()), |study, runner| {
             resample(study, &request, &seeds, runner)
         })?;
-        collect(
-            batches.iter().map(Vec::len).sum(),
-            batches.iter().flatten().copied().map(nan_to_na),
-        )
+        join_resamples(&batches)
     })
 }
 

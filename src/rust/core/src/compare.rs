@@ -8,12 +8,13 @@ use crate::data::{Cases, Clusters, Sample};
 use crate::failure::{require, Attempt, Reason};
 use crate::inference::law::{Law, UNBOUNDED};
 use crate::inference::total::{seeded_random, Random};
+use crate::memory::Spares;
 use crate::metrics::catalogue::Part;
 use crate::metrics::scores::Score;
 use crate::metrics::{self, deviance, Estimate, Report, Request};
 use crate::model::stretches::{cumulants_of_total, Stretches};
 use crate::observed::Observed;
-use crate::ranked::Sorted;
+use crate::ranked::{Ranked, Sorted};
 use crate::runner::CHUNK_ROWS;
 use crate::survival::censoring;
 use crate::variance::{Linearizer, Term};
@@ -23,8 +24,13 @@ use crate::{memory, Result, Runner};
 pub struct Pair<'a> {
     original: Cases<'a>,
     models: [Sorted<'a>; 2],
+    /// Where each of the rival's cases is among the reference's. Models mostly agree on the order,
+    /// so that following these misses the cache far less than following the rows.
+    places: Vec<u32>,
+    spares: Spares,
 }
 
+/// Rows are in the reference's order.
 enum Draw {
     /// How often each row or cluster was drawn. Bytes keep this in the cache, and never fill up.
     Units(Vec<u8>),
@@ -43,6 +49,8 @@ pub struct Comparison {
     pub skew_of_squares: f64,
     /// For a rate, the same of the difference in deviance.
     pub skew_of_deviance: f64,
+    /// As from [`Pair::resample`].
+    pub resampled: Vec<f64>,
 }
 
 impl<'a> Pair<'a> {
@@ -59,48 +67,51 @@ impl<'a> Pair<'a> {
         }
         let (first, second) =
             runner.join(|| Sorted::new(&original, runner), || Sorted::new(&rival, runner))?;
-        Ok(Some(Pair { original, models: [first, second] }))
+        let mut by_row = memory::filled(0, first.rows.len())?;
+        first.rows.iter().zip(0..).for_each(|(&row, place)| by_row[row as usize] = place);
+        let places = runner.tabulate(by_row.len(), |at| by_row[second.rows[at] as usize])?;
+        Ok(Some(Pair { original, models: [first, second], places, spares: Spares::default() }))
     }
 
     /// A sample that lacks its large values, or its heavy events, shows no skew or leans the other
     /// way, so the skew is the one that the predictions imply. The loss is the deviance of
     /// this `power`, or else the squared error.
     fn skew_of_loss(&self, power: Option<f64>, runner: Runner) -> Result<f64> {
-        let [(cases, rows), (rival, rivals_rows)] =
-            self.models.each_ref().map(|model| (model.cases(), &model.rows));
+        let [cases, rival] = self.models.each_ref().map(Sorted::cases);
         if cases.outcome.survival().is_some() || cases.losses.is_some() {
             return Ok(0.0);
         }
-        let mut by_row = memory::filled(0.0, rows.len())?;
-        rivals_rows.iter().zip(rival.predictions()).for_each(|(&row, &p)| by_row[row as usize] = p);
+        let mut rivals = self.spares.take(cases.len() + 1)?;
+        rivals.resize(cases.len(), 0.0);
+        self.places.iter().zip(rival.predictions()).for_each(|(&at, &p)| rivals[at as usize] = p);
         let (p, mass) = (cases.predictions(), cases.total_mass());
-        let gap = |i: usize| by_row[rows[i] as usize] - p[i];
+        let gap = |i: usize| rivals[i] - p[i];
         let change = |i: usize| match power {
-            Some(power) => {
-                deviance::line(by_row[rows[i] as usize], power)[1] - deviance::line(p[i], power)[1]
-            }
+            Some(power) => deviance::line(rivals[i], power)[1] - deviance::line(p[i], power)[1],
             None => 2.0 * gap(i),
         };
-        let leverages = memory::collect((0..p.len()).map(|i| -change(i) / mass))?;
+        let leverages = (0..p.len()).map(|i| -change(i) / mass);
         let ranked = self.models[0].ranked(runner)?;
         if cases.outcome.is_real() {
-            let (mut second, mut third) = (by_row, memory::filled(0.0, p.len())?);
+            let leverages = memory::collect(leverages)?;
+            let (mut second, mut third) = (rivals, memory::filled(0.0, p.len())?);
             let stretches = Stretches::new(&ranked, runner)?;
             stretches.cumulants(cases, &(0..p.len()), [&mut second, &mut third]);
             let [variance, cumulant] = cumulants_of_total(&leverages, [&second, &third]);
             return Ok(cumulant / variance);
         }
         let (weighting, mut sums) = (ranked.weighting(), [0.0; 2]);
-        for (i, leverage) in leverages.iter().enumerate() {
+        for (i, leverage) in leverages.enumerate() {
             let chance = p[i] + gap(i) / 2.0;
             let weight = weighting.typical(cases.weight(i)).at(chance);
             let square = cases.mass(i) * weight * chance * (1.0 - chance) * leverage * leverage;
             sums = [sums[0] + square, sums[1] + square * weight * leverage * (1.0 - 2.0 * chance)];
         }
+        self.spares.keep(rivals);
         Ok(sums[1] / sums[0])
     }
 
-    pub fn compare(&self, request: &Request, runner: Runner) -> Result<Comparison> {
+    pub fn compare(&self, request: &Request, seeds: &[u64], runner: Runner) -> Result<Comparison> {
         let score =
             |model: usize| metrics::of_ranked(&self.models[model].ranked(runner)?, request, runner);
         let (first, second) = (score(0)?, score(1)?);
@@ -127,6 +138,7 @@ impl<'a> Pair<'a> {
                 Some(power) => self.skew_of_loss(Some(power), runner)?,
                 None => 0.0,
             },
+            resampled: self.resample(seeds, request, runner)?,
         })
     }
 
@@ -148,30 +160,51 @@ impl<'a> Pair<'a> {
         Ok(Law::student(difference, &precision, skew, UNBOUNDED))
     }
 
+    /// For each difference in turn, its value on each seed's resample, or NaN.
+    pub fn resample(&self, seeds: &[u64], request: &Request, runner: Runner) -> Result<Vec<f64>> {
+        let all =
+            runner.each(seeds.iter(), |&seed| self.resample_once(seed, request, runner.alone()))?;
+        let value = |k: usize| all[k % seeds.len()][k / seeds.len()].unwrap_or(f64::NAN);
+        memory::collect((0..seeds.len() * request.records.len()).map(value))
+    }
+
     /// The differences on the resample that `seed` determines. The baseline of censoring is
     /// estimated afresh, and its relative hazards are not.
-    pub fn resample(
+    fn resample_once(
         &self,
         seed: u64,
         request: &Request,
         runner: Runner,
     ) -> Result<Vec<Attempt<f64>>> {
         let draw = self.draw(&mut seeded_random(seed))?;
-        let score = |model: &Sorted| {
-            let (cases, row) = (model.cases(), |position: usize| model.rows[position] as usize);
-            let resampled = match (&draw, &cases.clusters) {
-                (Draw::Cases(counts), _) => model.recounted(|at| counts[row(at)], runner),
-                (Draw::Units(times), None) => model.recounted(|at| times[row(at)], runner),
-                (Draw::Units(times), Some(Clusters { codes, .. })) => model
-                    .recounted(|at| f64::from(times[codes[at] as usize]) * cases.count(at), runner),
-            };
-            metrics::of_ranked(&resampled?, request, runner)
-        };
-        Ok(differences(&score(&self.models[0])?, &score(&self.models[1])?, request))
+        let reference = self.score(&self.models[0], (&draw, |at| at), request, runner)?;
+        let place = |at: usize| self.places[at] as usize;
+        let rival = self.score(&self.models[1], (&draw, place), request, runner)?;
+        Ok(differences(&reference, &rival, request))
+    }
+
+    /// `place` finds each of the model's cases among the reference's.
+    fn score(
+        &self,
+        model: &Sorted,
+        (draw, place): (&Draw, impl Fn(usize) -> usize),
+        request: &Request,
+        runner: Runner,
+    ) -> Result<Report> {
+        let (cases, room) = (model.cases(), (&self.spares, runner));
+        let score = |ranked: &Ranked| metrics::of_ranked(ranked, request, runner);
+        match (draw, &cases.clusters) {
+            (Draw::Cases(counts), _) => model.recounted(|at| counts[place(at)], room, score),
+            (Draw::Units(times), None) => model.recounted(|at| times[place(at)], room, score),
+            (Draw::Units(times), Some(Clusters { codes, .. })) => {
+                let times = |at: usize| f64::from(times[codes[at] as usize]) * cases.count(at);
+                model.recounted(times, room, score)
+            }
+        }
     }
 
     fn draw(&self, random: &mut Random) -> Result<Draw> {
-        let cases = &self.original;
+        let cases = self.models[0].cases();
         let (None, Some(counts)) = (&cases.clusters, &cases.fields.count) else {
             return draw_units(cases.units() as usize, random).map(Draw::Units);
         };

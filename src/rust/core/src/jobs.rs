@@ -186,15 +186,17 @@ pub fn statistics<B: Default + Send>(
     })
 }
 
-/// The series come in pairs: a reference, and then the rival whose task the result has.
+/// The series come in pairs: a reference, and then the rival whose task the result has. The
+/// resamples of any `seeds` share its sort.
 pub fn comparisons<B: Default + Send>(
     study: &Study,
     request: &Request,
+    seeds: &[u64],
     runner: Runner,
     emit: impl Fn(&mut B, Task, Comparison) -> Result<()> + Sync,
 ) -> Result<Vec<B>> {
     each_pair(study, runner, |batch, task, pair, runner| {
-        emit(batch, task, pair.compare(request, runner)?)
+        emit(batch, task, pair.compare(request, seeds, runner)?)
     })
 }
 
@@ -206,11 +208,7 @@ pub fn resample(
     runner: Runner,
 ) -> Result<Vec<Vec<f64>>> {
     each_pair(study, runner, |batch, _, pair, runner| {
-        let resamples =
-            runner.each(seeds.iter(), |&seed| pair.resample(seed, request, runner.alone()))?;
-        (0..request.records.len())
-            .flat_map(|k| resamples.iter().map(move |found| found[k].unwrap_or(f64::NAN)))
-            .try_for_each(|value| memory::push(batch, value))
+        memory::append(batch, &pair.resample(seeds, request, runner)?)
     })
 }
 

@@ -1,6 +1,8 @@
 //! Allocation that can fail. A plain `Vec` aborts the process when memory runs out, so every
 //! vector whose size the input sets is made here.
 
+use std::sync::Mutex;
+
 use crate::{Failure, Result};
 
 pub fn with_capacity<T>(capacity: usize) -> Result<Vec<T>> {
@@ -40,4 +42,26 @@ pub fn append<T: Clone>(values: &mut Vec<T>, more: &[T]) -> Result<()> {
     values.try_reserve(more.len())?;
     values.extend_from_slice(more);
     Ok(())
+}
+
+/// Vectors that are done with, for work that is repeated. The system clears each page of a large new
+/// one, which can take as long as the work.
+#[derive(Default)]
+pub(crate) struct Spares(Mutex<Vec<Vec<f64>>>);
+
+impl Spares {
+    /// An empty vector with at least this `capacity`.
+    pub(crate) fn take(&self, capacity: usize) -> Result<Vec<f64>> {
+        let spare = self.0.lock().ok().and_then(|mut all| all.pop());
+        let mut values = spare.unwrap_or_default();
+        values.clear();
+        values.try_reserve_exact(capacity)?;
+        Ok(values)
+    }
+
+    pub(crate) fn keep(&self, values: Vec<f64>) {
+        if let Ok(mut all) = self.0.lock() {
+            all.push(values);
+        }
+    }
 }

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::ops::{Deref, Range};
 
 use crate::data::{blocks, Cases, Fields, Sample, BLOCK};
+use crate::memory::Spares;
 use crate::observed::Observed;
 use crate::outcome::{Outcome, Values};
 use crate::survival::censoring;
-use crate::{memory, sort, Result, Runner};
+use crate::{sort, Result, Runner};
 
 /// Cases in order of prediction. Only sorting makes them.
 pub struct Sorted<'a> {
@@ -34,16 +35,19 @@ impl<'a> Sorted<'a> {
         Ranked::from_sorted(self.cases, runner)
     }
 
-    /// Independent cases, in which the row at each position has the count `times(position)`.
-    pub fn recounted<T: Copy + Into<f64>>(
+    /// The result of `work` on independent cases, in which the row at each position has the count
+    /// `times(position)`.
+    pub fn recounted<T: Copy + Into<f64>, R>(
         &self,
         times: impl Fn(usize) -> T,
-        runner: Runner,
-    ) -> Result<Ranked<'_>> {
-        let rows = self.rows.len();
-        let (mut kept, mut counts) = (memory::with_capacity(rows)?, memory::with_capacity(rows)?);
+        (spares, runner): (&Spares, Runner),
+        work: impl FnOnce(&Ranked) -> Result<R>,
+    ) -> Result<R> {
+        let spare = || spares.take(self.rows.len() + 1);
+        let all = Fields { count: None, ..self.cases.fields.map(|values| &values[..]) };
+        let (mut kept, mut counts) = (all.map(|_| spare()).transpose()?, spare()?);
         let (mut drawn, mut found) = (Vec::new(), [0; BLOCK]);
-        for positions in blocks(0..rows) {
+        for positions in blocks(0..self.rows.len()) {
             // In a loop of their own, many scattered counts are fetched at once.
             drawn.clear();
             drawn.extend(positions.clone().map(&times));
@@ -52,14 +56,22 @@ impl<'a> Sorted<'a> {
                 found[len % BLOCK] = i;
                 len += usize::from(times.into() > 0.0);
             }
-            kept.extend(found[..len].iter().map(|&i| (positions.start + i) as u32));
+            all.zip(&mut kept, |values, kept| {
+                let values = &values[positions.clone()];
+                kept.extend(found[..len].iter().map(|&i| values[i]));
+            });
             counts.extend(found[..len].iter().map(|&i| drawn[i].into()));
         }
-        let mut all = Cases { clusters: None, survey: None, ..self.cases.borrowed() };
-        all.fields.count = None;
-        let mut cases = all.take(&kept, runner)?;
-        cases.fields.count = Some(Cow::Owned(counts));
-        Ranked::from_sorted(cases, runner)
+        kept.count = Some(counts);
+        let fields = kept.map(|values| Cow::Borrowed(&values[..]));
+        let cases = Cases { fields, clusters: None, survey: None, ..self.cases.borrowed() };
+        let mut ranked = Ranked::with_room(cases, spare()?, runner)?;
+        let result = work(&ranked);
+        spares.keep(ranked.ranks.take().unwrap_or_default());
+        drop(ranked);
+        all.zip(&mut kept, |_, values| spares.keep(std::mem::take(values)));
+        spares.keep(kept.count.unwrap_or_default());
+        result
     }
 }
 
@@ -100,9 +112,14 @@ impl<'a> Ranked<'a> {
     }
 
     fn from_sorted(cases: Cases<'a>, runner: Runner) -> Result<Self> {
+        Ranked::with_room(cases, Vec::new(), runner)
+    }
+
+    /// Any `ranks` are written to this empty vector.
+    fn with_room(cases: Cases<'a>, mut ranks: Vec<f64>, runner: Runner) -> Result<Self> {
         let observed = Observed::new(cases, runner)?;
         let Some(masses) = observed.masses() else { return Ok(Ranked { observed, ranks: None }) };
-        let mut ranks = memory::with_capacity(masses.len() + 1)?;
+        ranks.try_reserve_exact(masses.len() + 1)?;
         let mut total = 0.0;
         ranks.push(total);
         ranks.extend(masses.iter().map(|mass| {

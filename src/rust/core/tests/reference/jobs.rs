@@ -55,9 +55,10 @@ pub fn seeded_curve(scenario: &Scenario, band: Band, seed: u64) -> Attempt<Curve
 
 pub fn comparison(scenario: &Scenario, rival: &Scenario, subjects: &[&str]) -> Found {
     let (study, request) = (study(&[scenario, rival]), scenario.request(subjects));
-    let one = only(calibins_core::comparisons(&study, &request, Runner::SERIAL, |all, _, one| {
-        keep(all, one)
-    }));
+    let one =
+        only(calibins_core::comparisons(&study, &request, &[], Runner::SERIAL, |all, _, one| {
+            keep(all, one)
+        }));
     let mut found = Found::default();
     found.add_report(&request, &one.differences);
     found.add(
