@@ -44,7 +44,8 @@
 #' The binned and smoothed errors are biased upward by noise, so read them beside
 #' `if_calibrated`. The intervals of `ece` and `rmsce_debiased` are for the error
 #' in these bins without that noise. `if_calibrated` is a formula for the means,
-#' the `auc` and the `ece`. For the others it is the mean over simulated samples,
+#' the `auc`, the `ece` and the `mce` of up to 60 bins.
+#' For the others it is the mean over simulated samples,
 #' which have a seed of their own: it is the same on every call, and good to a few
 #' percent, or a tenth with weights. It is `NA` for the `mse`, and for the metrics of curves under
 #' clusters, censoring, or a survey design that is more than weights.

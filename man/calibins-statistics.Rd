@@ -53,7 +53,8 @@ and Gray's (1999) under competing risks.
 The binned and smoothed errors are biased upward by noise, so read them beside
 \code{if_calibrated}. The intervals of \code{ece} and \code{rmsce_debiased} are for the error
 in these bins without that noise. \code{if_calibrated} is a formula for the means,
-the \code{auc} and the \code{ece}. For the others it is the mean over simulated samples,
+the \code{auc}, the \code{ece} and the \code{mce} of up to 60 bins.
+For the others it is the mean over simulated samples,
 which have a seed of their own: it is the same on every call, and good to a few
 percent, or a tenth with weights. It is \code{NA} for the \code{mse}, and for the metrics of curves under
 clusters, censoring, or a survey design that is more than weights.

@@ -36,6 +36,7 @@ pub mod memory;
 mod metrics;
 mod model;
 mod moments;
+mod network;
 mod observed;
 mod outcome;
 mod ranked;

@@ -26,6 +26,15 @@ pub fn larger(a: f64, b: f64) -> f64 {
     }
 }
 
+#[inline(always)]
+pub fn single_larger(a: f32, b: f32) -> f32 {
+    if a > b {
+        a
+    } else {
+        b
+    }
+}
+
 /// The least and the greatest of some values.
 pub fn extent(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), x| (smaller(x, a), larger(x, b)))

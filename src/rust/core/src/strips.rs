@@ -2,6 +2,8 @@
 //! that have no accurate formula. Neighbouring cases are pooled into strips, so that the cost does
 //! not grow with the rows.
 
+pub mod batches;
+
 use crate::inference::total::{Random, Total};
 use crate::inference::weights::{TypicalWeights, Weighting};
 use crate::inference::Structure;
@@ -83,14 +85,18 @@ impl Strips {
     /// Strips that can't be drawn yet.
     fn cut(ranked: &Ranked, count: usize) -> Result<Strips> {
         let cases = &ranked.cases;
-        let (p, size) = (cases.predictions(), ranked.rank(ranked.len()));
+
+        // Fits leave out certain predictions, so the ends are those of the others.
+        let (p, rows) = (cases.predictions(), ranked.fitting_rows());
+        let (low, high) = (ranked.rank(rows.start), ranked.rank(rows.end));
         let mut strips = Strips::default();
         let taper = (count as f64 / 100.0).clamp(2.0, 30.0);
         let mut start = 0;
         while start < p.len() {
             let before = ranked.rank(start);
-            let wanted =
-                (size / count as f64).min(before / taper).min((size - before) / (taper + 1.0));
+            let wanted = ((high - low) / count as f64)
+                .min((before - low) / taper)
+                .min((high - before) / (taper + 1.0));
             let last = ranked.row_at(before + (wanted - 1.0).max(0.0)).max(start);
             let end = p.partition_point(|&value| value <= p[last]);
             let (mut mass, mut offset) = (0.0, 0.0);

@@ -217,11 +217,14 @@ impl Points<'_> {
         Ok((low + high) / 2.0)
     }
 
-    /// A start for many rows, from a fit to a few of them.
+    /// A start near the answer: for many rows, a fit to a few of them.
     fn pilot(&self, basis: &Basis, runner: Runner) -> Result<Option<Array1<f64>>> {
         const PILOT_ROWS: usize = 1 << 14;
         if self.x.len() < 4 * PILOT_ROWS {
-            return Ok(matches!(basis, Basis::Offset).then(|| basis.identity()));
+            // Most models are roughly calibrated, so the diagonal saves a step unless it is extreme.
+            let (low, high) = math::range(self.x);
+            let is_near = self.link == Link::Logit && low > -10.0 && high < 10.0;
+            return Ok((is_near || matches!(basis, Basis::Offset)).then(|| basis.identity()));
         }
         let rows = || crate::scale::example_positions(self.x.len(), PILOT_ROWS);
         let x: Vec<f64> = rows().map(|row| self.x[row]).collect();
@@ -232,13 +235,8 @@ impl Points<'_> {
     }
 
     /// The fit, with the covariance that the likelihood gives.
-    pub fn fit(
-        &self,
-        basis: Basis,
-        start: Option<(Array1<f64>, f64)>,
-        runner: Runner,
-    ) -> Result<Attempt<Fit>> {
-        let maximum = attempt!(self.maximize(&basis, start, runner)?);
+    pub fn fit(&self, basis: Basis, runner: Runner) -> Result<Attempt<Fit>> {
+        let maximum = attempt!(self.maximize(&basis, None, runner)?);
         Ok(Ok(Fit {
             link: self.link,
             basis,

@@ -52,7 +52,7 @@ fn an_intercept_is_found_however_far_off_the_offset_is() {
     for offset in [-600.0, -45.0, 45.0, 600.0] {
         let x = [offset; 4];
         let points = points(Link::Logit, &x, &[1.0, 0.0, 0.0, 0.0]);
-        let fit = points.fit(Basis::Offset, None, Runner::SERIAL).unwrap().unwrap();
+        let fit = points.fit(Basis::Offset, Runner::SERIAL).unwrap().unwrap();
         assert_near(fit.coefficients[0] + offset, -3f64.ln(), 1e-9);
         assert_near(fit.log_likelihood, (27.0f64 / 256.0).ln(), 1e-9);
     }

@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
-use super::network::{self, Lanes, LANES};
 use crate::data::{Column, Rows};
+use crate::network;
 use crate::runner::vectorized;
 use crate::{memory, Result, Runner};
+
+const LANES: usize = 4;
+/// One value of each of the cases that are sorted together.
+type Lanes = [f64; LANES];
 
 /// The draws that one piece of work reads, and that are gathered at once. A case's draws lie far
 /// apart, so those of its neighbours are fetched with them.

@@ -3,7 +3,7 @@
 
 mod checks;
 mod draws;
-mod network;
+
 mod table;
 
 pub use checks::{Check, Forecast, Source, Values as CheckedValues};

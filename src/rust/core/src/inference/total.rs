@@ -20,7 +20,11 @@ pub fn fixed_random() -> Random {
 #[derive(Clone, Copy)]
 pub enum Total {
     Bernoulli(f64),
-    Binomial(Binomial),
+    Binomial {
+        trials: f64,
+        chance: f64,
+        binomial: Binomial,
+    },
     Normal {
         mean: f64,
         sd: f64,
@@ -46,7 +50,9 @@ impl Total {
         let normal = Total::Normal { mean: trials * chance, sd: variance.sqrt() };
         match Binomial::new(trials as u64, chance) {
             _ if trials == 1.0 => Total::Bernoulli(chance),
-            Ok(binomial) if variance < 30.0 && trials < 1e9 => Total::Binomial(binomial),
+            Ok(binomial) if variance < 30.0 && trials < 1e9 => {
+                Total::Binomial { trials: trials.floor(), chance, binomial }
+            }
             _ => normal,
         }
     }
@@ -73,6 +79,18 @@ impl Total {
         Poisson::new(number).ok().filter(|_| number < 20.0 && scale > 0.0).map(claims)
     }
 
+    /// Its standard deviation, and its third cumulant over its second. Claims have no use for them.
+    pub fn spread(&self) -> [f64; 2] {
+        let of_events = |trials: f64, p: f64| [(trials * p * (1.0 - p)).sqrt(), 1.0 - 2.0 * p];
+        match *self {
+            Total::Bernoulli(chance) => of_events(1.0, chance),
+            Total::Binomial { trials, chance, .. } => of_events(trials, chance),
+            Total::Normal { sd, .. } => [sd, 0.0],
+            Total::Gamma { scale, variance, .. } => [variance.sqrt(), 2.0 * scale],
+            Total::Claims { .. } => [f64::NAN; 2],
+        }
+    }
+
     #[inline(always)]
     pub fn draw(&self, random: &mut Random) -> f64 {
         match self {
@@ -82,8 +100,23 @@ impl Total {
             }
             Total::Gamma { origin, scale, gamma, .. } => origin + scale * gamma.sample(random),
             Total::Bernoulli(chance) => f64::from(u8::from(random.random::<f64>() < *chance)),
-            Total::Binomial(binomial) => binomial.sample(random) as f64,
+            Total::Binomial { binomial, .. } => binomial.sample(random) as f64,
             Total::Normal { mean, sd } => mean + sd * random.sample::<f64, _>(StandardNormal),
         }
     }
+}
+
+/// The counts of a binomial with a small variance that are at all likely, and their chances.
+pub fn likely_counts(trials: f64, chance: f64) -> Vec<(f64, f64)> {
+    if chance > 0.5 {
+        let mirrored = likely_counts(trials, 1.0 - chance).into_iter().rev();
+        return mirrored.map(|(count, own)| (trials - count, own)).collect();
+    }
+    let none = (0.0, (trials * (-chance).ln_1p()).exp());
+    let next = |&(count, own): &(f64, f64)| {
+        let next = own * (trials - count) / (count + 1.0) * chance / (1.0 - chance);
+        (next > 1e-12 || (count < trials * chance + 1.0 && next > 0.0))
+            .then_some((count + 1.0, next))
+    };
+    std::iter::successors(Some(none), next).collect()
 }

@@ -1,14 +1,15 @@
 //! The mean squared error as miscalibration − discrimination + uncertainty, by isotonic regression
 //! (Dimitriadis, Gneiting and Jordan's CORP). For a rate it is the deviance, which the same fit minimizes.
 
-use std::ops::Range;
+mod cuts;
+mod expected;
 
 use super::scores::{Score, ScoreSums};
 use super::{deviance, Estimate, Found};
 use crate::curve::isotonic::{self, Pool};
 use crate::data::{blocks, BLOCK, ONES};
 use crate::inference::law::Law;
-use crate::inference::total::fixed_random;
+
 use crate::math::dot;
 use crate::outcome::{Aim, Values};
 use crate::ranked::Ranked;
@@ -27,27 +28,6 @@ fn improvement(pools: &[Pool], y: &[f64], p: &[f64], mass: impl Fn(usize) -> f64
         start = pool.end;
     }
     sum.max(0.0)
-}
-
-/// The same for the deviance, given the `lines` of the predictions.
-fn deviance_saved(
-    pools: &[Pool],
-    y: &[f64],
-    lines: &[[f64; 2]],
-    masses: &[f64],
-    power: f64,
-) -> f64 {
-    let own = |pool: &Pool| {
-        let [a, b] = deviance::line(pool.mean(), power);
-        // Imagined totals may be negative.
-        if pool.total > 0.0 {
-            pool.mass * a - pool.total * b
-        } else {
-            0.0
-        }
-    };
-    let before = lines.iter().zip(y).zip(masses).map(|(([a, b], y), mass)| mass * (a - y * b));
-    (before.sum::<f64>() - pools.iter().map(own).sum::<f64>()).max(0.0)
 }
 
 /// The three parts of the deviance, given the isotonic fit and the `mean` outcome.
@@ -104,8 +84,7 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
             return Ok([f64::NAN; 3]);
         };
         let miscalibration =
-            expected_miscalibration(&strips, ranked.runs().count(), cases.outcome.power(), runner)?
-                / mass;
+            expected::miscalibration(&strips, ranked.runs().count(), cases.outcome, runner)? / mass;
         if cases.outcome.is_real() {
             return Ok([miscalibration, f64::NAN, f64::NAN]);
         }
@@ -123,66 +102,6 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
     Ok((0..3)
         .map(|k| (names[k], Ok(Estimate::new(observed[k], expected[k], Law::Unknown))))
         .collect())
-}
-
-/// Strips hide some of the fit's steps, and the loss grows as the root of their width. Fitting strips
-/// four times as wide measures it, and so gives the value for the `distinct` predictions themselves.
-fn expected_miscalibration(
-    strips: &Strips,
-    distinct: usize,
-    power: Option<f64>,
-    runner: Runner,
-) -> Result<f64> {
-    let extrapolation = 1.0 - (strips.len() as f64 / distinct as f64).sqrt();
-    // A strip of one prediction hides nothing, and stays as it is.
-    let mut end = 0;
-    let lengths =
-        strips.is_mixed.chunk_by(|a, b| *a && *b).flat_map(|run| run.chunks(4)).map(<[_]>::len);
-    let wide: Vec<_> = lengths
-        .map(|len| {
-            end += len;
-            end - len..end
-        })
-        .collect();
-    let total = |means: &[f64], strip: &Range<usize>| {
-        dot(&means[strip.clone()], &strips.masses[strip.clone()])
-    };
-    let wide_masses: Vec<f64> =
-        wide.iter().map(|strip| strips.masses[strip.clone()].iter().sum()).collect();
-    let widen = |means: &[f64]| -> Vec<f64> {
-        wide.iter().zip(&wide_masses).map(|(strip, mass)| total(means, strip) / mass).collect()
-    };
-    let wide_predictions = widen(&strips.predictions);
-    let mut pools = Vec::new();
-    let lines_of = |predictions: &[f64]| -> Vec<[f64; 2]> {
-        power
-            .iter()
-            .flat_map(|&power| predictions.iter().map(move |&p| deviance::line(p, power)))
-            .collect()
-    };
-    let narrow = (&strips.predictions, &strips.masses, lines_of(&strips.predictions));
-    let broad = (&wide_predictions, &wide_masses, lines_of(&wide_predictions));
-    let mut score =
-        |means: &[f64], (predictions, masses, lines): &(&Vec<f64>, &Vec<f64>, Vec<_>)| {
-            isotonic::fit_means(means, masses, &mut pools)?;
-            Ok(match power {
-                Some(power) => deviance_saved(&pools, means, lines, masses, power),
-                None => improvement(&pools, means, predictions, |strip| masses[strip]),
-            }) as Result<f64>
-        };
-    // With more strips the fit has more steps, and varies less from sample to sample.
-    let times = (30_000 / (distinct as f64).powf(0.6) as usize).clamp(80, 6000);
-    let (random, mut means, mut sum) = (&mut fixed_random(), Vec::new(), 0.0);
-    for _ in 0..times {
-        runner.check()?;
-        strips.draw(random, &mut means);
-        let fine = score(&means, &narrow)?;
-        sum += fine;
-        if extrapolation > 0.0 {
-            sum += extrapolation * (fine - score(&widen(&means), &broad)?);
-        }
-    }
-    Ok(sum / times as f64)
 }
 
 #[cfg(test)]

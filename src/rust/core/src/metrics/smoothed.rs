@@ -1,23 +1,27 @@
 //! The distance between a calibration curve and the diagonal: its mean (ICI), median, 90th
 //! percentile and maximum.
 
-use ndarray::Array1;
+mod logistic;
+mod splines;
+mod summaries;
 
 use super::{Estimate, Found, Request};
 use crate::curve::{self, isotonic, lowess, Smoother};
 use crate::failure::attempt;
 use crate::failure::{require, Attempt, Reason};
-use crate::fit::glm;
-use crate::inference::law::{Bounds, Law};
+
+use crate::inference::law::Law;
 use crate::inference::total::fixed_random;
-use crate::inference::Link;
-use crate::model::{Model, Solver};
+
+use crate::model::Model;
 use crate::outcome::Aim;
 use crate::ranked::{weighted_quantiles, Ranked};
 use crate::strips::Strips;
 use crate::{memory, Result, Runner};
 
 const SAMPLES: usize = 600;
+/// The quantiles that are reported.
+const SHARES: [f64; 2] = [0.5, 0.9];
 
 /// The curve at each row. A spline leaves predictions of 0 or 1 out of its fit, and reads them at
 /// the ends of the curve.
@@ -57,15 +61,15 @@ fn summarize(mut fitted: Vec<f64>, ranked: &Ranked) -> Result<[f64; 4]> {
     let largest = distances.iter().copied().fold(0.0, crate::math::larger);
     let Some(masses) = ranked.masses() else {
         let mean = distances.iter().sum::<f64>() / p.len() as f64;
-        let [median, ninetieth] = [0.5, 0.9].map(|share| quantile(&mut distances, share));
+        let [median, ninetieth] = SHARES.map(|share| quantile(&mut distances, share));
         return Ok([mean, median, ninetieth, largest]);
     };
     let mean = crate::math::dot(masses, &distances) / ranked.cases.total_mass();
     let sized =
         distances.iter().enumerate().map(|(row, &d)| (d, ranked.rank(row + 1) - ranked.rank(row)));
-    let shares = [0.5, 0.9];
-    let mut values = near_quantiles(sized, ranked.rank(p.len()), shares)?;
-    let [median, ninetieth] = weighted_quantiles(&mut values, shares)?;
+
+    let mut values = near_quantiles(sized, ranked.rank(p.len()), SHARES)?;
+    let [median, ninetieth] = weighted_quantiles(&mut values, SHARES)?;
     Ok([mean, median, ninetieth, largest])
 }
 
@@ -132,83 +136,24 @@ fn expected(model: &Model, request: &Request, runner: Runner) -> Result<Option<[
         _ => Strips::new(model.ranked, 40)?,
     };
     let Some(strips) = strips.filter(|_| !model.x.is_empty()) else { return Ok(None) };
+    if let Smoother::Spline { df, .. } = smoother {
+        return splines::expected(model, &strips, df, runner);
+    }
     let p = &strips.predictions;
-    // For numbers one step is the whole fit. For weighted events it stands in when the strips are
-    // so coarse that the likelihood has no maximum.
-    let linearized = match smoother {
-        Smoother::Spline { df, .. } if !cases.is_binomial() => {
-            let Some(linearized) = Linearized::new(model, &strips, df) else { return Ok(None) };
-            Some(linearized)
-        }
-        _ => None,
-    };
     let (random, mut means) = (&mut fixed_random(), Vec::new());
     let template = Ranked::of_counts(cases.outcome, p, p, &strips.sizes)?;
     let (mut sums, mut samples) = ([0.0; 4], 0.0);
     for _ in 0..SAMPLES.min(300_000 / strips.len()).max(50) {
         runner.check()?;
         strips.draw(random, &mut means);
-        let mut curve = Err(Reason::Separation);
-        if linearized.is_none() || !cases.outcome.is_real() {
-            let drawn = Ranked::of_counts(cases.outcome, p, &means, &strips.sizes)?;
-            curve = fitted(&Model::simulated(&drawn, runner.alone())?, smoother, runner.alone())?;
-        }
-        if let (Err(_), Some(linearized)) = (&curve, &linearized) {
-            curve = Ok(linearized.fitted(&strips, &means));
-        }
-        if let Ok(curve) = curve {
+        let drawn = Ranked::of_counts(cases.outcome, p, &means, &strips.sizes)?;
+        if let Ok(curve) = fitted(&Model::new(&drawn, runner.alone())?, smoother, runner.alone())? {
             let found = summarize(curve, &template)?;
             sums = std::array::from_fn(|k| sums[k] + found[k]);
             samples += 1.0;
         }
     }
     Ok(Some(sums.map(|sum| sum / samples)))
-}
-
-/// A spline fit to the strips, by one Newton step from the diagonal.
-struct Linearized {
-    bounds: Bounds,
-    /// Of the mean in the linear predictor, at each strip.
-    slopes: Array1<f64>,
-    to_coefficients: ndarray::Array2<f64>,
-    design: ndarray::Array2<f64>,
-}
-
-impl Linearized {
-    fn new(model: &Model, strips: &Strips, df: usize) -> Option<Self> {
-        let (link, ends) = (model.link, (model.x[0], model.x[model.x.len() - 1]));
-        let x: Vec<f64> =
-            strips.predictions.iter().map(|&p| link.apply(p).clamp(ends.0, ends.1)).collect();
-        let slope = |&p: &f64| match link {
-            Link::Logit => p * (1.0 - p),
-            Link::Log => p,
-            _ => 1.0,
-        };
-        let slopes = Array1::from_iter(strips.predictions.iter().map(slope));
-        let variances = (&slopes * &ndarray::aview1(&strips.masses)).to_vec();
-        let project = |df| glm::projection(&model.spline_basis(df)?, &x, &variances).ok();
-        let (to_coefficients, design) =
-            (1..=model.supported_df(df, Solver::Regression)).rev().find_map(project)?;
-        Some(Linearized {
-            bounds: model.ranked.cases.outcome.bounds(),
-            slopes,
-            to_coefficients,
-            design,
-        })
-    }
-
-    fn fitted(&self, strips: &Strips, means: &[f64]) -> Vec<f64> {
-        let residual = |k: usize| strips.masses[k] * (means[k] - strips.predictions[k]);
-        let step = self.to_coefficients.dot(&Array1::from_shape_fn(means.len(), residual));
-        // On the link's own scale, the one step would overshoot where predictions are extreme.
-        let change = self.design.dot(&step) * &self.slopes;
-        let (least, most) = self.bounds;
-        change
-            .iter()
-            .zip(&strips.predictions)
-            .map(|(change, p)| (p + change).clamp(least, most))
-            .collect()
-    }
 }
 
 #[cfg(test)]

@@ -37,8 +37,6 @@ pub struct Model<'a> {
     cases: f64,
     /// The cases whose outcome is not zero, and those known to have one of zero.
     tally: [f64; 2],
-    /// Whether the data come from a calibrated model, and two or three digits are enough.
-    is_simulated: bool,
 }
 
 /// Of `all` the cases, so many are `fitted`, and the fit's shape rests on the `informative` ones.
@@ -46,6 +44,11 @@ fn check_size(all: f64, fitted: f64, informative: f64) -> Attempt<()> {
     let scarce = if all >= FEWEST_CASES { Reason::CertainPredictions } else { Reason::TooFewCases };
     require(fitted >= FEWEST_CASES, scarce)?;
     require(informative > 0.0, Reason::OneOutcome)
+}
+
+/// `df`, or fewer, since each degree of freedom needs five `informative` cases.
+pub fn supported_df(df: usize, informative: f64) -> usize {
+    df.min((informative / 5.0) as usize).max(1)
 }
 
 fn check_range(link: Link, (low, high): (f64, f64)) -> Attempt<()> {
@@ -69,11 +72,7 @@ impl<'a> Model<'a> {
             cases += count;
             tally = [tally[0] + known * happened, tally[1] + known * (1.0 - happened)];
         }
-        Ok(Model { ranked, link, rows, x, cases, tally, is_simulated: false })
-    }
-
-    pub fn simulated(ranked: &'a Ranked<'a>, runner: Runner) -> Result<Self> {
-        Ok(Model { is_simulated: true, ..Model::new(ranked, runner)? })
+        Ok(Model { ranked, link, rows, x, cases, tally })
     }
 
     pub fn points(&self) -> Points<'_> {
@@ -108,8 +107,7 @@ impl<'a> Model<'a> {
         let cases = &self.ranked.cases;
         let (Solver::Cox, Some(Survival { horizon, .. })) = (solver, cases.outcome.survival())
         else {
-            let start = self.is_simulated.then(|| (basis.identity(), 0.1));
-            return self.points().fit(basis, start, runner);
+            return self.points().fit(basis, runner);
         };
         // Fine and Gray weight by the censoring of all cases together.
         let mut unmodelled = cases.borrowed();
@@ -154,9 +152,8 @@ impl<'a> Model<'a> {
         (knots.len() > 1).then(|| Spline::new(knots)).flatten().map(Basis::Spline)
     }
 
-    /// `df`, or fewer, since each degree of freedom needs five informative cases.
     pub fn supported_df(&self, df: usize, solver: Solver) -> usize {
-        df.min((self.informative(solver) / 5.0) as usize).max(1)
+        supported_df(df, self.informative(solver))
     }
 
     /// The spline with the most degrees of freedom, up to `df`, whose likelihood has a maximum.

@@ -135,7 +135,7 @@ impl FitSums {
             attempt!(check_range(link, math::range(&x)));
             basis = attempt!(Basis::line(x.iter().copied()).ok_or(Reason::ConstantPredictions));
         }
-        Points { link, x: &x, y: &y, mass: Some(&mass), held_out: None }.fit(basis, None, runner)
+        Points { link, x: &x, y: &y, mass: Some(&mass), held_out: None }.fit(basis, runner)
     }
 
     pub fn progress(

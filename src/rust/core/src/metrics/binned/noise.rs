@@ -3,11 +3,14 @@
 use rand::Rng;
 
 use super::{Errors, Gap};
-use crate::inference::total::fixed_random;
+use crate::inference::total::{fixed_random, likely_counts};
 use crate::metrics::tail_share;
 use crate::outcome::{BinRow, Outcome};
 use crate::runner::vectorized;
 use crate::{math, Result, Runner};
+
+/// With more, their noise averages out, and less care is needed.
+const FEW_BINS: usize = 60;
 
 /// How a bin's gap varies if the model is calibrated.
 #[derive(Clone, Copy)]
@@ -98,22 +101,13 @@ fn binomial_points(trials: f64, chance: f64) -> Vec<(f64, f64)> {
     if variance >= 30.0 {
         return normal_points().map(|(z, own)| (mean + z * variance.sqrt(), own)).collect();
     }
-    if chance > 0.5 {
-        let mirrored = binomial_points(trials, 1.0 - chance).into_iter().rev();
-        return mirrored.map(|(count, own)| (trials - count, own)).collect();
-    }
-    let none = (0.0, (trials * (-chance).ln_1p()).exp());
-    let next = |&(count, own): &(f64, f64)| {
-        let next = own * (trials - count) / (count + 1.0) * chance / (1.0 - chance);
-        (next > 1e-12 || (count < mean + 1.0 && next > 0.0)).then_some((count + 1.0, next))
-    };
-    std::iter::successors(Some(none), next).collect()
+    likely_counts(trials, chance)
 }
 
 /// Samples from a calibrated model, each built up from the `terms` of its bins' gaps by `add`.
 ///
 /// They are a Latin hypercube: across the samples, each bin shows just its own quantiles, dealt out
-/// with a random stride. A few of those are as good as many independent ones.
+/// with a stride of its own (Korobov's lattice). A few of those are as good as many independent ones.
 fn simulate<T: Copy + Default>(
     bins: &[Noise],
     terms: impl Fn(&Noise, Gap) -> T,
@@ -121,11 +115,13 @@ fn simulate<T: Copy + Default>(
     runner: Runner,
 ) -> Result<Vec<T>> {
     // Primes, so that every stride reaches every sample.
-    let times = if bins.len() <= 60 { 3001 } else { 251 };
+    let times = if bins.len() <= FEW_BINS { 1021 } else { 251 };
     let (random, mut samples) = (&mut fixed_random(), vec![T::default(); times]);
-    for bin in bins {
+    // No low power of this is a ratio of small numbers, modulo either prime.
+    let strides = std::iter::successors(Some(1), |stride| Some(stride * 221 % times));
+    for (bin, stride) in bins.iter().zip(strides) {
         runner.check()?;
-        let (stride, mut sample) = (random.random_range(1..times), random.random_range(0..times));
+        let mut sample = random.random_range(0..times);
         let (mut through, mut dealt) = (random.random::<f64>(), 0);
         for (gap, chance) in bin.outcomes() {
             through += chance * times as f64;
@@ -146,7 +142,26 @@ pub(super) fn expected_errors(bins: &[Noise], runner: Runner) -> Result<[f64; 3]
     let samples = simulate(bins, |_, gap| Errors::of(&[gap]), Errors::merge, runner)?;
     let scores = |errors: &Errors| [errors.largest, errors.square.sqrt(), errors.debiased_root()];
     let sums = samples.iter().map(scores).fold([0.0; 3], math::plus);
-    Ok(sums.map(|sum| sum / samples.len() as f64))
+    let [largest, root, debiased] = sums.map(|sum| sum / samples.len() as f64);
+    Ok([if bins.len() <= FEW_BINS { expected_largest(bins) } else { largest }, root, debiased])
+}
+
+/// Exactly, from the chance that no bin's gap is as large as each in turn.
+fn expected_largest(bins: &[Noise]) -> f64 {
+    let (mut all, mut left) = (Vec::new(), vec![1.0; bins.len()]);
+    for (bin, noise) in bins.iter().enumerate() {
+        all.extend(noise.outcomes().iter().map(|(own, chance)| (own.gap.abs(), *chance, bin)));
+    }
+    all.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    let (mut mean, mut none_yet) = (0.0, 1.0);
+    for (gap, chance, bin) in all {
+        let first = none_yet * f64::min(chance / left[bin], 1.0);
+        (mean, none_yet, left[bin]) = (mean + first * gap, none_yet - first, left[bin] - chance);
+        if none_yet < 1e-12 {
+            break;
+        }
+    }
+    mean
 }
 
 /// The chance that a calibrated model's Hosmer-Lemeshow statistic is as large as this one. A tie
@@ -168,28 +183,26 @@ pub(super) fn p_value(bins: &[Noise], statistic: f64, runner: Runner) -> Result<
     // The bins' laws are convolved on a grid that has the statistic as a point. A term between two
     // points is shared between them, which keeps its mean.
     let at = 1024.max(8 * bins.len());
-    let len = at + bins.len().min(100) + 2;
-    let (mut chances, mut next, mut beyond) = (vec![0.0; len], vec![0.0; len], 0.0);
-    chances[0] = 1.0;
+    let (mut chances, mut next, mut all) = (vec![0.0; at + 2], vec![0.0; at + 2], 1.0);
+    // The grid starts one point below zero, and ends at the statistic.
+    chances[1] = 1.0;
     for bin in bins {
         runner.check()?;
         next.fill(0.0);
-        for (gap, chance) in bin.outcomes() {
-            let steps = (term(bin, gap) / statistic * at as f64).min(len as f64);
-            for (shift, part) in [(0, 1.0 - steps.fract()), (1, steps.fract())] {
-                let (shift, own) = ((steps as usize + shift).min(len), chance * part);
-                let (kept, lost) = chances.split_at(len - shift);
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        next[shift..].iter_mut().zip(kept).for_each(|(out, x)| *out += own * x);
-                        beyond += own * math::sums([lost], |x| x)[0];
-                    },
-                );
-            }
+        let outcomes = bin.outcomes();
+        all *= outcomes.iter().map(|(_, chance)| chance).sum::<f64>();
+        for (gap, chance) in outcomes {
+            let steps = (term(bin, gap) / statistic * at as f64).min(at as f64 + 1.0);
+            let (near, far) = (chance * (1.0 - steps.fract()), chance * steps.fract());
+            let sums = next[steps as usize + 1..].iter_mut().zip(&chances[1..]).zip(&chances);
+            vectorized(
+                #[inline(always)]
+                || sums.for_each(|((out, a), b)| *out += near * a + far * b),
+            );
         }
         std::mem::swap(&mut chances, &mut next);
     }
+    let [within] = math::sums([&chances], |x| x);
     // The least likely counts were left out.
-    Ok((chances[at] / 2.0 + chances[at + 1..].iter().sum::<f64>() + beyond).clamp(1e-9, 1.0))
+    Ok((all - within + chances[at + 1] / 2.0).clamp(1e-9, 1.0))
 }

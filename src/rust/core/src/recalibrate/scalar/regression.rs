@@ -288,7 +288,7 @@ impl Fitter for Regression<'_> {
         let (points, mut basis) = (self.points(None), self.basis.clone());
         let (mut found, mut bread) = (self.full.to_vec(), self.inverse_information.clone());
         if let Some(fewer) = self.without_turn(&self.full) {
-            let Ok(fit) = points.fit(fewer, None, runner)? else { return Ok(Vec::new()) };
+            let Ok(fit) = points.fit(fewer, runner)? else { return Ok(Vec::new()) };
             (basis, found, bread) = (fit.basis, fit.coefficients.to_vec(), fit.covariance);
         }
         let mut terms = Terms::new(&basis, self.x.len());

@@ -3,12 +3,6 @@
 //! Its comparisons do not depend on the values, so each list has a lane of a vector and there is no
 //! branch to mispredict. Three rounds of comparisons are made in registers, between loads.
 
-use crate::math::{larger, smaller};
-
-pub const LANES: usize = 4;
-/// One value of each list.
-pub type Lanes = [f64; LANES];
-
 /// The length to which lists of `len` values must be padded, with infinity.
 pub fn padded_len(len: usize) -> usize {
     len.next_power_of_two().max(8)
@@ -18,9 +12,9 @@ pub fn padded_len(len: usize) -> usize {
 macro_rules! order {
     ($values:ident: $($a:literal $b:literal),*) => {$(
         let (a, b) = ($values[$a], $values[$b]);
-        for lane in 0..LANES {
-            $values[$a][lane] = smaller(a[lane], b[lane]);
-            $values[$b][lane] = larger(a[lane], b[lane]);
+        for lane in 0..a.len() {
+            $values[$a][lane] = if a[lane] < b[lane] { a[lane] } else { b[lane] };
+            $values[$b][lane] = if a[lane] > b[lane] { a[lane] } else { b[lane] };
         }
     )*};
 }
@@ -37,7 +31,7 @@ macro_rules! round {
 
 /// Sorts each lane. All but the first `len` values are padding, which never moves.
 #[inline(always)]
-pub fn sort(values: &mut [Lanes], len: usize) {
+pub fn sort<T: Copy + PartialOrd, const LANES: usize>(values: &mut [[T; LANES]], len: usize) {
     for block in values.chunks_exact_mut(8).take(len.div_ceil(8)) {
         round!(block[|k: usize| k; 0 1 2 3 4 5 6 7]
             0 2, 1 3, 4 6, 5 7, 0 4, 1 5, 2 6, 3 7, 0 1, 2 3, 4 5, 6 7, 2 4, 3 5, 1 4, 3 6, 1 2, 3 4, 5 6);
@@ -55,7 +49,7 @@ pub fn sort(values: &mut [Lanes], len: usize) {
 
 /// Sorts a block whose halves are sorted.
 #[inline(always)]
-fn merge(block: &mut [Lanes], len: usize) {
+fn merge<T: Copy + PartialOrd, const LANES: usize>(block: &mut [[T; LANES]], len: usize) {
     let mut span = block.len() / 8;
     for i in 0..span {
         // The upper half is read backwards, which makes the whole bitonic.
@@ -97,12 +91,13 @@ mod tests {
             // The lanes have ever more ties.
             let mut draw =
                 |_| [1e9, 100.0, 5.0, 2.0].map(|top| (top * random.random::<f64>()).floor());
-            let mut values: Vec<Lanes> = (0..len).map(&mut draw).collect();
-            let lane =
-                |values: &[Lanes], k: usize| values[..len].iter().map(|v| v[k]).collect::<Vec<_>>();
+            let mut values: Vec<[f64; 4]> = (0..len).map(&mut draw).collect();
+            let lane = |values: &[[f64; 4]], k: usize| {
+                values[..len].iter().map(|v| v[k]).collect::<Vec<_>>()
+            };
             let mut expected = [0, 1, 2, 3].map(|k| lane(&values, k));
             expected.iter_mut().for_each(|lane| lane.sort_by(f64::total_cmp));
-            values.resize(padded_len(len), [f64::INFINITY; LANES]);
+            values.resize(padded_len(len), [f64::INFINITY; 4]);
             sort(&mut values, len);
             assert_eq!([0, 1, 2, 3].map(|k| lane(&values, k)), expected);
         }
