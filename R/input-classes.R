@@ -2,11 +2,11 @@
 
 # The models, if the columns are named for different levels; otherwise NULL.
 as_class_models <- function(fields, labels, logits, source) {
+  if (length(fields) == 1 && length(fields[[1]]$columns) == 1) {
+    return(NULL)
+  }
   levels <- labels$levels
   if (all(lengths(lapply(fields, `[[`, "columns")) == 1)) {
-    if (length(fields) == 1) {
-      return(NULL)
-    }
     model <- as_one_model(fields)
     unmatched <- is.na(named_levels(model$names, levels))
     model$names[unmatched] <- labels_of(fields[unmatched])

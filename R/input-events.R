@@ -65,16 +65,16 @@ read_outcome_levels <- function(truth, source) {
 # `event` is the level that all models predict, if there is one.
 labelled_reading <- function(type, models, labels, event, classes = NULL) {
   zero_one <- isTRUE(labels$zero_one)
-  attach_truth <- function(model) {
-    model$truth <- labels$column
+  for (i in seq_along(models)) {
+    levels <- models[[i]]$levels
+    models[[i]]$truth <- labels$column
     # Zeros and ones that already mark the event are read as they are.
-    model$codes <- if (!zero_one || !identical(model$levels, 2L)) model$levels - zero_one
-    model
+    models[[i]]$codes <- if (!zero_one || !identical(levels, 2L)) levels - zero_one
   }
   levels <- labels$levels
   new_reading(
     type,
-    lapply(models, attach_truth),
+    models,
     incomplete = if (labels$missing) list(labels$column),
     about = if (!is.null(event)) {
       list(event = c(levels, "1")[[event]], non_events = if (length(levels) > 2) levels[-event])

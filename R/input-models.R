@@ -63,6 +63,9 @@ check_named <- function(field, call) {
 
 # Every column as a model of its own.
 one_model_each <- function(fields, source) {
+  if (length(fields) == 1 && length(fields[[1]]$columns) == 1) {
+    return(fields)
+  }
   models <- lapply(fields, function(field) {
     if (length(field$columns) == 1) {
       return(list(field))

@@ -8,7 +8,8 @@ evaluate_arguments <- function(quosures, data, call) {
 
 evaluate_fields <- function(quosures, mask, rows, grouping, call) {
   fields <- list(rows = rows)
-  for (arg in names(quosures)[!names(quosures) %in% c("estimate", "by")]) {
+  args <- names(quosures)
+  for (arg in args[args != "estimate" & args != "by"]) {
     field <- evaluate_field(quosures[[arg]], arg, mask, call)
     if (!is.null(field$value) || arg == "truth") {
       fields[[arg]] <- field

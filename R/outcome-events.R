@@ -32,15 +32,14 @@ read_events <- function(fields, settings, source) {
   }
   reading <- read(fields, settings, source)
   of_classes <- length(reading$models[[1]]$columns) > 1
-  reading$models <- lapply(
-    reading$models,
-    expect_probabilities,
-    choose_link(settings$logits, of_classes),
-    source,
-    if (of_classes) class_hints else event_hints(reading$labels$levels)
-  )
-  if (of_classes && isTRUE(settings$keeps_class_logits)) {
-    reading$models <- lapply(reading$models, keep_class_logits)
+  link <- choose_link(settings$logits, of_classes)
+  for (i in seq_along(reading$models)) {
+    reading$models[[i]] <- expect_probabilities(
+      reading$models[[i]],
+      link,
+      source,
+      if (of_classes) class_hints else event_hints(reading$labels$levels)
+    )
   }
   if (reading$type == "ordinal" && !settings$logits) {
     lapply(reading$models, check_level_totals, source)

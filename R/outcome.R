@@ -61,7 +61,16 @@ new_reading <- function(
   time = NULL,
   bounds = c(0, 1)
 ) {
-  as.list.environment(environment())
+  list(
+    type = type,
+    models = models,
+    incomplete = incomplete,
+    about = about,
+    labels = labels,
+    classes = classes,
+    time = time,
+    bounds = bounds
+  )
 }
 
 describe_event <- function(about) {

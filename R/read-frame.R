@@ -22,7 +22,7 @@ memory_study <- function(fields, settings, source, only_bins = FALSE) {
   source <- plan$source
   cluster <- if (!is.null(fields$cluster)) read_cluster(fields$cluster, call)
 
-  counts <- first_column(plan$counts)
+  counts <- if (!is.null(plan$counts)) first_column(plan$counts)
   all <- if (is.null(counts) && is.null(source$present)) {
     list(cases = as.double(fields$rows))
   } else {
@@ -31,8 +31,12 @@ memory_study <- function(fields, settings, source, only_bins = FALSE) {
   }
   incomplete <- c(plan$incomplete, if_missing(cluster))
   shared <- if (length(incomplete) > 0) mask_rows(incomplete, all$mask, counts, source) else all
-  plan$models <- lapply(plan$models, prepare_model, plan$type, shared, counts, source)
-  used <- vapply(plan$models, .subset2, 0, "used")
+  used <- double()
+  for (i in seq_along(plan$models)) {
+    plan$models[[i]] <- prepare_model(plan$models[[i]], plan$type, shared, counts, source)
+    used[[i]] <- plan$models[[i]]$used
+  }
+  names(used) <- names(plan$models)
   report_dropped(used, all$cases, plan$counts, call)
 
   groups <- read_groups(fields$by, names(used), call)

@@ -41,7 +41,8 @@ enquo_given <- function(...) {
   for (i in 1 + seq_len(...length())) {
     if (!is.null(written[[i]])) {
       quosure <- eval(as.call(list(enquo, args[[i]])), env, NULL)
-      if (!quo_is_null(quosure) && !quo_is_missing(quosure)) {
+      is_name <- is.name(written[[i]]) && nzchar(written[[i]])
+      if (is_name || (!quo_is_null(quosure) && !quo_is_missing(quosure))) {
         quosures[[as.character(args[[i]])]] <- quosure
       }
     }

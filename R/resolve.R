@@ -24,7 +24,14 @@ new_settings <- function(
   if (!is.null(power)) {
     check_power(power, type, call)
   }
-  mget(c("event", "type", "logits", "horizon", "censoring", "power"))
+  list(
+    event = event,
+    type = type,
+    logits = logits,
+    horizon = horizon,
+    censoring = censoring,
+    power = power
+  )
 }
 
 # An export that reads `estimate` in its own way has the setting `choose_outcome`.

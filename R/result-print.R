@@ -67,7 +67,9 @@ printing_order <- function(x, rows, shaft_of, room) {
   first <- lapply(c("model", names(x)[keys], varying, telling_columns), \(set) {
     which(names(x) %in% set)
   })
-  kept <- tried <- integer()
+  kept <- integer()
+  # The header names a lone rule.
+  tried <- which(names(x) == "binning" & identical(nlevels(x[["binning"]]), 1L))
   for (columns in c(first, seq_along(x))) {
     if (any(names(x)[columns] %in% edge_columns)) {
       columns <- which(names(x) %in% edge_columns)
@@ -93,6 +95,15 @@ ctl_new_pillar.calibins_result <- function(controller, x, width, ..., title = NU
   whole_pillar(shaft, x, width, title) %||% NextMethod()
 }
 
+# pillar is slow to name a type, and most columns are doubles.
+type_of <- function(x) {
+  if (!is_bare_double(x) || !is.null(attributes(x))) {
+    return(pillar::new_pillar_type(x))
+  }
+  the$double_type <- the$double_type %||% pillar::new_pillar_type(x)
+  the$double_type
+}
+
 # NULL if the `shaft` has no room.
 whole_pillar <- function(shaft, x, width, title) {
   if (is.null(shaft)) {
@@ -100,7 +111,7 @@ whole_pillar <- function(shaft, x, width, title) {
   }
   parts <- list(
     title = pillar::new_pillar_title(title),
-    type = pillar::new_pillar_type(x),
+    type = type_of(x),
     data = shaft
   )
   widths <- lapply(parts, attr, "width")

@@ -23,7 +23,7 @@
 # each model has `used`, and has found the `groups` and the field `cluster`.
 new_study <- function(plan, cases, used, groups, rows, cluster = NULL, database = NULL) {
   column <- \(field) if (!is.null(field)) first_column(field)
-  about <- list(
+about <- list(
     used = used,
     dropped = cases - used,
     by = groups$by,
@@ -75,54 +75,65 @@ revise_study <- function(study, ...) {
 # An ordered class has the event at its code `or_higher`. In a database, its series and a
 # classifier's have no columns of their own.
 as_series <- function(models, type) {
-  of_columns <- function(index) {
-    model <- models[[index]]
-    lapply(shown_columns(model), function(j) {
-      list(
-        model = index,
-        class = model$classes[j],
-        horizon = model$horizons[j],
-        estimate = model$columns[[j]],
-        logit = model$logits[[j]],
-        truth = model$truth,
-        event_code = model$codes[j],
-        usable = model$usable
-      )
-    })
+  of_model <- switch(
+    type,
+    confidence = confidence_series,
+    top_label = top_label_series,
+    ordinal = level_series,
+    column_series
+  )
+  series <- list()
+  for (index in seq_along(models)) {
+    own <- of_model(models[[index]], index)
+    series[length(series) + seq_along(own)] <- own
   }
-  of_top_class <- function(index) {
-    model <- models[[index]]
-    top <- model$top
-    series <- list(
+  series
+}
+
+column_series <- function(model, index) {
+  lapply(shown_columns(model), function(j) {
+    list(
       model = index,
-      estimate = top$confidence,
-      logit = top$logit,
-      truth = top$is_right,
+      class = model$classes[j],
+      horizon = model$horizons[j],
+      estimate = model$columns[[j]],
+      logit = model$logits[[j]],
+      truth = model$truth,
+      event_code = model$codes[j],
       usable = model$usable
     )
-    if (type == "confidence") {
-      return(list(series))
-    }
-    series$top_labels <- model$classes[match(top$labels, model$codes)]
-    lapply(model$classes, \(class) c(series, class = class))
-  }
-  of_levels <- function(index) {
-    model <- models[[index]]
-    lapply(which(!is.na(model$classes)), function(j) {
-      list(
-        model = index,
-        class = model$classes[[j]],
-        estimate = model$tails$estimate[[j - 1]],
-        logit = model$tails$logit[[j - 1]],
-        truth = model$truth,
-        event_code = model$codes[[j]],
-        or_higher = TRUE,
-        usable = model$usable
-      )
-    })
-  }
-  of_model <- switch(type, confidence = , top_label = of_top_class, ordinal = of_levels, of_columns)
-  unlist(lapply(seq_along(models), of_model), recursive = FALSE)
+  })
+}
+
+confidence_series <- function(model, index) {
+  list(list(
+    model = index,
+    estimate = model$top$confidence,
+    logit = model$top$logit,
+    truth = model$top$is_right,
+    usable = model$usable
+  ))
+}
+
+top_label_series <- function(model, index) {
+  series <- confidence_series(model, index)[[1]]
+  series$top_labels <- model$classes[match(model$top$labels, model$codes)]
+  lapply(model$classes, \(class) c(series, class = class))
+}
+
+level_series <- function(model, index) {
+  lapply(which(!is.na(model$classes)), function(j) {
+    list(
+      model = index,
+      class = model$classes[[j]],
+      estimate = model$tails$estimate[[j - 1]],
+      logit = model$tails$logit[[j - 1]],
+      truth = model$truth,
+      event_code = model$codes[[j]],
+      or_higher = TRUE,
+      usable = model$usable
+    )
+  })
 }
 
 # The types under which the largest probability is set against being right.
@@ -171,9 +182,12 @@ series_keys <- function(study) {
 # The key columns of rows that belong to these groups and series. A group may name the model.
 result_keys <- function(study, group, series, of_series = series_keys(study)) {
   keys <- if (!is.null(study$groups)) as.list(vec_slice(study$groups$keys, group)) else list()
-  for (name in names(of_series)[!names(of_series) %in% names(keys)]) {
-    keys[[name]] <- .subset(of_series[[name]], series)
-    attributes(keys[[name]]) <- attributes(of_series[[name]])
+  for (name in names(of_series)) {
+    if (is.null(keys[[name]])) {
+      key <- .subset(of_series[[name]], series)
+      attributes(key) <- attributes(of_series[[name]])
+      keys[[name]] <- key
+    }
   }
   keys
 }
