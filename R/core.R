@@ -8,7 +8,7 @@ thread_count <- function(call) {
     return(if (nzchar(Sys.getenv("_R_CHECK_LIMIT_CORES_"))) 2L else 0L)
   }
   check_whole(threads, 1, 1024, call, arg = "options(calibins.threads)")
-as.integer(threads)
+  as.integer(threads)
 }
 
 from_core <- function(result, call, rules = NULL) {

@@ -153,7 +153,7 @@ rules_on_axis <- function(rules, axis, call, is_given = FALSE) {
     return(list(list(method = "levels", min_n = 1, n = n, breaks = 0:n + 0.5, closed = "right")))
   }
   lapply(rules, function(rule) {
-    for (arg in intersect(c("breaks", "range"), names(rule))) {
+    for (arg in names(rule)[names(rule) %in% c("breaks", "range")]) {
       rule[[arg]] <- on_axis(as_axis_numbers(rule[[arg]], axis, arg, call), axis)
     }
     rule

@@ -23,7 +23,7 @@
 # each model has `used`, and has found the `groups` and the field `cluster`.
 new_study <- function(plan, cases, used, groups, rows, cluster = NULL, database = NULL) {
   column <- \(field) if (!is.null(field)) first_column(field)
-about <- list(
+  about <- list(
     used = used,
     dropped = cases - used,
     by = groups$by,
