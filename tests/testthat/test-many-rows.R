@@ -29,6 +29,15 @@ test_that("many rows get the bins that sorting gives, and their whole histogram"
   expect_identical(assign_bins(z), rep(1:10, each = n / 10)[rank(z)])
 })
 
+test_that("many counts are binned by their rates", {
+  d <- transform(many, p = p * w, y = withr::with_seed(2, rpois(n, p * w)))
+  d$y[seq(1, n, by = 11)] <- NA
+  x <- suppressMessages(calibration_bins(d, y, p, type = "count", exposure = w))
+  d <- na.omit(d)
+  expect_sums(x, d, findInterval(d$p / d$w, x$lower * (1 - 1e-10)))
+  expect_lt(max(abs(cumsum(x$exposure) - 1:10 / 10 * sum(d$w))), max(d$w))
+})
+
 test_that("many values on the edges of equal-width bins fall to the closed side", {
   hundredths <- round(100 * many$p)
   d <- transform(many, p = hundredths / 100)

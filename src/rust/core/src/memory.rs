@@ -38,6 +38,12 @@ pub fn push<T>(values: &mut Vec<T>, value: T) -> Result<()> {
     Ok(())
 }
 
+pub fn concatenate<T: Clone>(parts: &[Vec<T>]) -> Result<Vec<T>> {
+    let mut all = with_capacity(parts.iter().map(Vec::len).sum())?;
+    parts.iter().for_each(|part| all.extend_from_slice(part));
+    Ok(all)
+}
+
 pub fn append<T: Clone>(values: &mut Vec<T>, more: &[T]) -> Result<()> {
     values.try_reserve(more.len())?;
     values.extend_from_slice(more);

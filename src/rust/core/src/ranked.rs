@@ -78,11 +78,15 @@ impl<'a> Sorted<'a> {
 /// A probability leaves a bit free for its outcome, so bare events are sorted as single numbers.
 fn sorted_events<'a>(cases: &Cases, runner: Runner) -> Result<Cases<'a>> {
     let (p, y) = (cases.predictions(), cases.outcomes());
-    let pack = |i: usize| (f64::from_bits(p[i].to_bits() << 1 | u64::from(y[i] != 0.0)), ());
-    let packed = sort::sorted(p.len(), pack, runner)?;
+    let pack = move |i: usize| (f64::from_bits(p[i].to_bits() << 1 | u64::from(y[i] != 0.0)), ());
+    let mut packed = sort::sorted(p.len(), pack, runner)?;
     let outcomes = runner.tabulate(p.len(), |i| f64::from(packed[i].0.to_bits() as i32 & 1))?;
+    runner.fill(&mut packed, |_, part| {
+        part.iter_mut().for_each(|(key, ())| *key = f64::from_bits(key.to_bits() >> 1));
+        Ok(())
+    })?;
     // The vector is used again, not copied.
-    let predictions = packed.into_iter().map(|(key, ())| f64::from_bits(key.to_bits() >> 1));
+    let predictions = packed.into_iter().map(|(key, ())| key);
     let fields = Fields { outcome: Some(outcomes.into()), ..Fields::new(predictions.collect()) };
     Ok(Cases::new(cases.outcome, fields))
 }

@@ -13,7 +13,7 @@ pub type Keyed<T> = (f64, T);
 /// The items `item(0)` to `item(len - 1)` in order of key. Equal keys keep their order.
 pub fn sorted<T: Copy + Default + Send>(
     len: usize,
-    item: impl Fn(usize) -> Keyed<T> + Sync,
+    item: impl Fn(usize) -> Keyed<T> + Sync + Copy,
     runner: Runner,
 ) -> Result<Vec<Keyed<T>>> {
     if len <= CHUNK_ROWS {
@@ -40,14 +40,16 @@ pub fn sorted<T: Copy + Default + Send>(
         }
         Ok(())
     })?;
-    let mut cells = Partition::new(len, scale.cells(), |i| usize::from(noted[i]), &item, runner)?;
+    let noted = &noted[..];
+    let mut cells =
+        Partition::new(len, scale.cells(), move |i| usize::from(noted[i]), item, runner)?;
     runner.each(cells.parts_mut(), sort)?;
     Ok(cells.into_items())
 }
 
 /// The rows in order of their keys.
 pub fn order(keys: &[f64], runner: Runner) -> Result<Vec<u32>> {
-    let sorted = sorted(keys.len(), |row| (keys[row], row as u32), runner)?;
+    let sorted = sorted(keys.len(), move |row| (keys[row], row as u32), runner)?;
     runner.tabulate(keys.len(), |i| sorted[i].1)
 }
 
@@ -56,7 +58,10 @@ pub fn sort<T: Copy>(items: &mut [Keyed<T>]) -> Result<()> {
     const SHORT: usize = 24;
     if items.len() > SHORT && !items.is_sorted_by(|a, b| a.0 <= b.0) {
         let (low, high) = extent_of(items);
-        let (cells, most) = deal(items, low, high)?;
+        let (cells, most) = vectorized(
+            #[inline(always)]
+            || deal(items, low, high),
+        )?;
         let mut start = 0;
         for end in cells.into_iter().take(if most > SHORT { usize::MAX } else { 0 }) {
             if end as usize - start > SHORT {
@@ -88,6 +93,7 @@ pub fn sort<T: Copy>(items: &mut [Keyed<T>]) -> Result<()> {
 
 /// Groups the items by cells of equal width in their order-preserving bits, and returns where each
 /// cell ends and the size of the largest. The least and the greatest key part, and each round uses up at least five bits.
+#[inline(always)]
 fn deal<T: Copy>(items: &mut [Keyed<T>], low: f64, high: f64) -> Result<(Vec<u32>, usize)> {
     let scale = BitScale::new(low, high, 3 * items.len());
     let cell = |x: f64| scale.cell(x);

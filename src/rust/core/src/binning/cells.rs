@@ -3,6 +3,7 @@
 //! divided ever more finely until no tier does.
 
 use super::merge::mark_straddling;
+use super::noted::Noted;
 use super::pieces::Pieces;
 use super::select::examples;
 use super::tally::{self, Divide};
@@ -91,7 +92,8 @@ impl Cells {
 
     /// The tiers, none of which straddles a cut.
     pub fn resolve(&self, sample: &Sample, rules: &[Rule], runner: Runner) -> Result<Vec<Moments>> {
-        let mut tiers = tally::tiers(sample, self, false, runner)?.0;
+        let noted = Noted::new(self, sample)?;
+        let mut tiers = tally::tiers(sample, &noted, false, runner)?.0;
         let sample = &Sample { unread: None, ..sample.clone() };
         // The rows at hand, and the ranges of which they are all the rows.
         let (mut rows, mut fetched) = (Vec::new(), Vec::<[f64; 2]>::new());
@@ -109,9 +111,12 @@ impl Cells {
                 let range = fetched.get(fetched.partition_point(|range| range[1] < min));
                 range.is_some_and(|range| range[0] <= min)
             };
-            let source =
-                if ranges.iter().all(is_at_hand) { listed(sample, &rows) } else { sample.clone() };
-            rows = pieces.rows(&source, runner)?;
+            rows = if ranges.iter().all(is_at_hand) {
+                pieces.rows(&listed(sample, &rows), runner)?
+            } else {
+                let rows = noted.rows(ranges.iter().map(|range| range[0]), runner)?;
+                rows.map_or_else(|| pieces.rows(sample, runner), Ok)?
+            };
             let finer = tally::tiers(&listed(sample, &rows), &pieces, false, runner)?.0;
             (tiers, fetched) = (replaced(&tiers, &marks, &finer)?, ranges);
         }

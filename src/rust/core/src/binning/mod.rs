@@ -15,6 +15,7 @@ mod edges;
 mod locate;
 pub mod members;
 pub mod merge;
+mod noted;
 mod pieces;
 mod rule;
 mod select;

@@ -53,9 +53,7 @@ impl Pieces {
             self.keep_inside(&mut found, sure, &mut values);
             Ok(found)
         })?;
-        let mut rows = memory::with_capacity(chunks.iter().map(Vec::len).sum())?;
-        chunks.iter().for_each(|more| rows.extend_from_slice(more));
-        Ok(rows)
+        memory::concatenate(&chunks)
     }
 
     /// Of the rows after the first `sure`, which have these values, keeps those in a range. Returns

@@ -9,7 +9,7 @@ use crate::sort::{self, Keyed};
 use crate::{memory, Result, Runner};
 
 /// Up to this many rows, sorting them all is quicker.
-pub const FEW_ROWS: usize = 256;
+pub const FEW_ROWS: usize = 128;
 
 pub struct Histogram {
     scale: Scale,

@@ -6,7 +6,7 @@ use super::terms::{
     Case, Events, Numbers, PlainEvents, Rates, Terms, WeightedEvents, WeightedNumbers,
     WeightedRates,
 };
-use crate::data::{Ahead, Block, Sample, Streams, BLOCK};
+use crate::data::{Ahead, Block, Rows, Sample, Streams, BLOCK};
 use crate::distribution::{add_mass, Counter, FineCounts, Totals};
 use crate::math::smaller;
 use crate::moments::Moments;
@@ -239,6 +239,9 @@ pub trait Divide: Sync {
     fn tiers(&self) -> usize;
     /// A value that is in no tier gets the number after the last.
     fn locate<'a>(&self, values: &[f64], out: &'a mut [u32]) -> &'a mut [u32];
+    /// Is shown the tiers to which some rows are added.
+    #[inline(always)]
+    fn note(&self, _rows: &Rows, _tiers: &[u32]) {}
 }
 
 /// The tiers that hold a case. If `counts_finely`, the same pass counts the rows for their
@@ -255,7 +258,7 @@ pub fn tiers(
     let chunks = runner.chunks(sample.span(), chunk_rows, |chunk| {
         let mut tally = Tally::new(sample, count, chunk.len())?;
         let mut fine = counts_finely.then(|| FineCounts::new(sample)).transpose()?;
-        let (mut buffer, mut cells) = ([0; BLOCK], [0; BLOCK]);
+        let (mut buffer, mut cells, mut blocks) = ([0; BLOCK], [0; BLOCK], 0);
         sample.read_marked(
             chunk,
             #[inline(always)]
@@ -265,12 +268,18 @@ pub fn tiers(
                     // A plain choice would be compiled to a branch.
                     *tier = (*tier).max(count as u32 * u32::from(mark == 0));
                 }
+                division.note(rows, tiers);
                 let counter = fine.as_mut().map(
                     #[inline(always)]
                     |fine| fine.counter(block, marks, &mut cells),
                 );
                 tally.add_and_count((block, streams.after(rows)), tiers, counter);
-                runner.check()
+                blocks += 1;
+                if blocks % 64 == 0 {
+                    runner.check()
+                } else {
+                    Ok(())
+                }
             },
         )?;
         let is_held = with_slots!(&tally.0, slots => slots.held())?;

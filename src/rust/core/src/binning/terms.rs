@@ -153,16 +153,19 @@ impl Terms<14> for Rates {
     fn of(Case { key, p, y, residual, count, weight: w, .. }: Case) -> [f64; 14] {
         let (r, y) = (w * residual, w * y);
         let (ww, rr) = (w * w, r * r);
+        // In this order, neighbours share their factors.
         [
-            1.0, y, w * p, w * key,
-            ww, w * r, rr, w * y,
-            ww * w, w * r * w, rr * w, rr * r,
-            w, y * y,
+            1.0, w, ww, rr,
+            ww * w, rr * w, ww * r, rr * r,
+            w * r, w * y, y, y * y,
+            w * p, w * key,
         ].map(|term| count * term)
     }
 
     fn moments(sums: [f64; 14]) -> Moments {
-        let [n, y, p, key, weight_squared, w2r, w2r2, w2y, cubes @ .., weight, w2y2] = sums;
+        let [n, weight, weight_squared, w2r2, w3, w3r2, w3r, w3r3, w2r, w2y, y, w2y2, p, key] =
+            sums;
+        let cubes = [w3, w3r, w3r2, w3r3];
         let r = y - p;
         Moments {
             weight,

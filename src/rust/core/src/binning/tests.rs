@@ -13,7 +13,7 @@ use rand_xoshiro::Xoshiro256PlusPlus as Random;
 
 /// On both sides of each size at which an algorithm changes.
 const SIZES: [usize; 16] =
-    [1, 2, 3, 24, 25, 255, 256, 257, 511, 512, 513, 2_600, 9_000, 65_535, 65_536, 140_000];
+    [1, 2, 3, 24, 25, 127, 128, 129, 511, 512, 513, 2_600, 9_000, 65_535, 65_536, 140_000];
 
 fn values(random: &mut Random, len: usize) -> Vec<f64> {
     let shape = random.random_range(0..11);

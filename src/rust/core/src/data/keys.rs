@@ -88,8 +88,8 @@ impl<T: Copy + Default + Send> Partition<T> {
     pub fn new(
         len: usize,
         parts: usize,
-        part: impl Fn(usize) -> usize + Sync,
-        item: impl Fn(usize) -> T + Sync,
+        part: impl Fn(usize) -> usize + Sync + Copy,
+        item: impl Fn(usize) -> T + Sync + Copy,
         runner: Runner,
     ) -> Result<Self> {
         // Each chunk has a cursor for every part, so there are few chunks when parts are many.
@@ -113,6 +113,8 @@ impl<T: Copy + Default + Send> Partition<T> {
         }
         starts.push(len);
         runner.each(split(len, chunk_len).zip(cursors), |(chunk, mut cursors)| {
+            // Copies of its own let the loop keep what they read from in registers.
+            let (part, item, cursors) = (part, item, &mut cursors[..]);
             for i in chunk {
                 *cursors[part(i)].next().expect("room was counted") = item(i);
             }

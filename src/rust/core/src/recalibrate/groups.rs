@@ -65,7 +65,7 @@ pub fn apply_repairs(
     method: Method,
     columns: &[Column],
     maps: &[Map],
-    group: impl Fn(usize) -> usize + Sync,
+    group: impl Fn(usize) -> usize + Sync + Copy,
     out: &mut [f64],
     runner: Runner,
 ) -> Result<()> {
