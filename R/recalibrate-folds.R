@@ -1,7 +1,7 @@
 # What a fit keeps of its folds: the `bins` before and after, and either the `fitted` values or,
 # where those would be a large matrix, what it takes to make them, as `held_out`:
 #
-# predictions, columns    the caller's own matrix and its columns, or a list of vectors
+# predictions, columns    a matrix, which may be the caller's own, and its columns
 # are_logits              whether those are class logits
 # maps, map_of_row        the maps of all folds, and each row's position among them, or NA
 
@@ -52,25 +52,29 @@ keep_fold_maps <- function(found, study) {
   starts <- cumsum(c(0, lengths(found$fold_maps)))
   own <- match(study$groups$lookup, found$fitted_groups, length(found$maps) + 1)
   start <- if (is.null(study$groups)) 0 else starts[own][study$groups$codes]
-  first <- model$columns[[1]]
-  is_matrix <- all(vapply(model$columns, is.list, NA))
   held_out <- list(
-    predictions = if (is_matrix) first[[1]] else lapply(model$columns, column_values),
-    columns = if (is_matrix) vapply(model$columns, `[[`, 0, 2),
     are_logits = isTRUE(model$are_logits),
     maps = unlist(found$fold_maps, recursive = FALSE),
     map_of_row = as.integer(start + brief[, 5])
   )
-  list(bins = before_and_after(study, models), held_out = held_out)
+  list(bins = before_and_after(study, models), held_out = c(lasting_columns(model), held_out))
+}
+
+# A matrix is shared. Separate columns are copied, since data.table sorts and changes those of any
+# data frame in place.
+lasting_columns <- function(model) {
+  columns <- unname(model$columns)
+  is_of_first <- \(x) is.list(x) && length(x) == 2 && identical(x[[1]], columns[[1]][[1]])
+  if (all(vapply(columns, is_of_first, NA))) {
+    return(list(predictions = columns[[1]][[1]], columns = vapply(columns, `[[`, 0, 2)))
+  }
+  copy <- vapply(columns, column_values, double(length(model$truth)))
+  list(predictions = copy, columns = seq_along(columns))
 }
 
 held_out_values <- function(fit, call) {
   kept <- fit$held_out
-  columns <- if (is.matrix(kept$predictions)) {
-    lapply(kept$columns, \(j) list(kept$predictions, j))
-  } else {
-    kept$predictions
-  }
+  columns <- lapply(kept$columns, \(j) list(kept$predictions, j))
   positions <- kept$map_of_row
   if (!is_sound_held_out(kept, fit)) {
     stop_damaged("held_out", call)
@@ -89,12 +93,11 @@ held_out_values <- function(fit, call) {
 }
 
 is_sound_held_out <- function(kept, fit) {
-  parts <- if (is.matrix(kept$predictions)) list(kept$predictions) else kept$predictions
-  has_all_rows <- \(part) is.numeric(unclass(part)) && NROW(part) == length(kept$map_of_row)
   is_among <- \(positions, n) all(positions >= 1 & positions <= n, na.rm = TRUE)
   all(
-    vapply(parts, has_all_rows, NA),
-    length(kept$columns %||% parts) == length(fit$classes),
+    is.matrix(kept$predictions) && is.numeric(unclass(kept$predictions)),
+    NROW(kept$predictions) == length(kept$map_of_row),
+    length(kept$columns) == length(fit$classes),
     is_among(kept$columns, NCOL(kept$predictions)),
     is_bool(kept$are_logits),
     is.integer(kept$map_of_row) && is_among(kept$map_of_row, length(kept$maps)),

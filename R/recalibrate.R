@@ -74,7 +74,7 @@
 #' @return A plain list of class `calibins_recalibration`, which [saveRDS()] keeps
 #'   whole. Its `format` is 2, and fits of format 1 predict as they always did.
 #' Of the training data it holds only the out-of-fold values and a table of bins
-#'   before and after. With over ten classes it may share the predictions instead, from
+#'   before and after. With over ten classes it may keep the predictions instead, from
 #'   which `fitted()` makes those values. With several methods, `comparison` has their scores.
 #' @examples
 #' fit <- MASS::qda(type ~ ., MASS::Pima.tr)
@@ -142,7 +142,7 @@ recalibrate <- function(
     fail("Several methods are compared out of fold, so {.arg folds} can't be 0.", call)
   }
   check_class_logits(study, methods)
-  # A data.table's columns may be changed in place, so a fit can't share them.
+  # In a data.table even a matrix may be changed in place, so a fit can't share it.
   in_brief <- length(study$series) > few_classes &&
     is.null(study$counts) &&
     !inherits(data, "data.table")

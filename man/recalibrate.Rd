@@ -69,7 +69,7 @@ judged, as in \code{\link[=calibration_metrics]{calibration_metrics()}}. It does
 A plain list of class \code{calibins_recalibration}, which \code{\link[=saveRDS]{saveRDS()}} keeps
 whole. Its \code{format} is 2, and fits of format 1 predict as they always did.
 Of the training data it holds only the out-of-fold values and a table of bins
-before and after. With over ten classes it may share the predictions instead, from
+before and after. With over ten classes it may keep the predictions instead, from
 which \code{fitted()} makes those values. With several methods, \code{comparison} has their scores.
 }
 \description{

@@ -469,6 +469,22 @@ test_that("the values of many classes are made when asked for, and are those tha
   expect_refusal(recalibrate(data, y, 200 * z, logits = TRUE), "differ by more than 700")
 })
 
+test_that("a fit of many classes keeps its values when the caller's columns change", {
+  data <- many_classes(300)
+  fit <- \(...) withr::with_seed(1, suppressMessages(recalibrate(truth = data$y, ...)))
+  values <- fitted(fit(estimate = data$p))
+  apart <- tibble::as_tibble(lapply(as.data.frame(data$p), as.matrix))
+  expect_identical(fitted(fit(estimate = apart)), values)
+
+  skip_if_not_installed("data.table")
+  for (columns in list(as.data.frame(data$p), data.table::as.data.table(data$p))) {
+    repair <- fit(estimate = columns)
+    data.table::setorderv(columns, "a")
+    data.table::set(columns, 1L, "b", 0)
+    expect_identical(fitted(repair), values)
+  }
+})
+
 test_that("a fold of many rows is fitted as glm() would fit it", {
   withr::local_seed(2)
   data <- data.frame(lp = rnorm(4e4), w = runif(4e4), half = 1:2)
