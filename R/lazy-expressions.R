@@ -121,7 +121,9 @@ unary_term <- function(name, term, engine) {
     "-" = arithmetic_term("*", constant_term(-1L), term, engine),
     "!" = new_term(call("(", call("!", term_condition(term))), logical()),
     is.na = if (is_bare_double(term$type)) new_term(call("is.na", known()), logical()),
-    as.logical = if (is.numeric(term$type)) new_term(term_condition(term), logical()),
+    as.logical = if (is.numeric(term$type) || is.logical(term$type)) {
+      new_term(term_condition(term), logical())
+    },
     as.character = if (is.logical(term$type)) new_term(term_text(term), character()),
     as.numeric = ,
     as.double = new_term(number(), double()),

@@ -120,7 +120,9 @@ standalone <- function(x, env, mask) {
   }
   name <- column_name(x, env, mask)
   if (!is.null(name)) {
-    return(sym(name))
+    # SQLite has only 0 and 1, which paste() would spell otherwise.
+    is_flag <- is_bare_logical(mask[[name]]) && is.null(dim(mask[[name]]))
+    return(if (is_flag) call("as.logical", sym(name)) else sym(name))
   }
   if (!uses_columns(x, mask) && !is_call(x, "~")) {
     value <- eval_tidy(x, mask, env)
@@ -170,7 +172,10 @@ is_row_by_row <- function(expr, original, mask) {
   bare <- \(x) as.vector(if (is.data.frame(x)) as.matrix(x) else x)
   agrees <- function(i) {
     alone <- eval(expr, lapply(some, vec_slice, i), expression_home())
-    isTRUE(all.equal(bare(alone), bare(vec_slice(together, i)), 1e-12, check.attributes = FALSE))
+    among <- bare(vec_slice(together, i))
+    # ifelse() gives a lone missing value no type.
+    (identical(bare(alone), NA) && anyNA(among)) ||
+      isTRUE(all.equal(bare(alone), among, 1e-12, check.attributes = FALSE))
   }
   NROW(together) == length(rows) &&
     all(vapply(tried, agrees, NA)) &&

@@ -90,7 +90,7 @@ is_portable <- function(expr, mask) {
   of_anything <- c("factor", "as.factor", "is.na", "as.Date", "year", "quarter", "month", "day")
   of_numbers <- c(
     c("(", "+", "-", "*", "/", "%%", "%/%", "abs", "floor", "ceiling", "c", "%in%"),
-    c("==", "!=", "<", "<=", ">", ">=", "&", "|", "!", "ifelse", "if_else")
+    c("==", "!=", "<", "<=", ">", ">=", "&", "|", "!", "ifelse", "if_else", "as.logical")
   )
   is_known <- (name %in% of_anything && length(parts) == 1) ||
     (name %in% of_numbers && !any(vapply(parts, is_text, NA)))

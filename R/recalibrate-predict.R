@@ -43,8 +43,8 @@
 #'
 #' @param object,x A result of [recalibrate()].
 #' @param new_data A vector of predictions, a matrix with a named column for each
-#'   class, or a data frame or lazy table with the columns that were fitted,
-#'   including those of `by` and `exposure`. Nothing is looked up elsewhere.
+#'   class (or one row of it), or a data frame or lazy table with the columns that were
+#'   fitted, including those of `by` and `exposure`. Nothing is looked up elsewhere.
 #' @param data The training data, to which `augment()` adds the out-of-fold values.
 #' @param ... For `autoplot()`, passed to [autoplot.calibration_bins()]. Otherwise
 #'   must be empty.
@@ -184,6 +184,9 @@ new_predictions <- function(fit, new_data, call) {
     }
     check_unambiguous(wanted, mask, call)
     value <- if (length(wanted) == 1) mask[[wanted]] else vctrs::new_data_frame(mask[wanted])
+  } else if (fit$outcome == "classes" && is_bare_numeric(value) && !is.null(names(value))) {
+    # One case, as a row of a matrix comes.
+    value <- t(value)
   }
   list(arg = "new_data", name = "new_data", value = value)
 }

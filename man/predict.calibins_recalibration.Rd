@@ -22,8 +22,8 @@
 \item{object, x}{A result of \code{\link[=recalibrate]{recalibrate()}}.}
 
 \item{new_data}{A vector of predictions, a matrix with a named column for each
-class, or a data frame or lazy table with the columns that were fitted,
-including those of \code{by} and \code{exposure}. Nothing is looked up elsewhere.}
+class (or one row of it), or a data frame or lazy table with the columns that were
+fitted, including those of \code{by} and \code{exposure}. Nothing is looked up elsewhere.}
 
 \item{...}{For \code{autoplot()}, passed to \code{\link[=autoplot.calibration_bins]{autoplot.calibration_bins()}}. Otherwise
 must be empty.}

@@ -65,6 +65,7 @@ test_lazy_repairs <- function(copy) {
   same(y, q, by = day)
   same(y, q, by = factor(paste(site, age > 70)), fallback = TRUE)
   same(y, q, by = toupper(substr(site, 1, 1)), fallback = TRUE)
+  same(y, ifelse(flag, q, q / 2), by = c(paste(k > 0, flag), ifelse(flag, "a", "b")))
   same(y, q, by = c(factor(k), id), fallback = TRUE, method = "intercept")
   same(c("no", "yes")[y + 1], c(no, yes = q))
   same(c("no", "yes")[y + 1], c(no, yes = lp), logits = TRUE)

@@ -397,6 +397,16 @@ test_that("a raw column is never read in place of an expression that was named f
   expect_identical(dim(predict(classes, sharpen(multi$good))), dim(multi$good))
 })
 
+test_that("one case is repaired as it is among others", {
+  d$age[1:30] <- NA
+  fit <- recalibrate(d, y, q, by = ifelse(age > 50, "old", "young"), method = "intercept")
+  expect_identical(c(predict(fit, d[1, ]), predict(fit, d[31, ])), predict(fit, d)[c(1, 31)])
+  fit <- suppressMessages(recalibrate(d, y, ifelse(age > 50, q, q / 2)))
+  expect_identical(c(predict(fit, d[1, ]), predict(fit, d[31, ])), predict(fit, d)[c(1, 31)])
+  fit <- recalibrate(multi, y, good)
+  expect_identical(predict(fit, rev(multi$good[2, ])), predict(fit, multi)[2, , drop = FALSE])
+})
+
 test_that("what was no column at the fit is explained when it is missed", {
   fit <- recalibrate(d, y, q, by = d$site)
   expect_refusal(predict(fit, d), "no column of the data.*fit again with `by` as a column")
