@@ -34,14 +34,26 @@ with_hidden_clusters <- function(study, design) {
 replicate_units <- function(design) {
   factors <- as.matrix(stats::weights(design, "analysis")) / stats::weights(design, "sampling")
   scales <- design$scale * rep_len(design$rscales, ncol(factors))
+  # Replicates drop, keep or double the rows of one unit together, or do so in part, as Fay's do.
+  reach <- min(max(abs(range(factors, 1, finite = TRUE) - 1)), 1)
+  fates <- apply(factors, 2, function(own) {
+    cuts <- lapply(c(-reach, reach), \(way) widest_gap(own, 1 + way * c(0.1, 0.75)))
+    (own > cuts[[1]]) + (own > cuts[[2]])
+  })
   list(
-    # Replicates drop, keep or double the rows of one unit together.
-    ids = c(vctrs::vec_group_id((factors > 0.8) + (factors > 1.25))),
+    ids = c(vctrs::vec_group_id(fates)),
     fractions = 1 - drop((factors - 1)^2 %*% scales)
   )
 }
 
-# The same, with each row's stratum and the units that were `sampled` in it.
+# The middle of the longest stretch between the `ends` that has no value. Calibration spreads the
+# factors of a unit's rows, and a cut among them would split it.
+widest_gap <- function(values, ends) {
+  points <- sort(c(ends, values[which(values > min(ends) & values < max(ends))]))
+  mean(points[which.max(diff(points)) + 0:1])
+}
+
+# As `replicate_units()`, with each row's stratum and the units that were `sampled` in it.
 first_units <- function(design) {
   sampled <- design$fpc$sampsize[, 1]
   list(

@@ -166,6 +166,24 @@ test_that("whole clusters are held out, also those of a survey", {
   }
 })
 
+test_that("replicate weights give away their clusters, also when mild or calibrated", {
+  skip_if_not_installed("survey")
+  pair$id <- rep(1:60, each = 100)
+  pair$w <- runif(nrow(pair), 1, 3)
+  replicated <- function(size, ...) {
+    design <- survey::svydesign(~id, strata = (pair$id - 1) %/% size, weights = ~w, data = pair)
+    survey::as.svrepdesign(design, ...)
+  }
+  calibrated <- \(design) survey::calibrate(design, ~c, c(12000, 6000), compress = FALSE)
+  expected <- segments_of(pair, features = a:c, cluster = id, weights = w)
+  expect_length(expected$segment, 1)
+  mild <- replicated(2, "Fay", fay.rho = 0.9)
+  expect_equal(segments_of(mild, features = a:c)[2:7], expected[2:7], ignore_attr = TRUE)
+  for (type in c("JKn", "subbootstrap")) {
+    expect_identical(replicate_units(calibrated(replicated(5, type)))$ids, pair$id)
+  }
+})
+
 test_that("the held-out units are a domain of the whole survey design", {
   skip_if_not_installed("survey")
   # Nearly all the variance is that of the clusters' levels.
