@@ -29,6 +29,10 @@ database_study <- function(data, quosures, settings, call) {
   report_dropped(used, cases, plan$counts, call)
 
   study <- new_study(plan, cases, used, groups, sum(database$profile$rows), database = database)
+  if (trials) {
+    # The labels 0 and 1 are not the user's.
+    study$about$event <- NULL
+  }
   check_repeats(names(mask), \(case, copy) has_remote_repeats(database, table, case, copy), call)
   remark_on(study, plan$source)
 }

@@ -31,6 +31,7 @@ test_engine_cumulative <- function(engine, copy) {
     shown <- same(curve, drifted, p, along = as.Date(day))[[3]]
     testthat::expect_match(paste(shown, collapse = " "), "from\\s+about\\s+2025-0[45]")
     same(tests, y, c(p, q), along = as.Date(day), by = site, counts = k)
+    same(curve, cbind(k, 4 - k), p, along = as.Date(day))
   })
   check("the running sum has the law of its design", {
     same(curve, y, p, weights = w, by = site)
