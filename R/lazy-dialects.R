@@ -2,6 +2,9 @@
 #
 # The fields that are calls are translated by dbplyr, with a value in place of `x`.
 
+# More days would end after the year 9999, so in SQLite they are the seconds of a time.
+most_days <- 3e6
+
 standard_dialect <- list(
   tested = TRUE,
   double = "DOUBLE PRECISION",
@@ -82,10 +85,9 @@ dialects <- list(
     infinity = "9e999",
     has_nan = FALSE,
     read_number = quote(case_when(CAST(x %AS% DOUBLE) == x ~ CAST(x %AS% DOUBLE))),
-    # So many days would end after the year 9999, so they are the seconds of a time.
-    days = quote(case_when(
+    days = bquote(case_when(
       TYPEOF(x) == "text" ~ JULIANDAY(DATE(x)) - 2440587.5,
-      ABS(x) > 3e6 ~ x / 86400,
+      ABS(x) > .(most_days) ~ x / 86400,
       TRUE ~ x
     )),
     date = quote(DATE(x + 2440587.5)),

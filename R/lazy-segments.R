@@ -8,6 +8,9 @@ most_segment_rows <- function(study) {
 
 lazy_segments <- function(study, columns, request) {
   most <- most_segment_rows(study)
+  if (study$database$engine$is_sqlite) {
+    columns$features <- lapply(columns$features, as_stored)
+  }
   found <- map_with_progress(seq_along(study$series), "Searching the table", function(index) {
     series <- study$series[[index]]
     own <- c(list(remote_prediction_column(series, columns, study)), columns$features)
@@ -16,12 +19,7 @@ lazy_segments <- function(study, columns, request) {
       return(NULL)
     }
     features <- lapply(seq_along(own), function(k) {
-      column <- replace(own[[k]], "value", list(rows[[paste0("f", k)]]))
-      feature <- as_feature(column, study$call, is_remote = TRUE)
-      if (is_bare_double(column$value) && any(is.nan(column$value))) {
-        feature$nan_test <- sprintf(study$database$engine$nan_test, feature$text)
-      }
-      feature
+      remote_feature(replace(own[[k]], "value", list(rows[[paste0("f", k)]])), study)
     })
     request[c("predictions", "features")] <- list(features[1], features[-1])
     sample <- sample_study(study, rows)
@@ -39,6 +37,36 @@ lazy_segments <- function(study, columns, request) {
     if (!is.null(table)) replace(table, "series", index)
   })
   vctrs::vec_rbind(!!!found)
+}
+
+# SQLite has no dates, and dbplyr's as.Date() gives only the year there. So a segment must be of the
+# column as it is stored, and `read_by` names the function that the user put around it.
+as_stored <- function(column) {
+  expr <- parse_expr(column$text)
+  if (is_call(expr, c("as.Date", "as.POSIXct"), n = 1) && is.name(expr[[2]])) {
+    column[c("text", "read_by")] <- list(name_text(expr[[2]]), call_name(expr))
+  }
+  column
+}
+
+remote_feature <- function(column, study) {
+  value <- column$value
+  is_stored_number <- !is.null(column$read_by) && is.numeric(value)
+  if (is_stored_number) {
+    value <- as.double(value)
+    are_days <- column$read_by == "as.Date" && all(abs(value) <= most_days, na.rm = TRUE)
+    column$value <- if (are_days) .Date(value) else .POSIXct(value, "UTC")
+  }
+  feature <- as_feature(column, study$call, is_remote = TRUE)
+  if (is_stored_number) {
+    write <- feature$write
+    feature$write <- \(cut) {
+      sprintf("local(as.numeric(%s))", sub("^local[(](.*)[)]$", "\\1", write(cut), perl = TRUE))
+    }
+  } else if (is_bare_double(value) && any(is.nan(value))) {
+    feature$nan_test <- sprintf(study$database$engine$nan_test, feature$text)
+  }
+  feature
 }
 
 remote_prediction_column <- function(series, columns, study) {

@@ -167,7 +167,8 @@ typed_feature <- function(value, text, call, is_remote) {
     factor_feature(value, text)
   } else if (is.character(value)) {
     found <- distinct_values(as.vector(unclass(value)), call)
-    ranked_feature(found$values, found$codes, text, "levels", string_text)
+    kind <- if (are_iso_dates(found$values)) "rank" else "levels"
+    ranked_feature(found$values, found$codes, text, kind, string_text)
   } else if (is.logical(value)) {
     new_feature(value, text, "rank", \(codes) as.character(codes == 1), codes = 0:1)
   } else if (is_date(value)) {
@@ -181,6 +182,18 @@ typed_feature <- function(value, text, call, is_remote) {
     is_plain <- !is.object(value) || inherits(value, c("difftime", "haven_labelled", "AsIs"))
     number_feature(value, if (is_plain) text else sprintf("as.vector(unclass(%s))", text))
   }
+}
+
+# Dates and times that are all written alike, from the year down, sort as text in any collation.
+are_iso_dates <- function(x) {
+  x <- x[!is.na(x) & nzchar(x)]
+  pattern <- "^[0-9]{4}-(0[1-9]|1[0-2])(-[0-3][0-9]([ T][0-9:.]+(Z|[+-][0-9:]+)?)?)?$"
+  are_dates <- \(x) all(grepl(pattern, x, perl = TRUE, useBytes = TRUE))
+  if (length(x) <= 2 || !are_dates(x[[1]]) || !are_dates(x)) {
+    return(FALSE)
+  }
+  shapes <- unique(chartr("123456789", "000000000", x))
+  all(startsWith(shapes[[which.max(nchar(shapes))]], shapes))
 }
 
 new_feature <- function(values, text, kind, write, ...) {

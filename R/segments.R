@@ -20,7 +20,8 @@
 #' A segment joins up to `depth` conditions, each on another feature: a bound, an
 #' interval, a set of levels, or being missing. Its text is an R expression, so
 #' `dplyr::filter(data, !!rlang::parse_expr(segment))` selects its `n` cases, within
-#' its group and any top label. Cuts are as round as the data allows.
+#' its group and any top label. Cuts are as round as the data allows. Text is a set of
+#' levels, unless it holds dates or times such as `"2025-07-01"`, which keep their order.
 #'
 #' One fault gives one row, and there are at most ten. A segment must be
 #' miscalibrated also outside those that were found before it. A shift everywhere is
@@ -46,6 +47,7 @@
 #' `NaN` is missing, as in memory. To an engine
 #' it is above every number, so a condition on a feature that has it says which is meant.
 #' A feature that is an expression means what it does in R, also where it divides by zero.
+#' Where SQLite stores dates as numbers, `as.Date(day)` makes a segment name the date.
 #'
 #' @inheritParams calibration_bins
 #' @param data,truth,estimate The data, what happened, and the predictions, with a column

@@ -92,7 +92,8 @@ found reliably, a segment of two conditions must be off by about seven standard 
 A segment joins up to \code{depth} conditions, each on another feature: a bound, an
 interval, a set of levels, or being missing. Its text is an R expression, so
 \code{dplyr::filter(data, !!rlang::parse_expr(segment))} selects its \code{n} cases, within
-its group and any top label. Cuts are as round as the data allows.
+its group and any top label. Cuts are as round as the data allows. Text is a set of
+levels, unless it holds dates or times such as \code{"2025-07-01"}, which keep their order.
 
 One fault gives one row, and there are at most ten. A segment must be
 miscalibrated also outside those that were found before it. A shift everywhere is
@@ -120,6 +121,7 @@ the partitions instead.
 \code{NaN} is missing, as in memory. To an engine
 it is above every number, so a condition on a feature that has it says which is meant.
 A feature that is an expression means what it does in R, also where it divides by zero.
+Where SQLite stores dates as numbers, \code{as.Date(day)} makes a segment name the date.
 }
 
 \section{Plot}{

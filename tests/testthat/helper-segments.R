@@ -36,6 +36,7 @@ expect_segments <- function(found, d, fault = NULL, rows = 1) {
 test_engine_segments <- function(engine, copy) {
   d <- with_features()
   d$day <- as.Date("2024-01-01") + sample(300, nrow(d), TRUE)
+  d$written <- format(d$day)
   d$`odd name` <- d$b > 0
   d$site <- rep(c("x", "y", "y"), length.out = nrow(d))
   d <- planted(d, channel != "web" & channel != "post" & b > 0 | is.na(age), 2)
@@ -62,6 +63,15 @@ test_engine_segments <- function(engine, copy) {
     expect_segments(find(table, "y", "p", c("channel", "odd name", "age")), d, rows = 2)
     expect_segments(find(table, "late", "p", "day"), table)
     expect_segments(find(table, "steep", plogis(.data$z), "c"), table)
+  })
+  test_that(paste0(engine, ": a segment names its date, however that is stored"), {
+    for (feature in rlang::exprs(written, as.Date(written), as.Date(day))) {
+      found <- find(table, "late", "p", !!feature)
+      testthat::expect_match(found$segment, "^[^&|]* >=? [^&|]*\"2024-0(7-3|8-0)[^&|]*$")
+      expect_segments(found, table)
+      expect_segments(found, d)
+    }
+    expect_segments(find(d, "late", "p", "written"), d, day > "2024-08-01")
   })
   test_that(
     paste0(engine, ": a large table is sampled, and its segments are tested on all other cases"),
