@@ -48,7 +48,8 @@ as_factor <- function(codes, levels) {
 # The first call into Rust sets memory aside, which must not wait until there is none. Nor must
 # loading what the core calls.
 .onLoad <- function(libname, pkgname) {
-  list(show_core_progress, end_core_progress, is_interactive())
+  list(show_core_progress, draw_core_progress, end_core_progress, clear_core_progress)
+  is_interactive()
   core_lookalikes(character())
 }
 

@@ -50,8 +50,17 @@ seconds_worked <- function() {
 }
 
 # The core calls this by name every 40 ms of a job, and then `end_core_progress()`. Both run apart
-# from the caller's handlers, so that nothing can jump through Rust's frames.
+# from the caller's handlers, so that nothing can jump through Rust's frames. An interrupt that came
+# meanwhile could leave an option set or a bar half made, so it must wait.
 show_core_progress <- function() {
+  suspendInterrupts(draw_core_progress())
+}
+
+end_core_progress <- function() {
+  suspendInterrupts(clear_core_progress())
+}
+
+draw_core_progress <- function() {
   if (!is_interactive() || are_messages_suppressed()) {
     return(NULL)
   }
@@ -73,7 +82,7 @@ show_core_progress <- function() {
   }
 }
 
-end_core_progress <- function() {
+clear_core_progress <- function() {
   spinner <- the$spinner
   the$spinner <- NULL
   if (!is.null(spinner)) {

@@ -26,6 +26,22 @@ test_that("the core's work gets a spinner, which goes when it stops and is caugh
   expect_match(found, "Computing, \\d+s.*Value: [^.]*time limit. Bars left: 0")
 })
 
+test_that("Ctrl-C waits until the spinner is drawn, and so leaves nothing half done", {
+  skip_on_os("windows")
+  found <- console_of({
+    drawn <- FALSE
+    press <- function() {
+      tools::pskill(Sys.getpid(), tools::SIGINT)
+      vapply(1:1e4, identity, 0L)
+      drawn <<- TRUE
+      10
+    }
+    utils::assignInNamespace("seconds_worked", press, "calibins")
+    tryCatch(long(20), interrupt = \(cnd) drawn)
+  })
+  expect_match(found, "Computing, 10s.*Value: TRUE. Bars left: 0")
+})
+
 test_that("nothing is shown in a script, under suppressMessages(), or before the wait is over", {
   only_value <- "^Value: [^.]*time limit. Bars left: 0$"
   expect_match(console_of(long(0.4), interactive = FALSE), only_value)
