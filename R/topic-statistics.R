@@ -47,8 +47,11 @@
 #' the `auc`, the `ece` and the `mce` of up to 60 bins.
 #' For the others it is the mean over simulated samples,
 #' which have a seed of their own: it is the same on every call, and good to a few
-#' percent, or a tenth with weights. It is `NA` for the `mse`, and for the metrics of curves under
-#' clusters, censoring, or a survey design that is more than weights.
+#' percent, or a tenth with weights. It can be a third too high for the binned errors
+#' of numbers, if a bin has two or three cases or a few carry its weight, and as much
+#' too low for the `emax` of amounts that are mostly zero. It is `NA` for the `mse`,
+#' and for the metrics of curves under clusters, censoring, or a survey design that
+#' is more than weights.
 #'
 #' Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
 #' `ici` reads them at the ends of the spline. Nothing is fitted to fewer than

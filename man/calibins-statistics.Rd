@@ -56,8 +56,11 @@ in these bins without that noise. \code{if_calibrated} is a formula for the mean
 the \code{auc}, the \code{ece} and the \code{mce} of up to 60 bins.
 For the others it is the mean over simulated samples,
 which have a seed of their own: it is the same on every call, and good to a few
-percent, or a tenth with weights. It is \code{NA} for the \code{mse}, and for the metrics of curves under
-clusters, censoring, or a survey design that is more than weights.
+percent, or a tenth with weights. It can be a third too high for the binned errors
+of numbers, if a bin has two or three cases or a few carry its weight, and as much
+too low for the \code{emax} of amounts that are mostly zero. It is \code{NA} for the \code{mse},
+and for the metrics of curves under clusters, censoring, or a survey design that
+is more than weights.
 
 Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
 \code{ici} reads them at the ends of the spline. Nothing is fitted to fewer than

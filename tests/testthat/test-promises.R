@@ -236,29 +236,49 @@ test_that("the slope keeps its rate when nearly all the sickest leave at once", 
   expect_gt(mean(covers(x, 1)), 0.925)
 })
 
+expect_as_calibrated <- function(d, metrics, tolerance, ...) {
+  x <- suppressMessages(calibration_metrics(d, y, p, by = sample, metrics = metrics, ...))
+  x <- x[!is.na(x$estimate), ]
+  ratios <- tapply(x$if_calibrated, x$metric, mean) / tapply(x$estimate, x$metric, mean)
+  expect_lt(max(abs(ratios - 1)), tolerance)
+}
+
 test_that("under weights, a curve's distances are about what `if_calibrated` says", {
   d <- stacked(
     400,
     \(n) transform(data.frame(p = runif(n, 0.01, 0.99), w = rlnorm(n)), y = runif(n) < p),
     100
   )
-  x <- calibration_metrics(
-    d,
-    y,
-    p,
-    weights = w,
-    by = sample,
-    metrics = c("ici", "emax", "miscalibration")
-  )
-  ratios <- tapply(x$if_calibrated, x$metric, mean) / tapply(x$estimate, x$metric, mean)
-  expect_lt(max(abs(ratios - 1)), 0.2)
+  expect_as_calibrated(d, c("ici", "emax", "miscalibration"), 0.2, weights = w)
+})
+
+risks <- function(n, mean, sd) {
+  p <- plogis(rnorm(n, mean, sd))
+  data.frame(p, y = rbinom(n, 1, p))
+}
+
+test_that("`if_calibrated` allows for a sample drawn by outcome, by prediction or by both", {
+  d <- stacked(3000, \(n) risks(n, -3, 1), 100)
+  for (kept in list(pmax(d$y, 0.1), pmin(2 * d$p, 1), pmax(d$y, pmin(2 * d$p, 1)))) {
+    drawn <- cbind(d, w = 1 / kept)[runif(nrow(d)) < kept, ]
+    expect_as_calibrated(drawn, c("ici", "miscalibration"), 0.15, weights = w)
+  }
+})
+
+test_that("`if_calibrated` allows for the variance that unequal weights hide", {
+  d <- stacked(60, \(n) cbind(risks(n, -1, 1), w = rlnorm(n)))
+  expect_as_calibrated(d, "rmsce_debiased", 0.2, weights = w)
+})
+
+test_that("`if_calibrated` holds for predictions that are all but certain, and for few counts", {
+  expect_as_calibrated(stacked(2000, \(n) risks(n, 0, 15), 150), c("ici", "emax"), 0.15)
+  counts <- stacked(30, \(n) transform(data.frame(p = rlnorm(n)), y = rpois(n, p)))
+  expect_as_calibrated(counts, c("e50", "emax"), 0.15, type = "count")
 })
 
 test_that("`if_calibrated` follows a spread that grows with the prediction", {
   d <- stacked(400, \(n) transform(data.frame(p = rlnorm(n)), y = p * rgamma(n, 4, 4)), 100)
-  x <- calibration_metrics(d, y, p, by = sample, metrics = c("ici", "emax"))
-  ratios <- tapply(x$if_calibrated, x$metric, mean) / tapply(x$estimate, x$metric, mean)
-  expect_lt(max(abs(ratios - 1)), 0.2)
+  expect_as_calibrated(d, c("ici", "emax"), 0.2)
 })
 
 test_that("a few survivors who all stay well do not refute a high risk", {

@@ -14,11 +14,13 @@ chance_facts <- function(d, times, tolerance, statistic) {
 chance_of_bins <- function(d) {
   bin <- bins_of(d)
   weight <- c(rowsum(d$w, bin))
-  sizes <- tapply(d$w, bin, kish_size)
+  # A weighted bin is a domain of the whole sample.
+  units <- if (d$has("plain")) c(table(bin)) else d$n
   chance_facts(d, 20000, if (d$has("plain")) 0.03 else 0.05, function(d) {
     rate <- c(rowsum(d$w * d$y, bin)) / weight
     gap <- rate - c(rowsum(d$w * d$p, bin)) / weight
-    binned_errors(proportions(weight), gap, sqrt(rate * (1 - rate) / (sizes - 1)))[1:4]
+    squares <- c(rowsum((d$w * (d$y - rate[factor(bin)]))^2, bin))
+    binned_errors(proportions(weight), gap, sqrt(squares * units / (units - 1)) / weight)[1:4]
   })
 }
 

@@ -4,7 +4,7 @@
 
 pub mod batches;
 
-use crate::inference::total::{Random, Total};
+use crate::inference::total::Random;
 use crate::inference::weights::{TypicalWeights, Weighting};
 use crate::inference::Structure;
 use crate::moments::Moments;
@@ -127,14 +127,18 @@ impl Strips {
         self.ends.len()
     }
 
+    /// Whether the samples are drawn by outcome, so that only [`Strips::draw_totals`] gives them.
+    pub fn are_redrawn(&self) -> bool {
+        self.imagined.by_outcome.is_some()
+    }
+
+    pub fn are_poisson(&self) -> bool {
+        self.imagined.is_poisson
+    }
+
     /// For numbers, the variance of the total over all the strips.
     pub fn variance_of_numbers(&self) -> f64 {
-        let variance = |(total, _): &(Total, f64)| match *total {
-            Total::Normal { sd, .. } => sd * sd,
-            Total::Gamma { variance, .. } => variance,
-            _ => f64::NAN,
-        };
-        self.imagined.totals.iter().map(variance).sum()
+        self.imagined.totals.iter().map(|(total, _)| total.spread()[0].powi(2)).sum()
     }
 
     /// Each strip's weighted total and its mass in one imagined sample.
@@ -142,9 +146,9 @@ impl Strips {
         &'a self,
         random: &'a mut Random,
     ) -> impl Iterator<Item = [f64; 2]> + 'a {
-        self.imagined.totals.iter().zip(&self.masses).map(move |((total, size), &mass)| {
-            let drawn = total.draw(random);
-            match self.imagined.by_outcome {
+        self.imagined.totals.iter().enumerate().map(move |(k, (total, size))| {
+            let (drawn, mass) = (total.draw(random), self.masses[k]);
+            match self.imagined.by_outcome.as_ref().map(|weights| weights[k]) {
                 Some(TypicalWeights { event, non_event }) => {
                     [drawn * event, drawn * event + (size - drawn) * non_event]
                 }

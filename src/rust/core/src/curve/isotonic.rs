@@ -73,19 +73,21 @@ pub fn value_at(pools: &[Pool], item: usize) -> f64 {
     pools[pools.partition_point(|pool| pool.end <= item).min(pools.len() - 1)].mean()
 }
 
-pub fn fit_means(means: &[f64], masses: &[f64], pools: &mut Vec<Pool>) -> Result<()> {
+/// Of items that each have a total and a mass.
+pub fn fit_totals(items: &[[f64; 2]], pools: &mut Vec<Pool>) -> Result<()> {
     const RUN: usize = 64;
     // Items that do not rise are joined first, without a branch, which leaves
     // the pooling far fewer items.
     let mut joined = [Pool { total: 0.0, mass: 0.0, end: 0 }; RUN];
     pools.clear();
-    for start in (0..means.len()).step_by(RUN) {
+    for start in (0..items.len()).step_by(RUN) {
         let (mut last, mut sums, mut before) = (0, [0.0; 2], f64::INFINITY);
-        for k in start..means.len().min(start + RUN) {
-            let rises = usize::from(means[k] > before);
+        for (&[total, mass], k) in items[start..].iter().take(RUN).zip(start..) {
+            let mean = total / mass;
+            let rises = usize::from(mean > before);
             let kept = [1.0, 0.0][rises];
-            sums = [sums[0] * kept + means[k] * masses[k], sums[1] * kept + masses[k]];
-            (last, before) = (last + rises, means[k]);
+            sums = [sums[0] * kept + total, sums[1] * kept + mass];
+            (last, before) = (last + rises, mean);
             joined[last % RUN] = Pool { total: sums[0], mass: sums[1], end: k + 1 };
         }
         pool_more(joined[..=last].iter().copied(), pools)?;

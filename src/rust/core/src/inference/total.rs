@@ -38,6 +38,7 @@ pub enum Total {
     /// A Poisson number of gamma amounts, so often exactly zero.
     Claims {
         number: Poisson<f64>,
+        mean: f64,
         shape: f64,
         scale: f64,
     },
@@ -55,6 +56,12 @@ impl Total {
             }
             _ => normal,
         }
+    }
+
+    /// Of Poisson counts, as the events in very many trials.
+    pub fn of_counts(mean: f64) -> Total {
+        let trials = (1e6 * mean).max(1e6).round();
+        Total::of_events(trials, mean / trials)
     }
 
     /// Of numbers, whose total has this third cumulant over its second.
@@ -75,11 +82,11 @@ impl Total {
         let number = number.max(1.001 * mean * mean / variance);
         let scale = variance / mean - mean / number;
         let claims =
-            |poisson| Total::Claims { number: poisson, shape: mean / number / scale, scale };
+            |poisson| Total::Claims { number: poisson, mean, shape: mean / number / scale, scale };
         Poisson::new(number).ok().filter(|_| number < 20.0 && scale > 0.0).map(claims)
     }
 
-    /// Its standard deviation, and its third cumulant over its second. Claims have no use for them.
+    /// Its standard deviation, and its third cumulant over its second.
     pub fn spread(&self) -> [f64; 2] {
         let of_events = |trials: f64, p: f64| [(trials * p * (1.0 - p)).sqrt(), 1.0 - 2.0 * p];
         match *self {
@@ -87,14 +94,16 @@ impl Total {
             Total::Binomial { trials, chance, .. } => of_events(trials, chance),
             Total::Normal { sd, .. } => [sd, 0.0],
             Total::Gamma { scale, variance, .. } => [variance.sqrt(), 2.0 * scale],
-            Total::Claims { .. } => [f64::NAN; 2],
+            Total::Claims { mean, shape, scale, .. } => {
+                [(mean * (shape + 1.0) * scale).sqrt(), (shape + 2.0) * scale]
+            }
         }
     }
 
     #[inline(always)]
     pub fn draw(&self, random: &mut Random) -> f64 {
         match self {
-            Total::Claims { number, shape, scale } => {
+            Total::Claims { number, shape, scale, .. } => {
                 Gamma::new(number.sample(random) * shape, *scale)
                     .map_or(0.0, |total| total.sample(random))
             }

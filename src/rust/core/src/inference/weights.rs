@@ -6,6 +6,7 @@
 //! many times too small.
 
 use crate::moments::{Moments, Paired, Spread};
+use crate::{math, memory, Result};
 
 /// The weight that the next event, or non-event, is expected to have: Σ w² / Σ w over those seen.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,75 @@ impl TypicalWeights {
     pub fn at(self, rate: f64) -> f64 {
         (1.0 - rate) * self.event + rate * self.non_event
     }
+}
+
+/// The weights to expect in each of some `strips` of a sample that may have been drawn by outcome.
+///
+/// It may have been drawn by prediction too. The non-events show how their weight changes along the
+/// strips. That of the events, which may be few, is taken to follow a power of it: 0 if all events
+/// were kept, and 1 if they were thinned along with the others.
+pub fn typical_by_strip(strips: &[Moments]) -> Result<Vec<TypicalWeights>> {
+    let parts = parts_of(strips)?;
+    let power = power_of_events(&parts);
+    let in_units = |part: &Part| {
+        let (Spread { sum, cross, .. }, unit) = (part.moments.outcome, part.unit.powf(power));
+        let square = (part.moments.weight_squared - cross) / part.unit / part.unit;
+        [cross / unit / unit, sum / unit, square, non_events(&part.moments)]
+    };
+    let sums = parts.iter().map(in_units).fold([0.0; 4], math::plus);
+    let mut all = memory::with_capacity(strips.len())?;
+    for Part { strips, unit, .. } in parts {
+        let (event, non_event) = (sums[0] / sums[1] * unit.powf(power), sums[2] / sums[3] * unit);
+        all.extend(strips.iter().map(|strip| {
+            let cross = strip.outcome.cross;
+            let scale = (cross / event + (strip.weight_squared - cross) / non_event) / strip.weight;
+            if scale > 0.0 && scale.is_finite() {
+                TypicalWeights { event: event * scale.powf(power), non_event: non_event * scale }
+            } else {
+                TypicalWeights::alike(strip.weight_squared / strip.weight)
+            }
+        }));
+    }
+    Ok(all)
+}
+
+/// Neighbouring strips with enough non-events to tell their mean weight, the `unit`.
+struct Part<'a> {
+    strips: &'a [Moments],
+    moments: Moments,
+    unit: f64,
+}
+
+fn non_events(moments: &Moments) -> f64 {
+    moments.n - moments.events.sum
+}
+
+fn parts_of(strips: &[Moments]) -> Result<Vec<Part<'_>>> {
+    const FEWEST: f64 = 20.0;
+    let (mut parts, mut moments, mut start) = (Vec::new(), Moments::default(), 0);
+    let mut left: f64 = strips.iter().map(non_events).sum();
+    for (strip, end) in strips.iter().zip(1..) {
+        moments.merge(strip);
+        left -= non_events(strip);
+        if end == strips.len() || non_events(&moments).min(left) >= FEWEST {
+            let unit = (moments.weight - moments.outcome.sum) / non_events(&moments);
+            memory::push(&mut parts, Part { strips: &strips[start..end], moments, unit })?;
+            (moments, start) = (Moments::default(), end);
+        }
+    }
+    Ok(parts)
+}
+
+/// By least squares on the logarithms, drawn towards 1 where the units hardly vary.
+fn power_of_events(parts: &[Part]) -> f64 {
+    let terms = |Part { moments, unit, .. }: &Part| {
+        let events = moments.events.sum;
+        let (x, y) = (unit.ln(), (moments.outcome.sum / events).ln());
+        [1.0, x, y, x * x, x * y].map(|term| events * term)
+    };
+    let seen = parts.iter().filter(|part| part.moments.events.sum > 0.0);
+    let [events, x, y, square, cross] = seen.map(terms).fold([0.0; 5], math::plus);
+    ((cross - x * y / events + 0.1) / (square - x * x / events + 0.1)).clamp(0.0, 1.0)
 }
 
 /// Whether, within each part, heavy cases are about as likely as light ones to have an event, and

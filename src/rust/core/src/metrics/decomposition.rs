@@ -78,8 +78,10 @@ pub fn decompose(ranked: &Ranked, details: bool, runner: Runner) -> Result<Found
         Ok([improvement(&pools, y, p, known) / mass, between / mass, uncertainty])
     };
     let expected = || {
+        // The fit follows a few light events to the top, which takes the weights as they would fall.
+        let aim = if cases.outcome.is_real() { Aim::Average } else { Aim::Tails };
         let Some(strips) =
-            details.then(|| Strips::for_isotonic(ranked, Aim::Average)).transpose()?.flatten()
+            details.then(|| Strips::for_isotonic(ranked, aim)).transpose()?.flatten()
         else {
             return Ok([f64::NAN; 3]);
         };

@@ -6,12 +6,15 @@
 
 use super::bin::design_df;
 use super::{
-    Amounts, BinPrecision, BinRow, Family, Footing, Imagined, MeanOutcome, Numbers, Seen, Survival,
-    Values,
+    Aim, Amounts, BinPrecision, BinRow, Family, Footing, Imagined, MeanOutcome, Numbers, Seen,
+    Survival, Values,
 };
 use crate::inference::law::{Bounds, Law};
 use crate::inference::neighbours::Neighbourhoods;
+use crate::inference::total::Total;
+use crate::inference::weights::Weighting;
 use crate::inference::{lone_skew, ramp, Design, Link, Precision};
+use crate::moments::{Moments, Spread};
 use crate::{math, memory, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,8 +96,28 @@ impl Family for Counts {
     }
 
     fn imagine(&self, seen: &Seen) -> Result<Option<Imagined>> {
-        Numbers::NEVER_NEGATIVE.imagine(seen)
+        let may_be = seen.aim == Aim::Average && matches!(seen.weighting, Weighting::Unweighted);
+        if !may_be || !look_poisson(&(seen.moments)()?) {
+            return Numbers::NEVER_NEGATIVE.imagine(seen);
+        }
+        // Few events tell their own variance and skew far worse than their mean does.
+        let strips = seen.predictions.iter().zip(seen.masses);
+        let totals = memory::collect(strips.map(|(p, &mass)| (Total::of_counts(mass * p), mass)))?;
+        Ok(Some(Imagined { totals, by_outcome: None, is_poisson: true }))
     }
+}
+
+/// Whether unweighted counts stray from their predictions about as far as Poisson counts would, by
+/// Dean and Lawless's score.
+fn look_poisson(strips: &[Moments]) -> bool {
+    let terms = |strip: &Moments| {
+        let Spread { centre, cross, square, .. } = strip.residual;
+        let squares = square + centre * (2.0 * cross + centre * strip.weight_squared);
+        let variance = 2.0 * (strip.expected / strip.weight).powi(2) * strip.weight_squared;
+        [squares - strip.total(strip.outcome), variance]
+    };
+    let [excess, variance] = strips.iter().map(terms).fold([0.0; 2], math::plus);
+    excess.abs() <= 2.0 * variance.sqrt()
 }
 
 /// How the counts scatter within their bins. A case has sampling weight s, mean μ and residual d.

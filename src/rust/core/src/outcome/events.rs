@@ -6,7 +6,7 @@ use super::{
 };
 use crate::inference::law::{Bounds, Law};
 use crate::inference::total::Total;
-use crate::inference::weights::{TypicalWeights, Weighting};
+use crate::inference::weights::{typical_by_strip, TypicalWeights, Weighting};
 use crate::inference::{effective_size, Design, Link, Precision};
 use crate::moments::Moments;
 use crate::{memory, Result};
@@ -56,26 +56,30 @@ impl Family for Events {
 
     fn imagine(&self, seen: &Seen) -> Result<Option<Imagined>> {
         let strips = seen.predictions.iter().zip(seen.masses);
-        let by_outcome = match seen.weighting {
-            Weighting::Unweighted => {
-                let totals = strips.map(|(&p, &mass)| (Total::of_events(mass, p), mass));
-                return Ok(Some(Imagined { totals: memory::collect(totals)?, by_outcome: None }));
-            }
-            Weighting::ByOutcome(typical) if seen.aim == Aim::Tails => Some(typical),
-            _ => None,
+        if let Weighting::Unweighted = seen.weighting {
+            let totals = strips.map(|(&p, &mass)| (Total::of_events(mass, p), mass));
+            return Ok(Some(Imagined { totals: memory::collect(totals)?, ..Imagined::default() }));
+        }
+        let moments = (seen.moments)()?;
+        let typical = if seen.weighting.is_ignorable() {
+            let alike = |own: &Moments| TypicalWeights::alike(own.weight_squared / own.weight);
+            memory::collect(moments.iter().map(alike))?
+        } else {
+            typical_by_strip(&moments)?
         };
-        let totals = strips.zip((seen.moments)()?).map(|((&p, &mass), moments)| {
-            if let Some(TypicalWeights { event, non_event }) = by_outcome {
-                let events = moments.outcome.sum;
+        let is_redrawn = seen.aim == Aim::Tails && !seen.weighting.is_ignorable();
+        let totals = strips.zip(&moments).zip(&typical).map(|(((&p, &mass), moments), typical)| {
+            if is_redrawn {
+                let (TypicalWeights { event, non_event }, events) = (typical, moments.outcome.sum);
                 let size = (events / event + (mass - events) / non_event).round().max(1.0);
                 let chance = p / event / (p / event + (1.0 - p) / non_event);
                 return (Total::of_events(size, chance), size);
             }
-            let typical = seen.weighting.typical(moments.weight_squared / mass);
             let size = (mass / typical.at(p)).round().max(1.0);
             (Total::of_events(size, p), size)
         });
-        Ok(Some(Imagined { totals: memory::collect(totals)?, by_outcome }))
+        let totals = memory::collect(totals)?;
+        Ok(Some(Imagined { totals, by_outcome: is_redrawn.then_some(typical), is_poisson: false }))
     }
 }
 

@@ -162,6 +162,8 @@ pub struct Seen<'a> {
 pub struct Imagined {
     /// Each strip's total, and what it is divided by to give the mean.
     pub totals: Vec<(Total, f64)>,
-    /// If the totals are of a sample that was drawn by outcome, the weights that undo that.
-    pub by_outcome: Option<TypicalWeights>,
+    /// If the totals are of a sample that was drawn by outcome, each strip's weights that undo that.
+    pub by_outcome: Option<Vec<TypicalWeights>>,
+    /// Whether the totals are Poisson counts.
+    pub is_poisson: bool,
 }

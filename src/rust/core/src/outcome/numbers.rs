@@ -81,7 +81,7 @@ impl Family for Numbers {
     fn imagine(&self, seen: &Seen) -> Result<Option<Imagined>> {
         let (moments, [negative, zero, positive]) = ((seen.moments)()?, (seen.signs)());
         let (near, never_negative) = (Neighbourhoods::new(moments.iter())?, negative == 0.0);
-        let has_claims = seen.aim == Aim::Tails && never_negative && zero > 0.0;
+        let has_claims = never_negative && zero > 0.0;
         let claims_per_unit = positive / moments.iter().map(|strip| strip.expected).sum::<f64>();
         let shared = near.shared_variances(&moments)?;
         let total = |(strip, moments): (usize, &Moments)| {
@@ -100,12 +100,14 @@ impl Family for Numbers {
                 // More skew would lift the gamma's origin, and cut off the small values.
                 skew = skew.min(variance.sqrt().max(2.0 * variance / mean));
             }
-            let claims =
-                has_claims.then(|| Total::of_claims(mean, variance, mean * claims_per_unit));
+            // On average only a few claims differ from the gamma, which is quicker to draw.
+            let number = mean * claims_per_unit;
+            let claims = (has_claims && (seen.aim == Aim::Tails || number < 2.0))
+                .then(|| Total::of_claims(mean, variance, number));
             (claims.flatten().unwrap_or_else(|| Total::of_numbers(mean, variance, skew)), mass)
         };
         let totals = memory::collect(moments.iter().enumerate().map(total))?;
-        Ok(Some(Imagined { totals, by_outcome: None }))
+        Ok(Some(Imagined { totals, ..Imagined::default() }))
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Aim, Outcome, Seen};
 use crate::inference::total::Total;
 use crate::inference::weights::{TypicalWeights, Weighting};
 use crate::inference::Precision;
-use crate::moments::{Moments, Spread};
+use crate::moments::{Moments, Paired, Spread};
 
 /// The total and the divisor of one strip, whose mean prediction is `p`.
 fn imagine(
@@ -34,8 +34,14 @@ fn assert_near<const N: usize>(found: [f64; N], expected: [f64; N]) {
 #[test]
 fn weighted_events_are_fewer_equal_ones() {
     // 400 events of weight 2, and 400 others of weight 8.
-    let outcome = Spread { sum: 800.0, ..Spread::default() };
-    let strip = Moments { weight: 4000.0, weight_squared: 27200.0, outcome, ..Moments::default() };
+    let strip = Moments {
+        n: 800.0,
+        weight: 4000.0,
+        weight_squared: 27200.0,
+        events: Paired::of_events(400.0, 800.0),
+        outcome: Spread { sum: 800.0, cross: 1600.0, ..Spread::default() },
+        ..Moments::default()
+    };
     let by_outcome = Weighting::ByOutcome(TypicalWeights { event: 2.0, non_event: 8.0 });
     for (aim, weighting, size, chance) in [
         (Aim::Tails, Weighting::Ignorable, 588.0, 0.2),

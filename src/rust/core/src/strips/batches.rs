@@ -192,7 +192,7 @@ mod tests {
         let strips = Strips {
             predictions: laws.iter().map(|(_, mean)| mean / 2.0).collect(),
             ends: (1..=laws.len()).collect(),
-            imagined: Imagined { totals, by_outcome: None },
+            imagined: Imagined { totals, ..Imagined::default() },
             ..Strips::default()
         };
         let (mut batches, mut gaps) = (Batches::new(&strips, true).unwrap(), [[0.0; LANES]; 7]);

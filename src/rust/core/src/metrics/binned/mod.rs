@@ -105,7 +105,7 @@ pub(super) fn statistics(
     let mut found = Found::new();
     if request.details {
         let noises = memory::collect(
-            rows.iter().zip(&gaps).map(|(row, gap)| Noise::of(row, gap.share, setting.outcome)),
+            rows.iter().zip(&gaps).map(|(row, gap)| Noise::of(row, gap.share, setting)),
         )?;
         mean.if_calibrated = noises.iter().map(Noise::expected_share).sum();
         if ["mce", "rmsce", "rmsce_debiased"].iter().any(|name| request.wants(name))

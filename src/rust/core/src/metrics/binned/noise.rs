@@ -5,8 +5,10 @@ use rand::Rng;
 use super::{Errors, Gap};
 use crate::inference::total::{fixed_random, likely_counts};
 use crate::metrics::tail_share;
-use crate::outcome::{BinRow, Outcome};
+use crate::moments::Moments;
+use crate::outcome::BinRow;
 use crate::runner::vectorized;
+use crate::table::Setting;
 use crate::{math, Result, Runner};
 
 /// With more, their noise averages out, and less care is needed.
@@ -20,6 +22,8 @@ pub struct Noise {
     /// The chance of the rarer outcome and the effective number of cases; NaN for numbers.
     chance: f64,
     size: f64,
+    /// The share of the variance that a sample's squared standard error shows, on average.
+    shown: f64,
 }
 
 impl Noise {
@@ -27,12 +31,18 @@ impl Noise {
     pub fn new(share: f64, n: f64, predicted: f64, gap: f64, gap_sd: f64, size: f64) -> Self {
         // A lone case is its own best guide to the noise.
         let sd = if gap_sd.is_nan() && n == 1.0 { gap.abs() } else { gap_sd };
-        Noise { share, sd, chance: predicted.min(1.0 - predicted), size }
+        Noise { share, sd, chance: predicted.min(1.0 - predicted), size, shown: 1.0 }
     }
 
-    pub(super) fn of(row: &BinRow, share: f64, outcome: Outcome) -> Self {
-        let size = if outcome.is_real() { f64::NAN } else { row.safe.size };
-        Noise::new(share, row.bin.moments.n, row.predicted, row.gap, row.gap_sd, size)
+    pub(super) fn of(row: &BinRow, share: f64, setting: Setting) -> Self {
+        let moments = &row.bin.moments;
+        let size = if setting.outcome.is_real() { f64::NAN } else { row.safe.size };
+        let shown = if setting.design.weighted && moments.n > 1.0 {
+            shown_share(moments, size)
+        } else {
+            1.0
+        };
+        Noise { shown, ..Noise::new(share, moments.n, row.predicted, row.gap, row.gap_sd, size) }
     }
 
     /// The mean of the count of the rarer outcome, and the chance in the binomial that has its mean
@@ -71,10 +81,10 @@ impl Noise {
 
     /// The gaps that the bin may show, in order, each with its chance.
     fn outcomes(&self) -> Vec<(Gap, f64)> {
-        let Noise { share, sd, chance, size } = *self;
+        let Noise { share, sd, chance, size, shown } = *self;
         let (mean, rarer) = self.binomial();
         if mean.is_nan() {
-            let gap = |(z, chance)| (Gap { share, gap: z * sd, variance: sd * sd }, chance);
+            let gap = |(z, chance)| (Gap { share, gap: z * sd, variance: shown * sd * sd }, chance);
             return normal_points().map(gap).collect();
         }
         let trials = (mean / rarer).round().min(1e8).max(mean.ceil()).max(1.0);
@@ -82,10 +92,22 @@ impl Noise {
             let rate = count / size;
             let variance =
                 if size > 1.0 { (rate * (1.0 - rate) / (size - 1.0)).abs() } else { sd * sd };
-            (Gap { share, gap: rate - chance, variance }, own)
+            (Gap { share, gap: rate - chance, variance: shown * variance }, own)
         };
         binomial_points(trials, (mean / trials).min(1.0)).into_iter().map(gap).collect()
     }
+}
+
+/// Weighted residuals are about their own mean, which the heavy cases pull towards themselves. They
+/// keep 1 − 2 Σ w³ / (Σ w Σ w²) + Σ w² / (Σ w)² of the variance. Σ w³ is taken to be that of gamma
+/// weights, which is exact for equal ones and for exposures. Where light events carry the variance,
+/// the bin's `size` is above Kish's, and less is lost.
+fn shown_share(moments: &Moments, size: f64) -> f64 {
+    let ([weight, square], lost) =
+        (moments.sampling_weights(), 1.0 / moments.kish_size().max(size));
+    let evenness = weight / square * weight / moments.n;
+    let heavy = (lost * (2.0 - evenness)).min(lost.sqrt());
+    1.0 - 2.0 * heavy + lost
 }
 
 /// The standard normal law, as evenly spaced values and their chances.

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::cuts::{Cuts, Strip};
 use crate::curve::isotonic::{self, Pool};
 use crate::inference::total::fixed_random;
-use crate::math::{self, dot};
+use crate::math::{self, dot, plus};
 use crate::metrics::deviance;
 use crate::outcome::Outcome;
 use crate::strips::batches::{lanes, Batches, LANES, ROUND};
@@ -34,6 +34,7 @@ pub fn miscalibration(
     let times = (30_000 / (distinct as f64).powf(0.6) as usize).clamp(80, 6000);
     let [fine, coarse] = match outcome.power() {
         Some(power) => of_deviance(strips, wide, (times, power), runner)?,
+        None if strips.are_redrawn() => of_deviance(strips, wide, (times, 0.0), runner)?,
         None => of_squares(strips, wide, (times, outcome.is_real()), runner)?,
     };
     Ok(if wide.is_some() { fine + extrapolation * (fine - coarse) } else { fine })
@@ -94,7 +95,8 @@ fn of_squares(
     Ok(sums.map(|sum| sum / count as f64))
 }
 
-/// The same for the deviance, whose weight on thresholds near zero has no bound.
+/// The same for the deviance, whose weight on thresholds near zero has no bound, and for samples
+/// whose masses vary.
 fn of_deviance(
     strips: &Strips,
     wide: Option<&[Range<usize>]>,
@@ -102,35 +104,32 @@ fn of_deviance(
     runner: Runner,
 ) -> Result<[f64; 2]> {
     let (wide, masses) = (wide.unwrap_or_default(), &strips.masses);
-    let wide_masses: Vec<f64> = wide.iter().map(|own| masses[own.clone()].iter().sum()).collect();
-    let widen = |means: &[f64]| -> Vec<f64> {
-        let total = |own: &Range<usize>| dot(&means[own.clone()], &masses[own.clone()]);
-        wide.iter().zip(&wide_masses).map(|(own, mass)| total(own) / mass).collect()
+    let mean = |own: &Range<usize>| {
+        let masses = &masses[own.clone()];
+        dot(&strips.predictions[own.clone()], masses) / masses.iter().sum::<f64>()
     };
-    let lines = [&strips.predictions, &widen(&strips.predictions)]
+    let lines = [&strips.predictions, &wide.iter().map(mean).collect()]
         .map(|all| Vec::from_iter(all.iter().map(|&p| deviance::line(p, power))));
-    let (random, mut means, mut pools) = (&mut fixed_random(), Vec::new(), Vec::new());
-    let mut sums = [0.0; 2];
+    let (random, mut pools, mut sums) = (&mut fixed_random(), Vec::new(), [0.0; 2]);
+    let (mut narrow, mut joined) = (Vec::new(), Vec::new());
     for _ in 0..times {
         runner.check()?;
-        strips.draw(random, &mut means);
-        let both = [(&means, masses), (&widen(&means), &wide_masses)];
-        for (k, (means, masses)) in both.into_iter().enumerate() {
-            isotonic::fit_means(means, masses, &mut pools)?;
-            sums[k] += deviance_saved(&pools, means, &lines[k], masses, power);
+        narrow.clear();
+        narrow.extend(strips.draw_totals(random));
+        let join = |own: &Range<usize>| narrow[own.clone()].iter().copied().fold([0.0; 2], plus);
+        joined.clear();
+        joined.extend(wide.iter().map(join));
+        for (k, drawn) in [&narrow, &joined].into_iter().enumerate() {
+            isotonic::fit_totals(drawn, &mut pools)?;
+            sums[k] += deviance_saved(&pools, drawn, &lines[k], power);
         }
     }
     Ok(sums.map(|sum| sum / times as f64))
 }
 
-/// How much less the deviance is about the pools' means than about predictions with these `lines`.
-fn deviance_saved(
-    pools: &[Pool],
-    y: &[f64],
-    lines: &[[f64; 2]],
-    masses: &[f64],
-    power: f64,
-) -> f64 {
+/// How much less the deviance of strips with these totals and masses is about the pools' means than
+/// about predictions with these `lines`.
+fn deviance_saved(pools: &[Pool], drawn: &[[f64; 2]], lines: &[[f64; 2]], power: f64) -> f64 {
     let own = |pool: &Pool| {
         let [a, b] = deviance::line(pool.mean(), power);
         // Imagined totals may be negative.
@@ -140,6 +139,6 @@ fn deviance_saved(
             0.0
         }
     };
-    let before = lines.iter().zip(y).zip(masses).map(|(([a, b], y), mass)| mass * (a - y * b));
+    let before = lines.iter().zip(drawn).map(|([a, b], [total, mass])| mass * a - total * b);
     (before.sum::<f64>() - pools.iter().map(own).sum::<f64>()).max(0.0)
 }

@@ -32,7 +32,7 @@ fn a_few_events_have_the_miscalibration_of_all_their_outcomes() {
         for outcomes in 0..256 {
             let y: [f64; 8] = std::array::from_fn(|k| f64::from(outcomes >> k & 1));
             let chance: f64 = y.iter().zip(p).map(|(y, p)| y * p + (1.0 - y) * (1.0 - p)).product();
-            crate::curve::isotonic::fit_means(&y, &[1.0; 8], &mut pools).unwrap();
+            crate::curve::isotonic::fit_totals(&y.map(|y| [y, 1.0]), &mut pools).unwrap();
             expected += chance * super::improvement(&pools, &y, &p, |_| 1.0);
         }
         let ranked = Ranked::of_counts(Outcome::EVENTS, &p, &p, &[1.0; 8]).unwrap();

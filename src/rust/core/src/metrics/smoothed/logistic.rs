@@ -13,6 +13,9 @@ use crate::strips::batches::{combine_each, lanes, Lanes, LANES};
 const MOST_EVALUATIONS: usize = 30;
 /// A step that promises to take less than this off the deviance is the last.
 const TOLERANCE: f32 = 0.1;
+/// Unless it moves a knot's logit further than this. Among all but certain predictions the
+/// likelihood is so flat that such a step, unchecked, can turn the curve over.
+const LONGEST_LAST_STEP: f32 = 2.0;
 
 /// A strip, seen from its rarer outcome so that no chance rounds to 1.
 #[derive(Clone, Copy)]
@@ -136,8 +139,9 @@ impl<'a> Logistic<'a> {
                     let own = sample * width..(sample + 1) * width;
                     if values[k] >= highest[sample] - 1e-5 * highest[sample].abs() {
                         highest[sample] = values[k];
-                        let is_done = promises[k] < TOLERANCE;
-                        let taken = f32::from(u8::from(is_done));
+                        let is_short = next.iter().all(|step| step[k].abs() < LONGEST_LAST_STEP);
+                        let is_done = promises[k] < TOLERANCE * if is_short { 1.0 } else { 0.01 };
+                        let taken = f32::from(u8::from(is_done && is_short));
                         for (j, at) in own.enumerate() {
                             (best[at], steps[at]) = (trials[j][k] + taken * next[j][k], next[j][k]);
                         }

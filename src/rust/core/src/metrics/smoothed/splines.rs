@@ -7,7 +7,7 @@ use super::summaries::Summaries;
 use super::SHARES;
 use crate::fit::glm;
 use crate::inference::Link;
-use crate::math::single_larger;
+use crate::math::{dot, single_larger};
 use crate::model::{supported_df, Model, Solver};
 use crate::runner::vectorized;
 use crate::strips::batches::{combine_each, lanes, Batches, Lanes, LANES, ROUND};
@@ -17,6 +17,8 @@ use crate::{memory, Result, Runner};
 /// With this variance in the number of events, one Newton step is all but the whole fit, and single
 /// precision would begin to blur the next.
 const LINEAR_FROM: f64 = 1e5;
+/// Up to so many events, counts are refitted too.
+const FEW_COUNTS: f64 = 1e3;
 
 pub fn expected(
     model: &Model,
@@ -29,7 +31,12 @@ pub fn expected(
     let mut summaries = Summaries::new(&strips.sizes, SHARES);
     let variances = strips.predictions.iter().zip(&strips.sizes).map(|(p, n)| n * p * (1.0 - p));
     if !is_real && variances.sum::<f64>() < LINEAR_FROM {
-        refit((model, strips), df, &mut batches, &mut summaries, runner)?;
+        refit((model, strips), df, 1.0, &mut batches, &mut summaries, runner)?;
+    } else if strips.are_poisson() && dot(&strips.predictions, &strips.masses) < FEW_COUNTS {
+        // Counts are events in trials so short that the logit is the logarithm.
+        let trial = 1e-4 / strips.predictions[strips.len() - 1];
+        refit((model, strips), df, trial, &mut batches, &mut summaries, runner)?;
+        return Ok(Some(summaries.means().map(|mean| mean / trial)));
     } else {
         let Some(linearized) = Linearized::new(model, strips, df, batches.unit) else {
             return Ok(None);
@@ -57,32 +64,38 @@ fn project(model: &Model, df: usize, x: &[f64], variances: &[f64]) -> Option<[Ar
     (1..=df).rev().find_map(project).map(Into::into)
 }
 
-/// Fits each sample of events with as many degrees of freedom as its own events support.
+/// Fits each sample of events with as many degrees of freedom as its own events support. A `trial` is
+/// the exposure that has one chance of an event, and 1 for cases.
 fn refit(
     (model, strips): (&Model, &Strips),
     df: usize,
+    trial: f64,
     batches: &mut Batches,
     summaries: &mut Summaries,
     runner: Runner,
 ) -> Result<()> {
     let x = positions(model, strips);
     let point = |k: usize| {
-        let p = strips.predictions[k];
+        let p = strips.predictions[k] * trial;
         let (sign, chance) = if p > 0.5 { (-1.0, 1.0 - p) } else { (1.0, p) };
-        let size = if chance > 0.0 { strips.sizes[k] as f32 } else { 0.0 };
-        Point { sign: sign as f32, chance: chance as f32, logit: (sign * x[k]) as f32, size }
+        let trials = if strips.are_poisson() { strips.masses[k] / trial } else { strips.sizes[k] };
+        let size = if chance > 0.0 { trials as f32 } else { 0.0 };
+        let logit = (sign * (x[k] + trial.ln())) as f32;
+        Point { sign: sign as f32, chance: chance as f32, logit, size }
     };
     let points: Vec<Point> = (0..strips.len()).map(point).collect();
     let sizes: Vec<f64> = points.iter().map(|point| f64::from(point.size)).collect();
-    let is_exact = model.ranked.cases.is_binomial();
+    let is_exact = model.ranked.cases.is_binomial() || strips.are_poisson();
+    let (unit, all) = ((batches.unit * trial) as f32, model.ranked.cases.total_count());
     let mut gaps = memory::filled([0.0; LANES], strips.len())?;
     // By degrees of freedom, each made when a sample first needs it.
     let mut fits: Vec<Option<Option<Logistic>>> = (0..=df).map(|_| None).collect();
     for _ in 0..rounds(&points) * ROUND {
         batches.draw(&mut gaps);
+        gaps.iter_mut().for_each(|gaps| *gaps = lanes(|k| gaps[k] * unit));
         let dfs = informative(&points, &gaps, &strips.is_mixed, is_exact).map(|cases| {
             if cases > 0.0 {
-                supported_df(df, f64::from(cases))
+                supported_df(df, f64::from(cases).min(all))
             } else {
                 0
             }
