@@ -139,13 +139,13 @@ impl<'a> Batches<'a> {
     fn gaps_at(&mut self, strip: usize, places: [i32; LANES]) -> Lanes {
         match self.quantiles[strip] {
             Quantiles::Counts { least, step, ref cuts } => {
-                let mut gaps = [least; LANES];
+                let mut steps = [0; LANES];
                 for &cut in &self.cuts[cuts.clone()] {
                     // Left in sight, the loop over the cuts would be the one that is vectorized.
                     let cut = std::hint::black_box(cut);
-                    gaps = lanes(|k| gaps[k] + if places[k] > cut { step } else { 0.0 });
+                    steps = lanes(|k| steps[k] + i32::from(places[k] > cut));
                 }
-                gaps
+                lanes(|k| least + step * steps[k] as f32)
             }
             Quantiles::Cubed { sd, lean } => lanes(
                 #[inline(always)]

@@ -127,9 +127,10 @@ fn rounds(points: &[Point]) -> usize {
 /// Each sample's cases with the rarer outcome, or zero if it has no fit: if its cases are too few,
 /// or if one cut parts the events from the others.
 fn informative(points: &[Point], gaps: &[Lanes], is_mixed: &[bool], is_exact: bool) -> Lanes {
-    // Of events and of the others: their number, and the first and last places that have any.
-    let (mut counts, mut first) = ([[0.0; LANES]; 2], [[f32::INFINITY; LANES]; 2]);
-    let mut last = [[-1.0; LANES]; 2];
+    // Of events and of the others: their number, and how far they reach from the far end and from the
+    // near end, counting from 1. Maxima need no masked stores, which some processors are slow at.
+    let [mut counts, mut down, mut up] = [[[0.0; LANES]; 2]; 3];
+    let places = points.len() as f32 + 1.0;
     vectorized(
         #[inline(always)]
         || {
@@ -137,21 +138,21 @@ fn informative(points: &[Point], gaps: &[Lanes], is_mixed: &[bool], is_exact: bo
                 let rarer = lanes(|k| point.size * (point.chance + point.sign * gaps[k]));
                 let both = [rarer, lanes(|k| point.size - rarer[k])];
                 // Within a mixed strip, events and others overlap.
-                let (start, end) = (i as f32, i as f32 + if is_mixed[i] { 0.5 } else { 0.0 });
+                let (start, end) = (i as f32 + 1.0, i as f32 + if is_mixed[i] { 1.5 } else { 1.0 });
                 let least = 1e-3 * point.size.min(100.0);
                 for j in 0..2 {
                     let own = &both[j ^ usize::from(point.sign < 0.0)];
                     counts[j] = lanes(|k| counts[j][k] + own[k]);
-                    let is_new = |k: usize| (own[k] > least) & (first[j][k] > start);
-                    first[j] = lanes(|k| if is_new(k) { start } else { first[j][k] });
-                    last[j] = lanes(|k| if own[k] > least { end } else { last[j][k] });
+                    let reach = |k: usize, place: f32| if own[k] > least { place } else { 0.0 };
+                    down[j] = lanes(|k| single_larger(reach(k, places - start), down[j][k]));
+                    up[j] = lanes(|k| single_larger(reach(k, end), up[j][k]));
                 }
             }
         },
     );
     lanes(|k| {
-        let overlap = last[0][k] > first[1][k] && last[1][k] > first[0][k];
-        let has_both = last[0][k] >= 0.0 && last[1][k] >= 0.0;
+        let overlap = up[0][k] + down[1][k] > places && up[1][k] + down[0][k] > places;
+        let has_both = up[0][k] > 0.0 && up[1][k] > 0.0;
         // A strip of weighted cases is drawn as fewer, which part more easily than its own do.
         let has_fit = if is_exact { overlap } else { has_both };
         let fewer = counts[0][k].min(counts[1][k]).round().max(1.0);
