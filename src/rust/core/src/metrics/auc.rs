@@ -15,8 +15,8 @@ use crate::runner::CHUNK_ROWS;
 use crate::variance::{Linearizer, Term};
 use crate::{memory, survival, Result, Runner};
 
-/// Of the events and the non-events, and of those that a calibrated model would expect.
-type Masses = [f64; 4];
+/// Of the events and of the non-events.
+type Masses = [f64; 2];
 
 /// Some rows that part no ties, and the masses before them.
 type Stretch = (Range<usize>, Masses);
@@ -28,17 +28,15 @@ fn each_run(
     (rows, mut below): Stretch,
     mut visit: impl FnMut(usize, Masses, Masses),
 ) -> Masses {
-    let columns = [ranked.cases.as_given(), ranked.outcomes(), ranked.cases.predictions()];
-    let [keys, y, p] = columns.map(|column| &column[rows.clone()]);
-    let [known, all] = [ranked.known_masses(), ranked.masses()]
-        .map(|masses| masses.map(|masses| &masses[rows.clone()]));
-    let mut own = [0.0; 4];
+    let [keys, y] =
+        [ranked.cases.as_given(), ranked.outcomes()].map(|column| &column[rows.clone()]);
+    let (known, mut own) = (ranked.known_masses().map(|masses| &masses[rows.clone()]), [0.0; 2]);
     for (i, key) in keys.iter().enumerate() {
-        let [known, all] = [known, all].map(|masses| masses.map_or(1.0, |masses| masses[i]));
-        own = plus(own, [known * y[i], known * (1.0 - y[i]), all * p[i], all * (1.0 - p[i])]);
+        let mass = known.map_or(1.0, |masses| masses[i]);
+        own = plus(own, [mass * y[i], mass * (1.0 - y[i])]);
         if keys.get(i + 1) != Some(key) {
             visit(rows.start + i + 1, own, below);
-            (own, below) = ([0.0; 4], plus(below, own));
+            (own, below) = ([0.0; 2], plus(below, own));
         }
     }
     below
@@ -46,48 +44,72 @@ fn each_run(
 
 /// The pairs of an event and a non-event.
 struct Pairs {
-    /// The mass of those that are in order, and what a calibrated model would expect of it.
-    ordered: [f64; 2],
+    /// The mass of those that are in order.
+    ordered: f64,
     masses: Masses,
     stretches: Vec<Stretch>,
 }
 
 impl Pairs {
-    fn count(ranked: &Ranked, runner: Runner) -> Result<Self> {
+    /// `within` gives the `ordered` and the `masses` of some rows on their own.
+    fn count(
+        ranked: &Ranked,
+        within: impl Fn(Range<usize>) -> (f64, Masses) + Sync,
+        runner: Runner,
+    ) -> Result<Self> {
         let keys = ranked.cases.as_given();
         let run_start =
             |row: usize| keys.get(row).map_or(row, |&own| keys.partition_point(|&key| key < own));
         let parts = runner.chunks(keys.len(), CHUNK_ROWS, |chunk| {
-            let (rows, mut ordered) = (run_start(chunk.start)..run_start(chunk.end), [0.0; 2]);
-            let masses = each_run(ranked, (rows.clone(), [0.0; 4]), |_, own, below| {
-                ordered = plus(ordered, [0, 2].map(|k| own[k] * (below[k + 1] + own[k + 1] / 2.0)));
-            });
-            Ok((rows, ordered, masses))
+            let rows = run_start(chunk.start)..run_start(chunk.end);
+            Ok((rows.clone(), within(rows)))
         })?;
-        let mut all = Pairs { ordered: [0.0; 2], masses: [0.0; 4], stretches: Vec::new() };
-        for (rows, ordered, masses) in parts {
-            all.ordered =
-                plus(plus(all.ordered, ordered), [0, 2].map(|k| masses[k] * all.masses[k + 1]));
+        let mut all = Pairs { ordered: 0.0, masses: [0.0; 2], stretches: Vec::new() };
+        for (rows, (ordered, masses)) in parts {
+            all.ordered += ordered + masses[0] * all.masses[1];
             all.stretches.push((rows, all.masses));
             all.masses = plus(all.masses, masses);
         }
         Ok(all)
     }
 
-    fn if_calibrated(&self, ranked: &Ranked) -> f64 {
-        // No case is paired with itself.
-        let [own] = ranked.cases.sums([ranked.cases.predictions(); 2], |count, weight, [p, _]| {
-            [count * weight * weight * p * (1.0 - p)]
-        });
-        (self.ordered[1] - own / 2.0) / (self.masses[2] * self.masses[3] - own)
+    fn observed(ranked: &Ranked, runner: Runner) -> Result<Self> {
+        let within = |rows| {
+            let mut ordered = 0.0;
+            let add =
+                |_, [yes, no]: Masses, [_, others]: Masses| ordered += yes * (others + no / 2.0);
+            let masses = each_run(ranked, (rows, [0.0; 2]), add);
+            (ordered, masses)
+        };
+        Pairs::count(ranked, within, runner)
     }
 }
 
+/// Tied cases have the same chances, so half of their pairs are in order whichever comes first.
+fn if_calibrated(ranked: &Ranked, runner: Runner) -> Result<f64> {
+    let (p, masses) = (ranked.cases.predictions(), ranked.masses());
+    let within = |rows: Range<usize>| {
+        let (mut ordered, mut below) = (0.0, [0.0; 2]);
+        for (row, &p) in rows.clone().zip(&p[rows]) {
+            let mass = masses.map_or(1.0, |masses| masses[row]);
+            let own = [mass * p, mass * (1.0 - p)];
+            (ordered, below) = (ordered + own[0] * (below[1] + own[1] / 2.0), plus(below, own));
+        }
+        (ordered, below)
+    };
+    let Pairs { ordered, masses: [events, others], .. } = Pairs::count(ranked, within, runner)?;
+    // No case is paired with itself.
+    let [own] = ranked
+        .cases
+        .sums([p; 2], |count, weight, [p, _]| [count * weight * weight * p * (1.0 - p)]);
+    Ok((ordered - own / 2.0) / (events * others - own))
+}
+
 pub fn auc(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Estimate>> {
-    let (cases, y, pairs) = (&ranked.cases, ranked.outcomes(), Pairs::count(ranked, runner)?);
-    let [events, others, ..] = pairs.masses;
+    let (cases, y, pairs) = (&ranked.cases, ranked.outcomes(), Pairs::observed(ranked, runner)?);
+    let [events, others] = pairs.masses;
     attempt!(require(events > 0.0 && others > 0.0, Reason::OneOutcome));
-    let value = (pairs.ordered[0] / events / others).min(1.0);
+    let value = (pairs.ordered / events / others).min(1.0);
     if !means.request.details {
         return Ok(Ok(Estimate::bare(value)));
     }
@@ -98,7 +120,7 @@ pub fn auc(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Est
         |size: f64| if is_plain { (bessel(size) / bessel(events + others)).sqrt() } else { 1.0 };
     let factors = (correction(events) / events, correction(others) / others);
     let slopes = [factors.0 / others, factors.1 / events];
-    let of_run = |[yes, no, ..]: Masses, [events_below, others_below, ..]: Masses| {
+    let of_run = |[yes, no]: Masses, [events_below, others_below]: Masses| {
         [
             slopes[0] * (others_below + no / 2.0 - value * others),
             slopes[1] * ((1.0 - value) * events - events_below - yes / 2.0),
@@ -118,7 +140,7 @@ pub fn auc(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Est
         ((squares * bessel(events + others)).sqrt(), size - 1.0, size, None)
     } else {
         let mut influences: Vec<f64> = memory::with_capacity(cases.len())?;
-        each_run(ranked, (0..cases.len(), [0.0; 4]), |end, own, below| {
+        each_run(ranked, (0..cases.len(), [0.0; 2]), |end, own, below| {
             let [of_event, of_other] = of_run(own, below);
             let outcomes = &y[influences.len()..end];
             influences.extend(outcomes.iter().map(|y| y * of_event + (1.0 - y) * of_other));
@@ -134,7 +156,7 @@ pub fn auc(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Est
         (precision.error, precision.df.min((size - 1.0).max(1.0)), size, precision.influences)
     };
     let law = law(value, error, df, size);
-    Ok(Ok(Estimate { influences, ..Estimate::new(value, pairs.if_calibrated(ranked), law) }))
+    Ok(Ok(Estimate { influences, ..Estimate::new(value, if_calibrated(ranked, runner)?, law) }))
 }
 
 /// Of a share of pairs that rests on `size` cases.
