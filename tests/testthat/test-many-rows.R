@@ -38,6 +38,22 @@ test_that("many counts are binned by their rates", {
   expect_lt(max(abs(cumsum(x$exposure) - 1:10 / 10 * sum(d$w))), max(d$w))
 })
 
+test_that("many censored cases have survfit()'s risks and errors", {
+  skip_if_not_installed("survival")
+  d <- many[1:20000, ]
+  causes <- factor(d$g %% 3, 0:2, c("censored", "relapse", "death"))
+  for (time in list(d$w, round(d$w, 2))) {
+    d$outcome <- survival::Surv(time, causes)
+    x <- calibration_bins(d, outcome, p, event = "relapse", horizon = 1, censoring = "km", bins = 2)
+    fit <- summary(survival::survfit(outcome ~ I(p > x$upper[[1]]), d, se.fit = FALSE), times = 1)
+    expect_equal(x$observed, fit$pstate[, 2])
+    d$outcome <- survival::Surv(time, causes == "relapse")
+    x <- calibration_bins(d, outcome, p, horizon = 1, censoring = "km", bins = 2)
+    fit <- summary(survival::survfit(outcome ~ I(p > x$upper[[1]]), d), times = 1)
+    expect_equal(list(x$observed, x$std_error), list(1 - fit$surv, fit$std.err))
+  }
+})
+
 test_that("many values on the edges of equal-width bins fall to the closed side", {
   hundredths <- round(100 * many$p)
   d <- transform(many, p = hundredths / 100)

@@ -13,13 +13,17 @@ pub type Keyed<T> = (f64, T);
 /// The items `item(0)` to `item(len - 1)` in order of key. Equal keys keep their order.
 pub fn sorted<T: Copy + Default + Send>(
     len: usize,
-    item: impl Fn(usize) -> Keyed<T> + Sync + Copy,
+    item: impl Fn(usize) -> Keyed<T> + Sync + Send + Copy,
     runner: Runner,
 ) -> Result<Vec<Keyed<T>>> {
     if len <= CHUNK_ROWS {
         let mut items = memory::collect((0..len).map(item))?;
         sort(&mut items)?;
         return Ok(items);
+    }
+
+    if (1..len).all(|i| item(i - 1).0 <= item(i).0) {
+        return runner.tabulate(len, item);
     }
     let examples: Vec<f64> = example_positions(len, 512).map(|i| item(i).0).collect();
     let scale = Scale::fit(&examples, (len / 2048).min(2048));

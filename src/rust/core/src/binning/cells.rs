@@ -3,12 +3,11 @@
 //! divided ever more finely until no tier does.
 
 use super::merge::mark_straddling;
-use super::noted::Noted;
-use super::pieces::Pieces;
+use super::pieces::{noted_rows, Pieces};
 use super::select::examples;
-use super::tally::{self, Divide};
+use super::tally::{self, Divide, Extra, Tallied};
 use super::{Closed, Count, Method, Rule};
-use crate::data::{Rows, Sample};
+use crate::data::{Column, Rows, Sample};
 use crate::distribution::{FineCounts, Lattice};
 use crate::math::{extent, larger, smaller};
 use crate::moments::Moments;
@@ -92,10 +91,14 @@ impl Cells {
 
     /// The tiers, none of which straddles a cut.
     pub fn resolve(&self, sample: &Sample, rules: &[Rule], runner: Runner) -> Result<Vec<Moments>> {
-        let noted = Noted::new(self, sample)?;
-        let mut tiers = tally::tiers(sample, &noted, false, runner)?.0;
+        // Keys that are worked out as they are read would cost more to read again than their cells.
+        let is_dear = matches!(sample.columns.key(), Column::Combined(_));
+        let has_notes =
+            is_dear && sample.rows.as_span() == Some(0..sample.span()) && sample.only.is_none();
+        let extra = if has_notes { Extra::Notes } else { Extra::Nothing };
+        let Tallied { mut tiers, notes, .. } = tally::tiers(sample, self, extra, runner)?;
         let sample = &Sample { unread: None, ..sample.clone() };
-        // The rows at hand, and the ranges of which they are all the rows.
+        // The rows at hand, and the ranges whose rows are all among them.
         let (mut rows, mut fetched) = (Vec::new(), Vec::<[f64; 2]>::new());
         loop {
             let mut marks = memory::filled(false, tiers.len())?;
@@ -113,11 +116,13 @@ impl Cells {
             };
             rows = if ranges.iter().all(is_at_hand) {
                 pieces.rows(&listed(sample, &rows), runner)?
+            } else if has_notes {
+                noted_rows(&notes, ranges.iter().map(|range| self.of(range[0])), runner)?
             } else {
-                let rows = noted.rows(ranges.iter().map(|range| range[0]), runner)?;
-                rows.map_or_else(|| pieces.rows(sample, runner), Ok)?
+                pieces.rows(sample, runner)?
             };
-            let finer = tally::tiers(&listed(sample, &rows), &pieces, false, runner)?.0;
+            let finer =
+                tally::tiers(&listed(sample, &rows), &pieces, Extra::Nothing, runner)?.tiers;
             (tiers, fetched) = (replaced(&tiers, &marks, &finer)?, ranges);
         }
     }

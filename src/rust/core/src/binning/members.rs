@@ -122,7 +122,7 @@ pub(super) fn retally(sample: &Sample, binning: &mut Binning, runner: Runner) ->
 /// The position of each value's bin, in a binning that keeps ties together.
 pub fn positions(keys: &[f64], binning: &Binning, runner: Runner) -> Result<Vec<u32>> {
     let locator = locator(binning, keys.len())?;
-    let mut bins = runner.tabulate(keys.len(), |_| 0)?;
+    let mut bins = memory::zeroed(keys.len())?;
     runner.fill(&mut bins, |start, bins| {
         locator.locate(&keys[start..start + bins.len()], bins);
         Ok(())

@@ -15,7 +15,7 @@ mod edges;
 mod locate;
 pub mod members;
 pub mod merge;
-mod noted;
+
 mod pieces;
 mod rule;
 mod select;
@@ -35,6 +35,7 @@ use crate::{memory, Result, Runner};
 
 use cells::Cells;
 use select::Histogram;
+use tally::Extra;
 
 /// The bins of one sample under each rule.
 pub fn bin(sample: &Sample, rules: &[Rule], runner: Runner) -> Result<Vec<Binning>> {
@@ -54,7 +55,9 @@ pub fn bin_and_count(
         (tiers, fine)
     } else {
         let locator = Locator::new(thresholds(&sample.keys_only(), rules, runner)?, sample.span())?;
-        tally::tiers(sample, &locator, counts_finely, runner)?
+        let extra = if counts_finely { Extra::FineCounts } else { Extra::Nothing };
+        let tallied = tally::tiers(sample, &locator, extra, runner)?;
+        (tallied.tiers, tallied.fine)
     };
     let mut binnings = Vec::new();
     for (index, rule) in rules.iter().enumerate() {

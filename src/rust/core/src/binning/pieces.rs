@@ -25,51 +25,29 @@ impl Pieces {
         Ok(Pieces { ends: Locator::new(ends, rows / 64)?, ranges, each })
     }
 
-    /// The usable rows that lie in a range.
+    /// The usable rows that lie in a range, and a few beside them.
     pub fn rows(&self, sample: &Sample, runner: Runner) -> Result<Vec<u32>> {
         let keys = Sample { columns: Fields::new(*sample.columns.key()), ..sample.clone() };
         let (sieve, streams) = (Sieve::new(&self.ranges)?, Streams::new(&keys));
         let chunks = runner.chunks(keys.span(), CHUNK_ROWS, |chunk| {
-            let (mut found, mut values, mut sure) = (Vec::new(), Vec::with_capacity(2 * BLOCK), 0);
-            let mut hits = [0; BLOCK];
+            let (mut found, shift, is_open) = (Vec::new(), sieve.shift, &*sieve.is_open);
             keys.read_marked(
                 chunk,
                 #[inline(always)]
                 |block, rows, marks| {
-                    let count = sieve.pass(block.prediction, &mut hits, streams.after(rows));
-                    found.try_reserve(count)?;
-                    for i in hits[..count].iter().map(|&i| usize::from(i)) {
+                    found.try_reserve(BLOCK)?;
+                    let passes = move |x: f64| is_open[(x.to_bits() >> shift) as usize % MESHES];
+                    each_passed(block.prediction, passes, streams.after(rows), |i| {
                         if marks.is_none_or(|marks| marks[i] != 0) {
                             found.push(rows.get(i) as u32);
-                            values.push(block.prediction[i]);
                         }
-                    }
-                    if values.len() >= BLOCK {
-                        sure = self.keep_inside(&mut found, sure, &mut values);
-                    }
+                    });
                     Ok(())
                 },
             )?;
-            self.keep_inside(&mut found, sure, &mut values);
             Ok(found)
         })?;
         memory::concatenate(&chunks)
-    }
-
-    /// Of the rows after the first `sure`, which have these values, keeps those in a range. Returns
-    /// how many rows are left.
-    #[inline(always)]
-    fn keep_inside(&self, rows: &mut Vec<u32>, sure: usize, values: &mut Vec<f64>) -> usize {
-        let (mut kept, mut next, mut buffer) = (sure, sure, [0; BLOCK]);
-        for values in values.chunks(BLOCK) {
-            for &mut piece in self.locate(values, &mut buffer) {
-                rows[kept] = rows[next];
-                (kept, next) = (kept + usize::from((piece as usize) < self.tiers()), next + 1);
-            }
-        }
-        rows.truncate(kept);
-        values.clear();
-        kept
     }
 }
 
@@ -93,7 +71,7 @@ impl Divide for Pieces {
 /// Passes every value in the ranges and few others, by sixteen of its bits.
 struct Sieve {
     shift: u32,
-    is_open: Vec<u8>,
+    is_open: Box<[u8; MESHES]>,
 }
 
 impl Sieve {
@@ -102,7 +80,7 @@ impl Sieve {
             |([min, max], _): &([f64; 2], _)| ordered_bits(*min).abs_diff(ordered_bits(*max));
         let typical =
             *memory::collect(ranges.iter().map(width))?.select_nth_unstable(ranges.len() / 2).1;
-        let shift = (typical / 8).max(1).ilog2().min(u64::BITS - MESHES.ilog2());
+        let shift = (typical / 16).max(1).ilog2().min(u64::BITS - MESHES.ilog2());
         let mut is_open = memory::filled(0, MESHES)?;
         for &([min, max], _) in ranges {
             // On each side of zero, the bits rise with the distance from it.
@@ -113,33 +91,54 @@ impl Sieve {
                 meshes.for_each(|mesh| is_open[mesh as usize % MESHES] = 1);
             }
         }
-        Ok(Sieve { shift, is_open })
+        Ok(Sieve { shift, is_open: is_open.try_into().expect("a mark for each mesh") })
     }
+}
 
-    /// Lists the positions of the values that pass, and returns how many they are.
-    #[inline(always)]
-    fn pass(&self, values: &[f64], hits: &mut [u8; BLOCK], ahead: Ahead) -> usize {
-        let is_open = &self.is_open[..MESHES];
-        let passes = |x: f64| is_open[(x.to_bits() >> self.shift) as usize % MESHES];
-        // Most runs of eight hold none.
-        let (mut runs, mut count) = ([0u8; BLOCK / 8], 0);
-        for (k, run) in values.chunks_exact(8).enumerate() {
-            ahead.fetch(k);
-            runs[count % runs.len()] = k as u8;
-            count += usize::from(run.iter().fold(0, |any, &x| any | passes(x)));
+/// The rows whose `notes` are among these cells.
+pub fn noted_rows(
+    notes: &[Vec<u16>],
+    cells: impl Iterator<Item = u32>,
+    runner: Runner,
+) -> Result<Vec<u32>> {
+    let mut is_wanted = [0; MESHES];
+    cells.for_each(|cell| is_wanted[cell as usize] = 1);
+    let starts =
+        notes.iter().scan(0, |start, own| Some(std::mem::replace(start, *start + own.len())));
+    let chunks = runner.each(notes.iter().zip(starts), |(notes, start)| {
+        let mut found = Vec::new();
+        for (notes, first) in notes.chunks(BLOCK).zip((start..).step_by(BLOCK)) {
+            found.try_reserve(BLOCK)?;
+            let passes = |cell: u16| is_wanted[usize::from(cell)];
+            each_passed(notes, passes, Ahead::default(), |i| found.push((first + i) as u32));
         }
-        let mut found = 0;
-        let mut list = |first: usize, run: &[f64]| {
-            for (i, &x) in run.iter().enumerate() {
-                hits[found % BLOCK] = (first + i) as u8;
-                found += usize::from(passes(x));
-            }
-        };
-        for first in runs[..count].iter().map(|&k| 8 * usize::from(k)) {
-            list(first, &values[first..first + 8]);
+        Ok(found)
+    })?;
+    memory::concatenate(&chunks)
+}
+
+/// Shows `visit` the positions in a block of the few values that `passes` gives a 1.
+#[inline(always)]
+fn each_passed<T: Copy>(
+    values: &[T],
+    passes: impl Fn(T) -> u8,
+    ahead: Ahead,
+    mut visit: impl FnMut(usize),
+) {
+    let bits = |run: &[T]| run.iter().rev().fold(0, |bits, &x| 2 * bits + passes(x));
+    let (mut passed, runs) = ([0; BLOCK / 8], values.chunks_exact(8));
+    if let Some(last) = passed.get_mut(runs.len()) {
+        *last = bits(runs.remainder());
+    }
+    for (k, (out, run)) in passed.iter_mut().zip(runs).enumerate() {
+        ahead.fetch(k);
+        *out = bits(run);
+    }
+    for (word, first) in passed.chunks_exact(8).zip((0..).step_by(64)) {
+        let mut bits = u64::from_le_bytes(word.try_into().expect("eight bytes"));
+        while bits != 0 {
+            visit(first + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
         }
-        let rest = values.len() / 8 * 8;
-        list(rest, &values[rest..]);
-        found
     }
 }

@@ -6,7 +6,7 @@ use super::terms::{
     Case, Events, Numbers, PlainEvents, Rates, Terms, WeightedEvents, WeightedNumbers,
     WeightedRates,
 };
-use crate::data::{Ahead, Block, Rows, Sample, Streams, BLOCK};
+use crate::data::{Ahead, Block, Sample, Streams, BLOCK};
 use crate::distribution::{add_mass, Counter, FineCounts, Totals};
 use crate::math::smaller;
 use crate::moments::Moments;
@@ -239,25 +239,37 @@ pub trait Divide: Sync {
     fn tiers(&self) -> usize;
     /// A value that is in no tier gets the number after the last.
     fn locate<'a>(&self, values: &[f64], out: &'a mut [u32]) -> &'a mut [u32];
-    /// Is shown the tiers to which some rows are added.
-    #[inline(always)]
-    fn note(&self, _rows: &Rows, _tiers: &[u32]) {}
 }
 
-/// The tiers that hold a case. If `counts_finely`, the same pass counts the rows for their
-/// distribution.
+/// What a pass can keep of the rows, besides their moments.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extra {
+    Nothing,
+    FineCounts,
+    Notes,
+}
+
+pub struct Tallied {
+    /// Those that hold a case.
+    pub tiers: Vec<Moments>,
+    pub fine: Option<FineCounts>,
+    /// The tier of each row that was read, a chunk at a time.
+    pub notes: Vec<Vec<u16>>,
+}
+
 pub fn tiers(
     sample: &Sample,
     division: &impl Divide,
-    counts_finely: bool,
+    extra: Extra,
     runner: Runner,
-) -> Result<(Vec<Moments>, Option<FineCounts>)> {
+) -> Result<Tallied> {
     let (count, streams) = (division.tiers(), Streams::new(sample));
     // Each chunk's slots must be cleared and joined.
     let chunk_rows = (400 * count).min(sample.span() / 2).max(32 * count).max(CHUNK_ROWS);
     let chunks = runner.chunks(sample.span(), chunk_rows, |chunk| {
         let mut tally = Tally::new(sample, count, chunk.len())?;
-        let mut fine = counts_finely.then(|| FineCounts::new(sample)).transpose()?;
+        let mut fine = (extra == Extra::FineCounts).then(|| FineCounts::new(sample)).transpose()?;
+        let mut notes = memory::with_capacity(if extra == Extra::Notes { chunk.len() } else { 0 })?;
         let (mut buffer, mut cells, mut blocks) = ([0; BLOCK], [0; BLOCK], 0);
         sample.read_marked(
             chunk,
@@ -268,7 +280,9 @@ pub fn tiers(
                     // A plain choice would be compiled to a branch.
                     *tier = (*tier).max(count as u32 * u32::from(mark == 0));
                 }
-                division.note(rows, tiers);
+                if extra == Extra::Notes {
+                    notes.extend(tiers.iter().map(|&tier| tier as u16));
+                }
                 let counter = fine.as_mut().map(
                     #[inline(always)]
                     |fine| fine.counter(block, marks, &mut cells),
@@ -283,7 +297,7 @@ pub fn tiers(
             },
         )?;
         let is_held = with_slots!(&tally.0, slots => slots.held())?;
-        Ok((tally, is_held, fine))
+        Ok((tally, is_held, (fine, notes)))
     })?;
     let held =
         memory::collect((0..count).filter(|&tier| chunks.iter().any(|chunk| chunk.1[tier])))?;
@@ -302,7 +316,8 @@ pub fn tiers(
     } else {
         merge(&mut tiers, &held)?;
     }
-    Ok((tiers, chunks.into_iter().filter_map(|(.., fine)| fine).reduce(FineCounts::merged)))
+    let (fine, notes): (Vec<_>, Vec<_>) = chunks.into_iter().map(|(.., extras)| extras).unzip();
+    Ok(Tallied { tiers, fine: fine.into_iter().flatten().reduce(FineCounts::merged), notes })
 }
 
 /// The moments of consecutive stretches of a sample without gaps, given the row after each.

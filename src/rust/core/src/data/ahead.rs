@@ -52,8 +52,10 @@ impl Ahead {
     #[inline(always)]
     pub fn fetch(&self, eight: usize) {
         let [a, b, c, d] = self.addresses.map(|address| address + 64 * eight);
-        prefetch(a);
-        prefetch(b);
+        if self.len > 0 {
+            prefetch(a);
+            prefetch(b);
+        }
         if self.len > 2 {
             prefetch(c);
             prefetch(d);

@@ -17,6 +17,8 @@ pub enum Operation {
     Plus,
     /// The first's share of their sum, which is a whole number; 0 if that is 0.
     Share,
+    /// 1 where the first is 1 and the second is at most this, and otherwise 0.
+    OneUpTo(f64),
     Times,
     Over,
     /// Division leaves rounding, which would part cases that were given the same rate.
@@ -112,6 +114,9 @@ impl Combined<'_> {
             || match self.operation {
                 Operation::Plus => self.combine(rows, out, |a, b| a + b),
                 Operation::Share => self.combine(rows, out, |a, b| a / larger(1.0, a + b)),
+                Operation::OneUpTo(most) => {
+                    self.combine(rows, out, |a, b| if (a == 1.0) & (b <= most) { 1.0 } else { 0.0 })
+                }
                 Operation::Times => self.combine(rows, out, |a, b| a * b),
                 Operation::Over => self.combine(rows, out, |a, b| a / b),
                 Operation::OverRounded => self.combine(

@@ -78,6 +78,7 @@ pub fn used(codes: &[i32], most: usize, runner: Runner) -> Result<Option<Vec<i32
 }
 
 /// Items sorted into numbered parts, each of which keeps its items in their first order.
+#[derive(Default)]
 pub struct Partition<T = u32> {
     items: Vec<T>,
     starts: Vec<usize>,

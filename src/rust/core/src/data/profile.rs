@@ -1,6 +1,6 @@
 //! The facts about a column from which the caller decides its type and whether it is valid.
 
-use super::{blocks, Column, Fields, Rows, Sample, BLOCK, MISSING_INTEGER};
+use super::{blocks, Ahead, Column, Fields, Rows, Sample, Streams, BLOCK, MISSING_INTEGER};
 use crate::math::{extent, sums};
 use crate::outcome::Outcome;
 use crate::runner::{vectorized, CHUNK_ROWS};
@@ -36,14 +36,28 @@ impl Profile {
     }
 
     #[inline(always)]
-    fn add(&mut self, values: &[f64]) {
+    fn add(&mut self, values: &[f64], ahead: Ahead) {
         // Comparisons vectorize better than minima do, and most blocks change nothing.
-        let (min, max) = (self.min, self.max);
-        if values.iter().fold(false, |any, &value| any | (value < min) | (value > max)) {
+        let (min, max, has_missing) = (self.min, self.max, self.has_missing);
+        let (mut is_beyond, mut is_missing) = ([0u64; 8], [0u64; 8]);
+        let eights = values.chunks_exact(8);
+        let is_whole_block = eights.remainder().is_empty();
+        for (eight, values) in eights.enumerate() {
+            ahead.fetch(eight);
+            for k in 0..8 {
+                is_beyond[k] |= u64::from((values[k] < min) | (values[k] > max)).wrapping_neg();
+                is_missing[k] |= u64::from(values[k].is_nan()).wrapping_neg();
+            }
+        }
+        let [is_beyond, is_missing] =
+            std::hint::black_box([is_beyond, is_missing]).map(|all| all != [0; 8]);
+        if is_beyond || !is_whole_block {
             let (low, high) = extent(values.iter().copied());
             (self.min, self.max) = (min.min(low), max.max(high));
         }
-        self.has_missing |= values.iter().fold(false, |any, value| any | value.is_nan());
+        self.has_missing = has_missing
+            || is_missing
+            || (!is_whole_block && values.iter().any(|value| value.is_nan()));
         self.whole = self.whole && !values.iter().fold(false, |any, &v| any | (v.floor() < v));
         self.whole_or_half = self.whole
             || (self.whole_or_half && !values.iter().any(|&v| v.floor() < v && v != 0.5));
@@ -67,13 +81,14 @@ impl Profile {
 /// The profile of the values that a sample is binned on.
 pub fn of_keys(sample: &Sample, runner: Runner) -> Result<Profile> {
     let sample = Sample { columns: Fields::new(*sample.columns.key()), ..sample.clone() };
+    let streams = Streams::new(&sample);
     let chunks = runner.chunks(sample.span(), CHUNK_ROWS, |chunk| {
         let mut profile = Profile::EMPTY;
         sample.read(
             chunk,
             #[inline(always)]
-            |block, _| {
-                profile.add(block.prediction);
+            |block, rows| {
+                profile.add(block.prediction, streams.after(rows));
                 Ok(())
             },
         )?;

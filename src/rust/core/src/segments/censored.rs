@@ -26,8 +26,8 @@ pub fn outcomes(cases: &Cases, horizon: f64, runner: Runner) -> Result<Vec<f64>>
         exits[strata.of(p[row])][step(row)][statuses[row] as usize] += cases.mass(row);
     }
     let courses = memory::collect(exits.iter().map(course))?;
-    let mut outcomes =
-        memory::collect(events_by(cases, horizon, runner)?.into_iter().map(f64::from))?;
+    let mut outcomes = memory::zeroed(cases.len())?;
+    events_by(cases, horizon, runner)?.write_to(&mut outcomes, runner)?;
     for row in (0..cases.len()).filter(|&row| statuses[row] == 0.0 && times[row] < horizon) {
         let [events, competing] = courses[strata.of(p[row])][step(row)];
         let later = p[row] * (1.0 - events);

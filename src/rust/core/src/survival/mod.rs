@@ -1,12 +1,14 @@
 //! Time-to-event outcomes, judged at a horizon.
 
 pub mod censoring;
+mod condensed;
 pub mod cox;
 mod follow_up;
 pub mod pairs;
 mod strata;
 mod timeline;
 
+pub use condensed::{condense, PackedExit};
 pub use follow_up::FollowUp;
 pub use timeline::events_by;
 

@@ -3,9 +3,10 @@
 use std::mem::replace;
 
 use super::{indicator, Status, EVENT};
-use crate::data::Cases;
+use crate::data::{Cases, Column, Operation};
 use crate::outcome::Followed;
-use crate::{memory, sort, Result, Runner};
+use crate::runner::CHUNK_ROWS;
+use crate::{math, memory, sort, Result, Runner};
 
 /// The time, the row and the status at which a case's follow-up ends.
 pub type Exit = (f64, (u32, Status));
@@ -20,18 +21,30 @@ pub struct Timeline {
     pub followed: Followed,
 }
 
-/// How near two times must be to count as one. It is the tolerance of `survival::survfit()`, but
-/// does not swallow times that are all tiny.
-fn tolerance(cases: &Cases) -> f64 {
-    let [total] = cases.sums([cases.times(); 2], |count, _, [time, _]| [count * time]);
-    let mean = total / cases.total_count();
-    f64::EPSILON.sqrt() * mean.max((1e4 * mean).min(1.0))
+/// As a share of the horizon, so that one wild time does not blur the others.
+pub const MOST_TOLERANCE: f64 = 1e-5;
+
+/// How near two times must be to count as one, given the `mean` of all. It is the tolerance of
+/// `survival::survfit()`, but does not swallow times that are all tiny.
+pub fn tolerance_at(mean: f64, horizon: f64) -> f64 {
+    (f64::EPSILON.sqrt() * mean.max((1e4 * mean).min(1.0))).min(MOST_TOLERANCE * horizon)
+}
+
+fn tolerance(cases: &Cases, horizon: f64, runner: Runner) -> Result<f64> {
+    let totals = runner.chunks(cases.len(), 8 * CHUNK_ROWS, |rows| {
+        let times = &cases.times()[rows.clone()];
+        Ok(match &cases.fields.count {
+            Some(counts) => math::dot(times, &counts[rows]),
+            None => math::sums([times], |time| time)[0],
+        })
+    })?;
+    Ok(tolerance_at(totals.iter().sum::<f64>() / cases.total_count(), horizon))
 }
 
 impl Timeline {
     pub fn new(cases: &Cases, horizon: f64, runner: Runner) -> Result<Self> {
         let (times, statuses) = (cases.times(), cases.outcomes());
-        let tolerance = tolerance_at(cases, horizon);
+        let tolerance = tolerance(cases, horizon, runner)?;
         let (reached, passed) = (horizon - tolerance, horizon + tolerance);
         // Rows are dealt to the front or to the back without a branch.
         let mut rows = memory::filled(0, cases.len())?;
@@ -92,16 +105,10 @@ fn join_ties(exits: &mut [Exit], tolerance: f64) {
     }
 }
 
-/// One wild time must not blur the others.
-fn tolerance_at(cases: &Cases, horizon: f64) -> f64 {
-    tolerance(cases).min(1e-5 * horizon)
-}
-
 /// A timeline's `outcomes`, without its sort.
-pub fn events_by(cases: &Cases, horizon: f64, runner: Runner) -> Result<Vec<i32>> {
-    let (times, statuses) = (cases.times(), cases.outcomes());
-    let passed = horizon + tolerance_at(cases, horizon);
-    runner.tabulate(cases.len(), |row| outcome_by(passed, times[row], statuses[row]) as i32)
+pub fn events_by<'a>(cases: &'a Cases, horizon: f64, runner: Runner) -> Result<Column<'a>> {
+    let [times, statuses] = [cases.times(), cases.outcomes()].map(Column::Doubles);
+    Ok(statuses.combined(Operation::OneUpTo(horizon + tolerance(cases, horizon, runner)?), times))
 }
 
 #[inline(always)]

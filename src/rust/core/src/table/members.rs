@@ -12,7 +12,7 @@ use crate::inference::weights::TypicalWeights;
 use crate::inference::{bessel, Precision};
 use crate::outcome::{BinPrecision, BinRow, Survival, Values};
 use crate::runner::CHUNK_ROWS;
-use crate::survival::FollowUp;
+use crate::survival::{condense, FollowUp, PackedExit};
 use crate::variance::{products, Covariance, Linearizer, Term};
 use crate::{memory, Result, Runner};
 
@@ -21,14 +21,30 @@ pub struct Members<'a> {
     rows: Partition,
     /// With censoring. Each bin reads a little of every column, and bytes stay in the cache.
     statuses: Vec<u8>,
+    /// In place of the last two, where nothing else of a row is needed.
+    exits: Option<Partition<PackedExit>>,
 }
 
 impl<'a> Members<'a> {
     pub fn new(cases: &'a Cases<'a>, binning: &Binning, runner: Runner) -> Result<Self> {
+        if PackedExit::suit(cases, binning.bins.len()) && !binning.splits_ties {
+            let bins = members::positions(cases.fields.key(), binning, runner)?;
+            let (bins, times, statuses) = (&bins[..], cases.times(), cases.outcomes());
+            let exit = move |row: usize| PackedExit::new(times[row], statuses[row]);
+            let exits = Partition::new(
+                bins.len(),
+                binning.bins.len(),
+                move |row| bins[row] as usize,
+                exit,
+                runner,
+            )?;
+            let (cases, rows) = (Cow::Borrowed(cases), Partition::default());
+            return Ok(Members { cases, rows, statuses: Vec::new(), exits: Some(exits) });
+        }
         let (cases, rows) = members::partition(cases, binning, runner)?;
         let statuses = &cases.outcomes()[..cases.times().len()];
         let statuses = runner.tabulate(statuses.len(), |row| statuses[row] as u8)?;
-        Ok(Members { cases, rows, statuses })
+        Ok(Members { cases, rows, statuses, exits: None })
     }
 
     /// As [`FollowUp::in_order`], for the cases of a bin.
@@ -77,7 +93,14 @@ impl<'a> Members<'a> {
         let cases = &*self.cases;
         let observed = match cases.outcome.survival() {
             Some(Survival { horizon, .. }) => {
-                let (own, _, follow_up) = self.follow(bin, horizon, runner)?;
+                let (own, follow_up) = if let Some(exits) = &self.exits {
+                    let own = condense(exits.get(bin), cases.outcome, runner)?;
+                    let follow_up = FollowUp::new(&own, horizon, runner)?;
+                    (own, follow_up)
+                } else {
+                    let (own, _, follow_up) = self.follow(bin, horizon, runner)?;
+                    (own, follow_up)
+                };
                 censored_risk(row, &own, &follow_up, linearizer, cases.units())?
             }
             _ => {
@@ -103,7 +126,7 @@ impl<'a> Members<'a> {
         self.rows.get(bin).iter().map(|&row| row as usize)
     }
 
-    /// Calls `visit(bin, row, influence on the bin's gap)` for every row.
+    /// Calls `visit(bin, row, influence on the bin's gap)` for every row of clusters or a survey.
     pub fn gap_influences(
         &self,
         rows: &[BinRow],

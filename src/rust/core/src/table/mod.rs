@@ -7,7 +7,7 @@ mod members;
 pub use members::{gap_correlations, Members};
 
 use crate::binning::{self, Binning, Rule};
-use crate::data::{Cases, Column, Rows, Sample, Task};
+use crate::data::{Cases, Rows, Sample, Task};
 use crate::distribution::{self, Bar, FineCounts};
 use crate::inference::{bessel, Design, Steps};
 use crate::outcome::{BinRow, Followed, Footing, Outcome};
@@ -122,9 +122,8 @@ pub fn tabulate(
     let cases = gather.then(|| censoring::gather(sample, runner)).transpose()?;
     let mut sample = cases.as_ref().map_or(sample.clone(), Cases::as_sample);
     let censored = cases.as_ref().zip(setting.outcome.survival()).filter(|_| with_bars);
-    let events = censored.map(|(cases, at)| events_by(cases, at.horizon, runner)).transpose()?;
-    if let Some(events) = &events {
-        sample.columns.outcome = Some(Column::Integers(events));
+    if let Some((cases, at)) = censored {
+        sample.columns.outcome = Some(events_by(cases, at.horizon, runner)?);
     }
     let counts_finely = with_bars && FineCounts::pay_off(&sample);
     let (binnings, fine) = binning::bin_and_count(&sample, rules, counts_finely, runner)?;
@@ -132,7 +131,7 @@ pub fn tabulate(
         Some(whole) => distribution::of_sample(&sample, whole, fine, runner)?,
         None => Vec::new(),
     };
-    drop(events);
+
     for (rule, binning) in binnings.iter().enumerate() {
         let cases = cases.as_ref().filter(|cases| setting.needs_rows() && !cases.is_empty());
         let members = cases.map(|cases| Members::new(cases, binning, runner)).transpose()?;
