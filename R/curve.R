@@ -157,6 +157,11 @@ new_curve <- function(
     tails <- rep(tube_tails(tails, curves$arc), curves$points)
   }
   table <- found$points
+  if (simultaneous && !is.null(study$survey) && !is.null(table[["df"]])) {
+    # The band rests on the covariance of all the spline's terms. As in Hotelling's T-squared, each
+    # costs one of the design's degrees of freedom.
+    table$df <- pmax(table$df - rep(curves$df, curves$points) - 1, table$df / 2)
+  }
   table[c("conf_low", "conf_high")] <- law_limits(table, tails)
   note_missing(curves, what, study)
   note_beyond(sum(is.na(table$observed) & !is.na(table[["along"]] %||% table$predicted)), study)

@@ -116,3 +116,16 @@ test_that("a design without a variance is refused in the survey package's words"
   withr::local_options(survey.lonely.psu = "adjust")
   expect_equal(calibration_bins(lonely, y, p, bins = 1)$std_error, SE(svymean(~y, lonely))[[1]])
 })
+
+test_that("a whole curve's band holds in a survey of few, unequal strata", {
+  withr::local_seed(1)
+  psu <- rep(1:24, each = 25)
+  holds <- replicate(200, {
+    few <- data.frame(psu, stratum = (psu + 1) %/% 2, w = psu, p = plogis(rnorm(600, -0.5)))
+    few$y <- pnorm(0.3 * rnorm(24)[psu] + sqrt(0.91) * rnorm(600)) < few$p
+    design <- svydesign(~psu, strata = ~stratum, weights = ~w, data = few)
+    x <- calibration_curve(design, y, p, simultaneous = TRUE)
+    all(x$conf_low <= x$predicted & x$predicted <= x$conf_high)
+  })
+  expect_gte(mean(holds), 0.94)
+})
