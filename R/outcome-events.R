@@ -41,6 +41,9 @@ read_events <- function(fields, settings, source) {
       if (of_classes) class_hints else event_hints(reading$labels$levels)
     )
   }
+  if (of_classes && isTRUE(settings$keeps_class_logits)) {
+    reading$models <- lapply(reading$models, keep_class_logits)
+  }
   if (reading$type == "ordinal" && !settings$logits) {
     lapply(reading$models, check_level_totals, source)
   }

@@ -464,6 +464,7 @@ test_that("the values of many classes are made when asked for, and are those tha
     expect_identical(fitted(fit(data.frame(data[c("y", "site")], data$p), a:l)), values)
 
     from_logits <- fit(data, z, logits = TRUE)
+    expect_identical(from_logits$held_out$predictions, data$z)
     expect_equal(fitted(from_logits), values, tolerance = 1e-5)
     expect_equal(predict(from_logits, data), predict(shared, data), tolerance = 1e-5)
     expect_equal(from_logits$bins$predicted, shared$bins$predicted, tolerance = 1e-5)
