@@ -20,7 +20,9 @@ remark_on <- function(study, source) {
 # Many models predict a rate. Such predictions do not grow with the exposure, and come much nearer
 # to the outcomes once they are multiplied by it.
 remark_on_rates <- function(series, study) {
-  rows <- round(seq(1, study$rows, length.out = min(study$rows, 5000)))
+  # Neighbouring rows are quicker to fetch.
+  starts <- round(seq.int(0, study$rows - 25, length.out = 200))
+  rows <- if (study$rows > 5000) rep(starts, each = 25) + 1:25 else seq_len(study$rows)
   values <- lapply(list(series$truth, series$estimate, study$exposure), column_values, rows)
   is_usable <- is.finite(Reduce(`+`, values)) & values[[2]] > 0 & values[[3]] > 0
   y <- as.double(values[[1]][is_usable])

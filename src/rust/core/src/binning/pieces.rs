@@ -1,6 +1,7 @@
 //! A few narrow ranges of the keys: finding their rows among many, and cutting them into pieces.
 
 use super::locate::Locator;
+use super::select::each_passed;
 use super::tally::Divide;
 use crate::data::{Ahead, Fields, Sample, Streams, BLOCK};
 use crate::runner::CHUNK_ROWS;
@@ -115,30 +116,4 @@ pub fn noted_rows(
         Ok(found)
     })?;
     memory::concatenate(&chunks)
-}
-
-/// Shows `visit` the positions in a block of the few values that `passes` gives a 1.
-#[inline(always)]
-fn each_passed<T: Copy>(
-    values: &[T],
-    passes: impl Fn(T) -> u8,
-    ahead: Ahead,
-    mut visit: impl FnMut(usize),
-) {
-    let bits = |run: &[T]| run.iter().rev().fold(0, |bits, &x| 2 * bits + passes(x));
-    let (mut passed, runs) = ([0; BLOCK / 8], values.chunks_exact(8));
-    if let Some(last) = passed.get_mut(runs.len()) {
-        *last = bits(runs.remainder());
-    }
-    for (k, (out, run)) in passed.iter_mut().zip(runs).enumerate() {
-        ahead.fetch(k);
-        *out = bits(run);
-    }
-    for (word, first) in passed.chunks_exact(8).zip((0..).step_by(64)) {
-        let mut bits = u64::from_le_bytes(word.try_into().expect("eight bytes"));
-        while bits != 0 {
-            visit(first + bits.trailing_zeros() as usize);
-            bits &= bits - 1;
-        }
-    }
 }

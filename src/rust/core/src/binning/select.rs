@@ -164,7 +164,7 @@ impl Histogram {
                 |&(mode, _): &(f64, i32)| Contents { mode: (mode, 0.0), others: Vec::new() };
             let mut contents = memory::collect(votes[1..].iter().map(empty))?;
             let mut repeats = memory::filled(0u32, wanted)?;
-            let (mut buffer, mut hits) = ([0; BLOCK], [0u16; BLOCK]);
+            let (mut buffer, mut hits, is_wanted) = ([0; BLOCK], [0u8; BLOCK], &is_wanted[..]);
             keys.read_marked(
                 chunk,
                 #[inline(always)]
@@ -172,7 +172,11 @@ impl Histogram {
                     let cells = self.scale.cells_of(block.prediction, &mut buffer);
                     let (counts, weights) =
                         (block.or_ones(block.count), block.or_ones(block.weight));
-                    let found = find_wanted(cells, &is_wanted, &mut hits, streams.after(rows));
+                    let (passes, mut found) = (|cell: u32| is_wanted[cell as usize], 0);
+                    each_passed(cells, passes, streams.after(rows), |i| {
+                        hits[found % BLOCK] = i as u8;
+                        found += 1;
+                    });
                     let hits = hits[..found].iter().map(|&i| usize::from(i));
                     for i in hits.filter(|&i| marks.is_none_or(|marks| marks[i] != 0)) {
                         let slot = slots[cells[i] as usize] as usize - 1;
@@ -302,28 +306,30 @@ fn add_masses(
     cases
 }
 
-/// Lists the positions of the cells that are wanted, and returns how many they are.
+/// Shows `visit` the positions in a block of the few values that `passes` gives a 1.
 #[inline(always)]
-fn find_wanted(cells: &[u32], is_wanted: &[u8], hits: &mut [u16; BLOCK], ahead: Ahead) -> usize {
-    const RUN: usize = 8;
-    let (wanted, mut found) = (|cell: u32| is_wanted[cell as usize], 0);
-    let mut list = |first: usize, cells: &[u32]| {
-        for (i, &cell) in cells.iter().enumerate() {
-            hits[found % BLOCK] = (first + i) as u16;
-            found += usize::from(wanted(cell));
-        }
-    };
-    let runs = cells.chunks_exact(RUN);
-    let rest = runs.remainder();
-    for (k, run) in runs.enumerate() {
+pub fn each_passed<T: Copy>(
+    values: &[T],
+    passes: impl Fn(T) -> u8,
+    ahead: Ahead,
+    mut visit: impl FnMut(usize),
+) {
+    let bits = |run: &[T]| run.iter().rev().fold(0, |bits, &x| 2 * bits + passes(x));
+    let (mut passed, runs) = ([0; BLOCK / 8], values.chunks_exact(8));
+    if let Some(last) = passed.get_mut(runs.len()) {
+        *last = bits(runs.remainder());
+    }
+    for (k, (out, run)) in passed.iter_mut().zip(runs).enumerate() {
         ahead.fetch(k);
-        // Most runs hold none.
-        if run.iter().fold(0, |any, &cell| any | wanted(cell)) != 0 {
-            list(k * RUN, run);
+        *out = bits(run);
+    }
+    for (word, first) in passed.chunks_exact(8).zip((0..).step_by(64)) {
+        let mut bits = u64::from_le_bytes(word.try_into().expect("eight bytes"));
+        while bits != 0 {
+            visit(first + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
         }
     }
-    list(cells.len() - rest.len(), rest);
-    found
 }
 
 /// Some of the predictions, from up to `most` rows.
