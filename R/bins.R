@@ -144,7 +144,10 @@ new_bins <- function(study, rules, interval = "auto", level = 0.95, simultaneous
     level = level,
     simultaneous = simultaneous
   )
-  is_quantile <- vapply(rules, `[[`, "", "method", USE.NAMES = FALSE) == "quantile"
+  is_quantile <- logical()
+  for (rule in rules) {
+    is_quantile <- c(is_quantile, rule$method == "quantile")
+  }
   # Equal-count bins are numbered from 1, so this tells cheaply that none is short.
   is_full <- all(is_quantile) && sum(table$bin == 1L) == sum(table$bin == table$n_bins)
   facts <- list(

@@ -86,7 +86,10 @@ labelled_reading <- function(type, models, labels, event, classes = NULL) {
 
 event_reading <- function(truth, labels, models, event, call) {
   levels <- labels$levels
-  named <- vapply(models, named_event, 0L, levels, USE.NAMES = FALSE)
+  named <- integer(length(models))
+  for (i in seq_along(models)) {
+    named[[i]] <- named_event(models[[i]], levels)
+  }
   given <- !is.null(event)
   event <- event %||%
     if (all(is.na(named))) default_event(truth, labels, models, call) else named[!is.na(named)][[1]]
@@ -107,16 +110,21 @@ event_reading <- function(truth, labels, models, event, call) {
       i = "Use {.arg event} to say which level they all predict."
     )
   }
-  models <- lapply(models, c, list(levels = event, names_event = !given && !all(is.na(named))))
+  more <- list(levels = event, names_event = !given && !all(is.na(named)))
+  for (i in seq_along(models)) {
+    models[[i]] <- c(models[[i]], more)
+  }
   labelled_reading("binary", models, labels, event)
 }
 
 named_event <- function(model, levels) {
-  for (name in unique.default(c(model$names, model[["name"]], model$label))) {
-    found <- named_levels(name, levels)
+  tried <- NULL
+  for (name in c(model$names, model[["name"]], model$label)) {
+    found <- if (identical(name, tried)) NA else named_levels(name, levels)
     if (!is.na(found)) {
       return(found)
     }
+    tried <- name
   }
   NA_integer_
 }

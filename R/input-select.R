@@ -3,7 +3,7 @@
 evaluate_arguments <- function(quosures, data, call) {
   mask <- if (!is.null(data)) data_mask(data)
   grouping <- if (inherits(data, "grouped_df")) setdiff(names(attr(data, "groups")), ".rows")
-  evaluate_fields(quosures, mask, if (!is.null(data)) nrow(data), grouping, call)
+  evaluate_fields(quosures, mask, if (!is.null(data)) .row_names_info(data, 2L), grouping, call)
 }
 
 evaluate_fields <- function(quosures, mask, rows, grouping, call) {

@@ -60,7 +60,9 @@ memory_study <- function(fields, settings, source, only_bins = FALSE) {
 shape_fields <- function(fields, source) {
   call <- source$call
   fields$rows <- fields$rows %||% NROW(fields$truth$value)
-  fields$estimate <- lapply(fields$estimate, reshape_estimate, fields$rows, call)
+  for (i in seq_along(fields$estimate)) {
+    fields$estimate[[i]] <- reshape_estimate(fields$estimate[[i]], fields$rows, call)
+  }
   has_columns <- !is.null(dim(fields$truth$value))
   if (has_columns) {
     fields$truth <- read_one_hot(as_surv(fields$truth), fields$estimate, source)

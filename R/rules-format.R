@@ -77,7 +77,7 @@ describe_rules <- function(rules) {
 
 # Panel titles: "10 bins", with only as much more as tells the rules apart.
 rule_labels <- function(rules) {
-  counts <- vapply(rules, rule_count, "")
+  counts <- if (length(rules) == 1) rule_count(rules[[1]]) else vapply(rules, rule_count, "")
   nouns <- c("bins", "bin")[1 + (counts == "1")]
   if (length(rules) == 1) {
     return(paste(counts, nouns))

@@ -129,10 +129,12 @@ as_rules <- function(bins, probabilities, call) {
     range <- rule$range %||% if (probabilities) c(0, 1)
     rule$range <- if (is.double(range)) range
   }
-  lapply(unique.default(rule[["n"]]), function(n) {
+  with_count <- function(n) {
     rule[["n"]] <- if (is.numeric(n)) as.double(n)
     rule
-  })
+  }
+  counts <- rule[["n"]]
+  if (length(counts) == 1) list(with_count(counts[[1]])) else lapply(unique(counts), with_count)
 }
 
 as_one_rule <- function(bins, probabilities, call) {

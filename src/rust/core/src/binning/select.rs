@@ -18,6 +18,8 @@ pub struct Histogram {
     cumulative: Vec<f64>,
     occupied: Vec<bool>,
     cases: f64,
+    /// The cell of each row that was read, if they are so few that it stays in the cache.
+    notes: Vec<u32>,
 }
 
 /// The values in one cell with their weights. The commonest value is kept as a single entry, so a
@@ -44,7 +46,10 @@ impl Histogram {
         let mut cases = 0.0;
         let chunk_rows = CHUNK_ROWS.max(span / 8).max(4 * cells);
         let streams = Streams::new(keys);
-        for (rows, weights, more) in runner.chunks(span, chunk_rows, |chunk| {
+        // Both passes then have one chunk.
+        let (has_notes, mut notes) = (span < 2 * CHUNK_ROWS, Vec::new());
+        for (rows, weights, more, own) in runner.chunks(span, chunk_rows, |chunk| {
+            let mut notes = memory::with_capacity(if has_notes { span } else { 0 })?;
             // Integers add faster when row after row falls in the same cell.
             let plain = keys.columns.is_plain();
             let mut rows = memory::filled(0u32, if plain { cells } else { 0 })?;
@@ -55,6 +60,9 @@ impl Histogram {
                 #[inline(always)]
                 |block, own, marks| {
                     let cells = scale.cells_of(block.prediction, &mut buffer);
+                    if has_notes {
+                        notes.extend_from_slice(cells);
+                    }
                     let (rows, ahead) = (&mut rows[..], streams.after(own));
                     match marks {
                         None if plain => ahead.each(cells.len(), |i| rows[cells[i] as usize] += 1),
@@ -69,8 +77,9 @@ impl Histogram {
                     Ok(())
                 },
             )?;
-            Ok((rows, weights, cases))
+            Ok((rows, weights, cases, notes))
         })? {
+            notes = own;
             cumulative.iter_mut().zip(&rows).for_each(|(total, &rows)| *total += f64::from(rows));
             cumulative.iter_mut().zip(weights).for_each(|(total, weight)| *total += weight);
             cases += more + f64::from(rows.iter().sum::<u32>());
@@ -79,7 +88,7 @@ impl Histogram {
         for cell in 1..cells {
             cumulative[cell] += cumulative[cell - 1];
         }
-        Ok(Histogram { scale, examples, cumulative, occupied, cases })
+        Ok(Histogram { scale, examples, cumulative, occupied, cases, notes })
     }
 
     pub fn cases(&self) -> f64 {
@@ -163,13 +172,19 @@ impl Histogram {
             let empty =
                 |&(mode, _): &(f64, i32)| Contents { mode: (mode, 0.0), others: Vec::new() };
             let mut contents = memory::collect(votes[1..].iter().map(empty))?;
-            let mut repeats = memory::filled(0u32, wanted)?;
+            let (mut repeats, mut notes) = (memory::filled(0u32, wanted)?, &self.notes[..]);
             let (mut buffer, mut hits, is_wanted) = ([0; BLOCK], [0u8; BLOCK], &is_wanted[..]);
             keys.read_marked(
                 chunk,
                 #[inline(always)]
                 |block, rows, marks| {
-                    let cells = self.scale.cells_of(block.prediction, &mut buffer);
+                    let cells = match notes.split_at_checked(block.prediction.len()) {
+                        Some((cells, later)) => {
+                            notes = later;
+                            cells
+                        }
+                        None => self.scale.cells_of(block.prediction, &mut buffer),
+                    };
                     let (counts, weights) =
                         (block.or_ones(block.count), block.or_ones(block.weight));
                     let (passes, mut found) = (|cell: u32| is_wanted[cell as usize], 0);

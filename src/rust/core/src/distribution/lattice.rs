@@ -60,6 +60,7 @@ impl Lattice {
     }
 
     /// The lower edge of a cell, or of the one after the last.
+    #[inline(always)]
     pub fn edge(&self, cell: usize) -> f64 {
         let half = self.half();
         let reach = |steps| match steps {

@@ -10,7 +10,7 @@ mod tests;
 
 use crate::data::{Block, Cases, Column, Sample, BLOCK};
 use crate::moments::Moments;
-use crate::runner::CHUNK_ROWS;
+use crate::runner::{vectorized, CHUNK_ROWS};
 use crate::{memory, Result, Runner};
 use grid::Grid;
 pub use lattice::Lattice;
@@ -108,6 +108,7 @@ impl Counts {
         self
     }
 
+    #[inline(always)]
     fn get(&self, cell: usize) -> [f64; 2] {
         let mass =
             |slot: usize| self.masses.get(slot).copied().unwrap_or_else(|| self.rows[slot].into());
@@ -201,10 +202,18 @@ fn bars(grid: &Grid, masses: impl Fn(usize) -> [f64; 2]) -> Result<Vec<Bar>> {
 /// The bars of masses that each lie at one value.
 fn poured(grid: &Grid, masses: impl Iterator<Item = (f64, [f64; 2])>) -> Result<Vec<Bar>> {
     let mut totals = memory::filled([0.0; 2], grid.positions())?;
-    for (x, [others, events]) in masses.filter(|(_, mass)| *mass != [0.0; 2]) {
-        let total = &mut totals[grid.position(x)];
-        *total = [total[0] + others, total[1] + events];
-    }
+    // Rounding down is one instruction only there.
+    vectorized(
+        #[inline(always)]
+        || {
+            for (x, [others, events]) in
+                masses.filter(|(_, [others, events])| others + events > 0.0)
+            {
+                let total = &mut totals[grid.position(x)];
+                *total = [total[0] + others, total[1] + events];
+            }
+        },
+    );
     bars(grid, |position| totals[position])
 }
 
