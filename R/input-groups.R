@@ -54,8 +54,8 @@ check_group_names <- function(names, models, call) {
   }
 }
 
-# The sorted distinct `keys` of a field, each row's `codes`, and each code's key as `lookup`.
-read_keys <- function(field, call, tags = TRUE) {
+# The distinct `keys` of a field, each row's `codes`, and each code's key as `lookup`.
+read_keys <- function(field, call, tags = TRUE, sorts = TRUE) {
   value <- field$value
   if (is.matrix(value) || is.array(value)) {
     value <- as.vector(as_vector(field, call)$value)
@@ -87,8 +87,13 @@ read_keys <- function(field, call, tags = TRUE) {
   } else if (is_bare_double(values)) {
     values[is.nan(values)] <- NA
   }
-  lookup <- vctrs::vec_rank(values, ties = "dense")
-  keys <- vec_slice(values, match(seq_len(max(lookup)), lookup))
+  if (sorts) {
+    lookup <- vctrs::vec_rank(values, ties = "dense")
+    keys <- vec_slice(values, match(seq_len(max(lookup)), lookup))
+  } else {
+    lookup <- c(vctrs::vec_group_id(values))
+    keys <- if (max(lookup) < length(lookup)) vctrs::vec_unique(values) else values
+  }
   if (!is.null(found$used)) {
     lookup <- replace(rep(1L, max(found$used)), found$used, lookup)
   }
@@ -128,7 +133,7 @@ name_tagged <- function(values) {
 }
 
 read_cluster <- function(field, call) {
-  found <- read_keys(field, call, tags = FALSE)
+  found <- read_keys(field, call, tags = FALSE, sorts = FALSE)
   lookup <- found$lookup
   lookup[vctrs::vec_detect_missing(found$keys)[lookup]] <- NA
   merged <- anyNA(lookup) || vec_size(found$keys) < length(lookup)
