@@ -26,7 +26,7 @@ pub fn sorted<T: Copy + Default + Send>(
         return runner.tabulate(len, item);
     }
     let examples: Vec<f64> = example_positions(len, 512).map(|i| item(i).0).collect();
-    let scale = Scale::fit(&examples, (len / 2048).min(2048));
+    let scale = Scale::fit(&examples, (len / 1024).min(2048));
     let mut noted = memory::zeroed::<u16>(len)?;
     runner.fill(&mut noted, |start, noted| {
         let mut keys = [0.0; BLOCK];
@@ -96,10 +96,11 @@ pub fn sort<T: Copy>(items: &mut [Keyed<T>]) -> Result<()> {
 }
 
 /// Groups the items by cells of equal width in their order-preserving bits, and returns where each
-/// cell ends and the size of the largest. The least and the greatest key part, and each round uses up at least five bits.
+/// cell ends and the size of the largest. The least and the greatest key part, and each round uses up
+/// at least four bits.
 #[inline(always)]
 fn deal<T: Copy>(items: &mut [Keyed<T>], low: f64, high: f64) -> Result<(Vec<u32>, usize)> {
-    let scale = BitScale::new(low, high, 3 * items.len());
+    let scale = BitScale::new(low, high, 2 * items.len());
     let cell = |x: f64| scale.cell(x);
     let mut cursors = memory::filled(0u32, cell(high) + 1)?;
     items.iter().for_each(|item| cursors[cell(item.0)] += 1);

@@ -31,6 +31,7 @@ pub use tally::{stretches, Divide};
 
 use crate::data::{profile, Sample};
 use crate::distribution::FineCounts;
+use crate::runner::CHUNK_ROWS;
 use crate::{memory, Result, Runner};
 
 use cells::Cells;
@@ -49,6 +50,8 @@ pub fn bin_and_count(
     counts_finely: bool,
     runner: Runner,
 ) -> Result<(Vec<Binning>, Option<FineCounts>)> {
+    // Too few rows to share out.
+    let runner = if sample.span() < 2 * CHUNK_ROWS { runner.alone() } else { runner };
     let (tiers, fine) = if let Some(cells) = Cells::choose(sample, rules) {
         let tiers = cells.resolve(sample, rules, runner)?;
         let fine = counts_finely.then(|| FineCounts::of_tiers(sample, &tiers)).transpose()?;

@@ -1,7 +1,7 @@
 //! Plain events by group. Fetching a group's scattered rows would miss the cache on each one, so their
 //! values are dealt out in one pass: each chunk's among themselves, which keeps its writes in the cache.
 
-use super::{Grouping, Sample, Streams};
+use super::{Grouping, Sample, Streams, BLOCK};
 use crate::runner::CHUNK_ROWS;
 use crate::{memory, Result, Runner};
 
@@ -66,9 +66,19 @@ impl Dealt {
             column.clear();
             column.try_reserve(len)?;
         }
-        pieces.for_each(|piece| p.extend_from_slice(piece));
-        y.extend(p.iter().map(|&value| 0.5 - 0.5f64.copysign(value)));
-        p.iter_mut().for_each(|value| *value = value.abs());
+        // The signs are taken off while the values are still in the cache.
+        let mut unsign = |p: &mut [f64]| {
+            let own = &mut p[y.len()..];
+            y.extend(own.iter().map(|&value| 0.5 - 0.5f64.copysign(value)));
+            own.iter_mut().for_each(|value| *value = value.abs());
+        };
+        for piece in pieces {
+            p.extend_from_slice(piece);
+            if piece.len() >= BLOCK {
+                unsign(p);
+            }
+        }
+        unsign(p);
         Ok(())
     }
 }
