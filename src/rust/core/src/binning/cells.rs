@@ -68,11 +68,12 @@ impl Cells {
     /// The share of the rows that a cut would have fetched, judged by sorted examples.
     fn crowding(&self, examples: &[f64]) -> f64 {
         let lone = examples.chunk_by(|a, b| a == b).filter(|run| run.len() == 1).count();
-        // Where values are few, a cell that shows only one has no other.
+        // Where values are few, a cell that shows only one has no other. Nor have the tiny cells at 0 and 1.
         let is_discrete = lone * 20 < examples.len();
+        let is_alone = |x: f64| is_discrete || x == 0.0 || (x == 1.0 && self.is_probability);
         let pairs: usize = examples
             .chunk_by(|&a, &b| self.of(a) == self.of(b))
-            .filter(|cell| !is_discrete || cell[0] < cell[cell.len() - 1])
+            .filter(|cell| !is_alone(cell[0]) || cell[0] < cell[cell.len() - 1])
             .map(|cell| cell.len() * (cell.len() - 1))
             .sum();
         pairs as f64 / examples.len().pow(2) as f64
