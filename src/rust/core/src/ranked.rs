@@ -7,9 +7,9 @@ use crate::data::{blocks, Cases, Fields, Sample, BLOCK};
 use crate::memory::Spares;
 use crate::observed::Observed;
 use crate::outcome::{Outcome, Values};
-use crate::runner::CHUNK_ROWS;
+
 use crate::survival::censoring;
-use crate::{memory, sort, Result, Runner};
+use crate::{sort, Result, Runner};
 
 /// Cases in order of prediction. Only sorting makes them.
 pub struct Sorted<'a> {
@@ -81,17 +81,12 @@ fn sorted_events<'a>(cases: &Cases, runner: Runner) -> Result<Cases<'a>> {
     let (p, y) = (cases.predictions(), cases.outcomes());
     let pack = move |i: usize| (f64::from_bits(p[i].to_bits() << 1 | u64::from(y[i] != 0.0)), ());
     let mut packed = sort::sorted(p.len(), pack, runner)?;
-    let mut outcomes = memory::zeroed(p.len())?;
-    runner.each(
-        packed.chunks_mut(CHUNK_ROWS).zip(outcomes.chunks_mut(CHUNK_ROWS)),
-        |(keys, outcomes)| {
-            for ((key, ()), y) in keys.iter_mut().zip(outcomes) {
-                (*key, *y) =
-                    (f64::from_bits(key.to_bits() >> 1), f64::from(key.to_bits() as i32 & 1));
-            }
-            Ok(())
-        },
-    )?;
+    let keys = &packed[..];
+    let outcomes = runner.tabulate(p.len(), move |i| f64::from(keys[i].0.to_bits() as i32 & 1))?;
+    runner.fill(&mut packed, |_, part| {
+        part.iter_mut().for_each(|(key, ())| *key = f64::from_bits(key.to_bits() >> 1));
+        Ok(())
+    })?;
     // The vector is used again, not copied.
     let predictions = packed.into_iter().map(|(key, ())| key);
     let fields = Fields { outcome: Some(outcomes.into()), ..Fields::new(predictions.collect()) };

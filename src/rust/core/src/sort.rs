@@ -26,7 +26,7 @@ pub fn sorted<T: Copy + Default + Send>(
         return runner.tabulate(len, item);
     }
     let examples: Vec<f64> = example_positions(len, 512).map(|i| item(i).0).collect();
-    let scale = Scale::fit(&examples, (len / 1024).min(2048));
+    let scale = Scale::fit(&examples, (len / 2048).min(2048));
     let mut noted = memory::zeroed::<u16>(len)?;
     runner.fill(&mut noted, |start, noted| {
         let mut keys = [0.0; BLOCK];

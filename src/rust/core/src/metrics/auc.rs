@@ -119,21 +119,19 @@ pub fn auc(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Est
     let correction =
         |size: f64| if is_plain { (bessel(size) / bessel(events + others)).sqrt() } else { 1.0 };
     let factors = (correction(events) / events, correction(others) / others);
-    let slopes = [factors.0 / others, factors.1 / events];
-    let of_run = |[yes, no]: Masses, [events_below, others_below]: Masses| {
-        [
-            slopes[0] * (others_below + no / 2.0 - value * others),
-            slopes[1] * ((1.0 - value) * events - events_below - yes / 2.0),
-        ]
-    };
+    // A case's influence is in proportion to how far its place among the other kind is from the mean.
+    let (slopes, centres) =
+        ([-factors.1 / events, factors.0 / others], [(1.0 - value) * events, value * others]);
+    let places =
+        move |own: Masses, below: Masses| [0, 1].map(|k| below[k] + own[k] / 2.0 - centres[k]);
     let (error, df, size, influences) = if is_plain {
         let squares = runner.each(pairs.stretches.iter().cloned(), |stretch| {
-            let mut squares = 0.0;
+            let mut sums = [0.0; 2];
             each_run(ranked, stretch, |_, own, below| {
-                let [of_event, of_other] = of_run(own, below);
-                squares += own[0] * of_event * of_event + own[1] * of_other * of_other;
+                let places = places(own, below);
+                sums = plus(sums, [0, 1].map(|k| own[1 - k] * (places[k] * places[k])));
             });
-            Ok(squares)
+            Ok(sums[0] * slopes[0] * slopes[0] + sums[1] * slopes[1] * slopes[1])
         })?;
         let squares: f64 = squares.into_iter().sum();
         let size = events.min(others);
@@ -141,7 +139,8 @@ pub fn auc(ranked: &Ranked, means: &Means, runner: Runner) -> Result<Attempt<Est
     } else {
         let mut influences: Vec<f64> = memory::with_capacity(cases.len())?;
         each_run(ranked, (0..cases.len(), [0.0; 2]), |end, own, below| {
-            let [of_event, of_other] = of_run(own, below);
+            let places = places(own, below);
+            let [of_other, of_event] = [0, 1].map(|k| slopes[k] * places[k]);
             let outcomes = &y[influences.len()..end];
             influences.extend(outcomes.iter().map(|y| y * of_event + (1.0 - y) * of_other));
         });
