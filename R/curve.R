@@ -159,8 +159,9 @@ new_curve <- function(
   table <- found$points
   if (simultaneous && !is.null(study$survey) && !is.null(table[["df"]])) {
     # The band rests on the covariance of all the spline's terms. As in Hotelling's T-squared, each
-    # costs one of the design's degrees of freedom.
-    table$df <- pmax(table$df - rep(curves$df, curves$points) - 1, table$df / 2)
+    # costs one of the design's degrees of freedom. Under one there would be no band.
+    least <- pmax(table$df / 2, pmin(table$df, 1))
+    table$df <- pmax(table$df - rep(curves$df, curves$points) - 1, least)
   }
   table[c("conf_low", "conf_high")] <- law_limits(table, tails)
   note_missing(curves, what, study)

@@ -65,7 +65,8 @@ is more than weights.
 Predictions of exactly 0 or 1 are left out of these fits and of nothing else;
 \code{ici} reads them at the ends of the spline. Nothing is fitted to fewer than
 five cases. A spline's simultaneous band comes from the tube formula (Sun and
-Loader 1994); in a survey, each of its terms costs one degree of freedom.
+Loader 1994); in a survey, each of its terms costs one degree of freedom, but
+half of them, and at least one, are kept.
 }
 
 \section{Names that are easily confused}{

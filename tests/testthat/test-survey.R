@@ -129,3 +129,13 @@ test_that("a whole curve's band holds in a survey of few, unequal strata", {
   })
   expect_gte(mean(holds), 0.94)
 })
+
+test_that("a survey of two units has a band for the whole curve, as it has for each point", {
+  withr::local_seed(1)
+  two <- data.frame(psu = 1:2, w = 1, p = runif(200))
+  two$y <- two$p + rnorm(200)
+  design <- svydesign(~psu, weights = ~w, data = two)
+  each <- calibration_curve(design, y, p, at = c(0.3, 0.6))
+  whole <- calibration_curve(design, y, p, at = c(0.3, 0.6), simultaneous = TRUE)
+  expect_true(all(whole$conf_low < each$conf_low & each$conf_high < whole$conf_high))
+})
