@@ -27,7 +27,7 @@
 #' | `ece`, `mce`, `rmsce` | The mean, maximum and root mean square of the bins' absolute gaps | For `ece`, the most that noise can add or take away |
 #' | `rmsce_debiased` | The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) | The values at which the sum of squares, as a scaled chi-square, is plausible |
 #' | `brier`, `mse`, `log_loss` | The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped | t on the log scale; longer above for an `mse` of heavy-tailed errors |
-#' | `deviance` | Tweedie's, of the given `power`, per unit of exposure | t on the log scale, stretched above by the skew |
+#' | `deviance` | Tweedie's, of the given `power`, per unit of exposure | t on the log scale, stretched on the side of the skew; a few long exposures can take it down to 0 |
 #' | `scaled_brier` | 1 - `brier` over that of predicting the observed rate for all | t on the log of that ratio |
 #' | `miscalibration`, `discrimination`, `uncertainty` | The isotonic decomposition: the first - the second + the third = `brier`, `mse` or, for counts and amounts, `deviance` (Dimitriadis et al. 2021) | none |
 #' | `ici`, `e50`, `e90`, `emax` | The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) | none |

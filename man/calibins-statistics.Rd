@@ -34,7 +34,7 @@ Student's, corrected for skew. Simultaneous intervals follow Sidak (1967).
    \code{ece}, \code{mce}, \code{rmsce} \tab The mean, maximum and root mean square of the bins' absolute gaps \tab For \code{ece}, the most that noise can add or take away \cr
    \code{rmsce_debiased} \tab The root of the mean of each squared gap less its squared standard error, floored at 0 (Kumar et al. 2019) \tab The values at which the sum of squares, as a scaled chi-square, is plausible \cr
    \code{brier}, \code{mse}, \code{log_loss} \tab The mean of (y - p)^2; of minus the log of the chance given to what happened, unclipped \tab t on the log scale; longer above for an \code{mse} of heavy-tailed errors \cr
-   \code{deviance} \tab Tweedie's, of the given \code{power}, per unit of exposure \tab t on the log scale, stretched above by the skew \cr
+   \code{deviance} \tab Tweedie's, of the given \code{power}, per unit of exposure \tab t on the log scale, stretched on the side of the skew; a few long exposures can take it down to 0 \cr
    \code{scaled_brier} \tab 1 - \code{brier} over that of predicting the observed rate for all \tab t on the log of that ratio \cr
    \code{miscalibration}, \code{discrimination}, \code{uncertainty} \tab The isotonic decomposition: the first - the second + the third = \code{brier}, \code{mse} or, for counts and amounts, \code{deviance} (Dimitriadis et al. 2021) \tab none \cr
    \code{ici}, \code{e50}, \code{e90}, \code{emax} \tab The mean, median, 90th percentile and maximum distance of the curve from p (Austin and Steyerberg 2019) \tab none \cr
