@@ -177,7 +177,8 @@ enum Width {
     WeightedEvents(Slots<WeightedEvents, 8>),
     Numbers(Slots<Numbers, 8, 2>),
     WeightedNumbers(Slots<WeightedNumbers, 24, 2>),
-    Rates(Slots<Rates, 14>),
+    Rates(Slots<Rates<false>, 14>),
+    Totals(Slots<Rates<true>, 14>),
     WeightedRates(Slots<WeightedRates, 26>),
 }
 
@@ -190,6 +191,7 @@ macro_rules! with_slots {
             Width::Numbers($slots) => $work,
             Width::WeightedNumbers($slots) => $work,
             Width::Rates($slots) => $work,
+            Width::Totals($slots) => $work,
             Width::WeightedRates($slots) => $work,
         }
     };
@@ -263,11 +265,16 @@ pub fn tiers(
     extra: Extra,
     runner: Runner,
 ) -> Result<Tallied> {
+    let undivided = sample.undivided();
+    let sample = undivided.as_ref().unwrap_or(sample);
     let (count, streams) = (division.tiers(), Streams::new(sample));
     // Each chunk's slots must be cleared and joined.
     let chunk_rows = (400 * count).min(sample.span() / 2).max(32 * count).max(CHUNK_ROWS);
     let chunks = runner.chunks(sample.span(), chunk_rows, |chunk| {
-        let mut tally = Tally::new(sample, count, chunk.len())?;
+        let mut tally = match undivided {
+            Some(_) => Tally(Width::Totals(Slots::new(count, chunk.len())?)),
+            None => Tally::new(sample, count, chunk.len())?,
+        };
         let mut fine = (extra == Extra::FineCounts).then(|| FineCounts::new(sample)).transpose()?;
         let mut notes = memory::with_capacity(if extra == Extra::Notes { chunk.len() } else { 0 })?;
         let (mut buffer, mut cells, mut blocks) = ([0; BLOCK], [0; BLOCK], 0);

@@ -143,15 +143,16 @@ impl Terms<24> for WeightedNumbers {
     }
 }
 
-pub struct Rates;
+/// With `OF_TOTALS`, each outcome has not been divided by its exposure.
+pub struct Rates<const OF_TOTALS: bool>;
 
-impl Terms<14> for Rates {
+impl<const OF_TOTALS: bool> Terms<14> for Rates<OF_TOTALS> {
     const WEIGHTED: bool = true;
 
     #[inline(always)]
     #[rustfmt::skip]
     fn of(Case { key, p, y, residual, count, weight: w, .. }: Case) -> [f64; 14] {
-        let (r, y) = (w * residual, w * y);
+        let (r, y) = if OF_TOTALS { (y - w * p, y) } else { (w * residual, w * y) };
         let (ww, rr) = (w * w, r * r);
         // In this order, neighbours share their factors.
         [
@@ -186,7 +187,7 @@ impl Terms<26> for WeightedRates {
     #[rustfmt::skip]
     fn of(case: Case) -> [f64; 26] {
         let Case { y, event, count, weight, sampling: s, .. } = case;
-        let (rates, exposure) = (Rates::of(case), weight / s);
+        let (rates, exposure) = (Rates::<false>::of(case), weight / s);
         let (t, cs, w) = (exposure * case.residual, count * s, count * weight);
         let more = [
             count * event, cs * event, count * t.abs(), count * t * t,
@@ -204,7 +205,7 @@ impl Terms<26> for WeightedRates {
             sizes: Paired { sum, square, weighted },
             powers: [t2, t3],
             sampling: Sampling { weights: [s, s2], exposed: [ws, ws2], outcomes },
-            ..Rates::moments(rates)
+            ..Rates::<false>::moments(rates)
         }
     }
 }

@@ -85,7 +85,14 @@ impl<'a> Stored<'a> {
     }
 }
 
-impl Combined<'_> {
+impl<'a> Combined<'a> {
+    pub(super) fn first(&self) -> Column<'a> {
+        match self.first {
+            Stored::Doubles(values) => Column::Doubles(values),
+            Stored::Integers(values) => Column::Integers(values),
+        }
+    }
+
     pub fn len(&self) -> usize {
         match self.first {
             Stored::Doubles(values) => values.len(),

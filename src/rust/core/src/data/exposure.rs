@@ -20,4 +20,13 @@ impl<'a> Sample<'a> {
         self.columns.weight = Some(weight.map_or(exposures, |own| with(Operation::Times, own)));
         self
     }
+
+    /// The same counts as totals again, if their weights are just their exposures. That spares a
+    /// division to whatever would only multiply them back.
+    pub fn undivided(&self) -> Option<Self> {
+        let Some(Column::Combined(rates)) = self.columns.outcome else { return None };
+        let columns = Fields { outcome: Some(rates.first()), ..self.columns };
+        (self.outcome.is_count() && columns.sampling.is_none())
+            .then(|| Sample { columns, ..self.clone() })
+    }
 }
